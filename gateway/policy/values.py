@@ -1,0 +1,55 @@
+"""JSON values as the gateway holds them: checked once, then serialised and digested the same way everywhere."""
+
+import hashlib
+import json
+import math
+from collections.abc import Iterator
+from typing import Any
+
+Json = Any
+JsonObject = dict[str, Any]
+
+
+def dump(value: Json) -> str:
+    """Compact JSON that keeps the order of keys."""
+    return json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+
+
+def digest(value: Json) -> str:
+    """SHA-256 in hex, whatever the order of keys. Unlike RFC 8785, it takes 64-bit integers."""
+    return hashlib.sha256(json.dumps(value, allow_nan=False, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+
+
+def strings(value: Json) -> Iterator[str]:
+    """Every string in a value, keys included."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            yield key
+            yield from strings(item)
+    elif isinstance(value, list):
+        for item in value:
+            yield from strings(item)
+
+
+def flaw(value: object, *, depth: int) -> str | None:
+    """Why a value could not be shown, digested and forwarded as one and the same thing, or None if it can."""
+    if isinstance(value, str):
+        try:
+            value.encode()
+        except UnicodeEncodeError:
+            return "a string holds a lone surrogate"
+        return None
+    if isinstance(value, float):
+        return None if math.isfinite(value) else "a number is NaN or infinite"
+    if value is None or isinstance(value, int):
+        return None
+    if not isinstance(value, dict | list):
+        return f"a value of type {type(value).__name__} is not JSON"
+    if depth <= 0:
+        return "it is nested deeper than GOVSITE_MAX_JSON_DEPTH allows"
+    if isinstance(value, dict) and not all(isinstance(key, str) for key in value):
+        return "an object has a key that is not a string"
+    members = [*value, *value.values()] if isinstance(value, dict) else value
+    return next(filter(None, (flaw(member, depth=depth - 1) for member in members)), None)

@@ -1,0 +1,25 @@
+"""The ways a request to a server fails. The class says whether it may have run; the message holds no secret."""
+
+
+class UpstreamFault(Exception):
+    """A request to a server gave no result."""
+
+
+class NotSent(UpstreamFault):
+    """The server certainly did not handle the request."""
+
+
+class PinMismatch(NotSent):
+    """The server no longer offers the definition that the call was decided on."""
+
+
+class ServerRefused(UpstreamFault):
+    """The server answered with a JSON-RPC error."""
+
+    def __init__(self, message: str, code: int = -32603) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class OutcomeUnknown(UpstreamFault):
+    """The request was sent and may have run, so it must not be sent again."""

@@ -1,0 +1,47 @@
+"""What discovery suggests for a new tool. A person confirms it, since a server's annotations are only hints."""
+
+import re
+from collections.abc import Collection, Iterator
+from itertools import count
+from typing import Literal
+
+from gateway.policy.values import JsonObject, digest
+
+# Clients allow 64 characters, and many put a prefix of their own in front.
+MAX_NAME_LENGTH = 48
+RESERVED_PREFIX = "govsite_"
+
+
+def propose_name(server: str, remote_name: str, taken: Collection[str]) -> str:
+    """The plainest free name that every client accepts."""
+    return next(
+        name
+        for name in _candidates(server, remote_name)
+        if 0 < len(name) <= MAX_NAME_LENGTH and name not in taken and not name.startswith(RESERVED_PREFIX)
+    )
+
+
+def propose_mode(definition: JsonObject) -> Literal["read", "write"]:
+    """A read only if the server says so. One that says it reaches the open world can carry data out, so is a write."""
+    hints = definition.get("annotations")
+    if isinstance(hints, dict) and hints.get("readOnlyHint") is True and hints.get("openWorldHint") is not True:
+        return "read"
+    return "write"
+
+
+def propose_scope(server: str, mode: str) -> str:
+    return f"{mode}:{server}"
+
+
+def _candidates(server: str, remote_name: str) -> Iterator[str]:
+    name = _clean(remote_name)
+    yield name
+    yield f"{_clean(server)}_{name}"
+    stem = f"tool_{name}" if f"{name}_".startswith(RESERVED_PREFIX) else name
+    for attempt in count():
+        suffix = f"_{digest([server, remote_name, attempt])[:8]}"
+        yield stem[: MAX_NAME_LENGTH - len(suffix)] + suffix
+
+
+def _clean(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]+", "_", name)

@@ -1,0 +1,51 @@
+"""Keeps a server's secrets out of whatever it says."""
+
+import json
+import re
+from collections.abc import Collection
+from functools import lru_cache
+from urllib.parse import quote, quote_plus
+
+from gateway.policy.values import Json
+
+REDACTED = "[secret]"
+
+
+def redact(value: Json, secrets: Collection[str]) -> Json:
+    """The value with each secret replaced, in every string and key, also where it is JSON-escaped or URL-encoded."""
+    if not any(secrets):
+        return value
+    return _replace(value, _pattern(tuple(secrets)))
+
+
+def spellings(secret: str) -> set[str]:
+    """The forms in which a server is likely to repeat a secret."""
+    escaped = {json.dumps(secret, ensure_ascii=ascii_only)[1:-1] for ascii_only in (True, False)}
+    raw = secret.encode(errors="surrogatepass")
+    # The last is JavaScript's encodeURIComponent.
+    encoded = {quote(raw), quote(raw, safe=""), quote_plus(raw), quote(raw, safe="!*'()")}
+    return {
+        secret,
+        *escaped,
+        *(form.replace("/", r"\/") for form in escaped),
+        *encoded,
+        *(re.sub("%..", lambda escape: escape[0].lower(), form) for form in encoded),
+    }
+
+
+@lru_cache(maxsize=256)
+def _pattern(secrets: tuple[str, ...]) -> re.Pattern[str]:
+    forms = {form for secret in secrets if secret for form in spellings(secret)}
+    # Longest first, so that a secret that starts with another leaves no tail. The marker matches itself, so that
+    # redacting twice changes nothing.
+    return re.compile("|".join(map(re.escape, sorted(forms | {REDACTED}, key=len, reverse=True))))
+
+
+def _replace(value: Json, pattern: re.Pattern[str]) -> Json:
+    if isinstance(value, str):
+        return pattern.sub(REDACTED, value)
+    if isinstance(value, dict):
+        return {pattern.sub(REDACTED, key): _replace(item, pattern) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_replace(item, pattern) for item in value]
+    return value

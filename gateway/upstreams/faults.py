@@ -23,3 +23,7 @@ class ServerRefused(UpstreamFault):
 
 class OutcomeUnknown(UpstreamFault):
     """The request was sent and may have run, so it must not be sent again."""
+
+
+class Disconnected(NotSent):
+    """The connection was gone before the request left, so a new one may carry it."""

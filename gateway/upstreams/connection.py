@@ -1,0 +1,136 @@
+"""One negotiated connection to a server, of either era. It carries any request, and returns the result as sent."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from mcp import ClientSession
+from mcp.client._probe import negotiate_auto
+from mcp.shared._middleware import MCPMessage, SendNext
+from mcp.shared.dispatcher import CallOptions
+from mcp.shared.inbound import (
+    MCP_METHOD_HEADER,
+    MCP_NAME_HEADER,
+    MCP_PROTOCOL_VERSION_HEADER,
+    NAME_BEARING_METHODS,
+    encode_header_value,
+)
+from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
+from mcp.shared.transport_context import TransportContext
+from mcp_types import CLIENT_CAPABILITIES_META_KEY, CLIENT_INFO_META_KEY, PROTOCOL_VERSION_META_KEY, Implementation
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+
+from gateway.policy.values import JsonObject
+from gateway.upstreams.child import Child
+from gateway.upstreams.diagnosis import about, diagnose
+from gateway.upstreams.endpoint import Endpoint
+from gateway.upstreams.faults import Disconnected, NotSent
+from gateway.upstreams.link import Delivery, Link, current_delivery
+from gateway.upstreams.target import Target
+
+Progress = Callable[[float, float | None, str | None], Awaitable[None]]
+
+_CLIENT_INFO = {"name": "govsite", "version": version("govsite")}
+
+
+class Connection:
+    def __init__(self, link: Link, session: ClientSession, dispatcher: JSONRPCDispatcher[TransportContext]) -> None:
+        self.link = link
+        self.target = link.target
+        self.session = session
+        self.dispatcher = dispatcher
+        self.modern = session.protocol_version in MODERN_PROTOCOL_VERSIONS
+
+    async def request(
+        self,
+        method: str,
+        params: JsonObject,
+        *,
+        headers: Mapping[str, str] | None = None,
+        progress: Progress | None = None,
+    ) -> JsonObject:
+        """Send once. The SDK's typed methods would reject a whole list for one bad tool, and reshape results."""
+        if self.link.ended.is_set():
+            raise Disconnected(about(self.target, self.link.reason()))
+        options: CallOptions = {"headers": {**self._headers(method, params), **(headers or {})}}
+        if progress:
+            options["on_progress"] = progress  # type: ignore[typeddict-item]
+        delivery = Delivery()
+        token = current_delivery.set(delivery)
+        try:
+            async with asyncio.timeout(self.target.timeout):
+                return await self.dispatcher.send_raw_request(method, self._enveloped(params), options)
+        except Exception as error:
+            fault = diagnose(error, delivery, self.link)
+        finally:
+            delivery.abandoned = True
+            current_delivery.reset(token)
+        if isinstance(fault, Disconnected):
+            self.link.end(str(fault).removeprefix(about(self.target, "")))
+        # Raised out here, so that no traceback carries the unredacted error.
+        raise fault
+
+    def _headers(self, method: str, params: JsonObject) -> dict[str, str]:
+        headers = {MCP_PROTOCOL_VERSION_HEADER: str(self.session.protocol_version)}
+        if self.modern:
+            headers[MCP_METHOD_HEADER] = method
+            if key := NAME_BEARING_METHODS.get(method):
+                headers[MCP_NAME_HEADER] = encode_header_value(params[key])
+        return headers
+
+    def _enveloped(self, params: JsonObject) -> JsonObject:
+        if not self.modern:
+            return params
+        meta = {
+            PROTOCOL_VERSION_META_KEY: self.session.protocol_version,
+            CLIENT_INFO_META_KEY: _CLIENT_INFO,
+            CLIENT_CAPABILITIES_META_KEY: {},
+        }
+        return {**params, "_meta": meta}
+
+
+class _Handshake:
+    """Middleware that gives each request of the handshake a delivery, so that its failure can be explained."""
+
+    def __init__(self) -> None:
+        self.delivery = Delivery()
+
+    async def __call__(self, message: MCPMessage[ClientSession], call_next: SendNext) -> JsonObject:
+        if message.method not in ("server/discover", "initialize"):
+            return await call_next(message)
+        self.delivery = Delivery()
+        token = current_delivery.set(self.delivery)
+        try:
+            return await call_next(message)
+        finally:
+            current_delivery.reset(token)
+
+
+@asynccontextmanager
+async def connect(target: Target, *, patience: float) -> AsyncIterator[Connection]:
+    """Enter and leave in one task; any task may use the connection. Whatever fails is raised as an UpstreamFault.
+
+    The session is given no callbacks, so it declares no capability and refuses sampling, elicitation and roots.
+    """
+    link = Child(target) if target.command else Endpoint(target)
+    handshake = _Handshake()
+    connection = None
+    try:
+        async with link.open() as (incoming, outgoing):
+            dispatcher = JSONRPCDispatcher[TransportContext](incoming, outgoing)
+            client_info = Implementation.model_validate(_CLIENT_INFO)
+            async with ClientSession(dispatcher=dispatcher, client_info=client_info, middleware=[handshake]) as session:
+                async with asyncio.timeout(patience):
+                    await negotiate_auto(session)
+                connection = Connection(link, session, dispatcher)
+                yield connection
+        return
+    except Exception as error:
+        fault = diagnose(error, handshake.delivery if connection is None else Delivery(sent=True), link)
+    finally:
+        link.end()
+    if connection is None:
+        last_words = "" if link.last_words() in str(fault) else link.last_words()
+        raise NotSent(f"{fault}{last_words}")
+    raise fault

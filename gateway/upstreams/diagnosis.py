@@ -1,0 +1,95 @@
+"""Turns an error into a fault. Only evidence makes it NotSent or ServerRefused; any doubt is OutcomeUnknown."""
+
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+from mcp_types import CONNECTION_CLOSED, PARSE_ERROR
+
+from gateway.upstreams.faults import Disconnected, NotSent, OutcomeUnknown, ServerRefused, UpstreamFault
+from gateway.upstreams.link import Delivery, Link
+from gateway.upstreams.redaction import redact
+from gateway.upstreams.target import Target
+
+MAX_MESSAGE_LENGTH = 4000
+
+# The statuses that turn a request away before it is handled, and what to do about each.
+_TURNED_AWAY = {
+    **dict.fromkeys((301, 307, 308), "a redirect to another origin is never followed, so give the final URL"),
+    **dict.fromkeys((401, 403), "check the credentials in its headers"),
+    **dict.fromkeys((404, 405), "check that its URL is a Streamable HTTP endpoint"),
+    413: "the request is too large for it",
+    429: "try again later",
+}
+# What the SDK puts in the place of a JSON-RPC error when a failed HTTP response holds none.
+_STAND_IN = "Server returned an error response"
+
+
+def about(target: Target, predicate: str) -> str:
+    """A redacted sentence about a server."""
+    message: str = redact(f"Server {target.name} {predicate}", target.secrets)
+    return message[:MAX_MESSAGE_LENGTH]
+
+
+def diagnose(error: BaseException, delivery: Delivery, link: Link) -> UpstreamFault:
+    error, target, status = innermost(error), link.target, delivery.status
+    if isinstance(error, UpstreamFault):
+        return error
+    if _lost_session(error, delivery):
+        return Disconnected(about(target, "lost its session"))
+    if status in _TURNED_AWAY:
+        return NotSent(about(target, f"answered HTTP {status}: {_TURNED_AWAY[status]}"))
+    if isinstance(error, MCPError) and _is_servers_own(error, delivery):
+        return ServerRefused(about(target, f"answered with error {error.code}: {error.message}"), error.code)
+    message = about(target, _symptom(error, delivery, link))
+    if delivery.sent:
+        return OutcomeUnknown(message)
+    return Disconnected(message) if isinstance(error, ConnectionClosedError) else NotSent(message)
+
+
+def innermost(error: BaseException) -> BaseException:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error
+
+
+def _lost_session(error: BaseException, delivery: Delivery) -> bool:
+    # The specification says 404. Servers modelled on the TypeScript SDK's examples say 400.
+    return (isinstance(error, SessionNotFoundError) and delivery.status == 404) or (
+        delivery.in_session and delivery.status == 400 and "session" in str(error).lower()
+    )
+
+
+def _is_servers_own(error: MCPError, delivery: Delivery) -> bool:
+    """The SDK also makes up errors of this class, for replies that it could not use."""
+    status = delivery.status or 200
+    return (
+        type(error) is MCPError
+        and delivery.unusable is None
+        and (status == 200 or status >= 400)
+        and error.code != PARSE_ERROR
+        and error.message != _STAND_IN
+        and not (error.code == CONNECTION_CLOSED and error.message.startswith(("SSE stream", "Connection closed")))
+    )
+
+
+def _symptom(error: BaseException, delivery: Delivery, link: Link) -> str:
+    if delivery.unusable:
+        return delivery.unusable
+    if isinstance(error, TimeoutError):
+        return f"did not answer within its timeout of {link.target.timeout:g} s"
+    if isinstance(error, ConnectionClosedError):
+        if error.__cause__ is None:
+            return link.reason() + link.last_words()
+        return f"{'broke the connection' if delivery.sent else 'cannot be reached'}: {_name(error.__cause__)}"
+    if not isinstance(error, MCPError):
+        return (
+            f"cannot be {'used' if delivery.sent else 'started' if link.target.command else 'reached'}: {_name(error)}"
+        )
+    if delivery.status not in (None, 200):
+        return f"answered HTTP {delivery.status}"
+    if "byte limit" in error.message or error.message == link.too_large:
+        return link.too_large
+    # The parser's own message quotes a shortened reply, in which redaction could miss part of a secret.
+    return "sent a reply that is not valid JSON-RPC" if error.code == PARSE_ERROR else f"failed: {error.message}"
+
+
+def _name(error: BaseException) -> str:
+    return str(error).partition("\n")[0] or type(error).__name__

@@ -1,0 +1,12 @@
+"""Asks a server for its tools, on a connection of its own."""
+
+from gateway.policy.values import JsonObject
+from gateway.upstreams.catalog import definitions, read_catalog
+from gateway.upstreams.connection import connect
+from gateway.upstreams.target import Target
+
+
+async def discover(target: Target) -> list[JsonObject]:
+    """Every definition, redacted. Malformed ones are included, for `definition_fault` to withhold one by one."""
+    async with connect(target, patience=target.timeout) as connection:
+        return definitions(await read_catalog(connection))

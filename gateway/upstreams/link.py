@@ -1,0 +1,61 @@
+"""What a child process and an HTTP endpoint have in common: they carry messages, and testify to what they carried."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from contextlib import AbstractAsyncContextManager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+from gateway.upstreams.target import Target
+
+# Room for the JSON-RPC envelope around a result of the largest size.
+ENVELOPE_BYTES = 1024
+
+
+@dataclass(slots=True)
+class Delivery:
+    """What the link saw of one request. The SDK's errors alone do not say whether a request left."""
+
+    sent: bool = False
+    abandoned: bool = False
+    body: bytes | None = None
+    status: int | None = None
+    in_session: bool = False
+    unusable: str | None = None
+
+
+# The SDK writes each message in the context of the task that sent it.
+current_delivery: ContextVar[Delivery | None] = ContextVar("current_delivery", default=None)
+
+
+class Link(ABC):
+    """One run of a child, or one session with an endpoint. Once ended, it is replaced and never reopened."""
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self.ended = asyncio.Event()
+        self._reason = "closed the connection"
+        self._max_message_bytes = target.max_result_bytes + ENVELOPE_BYTES
+        self.too_large = f"sent a reply over the {target.max_result_bytes} bytes that GOVSITE_MAX_RESULT_BYTES allows"
+
+    @abstractmethod
+    def open(self) -> AbstractAsyncContextManager[tuple[Any, Any]]:
+        """The SDK's pair of message streams: read, then write."""
+
+    def end(self, reason: str | None = None) -> None:
+        if reason and not self.ended.is_set():
+            self._reason = reason
+        self.ended.set()
+
+    def reason(self) -> str:
+        """Why it ended, worded to follow the server's name."""
+        return self._reason
+
+    def last_words(self) -> str:
+        """Whatever else the server has said that may explain a fault."""
+        return ""
+
+    def may_have_restarted(self) -> bool:
+        """Whether another process may be answering, although the link has not ended."""
+        return False

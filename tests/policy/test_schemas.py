@@ -70,7 +70,7 @@ def test_a_reference_into_a_hidden_argument_still_resolves():
 
 def test_recursive_references_end():
     schema = record(owner=TEXT, child={"$ref": "#"}, loop={"$ref": "#/$defs/Loop"})
-    schema["$defs"] = {"Loop": {"anyOf": [record(owner=TEXT), {"$ref": "#/$defs/Loop"}]}}
+    schema["$defs"] = {"Loop": {"anyOf": [record(owner=TEXT, note=TEXT), {"$ref": "#/$defs/Loop"}]}}
     shown = without(schema, paths("child.owner", "loop.owner"))
     asked = paths("owner", "child.owner", "child.child.owner", "loop.owner")
     assert [resolve(shown, path) for path in asked] == ["named", "absent", "named", "absent"]

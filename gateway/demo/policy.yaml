@@ -1,0 +1,109 @@
+# The policy of `govsite demo`, which fills in the two DEMO_ placeholders before it applies this file.
+version: 1
+
+servers:
+  tracker:
+    command: ["${DEMO_PYTHON}", -m, gateway.demo.tracker, --state, "${DEMO_STATE}/tracker.sqlite3"]
+  documents:
+    command: ["${DEMO_PYTHON}", -m, gateway.demo.documents, --state, "${DEMO_STATE}/documents.sqlite3"]
+
+tools:
+  # Tracker: an agent never commits a person to anything.
+  read_issue:
+    server: tracker
+    mode: read
+    scopes: [read:issue]
+  read_digest:
+    server: tracker
+    mode: read
+    tier: 2
+    scopes: [read:digest]
+  read_ledger:
+    server: govsite
+    mode: read
+    tier: 2
+    scopes: [ledger:read]
+  read_audit_log:
+    server: govsite
+    mode: read
+    scopes: [audit:read]
+  draft_update:
+    server: tracker
+    mode: read
+    scopes: [write:draft]
+  propose_issue_note:
+    server: tracker
+    mode: write
+    scopes: [write:issue.note]
+  contact_person:
+    server: tracker
+    mode: contact
+    scopes: [contact:internal]
+  read_private_channel:            # no agent holds its scope
+    server: tracker
+    mode: read
+    scopes: [read:private]
+  remove_issue_note:               # with no scopes, no agent reaches it
+    server: tracker
+    mode: write
+    scopes: []
+  update_issue:                    # no agent can hold these scopes
+    server: tracker
+    mode: write
+    scopes: [write:issue.owner, write:issue.due_date, write:issue.status]
+
+  # Documents: data tiers and a named approver.
+  list_document_types:
+    server: documents
+    mode: read
+    tier: 1
+    scopes: [read:documents]
+  list_blocked_documents:
+    server: documents
+    mode: read
+    tier: 2
+    scopes: [read:documents]
+  explain_rejection:
+    server: documents
+    mode: read
+    tier: 2
+    scopes: [read:documents]
+  get_order_status:
+    server: documents
+    mode: read
+    tier: 3
+    scopes: [read:documents]
+  resubmit_document:
+    server: documents
+    mode: write
+    tier: 4
+    scopes: [write:documents]
+    approvers: process-owner
+  cancel_document:
+    server: documents
+    mode: write
+    tier: 4
+    scopes: [write:documents]
+    approvers: process-owner
+    active: false
+
+agents:
+  analyst:
+    autonomy: read_only
+    scopes: [read:issue, read:digest, ledger:read]
+  notifier:
+    autonomy: contact
+    scopes: [read:issue, read:digest, write:draft, contact:internal, audit:read]
+  reporter:
+    autonomy: propose
+    scopes: [read:issue, read:digest, write:draft, write:issue.note, ledger:read, audit:read]
+  viewer:
+    clearance: 2
+    scopes: [read:documents]
+  clerk:
+    clearance: 3
+    scopes: [read:documents]
+  operator:
+    autonomy: propose
+    clearance: 4
+    scopes: [read:documents, write:documents]

@@ -70,14 +70,13 @@ class Child(Link):
             raise FileNotFoundError(f"no program {program!r} was found; install it or give its full path")
         # A cancelled spawn would kill the process, but not its group.
         with anyio.CancelScope(shield=True):
-            spawned = await asyncio.get_running_loop().subprocess_exec(
+            return await asyncio.get_running_loop().subprocess_exec(
                 lambda: _Pipes(self, self._stderr, self._max_message_bytes),
                 executable,
                 *arguments,
                 env=environment,
                 start_new_session=True,
             )
-        return spawned
 
     async def _read(self, pipes: "_Pipes", inbox: MemoryObjectSendStream[SessionMessage]) -> None:
         assert pipes.stdout is not None

@@ -6,8 +6,8 @@ from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 from mcp import ClientSession
+from mcp.client import MCPMessage, SendNext
 from mcp.client._probe import negotiate_auto
-from mcp.shared._middleware import MCPMessage, SendNext
 from mcp.shared.dispatcher import CallOptions
 from mcp.shared.inbound import (
     MCP_METHOD_HEADER,

@@ -6,6 +6,10 @@ from gateway.policy.values import JsonObject, digest
 
 # All that an agent is shown of a tool. A field that is not pinned is never passed on.
 PINNED_FIELDS = ("name", "title", "description", "inputSchema", "outputSchema", "annotations")
+_ANNOTATION_TYPES = {
+    "title": str,
+    **dict.fromkeys(("readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"), bool),
+}
 
 
 def definition_of(served: JsonObject) -> JsonObject:
@@ -24,6 +28,15 @@ def compile_schema(schema: JsonObject) -> jsonschema_rs.Validator:
 
 def definition_fault(definition: JsonObject) -> str | None:
     """Why no client could be given this definition, or None."""
+    for field in ("title", "description"):
+        if not isinstance(definition.get(field, ""), str):
+            return f"{field} must be a string"
+    hints = definition.get("annotations", {})
+    if not isinstance(hints, dict):
+        return "annotations must be an object"
+    for hint, kind in _ANNOTATION_TYPES.items():
+        if hints.get(hint) is not None and not isinstance(hints[hint], kind):
+            return f"annotations.{hint} has the wrong type"
     for field in ("inputSchema", "outputSchema"):
         schema = definition.get(field)
         if schema is None and field == "outputSchema":

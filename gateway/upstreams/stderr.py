@@ -24,9 +24,8 @@ class StderrTail:
 
     def text(self) -> str:
         """Redacted, and safe to print on a terminal."""
-        text: str = redact(self._kept.decode(errors="replace"), self._secrets)
+        text = redact(self._kept.decode(errors="replace"), self._secrets)
         if self._cut:
             # The cut may have left the end of a secret, which redaction cannot recognise.
             text = text[self._margin :]
-        text = redact(_TERMINAL_CODES.sub("", text), self._secrets)
-        return text.strip()
+        return str(redact(_TERMINAL_CODES.sub("", text), self._secrets)).strip()

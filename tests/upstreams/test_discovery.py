@@ -28,11 +28,20 @@ async def test_a_malformed_tool_is_withheld_alone(rig):
         {"name": "bare"},
         tool("text", inputSchema="object"),
         tool("nan", inputSchema={"type": "object", "default": float("nan")}),
+        tool("number", description=5),
+        tool("hint", annotations={"readOnlyHint": "yes"}),
         {"description": "It has no name."},
     )
     found = await discover(rig.child())
-    assert [each["name"] for each in found if definition_fault(each)] == ["int", "bare", "text", "nan"]
-    assert len({pin_of(each) for each in found}) == 8
+    assert [each["name"] for each in found if definition_fault(each)] == [
+        "int",
+        "bare",
+        "text",
+        "nan",
+        "number",
+        "hint",
+    ]
+    assert len({pin_of(each) for each in found}) == 10
 
 
 async def test_a_secret_in_a_definition_is_redacted_and_the_tool_still_works(rig):

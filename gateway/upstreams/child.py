@@ -39,6 +39,7 @@ class Child(Link):
         super().__init__(target)
         self._stderr = StderrTail(target.secrets)
         self._exit_status: int | None = None
+        self.hung_up = asyncio.Event()
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[tuple[Any, Any]]:
@@ -70,13 +71,14 @@ class Child(Link):
             raise FileNotFoundError(f"no program {program!r} was found; install it or give its full path")
         # A cancelled spawn would kill the process, but not its group.
         with anyio.CancelScope(shield=True):
-            return await asyncio.get_running_loop().subprocess_exec(
+            process, pipes = await asyncio.get_running_loop().subprocess_exec(
                 lambda: _Pipes(self, self._stderr, self._max_message_bytes),
                 executable,
                 *arguments,
                 env=environment,
                 start_new_session=True,
             )
+        return process, pipes
 
     async def _read(self, pipes: "_Pipes", inbox: MemoryObjectSendStream[SessionMessage]) -> None:
         assert pipes.stdout is not None
@@ -110,6 +112,7 @@ class Child(Link):
             await pipes.closed.wait()
             await pipes.drained.wait()
         self._exit_status = process.get_returncode()
+        self.hung_up.set()
         inbox.close()
 
 
@@ -142,7 +145,7 @@ class _Pipes(asyncio.subprocess.SubprocessStreamProtocol):
 class _Stdin:
     """The SDK's write stream. It writes in the sender's own task, and so knows whether a request left."""
 
-    def __init__(self, pipe: asyncio.WriteTransport, link: Link) -> None:
+    def __init__(self, pipe: asyncio.WriteTransport, link: Child) -> None:
         self._pipe = pipe
         self._link = link
 
@@ -157,6 +160,8 @@ class _Stdin:
                     self._link.end("stopped reading its input")
                 return
         self._link.end()
+        # So that the fault can give the exit status and the end of stderr.
+        await _wait(self._link.hung_up)
         raise anyio.BrokenResourceError
 
     async def __aenter__(self) -> Self:

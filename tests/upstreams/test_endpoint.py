@@ -127,7 +127,7 @@ async def test_a_session_reported_lost_with_a_400_is_renewed(rig):
         ("elicitation/create", {"message": "Name?", "requestedSchema": {"type": "object", "properties": {}}}),
     ],
 )
-async def test_a_servers_own_request_is_refused_and_a_404_to_the_refusal_resends_nothing(rig, method, params):
+async def test_a_servers_own_request_is_refused(rig, method, params):
     request = json.dumps({"jsonrpc": "2.0", "id": "ask", "method": method, "params": params})
     with scripted(lambda _: (200, EVENTS, f"data: {request}\n\n")) as (port, received):
         await rig.start(at(port))
@@ -144,3 +144,14 @@ async def test_a_redirect_to_another_origin_is_not_followed():
         with scripted(lambda _: redirect, only=None) as (port, _), pytest.raises(NotSent, match="redirect"):
             await discover(at(port, headers={"X-Api-Key": "sample-token"}))
     assert received == []
+
+
+async def test_a_404_to_an_answer_within_a_call_is_not_taken_for_the_calls_own(rig):
+    # With an event id, the call stays open for resumption while the ping is answered.
+    ping = json.dumps({"jsonrpc": "2.0", "id": "ask", "method": "ping"})
+    with scripted(lambda _: (200, EVENTS, f"id: 1\nretry: 100\ndata: {ping}\n\n")) as (port, received):
+        await rig.start(at(port))
+        with pytest.raises(OutcomeUnknown):
+            await rig.send("echo")
+        assert any(message.get("id") == "ask" for message in received)
+        assert len(calls(received)) == 1

@@ -1,0 +1,1 @@
+"""What is allowed, as pure functions and values: no Django, no I/O and no clock."""

@@ -17,7 +17,9 @@ def dump(value: Json) -> str:
 
 def digest(value: Json) -> str:
     """SHA-256 in hex, whatever the order of keys. Unlike RFC 8785, it takes 64-bit integers."""
-    return hashlib.sha256(json.dumps(value, allow_nan=False, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+    return hashlib.sha256(
+        json.dumps(value, allow_nan=False, sort_keys=True, separators=(",", ":")).encode()
+    ).hexdigest()
 
 
 def strings(value: Json) -> Iterator[str]:

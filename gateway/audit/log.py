@@ -1,0 +1,150 @@
+"""Appending to the log. The log is the lock: governed state changes only inside `locked_log()`."""
+
+import os
+import threading
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, TypeVar
+
+from django.db import connection, transaction
+from django.utils import timezone
+
+from gateway.audit.chain import entry_hash, salted_digest
+from gateway.models.sealing import seal
+from gateway.policy.values import Json, dump
+
+T = TypeVar("T")
+
+INDEXED = ("agent", "run", "tool", "verdict", "approval", "action")
+
+# Plain SQL, because these four statements are on the path of every call and the ORM would double their cost.
+_READ_HEAD = "SELECT seq, hash, policy_version, policy_digest FROM gateway_loghead WHERE id = 1"
+_MOVE_HEAD = "UPDATE gateway_loghead SET seq = %s, hash = %s, policy_version = %s, policy_digest = %s WHERE id = 1"
+_ADD_ENTRY = f"INSERT INTO gateway_auditentry (seq, line, at, kind, {', '.join(INDEXED)}) VALUES (%s{', %s' * 9})"
+_ADD_PAYLOAD = "INSERT INTO gateway_payload (seq, salt, body, sealed) VALUES (%s, %s, %s, %s)"
+
+
+class Kind(StrEnum):
+    """These values are stored in audit entries, so they never change."""
+
+    CALL = "call"
+    OUTCOME = "outcome"
+    RELEASE = "release"
+    VOTE = "vote"
+    APPROVAL = "approval"
+    ACTION = "action"
+    RUN = "run"
+    POLICY = "policy"
+    SERVER = "server"
+    UNAUTHENTICATED = "unauthenticated"
+
+
+@dataclass(frozen=True, slots=True)
+class Head:
+    seq: int
+    hash: str
+    policy_version: int
+    policy_digest: str
+
+
+def read_head(*, lock: bool = False) -> Head:
+    # On SQLite the transaction itself is the lock.
+    suffix = " FOR UPDATE" if lock and connection.features.has_select_for_update else ""
+    with connection.cursor() as cursor:
+        cursor.execute(_READ_HEAD + suffix)
+        return Head(*cursor.fetchone())
+
+
+class Log:
+    """The log while one transaction holds its head. Entries are written as that transaction ends."""
+
+    def __init__(self, head: Head) -> None:
+        self.head = head
+        self.now = timezone.now()
+        self._at = self.now.strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        self._stored_at = connection.ops.adapt_datetimefield_value(self.now)
+        self._entries: list[tuple[Any, ...]] = []
+        self._payloads: list[tuple[Any, ...]] = []
+        self._held: dict[Hashable, tuple[Any, Callable[[Any], object] | None]] = {}
+
+    @property
+    def next_seq(self) -> int:
+        return self.head.seq + 1
+
+    def append(self, kind: Kind, *, payload: Json = None, sealed: bool = False, **fields: Json) -> int:
+        """Add an entry and return its number. Empty fields are left out, and `payload` is stored beside the log."""
+        seq = self.next_seq
+        entry = {"seq": seq, "prev": self.head.hash, "at": self._at, "kind": kind}
+        entry.update((name, value) for name, value in fields.items() if value is not None and value != "")
+        if payload is not None:
+            salt, body = os.urandom(16).hex(), dump(payload)
+            entry["digest"] = salted_digest(salt, body)
+            self._payloads.append((seq, salt, seal(payload) if sealed else body, sealed))
+        line = dump(entry)
+        self._entries.append((seq, line, self._stored_at, kind.value, *(str(entry.get(key, "")) for key in INDEXED)))
+        self.head = Head(seq, entry_hash(line.encode()), self.head.policy_version, self.head.policy_digest)
+        return seq
+
+    def set_policy(self, version: int, digest: str) -> None:
+        self.head = Head(self.head.seq, self.head.hash, version, digest)
+
+    def hold(self, key: Hashable, load: Callable[[], T], save: Callable[[T], object] | None = None) -> T:
+        """A row that the calls of one batch share: loaded once, and saved once as the transaction ends."""
+        if key not in self._held:
+            self._held[key] = (load(), save)
+        value: T = self._held[key][0]
+        return value
+
+    def let_go(self) -> None:
+        """Save and forget what is held, so that a query sees it."""
+        held, self._held = self._held, {}
+        for value, save in held.values():
+            if save:
+                save(value)
+
+    @contextmanager
+    def savepoint(self) -> Iterator[None]:
+        """If the block raises, its entries go the way of its other changes."""
+        self.let_go()
+        head, entries, payloads = self.head, len(self._entries), len(self._payloads)
+        try:
+            with transaction.atomic():
+                yield
+                self.let_go()
+        except BaseException:
+            self.head = head
+            del self._entries[entries:], self._payloads[payloads:]
+            self._held.clear()
+            raise
+
+    def write(self) -> None:
+        self.let_go()
+        if not self._entries:
+            return
+        with connection.cursor() as cursor:
+            cursor.executemany(_ADD_ENTRY, self._entries)
+            if self._payloads:
+                cursor.executemany(_ADD_PAYLOAD, self._payloads)
+            head = self.head
+            cursor.execute(_MOVE_HEAD, (head.seq, head.hash, head.policy_version, head.policy_digest))
+
+
+_open = threading.local()
+
+
+@contextmanager
+def locked_log() -> Iterator[Log]:
+    """One transaction that holds the log's head, in the caller's own thread. Inside another, it is a savepoint."""
+    if (log := getattr(_open, "log", None)) is not None:
+        with log.savepoint():
+            yield log
+        return
+    with transaction.atomic():
+        log = _open.log = Log(read_head(lock=True))
+        try:
+            yield log
+            log.write()
+        finally:
+            _open.log = None

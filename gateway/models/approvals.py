@@ -1,0 +1,149 @@
+"""Actions, and people's decisions on them."""
+
+from django.db import models
+
+from gateway.models.columns import JsonText
+from gateway.models.runs import Run
+
+
+class Approval(models.Model):
+    """A decision on one action, or on all of a run's actions in order."""
+
+    class State(models.TextChoices):
+        WAITING = "waiting"
+        APPROVED = "approved"
+        REJECTED = "rejected"
+        EXPIRED = "expired"
+        WITHDRAWN = "withdrawn"
+
+    id = models.CharField(primary_key=True, max_length=24)
+    run = models.ForeignKey(Run, models.PROTECT, related_name="approvals")
+    agent = models.CharField(max_length=64)
+    plan = models.BooleanField(default=False)
+    state = models.CharField(max_length=10, choices=State.choices, default=State.WAITING)
+    # It rises whenever the request is edited or asked again, so that earlier votes lapse.
+    round = models.PositiveIntegerField(default=1)
+    # Why it was asked again.
+    notice = models.TextField(blank=True)
+    created_at = models.DateTimeField(db_index=True)
+    expires_at = models.DateTimeField()
+    decided_at = models.DateTimeField(null=True)
+    decided_by = models.CharField(max_length=150, blank=True)
+    note = models.TextField(blank=True)
+
+    class Meta:
+        ordering = ["-created_at"]
+        indexes = [models.Index(fields=["state", "expires_at"]), models.Index(fields=["agent", "state"])]
+
+    def __str__(self) -> str:
+        return self.id
+
+
+class Action(models.Model):
+    """A write, or a call that waits. Its state only moves forward from `sending`, so it is sent at most once."""
+
+    class State(models.TextChoices):
+        STAGED = "staged"
+        WAITING = "waiting"
+        QUEUED = "queued"
+        BUNDLED = "bundled"
+        SENDING = "sending"
+        DONE = "done"
+        FAILED = "failed"
+        UNKNOWN = "unknown"
+        # Policy denied it at release.
+        REFUSED = "refused"
+        # Rejected, expired, withdrawn, or behind a step that failed.
+        CANCELLED = "cancelled"
+
+    class Undo(models.TextChoices):
+        NONE = ""
+        QUEUED = "queued"
+        SENDING = "sending"
+        UNDONE = "undone"
+        FAILED = "failed"
+        # Someone has changed the target since, or that cannot be ruled out.
+        CONFLICT = "conflict"
+        UNKNOWN = "unknown"
+        # A person chose to leave it applied.
+        KEPT = "kept"
+
+    UNSENT = (State.STAGED, State.WAITING, State.QUEUED, State.BUNDLED)
+    OPEN = (*UNSENT, State.SENDING, State.UNKNOWN)
+    UNDO_STOPPED = (Undo.FAILED, Undo.CONFLICT, Undo.UNKNOWN)
+    UNDO_OPEN = (Undo.QUEUED, Undo.SENDING, *UNDO_STOPPED)
+
+    id = models.CharField(primary_key=True, max_length=24)
+    run = models.ForeignKey(Run, models.PROTECT, related_name="actions")
+    approval = models.ForeignKey(Approval, models.PROTECT, null=True, related_name="actions")
+    agent = models.CharField(max_length=64)
+    tool = models.CharField(max_length=128)
+    state = models.CharField(max_length=10, choices=State.choices, db_index=True)
+    # What went wrong or why it did not run, in words that the agent may see.
+    detail = models.TextField(blank=True)
+    created_at = models.DateTimeField()
+    # The audit entries of the call, of the decision to send, and of the outcome.
+    seq = models.BigIntegerField(unique=True)
+    sent_seq = models.BigIntegerField(null=True)
+    outcome_seq = models.BigIntegerField(null=True)
+    finished_at = models.DateTimeField(null=True)
+
+    arguments = JsonText()
+    # What the agent sent, if an approver has edited it.
+    proposed_arguments = JsonText(null=True)
+    edited_by = models.CharField(max_length=150, blank=True)
+    # The digest of the tool and arguments as the agent sent them, by which a repeat finds this action.
+    identity = models.CharField(max_length=64)
+    repeat_of = models.ForeignKey("self", models.PROTECT, null=True, related_name="repeats")
+    # The server, remote name and pin that it was put to its approvers with.
+    binding = JsonText()
+    questions = JsonText(default=list)
+    approvers = models.CharField(max_length=150)
+    quorum = models.PositiveIntegerField()
+
+    # The process that is working on it now.
+    worker = models.CharField(max_length=24, blank=True, db_index=True)
+    result = JsonText(null=True)
+    labels = JsonText(default=list)
+    # Whether the agent has been given the outcome.
+    collected = models.BooleanField(default=False)
+
+    # The tool's `undo` as it stood when the action was staged, and why it cannot be used, if it cannot.
+    inverse = JsonText(null=True)
+    irreversible = models.TextField(blank=True)
+    # Whether its first `before` read is still to come. Nobody can approve it until then.
+    preparing = models.BooleanField(default=False)
+    # Sealed: the target on each side of the write, and the call that undoes it.
+    before = models.TextField(blank=True)
+    after = models.TextField(blank=True)
+    undo_call = models.TextField(blank=True)
+    undo_state = models.CharField(max_length=10, choices=Undo.choices, blank=True, db_index=True)
+    undo_detail = models.TextField(blank=True)
+    # A person has seen the conflict, and wants the undo all the same.
+    undo_forced = models.BooleanField(default=False)
+
+    class Meta:
+        ordering = ["seq"]
+        indexes = [models.Index(fields=["run", "identity", "seq"])]
+
+    def __str__(self) -> str:
+        return self.id
+
+
+class Vote(models.Model):
+    approval = models.ForeignKey(Approval, models.PROTECT, related_name="votes")
+    # The account's id as well as its name, so that one person renamed is still one person.
+    user_id = models.BigIntegerField()
+    username = models.CharField(max_length=150)
+    approve = models.BooleanField()
+    # What the person saw. The vote counts only while the approval still has this digest.
+    digest = models.CharField(max_length=64)
+    note = models.TextField(blank=True)
+    at = models.DateTimeField()
+    seq = models.BigIntegerField()
+
+    class Meta:
+        ordering = ["seq"]
+
+    def __str__(self) -> str:
+        return f"{self.username} on {self.approval_id}"

@@ -1,0 +1,106 @@
+"""Servers, their tools, and the scopes that guard them. Decisions read snapshots of these rows, never the rows."""
+
+from django.conf import settings
+from django.db import models
+
+from gateway.models.columns import JsonText, choices_of
+from gateway.policy.credentials import Mode
+from gateway.policy.specs import DEFAULT_APPROVERS, GATEWAY_SERVER
+
+TIERS = [(1, "1: metadata"), (2, "2: aggregated or masked"), (3, "3: record-level"), (4, "4: human in the loop")]
+
+
+class Scope(models.Model):
+    name = models.CharField(max_length=100, unique=True, help_text="Such as read:notes. Scopes match exactly.")
+    description = models.CharField(max_length=200, blank=True)
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def forbidden(self) -> bool:
+        return self.name in settings.GOVSITE_FORBIDDEN_SCOPES
+
+
+class Server(models.Model):
+    """The readable columns hold no secret: `<stored>` stands where one was moved into `secrets`."""
+
+    name = models.CharField(max_length=64, unique=True)
+    command = JsonText(default=list, blank=True, help_text="For a stdio server. It changes only from the host.")
+    env = JsonText(default=dict, blank=True, help_text="For a stdio server. It changes only from the host.")
+    url = models.CharField("URL", max_length=2000, blank=True, help_text="Changing it drops the server's secrets.")
+    headers = JsonText(default=dict, blank=True)
+    secrets = models.TextField(blank=True, editable=False)
+    timeout = models.CharField(max_length=20, default="60s", help_text="How long one call may take, such as 60s.")
+    active = models.BooleanField(default=True, help_text="Switching a server off withholds all of its tools.")
+    # What a gateway last saw. These two are no part of the policy.
+    fault = models.TextField(blank=True, editable=False)
+    seen_at = models.DateTimeField(null=True, editable=False)
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Tool(models.Model):
+    name = models.CharField(max_length=128, unique=True, help_text="The name that agents see.")
+    server = models.ForeignKey(
+        Server,
+        models.PROTECT,
+        null=True,
+        blank=True,
+        related_name="tools",
+        help_text="Leave it empty for a tool that the gateway serves itself.",
+    )
+    remote_name = models.CharField(max_length=255, blank=True, help_text="The server's name for it, if that differs.")
+    active = models.BooleanField(default=False, help_text="No agent sees a tool that is switched off.")
+    mode = models.CharField(
+        max_length=10,
+        choices=choices_of(Mode),
+        default=Mode.WRITE.value,
+        help_text="A read runs at once, and a write waits for a person. A tool that sends data out is a write.",
+    )
+    tier = models.PositiveSmallIntegerField(
+        choices=TIERS, default=3, help_text="An agent's clearance must cover it. Tier 4 always asks a person."
+    )
+    scopes = models.ManyToManyField(
+        Scope, blank=True, related_name="tools", help_text="An agent needs all of them. With none, no agent reaches it."
+    )
+    tags = JsonText(default=list, blank=True, help_text="Names by which rules and budgets can select it.")
+    approvers = models.CharField(
+        max_length=150, default=DEFAULT_APPROVERS, help_text="The group whose members decide its requests."
+    )
+    quorum = models.PositiveIntegerField(default=1, help_text="How many different people must approve.")
+    expires = models.CharField(max_length=20, default="24h", help_text="How long a request waits, such as 24h.")
+    pinned = JsonText(null=True, editable=False)
+    # The definition that the server gives now, while that differs from the pinned one.
+    served = JsonText(null=True, editable=False)
+    missing = models.BooleanField(default=False, editable=False)
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def server_name(self) -> str:
+        return self.server.name if self.server else GATEWAY_SERVER
+
+
+class ArgumentScope(models.Model):
+    tool = models.ForeignKey(Tool, models.CASCADE, related_name="argument_scopes")
+    path = models.CharField(max_length=255, help_text="Such as assignee, fields.status or updates[].owner.")
+    scope = models.ForeignKey(Scope, models.PROTECT, related_name="arguments")
+
+    class Meta:
+        ordering = ["path"]
+        constraints = [models.UniqueConstraint(fields=["tool", "path"], name="one_scope_per_argument")]
+
+    def __str__(self) -> str:
+        return self.path

@@ -1,0 +1,52 @@
+"""Faults that show only when the parts of a policy are seen together."""
+
+from collections.abc import Collection, Iterator
+
+from gateway.policy import schemas
+from gateway.policy.compiled import Policy, compile_policy, credential_of
+from gateway.policy.credentials import CredentialError
+from gateway.policy.paths import ArgumentPath
+from gateway.policy.problems import Problem
+from gateway.policy.served import GATEWAY_TOOLS
+from gateway.policy.specs import GATEWAY_SERVER, Snapshot
+from gateway.policy.tools import Tool
+
+
+def check(snapshot: Snapshot, also_forbidden: Collection[str] = ()) -> list[Problem]:
+    """Errors and warnings. Checks that need a tool's schema are made for the tools that have a pin."""
+    policy = compile_policy(snapshot, also_forbidden=also_forbidden)
+    problems = list(_agent_problems(policy))
+    if GATEWAY_SERVER in snapshot.servers:
+        problems.append(Problem(("servers", GATEWAY_SERVER), "This name is the gateway's own. Choose another."))
+    for tool in policy.tools.values():
+        problems.extend(_tool_problems(policy, tool))
+    return problems
+
+
+def _agent_problems(policy: Policy) -> Iterator[Problem]:
+    needed = {scope for tool in policy.tools.values() for scope in tool.scopes}
+    needed.update(scope for tool in policy.tools.values() for _, scope in tool.argument_scopes)
+    for name, spec in policy.snapshot.agents.items():
+        try:
+            credential_of(name, spec, policy.forbidden)
+        except CredentialError as error:
+            yield Problem(("agents", name, "scopes"), str(error))
+            continue
+        if spec.active and (idle := sorted(set(spec.scopes) - needed)):
+            yield Problem(("agents", name, "scopes"), f"No tool needs {', '.join(idle)}.", warning=True)
+
+
+def _tool_problems(policy: Policy, tool: Tool) -> Iterator[Problem]:
+    here, server = ("tools", tool.name), tool.spec.server
+    if tool.name.startswith("govsite_"):
+        yield Problem(here, "Names that start with govsite_ are the gateway's own. Choose another.")
+    if server == GATEWAY_SERVER and tool.remote_name not in GATEWAY_TOOLS:
+        yield Problem(here, f"The gateway serves only {', '.join(GATEWAY_TOOLS)}.")
+    if server != GATEWAY_SERVER and server not in policy.snapshot.servers:
+        yield Problem((*here, "server"), f"There is no server named {server}. Add it under servers.")
+    if tool.active and tool.definition:
+        for path in tool.spec.argument_scopes:
+            if schemas.resolve(tool.input_schema, ArgumentPath.parse(path)) == "absent":
+                # Only a warning: it fails closed, and a server may take an argument that its schema leaves out.
+                message = f"The tool's schema has no argument {path}. Check the spelling."
+                yield Problem((*here, "argument_scopes", path), message, warning=True)

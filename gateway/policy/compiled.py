@@ -1,0 +1,101 @@
+"""A snapshot, compiled once into what `decide` reads."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from gateway.policy.credentials import FORBIDDEN_SCOPES, Credential, CredentialError
+from gateway.policy.definitions import definition_fault
+from gateway.policy.forbidden import Mark, endpoint_of, marks_of
+from gateway.policy.paths import ArgumentPath
+from gateway.policy.served import GATEWAY_TOOLS
+from gateway.policy.specs import GATEWAY_SERVER, AgentSpec, Snapshot
+from gateway.policy.tools import Tool
+from gateway.policy.values import JsonObject
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Policy:
+    version: int
+    snapshot: Snapshot
+    forbidden: frozenset[str]
+    tools: Mapping[str, Tool]
+    # Only agents that are switched on and could be built.
+    agents: Mapping[str, Credential]
+    # The id of each key that is not revoked, by its digest.
+    keys: Mapping[str, str]
+
+    def members(self, group: str) -> tuple[str, ...]:
+        return self.snapshot.groups.get(group, ())
+
+
+def compile_policy(snapshot: Snapshot, *, version: int = 0, also_forbidden: Collection[str] = ()) -> Policy:
+    forbidden = FORBIDDEN_SCOPES.union(also_forbidden)
+    marks: dict[tuple[str, str], list[Mark]] = defaultdict(list)
+    for mark in sorted(marks_of(snapshot, forbidden)):
+        marks[mark.endpoint, mark.remote_name].append(mark)
+    agents = {}
+    for name, spec in snapshot.agents.items():
+        try:
+            if spec.active:
+                agents[name] = credential_of(name, spec, forbidden)
+        except CredentialError:
+            # A scope can become forbidden after the snapshot was taken. Its holder then counts as switched off.
+            continue
+    return Policy(
+        version=version,
+        snapshot=snapshot,
+        forbidden=forbidden,
+        tools={name: _compile_tool(snapshot, name, marks) for name in sorted(snapshot.tools)},
+        agents=agents,
+        keys={key.digest: key_id for key_id, key in snapshot.keys.items()},
+    )
+
+
+def credential_of(name: str, spec: AgentSpec, also_forbidden: Collection[str]) -> Credential:
+    return Credential(
+        name=name,
+        scopes=frozenset(spec.scopes),
+        autonomy=spec.autonomy,
+        clearance=spec.clearance,
+        calls_per_minute=spec.calls_per_minute,
+        reset_after=spec.reset_after,
+        also_forbidden=frozenset(also_forbidden),
+    )
+
+
+def _compile_tool(snapshot: Snapshot, name: str, marks: Mapping[tuple[str, str], list[Mark]]) -> Tool:
+    spec = snapshot.tools[name]
+    remote_name = spec.remote_name or name
+    endpoint = endpoint_of(snapshot, spec.server)
+    stuck = marks.get((endpoint, remote_name), [])
+    argument_scopes = {*spec.argument_scopes.items(), *((m.argument, m.scope) for m in stuck if m.argument)}
+    server = snapshot.servers.get(spec.server)
+    definition, pin_fault = _pinned(snapshot, name, remote_name)
+    return Tool(
+        name=name,
+        remote_name=remote_name,
+        endpoint=endpoint,
+        spec=spec,
+        active=spec.active and (spec.server == GATEWAY_SERVER or (server is not None and server.active)),
+        definition=definition,
+        pin_fault=pin_fault,
+        scopes=frozenset(spec.scopes).union(mark.scope for mark in stuck if not mark.argument),
+        argument_scopes=tuple((ArgumentPath.parse(path), scope) for path, scope in sorted(argument_scopes)),
+    )
+
+
+def _pinned(snapshot: Snapshot, name: str, remote_name: str) -> tuple[JsonObject, str]:
+    if snapshot.tools[name].server == GATEWAY_SERVER:
+        definition = GATEWAY_TOOLS.get(remote_name, {})
+        return definition, "" if definition else "the gateway serves no such tool"
+    pin = snapshot.pins.get(name)
+    if pin is None or pin.definition.get("name") != remote_name:
+        return {}, "its definition is not pinned yet"
+    if pin.status == "changed":
+        return pin.definition, "its definition has changed, and no admin has accepted the change"
+    if pin.status == "missing":
+        return pin.definition, "its server no longer lists it"
+    if fault := definition_fault(pin.definition):
+        return {}, f"its {fault}"
+    return pin.definition, ""

@@ -1,0 +1,138 @@
+"""What goes into a decision, and what comes out."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from typing import ClassVar
+
+from gateway.policy.permit import Permit
+from gateway.policy.tools import Tool
+from gateway.policy.values import Json, JsonObject
+
+
+class Reason(StrEnum):
+    """These values are stored in audit entries, so they never change."""
+
+    READ = "read"
+    APPROVED = "approved"
+    COLLECTED = "collected"
+
+    WRITE_NEEDS_APPROVAL = "write_needs_approval"
+    TIER_4 = "tier_4"
+    JOINED = "joined"
+    STAGED = "staged"
+
+    AGENT_INACTIVE = "agent_inactive"
+    UNKNOWN_TOOL = "unknown_tool"
+    TOOL_INACTIVE = "tool_inactive"
+    NOT_PINNED = "not_pinned"
+    FORBIDDEN_SCOPE = "forbidden_scope"
+    MISSING_SCOPE = "missing_scope"
+    CLEARANCE = "clearance"
+    AUTONOMY = "autonomy"
+    OUTSIDE_RUN = "outside_run"
+    ARGUMENT_SCOPE = "argument_scope"
+    UNKNOWN_ARGUMENT = "unknown_argument"
+    INVALID_ARGUMENTS = "invalid_arguments"
+    INVALID_KEY = "invalid_key"
+    RATE_LIMITED = "rate_limited"
+    TOO_MANY_WAITING = "too_many_waiting"
+    REJECTED = "rejected"
+    UNKNOWN_APPROVAL = "unknown_approval"
+    NOT_SENT = "not_sent"
+    LOG_UNAVAILABLE = "log_unavailable"
+    EVALUATION_ERROR = "evaluation_error"
+    DEADLINE_EXCEEDED = "evaluation_deadline_exceeded"
+
+
+# An agent is told the same for all of these: that there is no such tool.
+WITHHELD = frozenset(
+    {
+        Reason.UNKNOWN_TOOL,
+        Reason.TOOL_INACTIVE,
+        Reason.NOT_PINNED,
+        Reason.FORBIDDEN_SCOPE,
+        Reason.MISSING_SCOPE,
+        Reason.CLEARANCE,
+        Reason.AUTONOMY,
+        Reason.OUTSIDE_RUN,
+    }
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    agent: str
+    tool: str
+    arguments: JsonObject
+    # At release, the keys of the questions that its approvers saw. None if nobody has approved it.
+    answered: frozenset[str] | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunFacts:
+    id: str = ""
+    labels: Sequence[str] = ()
+    seen: Mapping[str, list[Json]] = field(default_factory=dict)
+    # The tools that a task run is narrowed to, or None.
+    tools: frozenset[str] | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Facts:
+    now: datetime
+    run: RunFacts = field(default_factory=RunFacts)
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """One reason why a person must decide."""
+
+    reason: str
+    message: str
+    rule: str = ""
+
+    @property
+    def key(self) -> str:
+        return f"{self.reason}:{self.rule}"
+
+
+@dataclass(frozen=True, slots=True)
+class Deny:
+    verdict: ClassVar[str] = "deny"
+    reason: str
+    message: str
+    rule: str = ""
+    cite: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Ask:
+    verdict: ClassVar[str] = "ask"
+    tool: Tool
+    questions: tuple[Question, ...]
+
+    @property
+    def reason(self) -> str:
+        return self.questions[0].reason
+
+    @property
+    def rule(self) -> str:
+        return self.questions[0].rule
+
+
+@dataclass(frozen=True, slots=True)
+class Allow:
+    verdict: ClassVar[str] = "allow"
+    tool: Tool
+    # As the server gets them.
+    arguments: JsonObject
+    reason: str
+    rule: str = ""
+
+    def permit(self, seq: int) -> Permit:
+        return Permit(self.tool.spec.server, self.tool.remote_name, self.tool.pin, self.arguments, seq)
+
+
+Decision = Allow | Ask | Deny

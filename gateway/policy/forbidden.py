@@ -1,0 +1,37 @@
+"""Forbidden scopes stick to a server's tool or argument, whatever the registry calls it."""
+
+from collections.abc import Collection
+from posixpath import normpath
+from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
+
+from gateway.policy.specs import Registry
+
+
+class Mark(NamedTuple):
+    endpoint: str
+    remote_name: str
+    argument: str  # Empty for the tool as a whole.
+    scope: str
+
+
+def endpoint_of(registry: Registry, server: str) -> str:
+    """What a server is known by. Admins can add HTTP servers, so for those it is the address and not the name."""
+    spec = registry.servers.get(server)
+    if spec is None or not spec.url:
+        return server
+    url = urlsplit(spec.url)
+    host = (url.hostname or "").rstrip(".")
+    host = "localhost" if host in ("127.0.0.1", "::1") else host
+    port = url.netloc.rpartition("@")[2].rpartition("]")[2].partition(":")[2].lstrip("0")
+    return f"{host}:{'' if port in ('80', '443') else port}{normpath('/' + unquote(url.path).strip('/')).lower()}"
+
+
+def marks_of(registry: Registry, forbidden: Collection[str]) -> set[Mark]:
+    """Every forbidden scope in the registry. Tools that are switched off count too."""
+    return {
+        Mark(endpoint_of(registry, tool.server), tool.remote_name or name, argument, scope)
+        for name, tool in registry.tools.items()
+        for argument, scope in [*(("", scope) for scope in tool.scopes), *tool.argument_scopes.items()]
+        if scope in forbidden
+    }

@@ -1,0 +1,35 @@
+"""What can be wrong with a policy, and where."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from pydantic import ValidationError
+
+Place = tuple[str | int, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    # The keys that lead to it in a `Registry`, such as ("tools", "write_note", "scopes").
+    place: Place
+    message: str
+    # A warning is reported, and does not stop the policy from being applied.
+    warning: bool = False
+
+    def __str__(self) -> str:
+        return f"{'.'.join(map(str, self.place))}: {self.message}" if self.place else self.message
+
+
+class PolicyError(ValueError):
+    """The policy was refused, and nothing has changed."""
+
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        self.problems = list(problems)
+        super().__init__("\n".join(map(str, self.problems)))
+
+
+def problems_in(error: ValidationError, under: Place = ()) -> list[Problem]:
+    return [
+        Problem((*under, *(key for key in item["loc"] if key != "[key]")), item["msg"].removeprefix("Value error, "))
+        for item in error.errors()
+    ]

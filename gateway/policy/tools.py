@@ -1,0 +1,59 @@
+"""A registered tool, compiled for deciding."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import jsonschema_rs
+
+from gateway.policy import schemas
+from gateway.policy.credentials import Credential
+from gateway.policy.definitions import compile_schema, pin_of
+from gateway.policy.paths import ArgumentPath
+from gateway.policy.specs import ToolSpec
+from gateway.policy.values import JsonObject
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """A tool as one agent sees it."""
+
+    listing: JsonObject
+    validator: jsonschema_rs.Validator
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tool:
+    name: str
+    remote_name: str
+    endpoint: str
+    spec: ToolSpec
+    active: bool
+    definition: JsonObject
+    # Why the pinned definition cannot be served, or empty if it can.
+    pin_fault: str
+    # These two include the forbidden scopes that any other name gives to the same tool.
+    scopes: frozenset[str]
+    argument_scopes: tuple[tuple[ArgumentPath, str], ...]
+    _views: dict[frozenset[ArgumentPath], View] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    @cached_property
+    def pin(self) -> str:
+        return pin_of(self.definition)
+
+    @property
+    def input_schema(self) -> JsonObject:
+        schema: JsonObject = self.definition.get("inputSchema", {})
+        return schema
+
+    @cached_property
+    def validator(self) -> jsonschema_rs.Validator:
+        """For arguments as the server takes them."""
+        return compile_schema(self.input_schema)
+
+    def view_for(self, agent: Credential) -> View:
+        hidden = frozenset(path for path, scope in self.argument_scopes if scope not in agent.scopes)
+        if (view := self._views.get(hidden)) is None:
+            schema = schemas.without(self.input_schema, hidden) if hidden else self.input_schema
+            listing = self.definition | {"name": self.name, "inputSchema": schema}
+            view = self._views[hidden] = View(listing, compile_schema(schema))
+        return view

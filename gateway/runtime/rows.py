@@ -1,0 +1,88 @@
+"""The registry's rows, read into the form of a snapshot."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from django.contrib.auth.models import User
+from django.db.models import Model
+from pydantic import TypeAdapter, ValidationError
+
+from gateway.models import Agent, ArgumentScope, Key, Server, Tool
+from gateway.policy.fields import Spec
+from gateway.policy.specs import AgentSpec, ServerSpec, Snapshot, ToolSpec
+from gateway.policy.values import JsonObject
+
+# Section, then name, then value.
+Document = dict[str, JsonObject]
+
+_SECTIONS: dict[str, TypeAdapter[JsonObject]] = {
+    section: TypeAdapter(field.annotation) for section, field in Snapshot.model_fields.items()
+}
+
+
+def read_rows() -> Document:
+    """Valid rows come in their canonical form, and invalid ones as they are, for validation to name."""
+    servers, tools = list(Server.objects.all()), list(Tool.objects.select_related("server"))
+    tool_scopes = _grouped(Tool.scopes.through.objects.values_list("tool__name", "scope__name"))
+    agent_scopes = _grouped(Agent.scopes.through.objects.values_list("agent__name", "scope__name"))
+    argument_scopes: dict[str, dict[str, str]] = defaultdict(dict)
+    for tool_name, path, scope in ArgumentScope.objects.values_list("tool__name", "path", "scope__name"):
+        argument_scopes[tool_name][path] = scope
+    members = User.groups.through.objects.filter(user__is_active=True).values_list("group__name", "user__username")
+
+    document: Document = {
+        "servers": {server.name: columns(server, ServerSpec) for server in servers},
+        "tools": {
+            tool.name: columns(
+                tool,
+                ToolSpec,
+                server=tool.server_name,
+                remote_name="" if tool.remote_name == tool.name else tool.remote_name,
+                scopes=tool_scopes.get(tool.name, []),
+                argument_scopes=argument_scopes[tool.name],
+            )
+            for tool in tools
+        },
+        "agents": {
+            agent.name: columns(agent, AgentSpec, scopes=agent_scopes.get(agent.name, []))
+            for agent in Agent.objects.all()
+        },
+        "pins": {tool.name: _pin(tool) for tool in tools if tool.pinned is not None},
+        "secrets": {server.name: server.secrets for server in servers if server.secrets},
+        "keys": {
+            key.id: {"agent": key.agent.name, "digest": key.digest, "launcher": key.launcher}
+            | {"expires_at": key.expires_at}
+            for key in Key.objects.filter(revoked_at=None).select_related("agent")
+        },
+        "groups": _grouped(members),
+    }
+    return {
+        section: {name: _canonical(section, name, value) for name, value in sorted(items.items())}
+        for section, items in document.items()
+    }
+
+
+def columns(row: Model, spec: type[Spec], **given: object) -> JsonObject:
+    """The columns that a spec has fields for. One that is empty takes the spec's default."""
+    values = {name: given[name] if name in given else getattr(row, name) for name in spec.model_fields}
+    return {name: value for name, value in values.items() if value is not None and value != ""}
+
+
+def _pin(tool: Tool) -> JsonObject:
+    status = "missing" if tool.missing else "pinned" if tool.served is None else "changed"
+    return {"definition": tool.pinned, "status": status}
+
+
+def _grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for key, member in sorted(pairs):
+        groups.setdefault(key, []).append(member)
+    return groups
+
+
+def _canonical(section: str, name: str, value: object) -> object:
+    adapter = _SECTIONS[section]
+    try:
+        return adapter.dump_python(adapter.validate_python({name: value}), mode="json")[name]
+    except ValidationError:
+        return value

@@ -1,0 +1,91 @@
+"""The `govsite` command. Exit status: 0 fine, 1 a check failed, 2 bad usage or input, 4 integrity failure, 5 crash."""
+
+import os
+import sys
+import traceback
+from importlib.metadata import version
+
+from govsite import home
+
+BAD_USAGE = 2
+CRASH = 5
+
+USAGE = """\
+Govsite: a governed MCP gateway.
+
+  govsite demo                 serve the examples, in a data folder of their own
+  govsite init CONFIG          from a client's mcpServers file to a working set-up
+  govsite serve                serve the dashboard and the gateway
+  govsite stdio                relay a stdio client to the gateway
+
+  govsite servers              import | sync | list
+  govsite policy               check | lock | diff | apply | export
+  govsite keys                 create | list | revoke
+  govsite users                add | list
+  govsite tools AGENT          what an agent can reach, and why not the rest
+  govsite approvals            list | approve | reject
+  govsite audit                verify | export
+
+`govsite COMMAND --help` has the details, and `govsite help` lists Django's commands too.
+"""
+
+# These must see the schema as it is, or do not touch it.
+_WITHOUT_MIGRATING = {"help", "migrate", "makemigrations", "showmigrations", "sqlmigrate", "dbshell"}
+
+
+def main(argv: list[str] | None = None) -> int:
+    arguments = sys.argv[1:] if argv is None else argv
+    try:
+        return _run(arguments)
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        # The reader has gone, as `head` does. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except Exception:
+        traceback.print_exc()
+        return CRASH
+
+
+def _run(arguments: list[str]) -> int:
+    match arguments:
+        case [] | ["-h" | "--help"]:
+            print(USAGE, end="")
+            return 0
+        case ["--version" | "version"]:
+            print(version("govsite"))
+            return 0
+        case ["stdio", *rest]:
+            # The relay runs as the agent's user, so it must load no settings and open no data folder.
+            from gateway.mcp import relay
+
+            return relay.main(rest)
+    return _run_django(arguments)
+
+
+def _run_django(arguments: list[str]) -> int:
+    import django
+    from django.core.exceptions import ImproperlyConfigured
+    from django.core.management import execute_from_command_line, get_commands
+    from django.db import OperationalError
+
+    from govsite.schema import bring_up_to_date
+
+    command = arguments[0]
+    os.environ["DJANGO_SETTINGS_MODULE"] = "govsite.settings"
+    try:
+        if command == "demo":
+            os.environ["GOVSITE_HOME"] = str(home.demo_home())
+            os.environ.pop("GOVSITE_DATABASE_URL", None)
+        django.setup()
+        if command != "help" and command not in get_commands():
+            print(f"govsite: there is no command {command!r}.\n\n{USAGE}", end="", file=sys.stderr)
+            return BAD_USAGE
+        if command not in _WITHOUT_MIGRATING and not {"-h", "--help"}.intersection(arguments):
+            bring_up_to_date()
+    except (ImproperlyConfigured, OperationalError, OSError) as error:
+        print(f"govsite: cannot open its settings, data folder or database: {error}", file=sys.stderr)
+        return BAD_USAGE
+    execute_from_command_line(["govsite", *arguments])
+    return 0

@@ -1,0 +1,153 @@
+"""Settings. They set limits and addresses: none of them turns a control off."""
+
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import dj_database_url
+import django_stubs_ext
+from csp.constants import NONE, SELF
+from django.http.request import split_domain_port
+
+from gateway.policy.credentials import FORBIDDEN_SCOPES
+from govsite import environment, home
+
+django_stubs_ext.monkeypatch()
+
+MIB = 1024 * 1024
+
+GOVSITE_HOME = home.prepare(home.home())
+GOVSITE_PUBLIC_URL = environment.origin("GOVSITE_PUBLIC_URL")
+GOVSITE_FORBIDDEN_SCOPES = FORBIDDEN_SCOPES.union(s.lower() for s in environment.items("GOVSITE_FORBIDDEN_SCOPES"))
+GOVSITE_ENCRYPTION_KEY = environment.text("GOVSITE_ENCRYPTION_KEY") or home.secret(GOVSITE_HOME, "encryption-key")
+GOVSITE_MAX_REQUEST_BYTES = environment.number("GOVSITE_MAX_REQUEST_BYTES", 4 * MIB)
+GOVSITE_MAX_RESULT_BYTES = environment.number("GOVSITE_MAX_RESULT_BYTES", 16 * MIB)
+GOVSITE_MAX_POLICY_BYTES = environment.number("GOVSITE_MAX_POLICY_BYTES", 4 * MIB)
+GOVSITE_MAX_JSON_DEPTH = environment.number("GOVSITE_MAX_JSON_DEPTH", 64, most=128)
+GOVSITE_MAX_WAITING = environment.number("GOVSITE_MAX_WAITING", 100)
+GOVSITE_CALLS_PER_MINUTE = environment.number("GOVSITE_CALLS_PER_MINUTE", 6000)
+GOVSITE_MAX_CALLS_IN_FLIGHT = environment.number("GOVSITE_MAX_CALLS_IN_FLIGHT", 1000)
+GOVSITE_DECISION_SECONDS = environment.number("GOVSITE_DECISION_SECONDS", 90, most=90)
+GOVSITE_LEASE_SECONDS = environment.number("GOVSITE_LEASE_SECONDS", 15, most=25)
+
+DEBUG = False
+SECRET_KEY = environment.text("GOVSITE_SECRET_KEY") or home.secret(GOVSITE_HOME, "secret-key")
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
+if GOVSITE_PUBLIC_URL:
+    ALLOWED_HOSTS.append(split_domain_port(urlsplit(GOVSITE_PUBLIC_URL).netloc)[0])
+    CSRF_TRUSTED_ORIGINS = [GOVSITE_PUBLIC_URL]
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = GOVSITE_PUBLIC_URL.startswith("https:")
+# Browsers share cookies between the ports of one host, where other Django sites may run.
+SESSION_COOKIE_NAME = "govsite_session"
+CSRF_COOKIE_NAME = "govsite_csrf"
+DATA_UPLOAD_MAX_MEMORY_SIZE = 4 * GOVSITE_MAX_REQUEST_BYTES
+
+DATABASES: dict[str, Any]
+if _database_url := environment.text("GOVSITE_DATABASE_URL"):
+    DATABASES = {"default": dj_database_url.parse(_database_url)}
+    DATABASES["default"].setdefault("OPTIONS", {}).setdefault("connect_timeout", 5)
+else:
+    if not (GOVSITE_HOME / home.DATABASE_FILE).exists():
+        (GOVSITE_HOME / home.DATABASE_FILE).touch(mode=0o600)
+    DATABASES = {
+        "default": {
+            "ENGINE": "django.db.backends.sqlite3",
+            "NAME": GOVSITE_HOME / home.DATABASE_FILE,
+            "OPTIONS": {
+                # Every transaction takes the write lock as it begins, which is how SQLite locks the log's head.
+                "transaction_mode": "IMMEDIATE",
+                "timeout": 30,
+                "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+            },
+        }
+    }
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+INSTALLED_APPS = [
+    "gateway",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "django.contrib.humanize",
+    "axes",
+    "csp",
+    "django_filters",
+    "django_htmx",
+    "template_partials",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "servestatic.middleware.ServeStaticMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+    "axes.middleware.AxesMiddleware",
+]
+ROOT_URLCONF = "govsite.urls"
+ASGI_APPLICATION = "govsite.asgi.application"
+
+# A wheel carries the templates and static files inside the package. A checkout has them beside it.
+_package = Path(__file__).resolve().parent
+_assets = _package if (_package / "templates").is_dir() else _package.parent
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_assets / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [_assets / "static"]
+SERVESTATIC_USE_FINDERS = True
+
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": [SELF],
+        "img-src": [SELF, "data:"],
+        "object-src": [NONE],
+        "base-uri": [NONE],
+        "form-action": [SELF],
+        "frame-ancestors": [NONE],
+    }
+}
+
+AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+LOGIN_URL = "/login/"
+LOGIN_REDIRECT_URL = "/"
+LOGOUT_REDIRECT_URL = "/login/"
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = 0.25  # hours
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_RESET_ON_SUCCESS = True
+AXES_VERBOSE = False
+
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {"django": {"level": "ERROR"}},
+}

@@ -1,0 +1,9 @@
+#!/usr/bin/env python
+"""The same as the `govsite` command."""
+
+import sys
+
+from govsite.console import main
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,31 @@
+import shutil
+
+import pytest
+from django.conf import settings as product_settings
+
+from tests.rig import databases
+from tests.rig.browser import browser, open_page  # noqa: F401
+from tests.rig.site import Site
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture(scope="session")
+def template_database(django_db_blocker):
+    with django_db_blocker.unblock(), databases.template() as template:
+        yield template
+
+
+@pytest.fixture
+def site(template_database, tmp_path, settings):
+    """An empty installation, with a data folder and a database of its own."""
+    home, folder = tmp_path / "home", tmp_path / "work"
+    home.mkdir(mode=0o700)
+    folder.mkdir()
+    shutil.copytree(product_settings.GOVSITE_HOME / "secrets", home / "secrets")
+    settings.GOVSITE_HOME = home
+    with databases.copy_of(template_database, home) as env, Site(folder, home, env) as site:
+        yield site

@@ -1,0 +1,19 @@
+"""The product's settings, on a throwaway data folder. GOVSITE_TEST_DATABASE_URL runs the tests on PostgreSQL."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+for name in [name for name in os.environ if name.startswith("GOVSITE_") and not name.startswith("GOVSITE_TEST_")]:
+    del os.environ[name]
+os.environ["GOVSITE_HOME"] = tempfile.mkdtemp(prefix="govsite-tests-")
+atexit.register(shutil.rmtree, os.environ["GOVSITE_HOME"], ignore_errors=True)
+if url := os.environ.get("GOVSITE_TEST_DATABASE_URL"):
+    os.environ["GOVSITE_DATABASE_URL"] = url
+
+from govsite.settings import *  # noqa: E402, F403
+
+# Each test has a data folder of its own, which `site` sets. No child process may fall back to the template.
+del os.environ["GOVSITE_HOME"]
+os.environ.pop("GOVSITE_DATABASE_URL", None)

@@ -1,0 +1,85 @@
+"""Who may see what. Pages, their live updates and the socket all ask here."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from typing import Concatenate, ParamSpec
+
+from django.contrib.auth.decorators import login_required
+from django.contrib.auth.models import User
+from django.core.exceptions import PermissionDenied
+from django.db.models import Exists, OuterRef, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+from django.views.decorators.cache import never_cache
+
+from gateway.models import Action, Approval
+from gateway.policy.compiled import Policy
+from gateway.runtime.policies import current_policy
+
+P = ParamSpec("P")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Viewer:
+    """A logged-in person and their roles. Whether they may decide a request is for `runtime.votes` to say."""
+
+    user: User
+    policy: Policy
+    # From the policy's snapshot, so that a membership added from outside shows nothing.
+    groups: frozenset[str]
+    approver: bool
+    auditor: bool
+    admin: bool
+
+    @property
+    def has_role(self) -> bool:
+        return self.approver or self.auditor or self.admin
+
+    @property
+    def oversees(self) -> bool:
+        """Whether they see the installation's own state, such as its servers."""
+        return self.auditor or self.admin
+
+    def approvals(self) -> QuerySet[Approval]:
+        """The requests that they may read."""
+        if self.auditor:
+            return Approval.objects.all()
+        return Approval.objects.filter(
+            Exists(Action.objects.filter(approval=OuterRef("pk"), approvers__in=self.groups))
+        )
+
+
+def viewer_of(user: User) -> Viewer:
+    policy = current_policy()
+    groups = frozenset(group for group, members in policy.snapshot.groups.items() if user.username in members)
+    return Viewer(
+        user=user,
+        policy=policy,
+        groups=groups,
+        approver=any(tool.approvers in groups for tool in policy.snapshot.tools.values())
+        or Action.objects.filter(approvers__in=groups, approval__isnull=False).exists(),
+        auditor=user.has_perm("gateway.view_auditentry"),
+        admin=user.is_superuser or (user.is_staff and user.has_module_perms("gateway")),
+    )
+
+
+def page(
+    admits: Callable[[Viewer], bool] = lambda viewer: True,
+) -> Callable[[Callable[Concatenate[HttpRequest, Viewer, P], HttpResponse]], Callable[..., HttpResponse]]:
+    """Makes a view that needs a login, a role, and whatever `admits` asks. The view is handed the viewer."""
+
+    def decorate(view: Callable[Concatenate[HttpRequest, Viewer, P], HttpResponse]) -> Callable[..., HttpResponse]:
+        @wraps(view)
+        def guarded(request: HttpRequest, /, *args: P.args, **kwargs: P.kwargs) -> HttpResponse:
+            assert isinstance(request.user, User)
+            viewer = viewer_of(request.user)
+            if not viewer.has_role:
+                return TemplateResponse(request, "pages/no_role.html", status=403)
+            if not admits(viewer):
+                raise PermissionDenied
+            return view(request, viewer, *args, **kwargs)
+
+        return never_cache(login_required(guarded))
+
+    return decorate

@@ -1,6 +1,7 @@
 """What discovery suggests for a new tool. A person confirms it, since a server's annotations are only hints."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterator
 from itertools import count
 from typing import Literal
@@ -29,8 +30,16 @@ def propose_mode(definition: JsonObject) -> Literal["read", "write"]:
     return "write"
 
 
-def propose_scope(server: str, mode: str) -> str:
-    return f"{mode}:{server}"
+def propose_scope(server: str, mode: str, forbidden: Collection[str] = ()) -> str:
+    """A server's name may have capitals and accents, which a scope may not."""
+    plain = unicodedata.normalize("NFKD", server).encode("ascii", "ignore").decode().lower()
+    scope = f"{mode}:{re.sub(r'[^a-z0-9_.-]', '', plain) or digest(server)[:8]}"
+    return f"{scope}.tools" if scope in forbidden else scope
+
+
+def registrable(remote_name: str) -> bool:
+    """Whether the registry can hold a server's name for a tool."""
+    return bool(re.fullmatch(r"[^\x00\ud800-\udfff]{1,255}", remote_name))
 
 
 def _candidates(server: str, remote_name: str) -> Iterator[str]:

@@ -2,10 +2,13 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 GENESIS = "0" * 64
+
+Entry = dict[str, Any]
 
 
 def entry_hash(line: bytes) -> str:
@@ -29,23 +32,32 @@ class Verification:
         return not self.fault
 
 
-def verify_chain(lines: Iterable[bytes]) -> Verification:
+def verify_chain(lines: Iterable[bytes], also: Callable[[Entry], str] = lambda entry: "") -> Verification:
+    """`also` sees each entry that links up, before the next line is read, and returns what is wrong with it."""
     count, head = 0, GENESIS
     for line in lines:
-        if fault := _link_fault(line, count + 1, head):
+        entry = _parsed(line)
+        if entry is None:
+            return Verification(count, head, f"Entry {count + 1} is not a line of JSON with a seq and a prev.")
+        if fault := _link_fault(entry, count + 1, head) or also(entry):
             return Verification(count, head, fault)
         count, head = count + 1, entry_hash(line)
     return Verification(count, head)
 
 
-def _link_fault(line: bytes, seq: int, prev: str) -> str:
+def _parsed(line: bytes) -> Entry | None:
     try:
-        entry = json.loads(line)
-        found_seq, found_prev = entry["seq"], entry["prev"]
+        entry: Entry = json.loads(line.decode())
+        return entry if type(entry["seq"]) is int and "prev" in entry and b"\n" not in line else None
     except (ValueError, KeyError, TypeError, RecursionError):
-        return f"Line {seq} is not an audit entry."
-    if found_seq != seq:
-        return f"Entry {seq} is missing or out of place: entry {found_seq!r} stands there."
-    if found_prev != prev:
-        return f"Entry {seq} does not follow from entry {seq - 1}: one of the two has been changed."
-    return ""
+        return None
+
+
+def _link_fault(entry: Entry, seq: int, prev: str) -> str:
+    if entry["seq"] != seq:
+        return f"Entry {seq} is missing or out of place: entry {entry['seq']} stands there."
+    if entry["prev"] == prev:
+        return ""
+    if seq == 1:
+        return "Entry 1 has been changed: its prev is not 64 zeros."
+    return f"Entry {seq - 1} does not have the hash that entry {seq} records: one of the two has been changed."

@@ -1,0 +1,102 @@
+import json
+from functools import partial
+from typing import Any
+
+from django.core.management.base import CommandParser
+from django.utils import timezone
+
+from gateway.management.base import Failure, GovsiteCommand, Row, cell, text
+from gateway.models import Approval
+from gateway.policy.compiled import Policy
+from gateway.runtime import votes
+from gateway.runtime.people import find_person
+from gateway.runtime.policies import current_policy
+
+
+class Command(GovsiteCommand):
+    help = "The requests that wait for a person. A vote from here passes the same checks as one from the page."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        self.subcommand(parser, "list", self.show, "List waiting requests, with their arguments.", listing=True)
+        for name, approve in (("approve", True), ("reject", False)):
+            vote = self.subcommand(parser, name, partial(self.vote, approve=approve), f"{name.title()} a request.")
+            vote.add_argument("approval_id", type=text, metavar="ID")
+            vote.add_argument("--as", type=text, required=True, dest="voter", metavar="USER", help="who decides")
+            vote.add_argument("--note", type=text, default="", help="shown to the agent, and kept beside the log")
+            vote.add_argument("--ballot", type=text, help="from `approvals list`: refuse if the request has changed")
+
+    def show(self, *, as_json: bool, **_: Any) -> None:
+        policy = current_policy()
+        waiting = Approval.objects.filter(state=Approval.State.WAITING, expires_at__gt=timezone.now())
+        rows = [_row(policy, approval) for approval in waiting.order_by("created_at")]
+        if as_json:
+            self.print_json(rows)
+            return
+        for row in rows:
+            self.say(f"{row['id']}  from {row['agent']}, expires {cell(row['expires_at'])}")
+            self._show_actions(row)
+            if row["notice"]:
+                self.say(f"  Asked again: {row['notice']}")
+            self._show_tallies(row)
+            self.say(f"  Ballot: {row['ballot']}")
+            self.say()
+        self.say("Decide with `govsite approvals approve|reject ID --as USER`." if rows else "Nothing is waiting.")
+
+    def vote(self, *, approval_id: str, voter: str, approve: bool, note: str, ballot: str | None, **_: Any) -> None:
+        approval = Approval.objects.filter(id=approval_id).first()
+        if approval is None:
+            raise Failure(f"There is no request with the id {approval_id}. `govsite approvals list` shows the ids.")
+        seen = _row(current_policy(), approval)
+        digest = seen["ballot"] if ballot is None else ballot
+        approval = votes.vote(approval_id, find_person(voter), approve=approve, digest=digest, note=note, via="host")
+        if approval.state == Approval.State.WAITING:
+            self.say(f"The vote is recorded, and {approval_id} still waits.")
+            self._show_tallies(_row(current_policy(), approval))
+            return
+        self.say(f"{approval_id} is {approval.state}.")
+        self._show_actions(seen)
+        if approval.state == Approval.State.APPROVED:
+            self.say("The gateway runs it while `govsite serve` is up, if policy still allows it.")
+
+    def _show_actions(self, row: Row) -> None:
+        for action in row["actions"]:
+            self.say(f"  {action['tool']}")
+            # As JSON, where no argument can start a line of its own and pass for another request.
+            for line in json.dumps(action["arguments"], ensure_ascii=False, indent=2).split("\n"):
+                self.say(f"    {line}")
+            for question in action["questions"]:
+                self.say(f"  Why: {question['message']}")
+            if action["repeat_of"]:
+                self.say(f"  The same call has already run, as {action['repeat_of']}.")
+
+    def _show_tallies(self, row: Row) -> None:
+        for tally in row["needs"]:
+            self.say(f"  Needs {tally['quorum']} of {tally['group']}. So far: {', '.join(tally['voters']) or 'nobody'}")
+
+
+def _row(policy: Policy, approval: Approval) -> Row:
+    return {
+        "id": approval.id,
+        "agent": approval.agent,
+        "run": approval.run_id,
+        "state": approval.state,
+        "created_at": approval.created_at,
+        "expires_at": approval.expires_at,
+        "notice": approval.notice,
+        # Read before the actions, so that an edit in between makes the ballot stale and not the display.
+        "ballot": votes.ballot(approval),
+        "actions": [
+            {
+                "id": action.id,
+                "tool": action.tool,
+                "arguments": action.arguments,
+                "questions": action.questions,
+                "repeat_of": action.repeat_of_id,
+            }
+            for action in approval.actions.all()
+        ],
+        "needs": [
+            {"group": tally.group, "quorum": tally.quorum, "voters": tally.voters}
+            for tally in votes.tallies(policy, approval)
+        ],
+    }

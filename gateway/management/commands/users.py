@@ -1,0 +1,80 @@
+import getpass
+import sys
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.core.management.base import CommandParser
+
+from gateway.management.base import Failure, GovsiteCommand, text
+from gateway.runtime import people
+from gateway.runtime.policies import current_policy
+
+
+class Command(GovsiteCommand):
+    help = "The people who log in to approve requests or to edit the registry."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        add = self.subcommand(parser, "add", self.add, "Add a person.")
+        add.add_argument("name", type=text, metavar="NAME")
+        add.add_argument(
+            "--group",
+            type=text,
+            action="append",
+            default=[],
+            dest="groups",
+            metavar="GROUP",
+            help="a group to join, such as approvers; may be repeated",
+        )
+        add.add_argument("--admin", action="store_true", help="may edit the registry, which does not make an approver")
+        add.add_argument("--password-stdin", action="store_true", help="read the password from stdin's first line")
+        self.subcommand(parser, "list", self.show, "List people and their groups.", listing=True)
+
+    def add(self, *, name: str, groups: list[str], admin: bool, password_stdin: bool, **_: Any) -> None:
+        people.check_new_name(name)
+        generated = not password_stdin and not sys.stdin.isatty()
+        password = people.new_password() if generated else _piped_password() if password_stdin else _typed_password()
+        user = people.add_person(name, password, actor=self.actor, groups=groups, admin=admin)
+        self.note(f"Added {user.username}." + (" This password is shown only once:" if generated else ""))
+        if generated:
+            self.say(password)
+        approving = {tool.spec.approvers for tool in current_policy().tools.values()}
+        if approving and not approving.intersection(groups):
+            self.note(f"{user.username} can approve nothing. The groups that can: {', '.join(sorted(approving))}.")
+
+    def show(self, *, as_json: bool, **_: Any) -> None:
+        # Membership is read from the policy in force: a row edited from outside grants nothing.
+        groups = current_policy().snapshot.groups
+        rows = [
+            {
+                "id": user.username,
+                "groups": [group for group, members in groups.items() if user.username in members],
+                "admin": user.is_staff,
+                "active": user.is_active,
+                "last_login": user.last_login,
+            }
+            for user in User.objects.order_by("username")
+        ]
+        columns = ["id", "groups", "admin", "active", "last_login"]
+        empty = "There are no users. Add one with `govsite users add NAME --group approvers`."
+        self.listing(rows, columns, as_json=as_json, empty=empty)
+
+
+def _piped_password() -> str:
+    longest = 4 * people.LONGEST_PASSWORD + 8
+    try:
+        password = sys.stdin.buffer.readline(longest).decode("utf-8-sig").rstrip("\r\n")
+    except UnicodeDecodeError:
+        raise Failure("The password on stdin is not UTF-8 text.") from None
+    if not password:
+        raise Failure("--password-stdin found no password on the first line of stdin.")
+    return password
+
+
+def _typed_password() -> str:
+    try:
+        password, again = getpass.getpass("Password: "), getpass.getpass("Password again: ")
+    except EOFError:
+        raise Failure("No password was given, so nobody was added.") from None
+    if password != again:
+        raise Failure("The two passwords differ, so nobody was added. Try again.")
+    return password

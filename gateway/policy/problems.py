@@ -15,9 +15,13 @@ class Problem:
     message: str
     # A warning is reported, and does not stop the policy from being applied.
     warning: bool = False
+    # Where it is written, if it came from a file.
+    file: str = ""
+    line: int | None = None
 
     def __str__(self) -> str:
-        return f"{'.'.join(map(str, self.place))}: {self.message}" if self.place else self.message
+        source = f"{self.file}, line {self.line}" if self.file and self.line else self.file
+        return ": ".join(filter(None, (source, ".".join(map(str, self.place)), self.message)))
 
 
 class PolicyError(ValueError):

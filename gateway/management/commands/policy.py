@@ -1,0 +1,79 @@
+"""`govsite policy`: the policy as code."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from gateway.management.base import CHECK_FAILED, Failure, GovsiteCommand
+from gateway.policy.export import diff, export
+from gateway.policy.lock import needing_pins
+from gateway.policy.problems import PolicyError, Problem
+from gateway.runtime.applying import apply_file, lock_file, plan_file
+from gateway.runtime.changes import drift
+from gateway.runtime.policies import current_policy
+from gateway.runtime.policy_files import load_draft, lock_path
+from gateway.runtime.row_writing import WRITTEN_SECTIONS
+
+
+class Command(GovsiteCommand):
+    help = "Check, lock, compare, apply or export a policy file."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        for name, handler, help in (
+            ("check", self.check_file, "Report every error and warning in a file. It starts no server."),
+            ("lock", self.lock, "Write the tools' definitions, as served now, to NAME.lock.json beside the file."),
+            ("diff", self.diff, "Show what applying a file would change. It starts no server."),
+            ("apply", self.apply, "Make the registry match a file, all or nothing."),
+        ):
+            self.subcommand(parser, name, handler, help).add_argument("file", type=Path, metavar="FILE")
+        self.subcommand(parser, "export", self.export, "Print the policy in force as a file, without its secrets.")
+
+    def check_file(self, file: Path, **_: Any) -> None:
+        try:
+            draft = load_draft(file)
+            problems = draft.problems()
+        except PolicyError as error:
+            problems = error.problems
+        self._warn(problem for problem in problems if problem.warning)
+        if errors := [problem for problem in problems if not problem.warning]:
+            count = f"{len(errors)} error{'s' * (len(errors) > 1)}"
+            raise Failure(f"{count} in the policy.\n{PolicyError(errors)}", CHECK_FAILED)
+        sizes = ", ".join(f"{section} {len(items)}" for section, items in draft.file.registry if items)
+        self.say(f"{file} is valid: {sizes or 'it allows nothing'}.")
+        if draft.lock is None and needing_pins(draft.file.registry):
+            self.note(f"There is no {lock_path(file)}, so no schema was checked. `govsite policy lock` writes it.")
+
+    def lock(self, file: Path, **_: Any) -> None:
+        draft = lock_file(file)
+        self._warn(draft.problems())
+        self.say(f"Wrote {lock_path(file)}. Tools locked: {len(draft.snapshot.pins)}.")
+
+    def diff(self, file: Path, **_: Any) -> None:
+        policy = current_policy()
+        new, warnings = plan_file(file, policy)
+        self._warn(warnings)
+        lines = list(diff(policy.snapshot, new))
+        lines.extend(
+            f"! {section}.{name} was edited outside Govsite. Applying overwrites that."
+            for section, name in drift()
+            if section in WRITTEN_SECTIONS
+        )
+        for line in lines or ["No changes."]:
+            self.say(line)
+
+    def apply(self, file: Path, **_: Any) -> None:
+        change = apply_file(file, actor=self.actor)
+        self._warn(change.warnings)
+        if change.version is None:
+            self.say(f"No changes. The policy is still version {current_policy().version}.")
+        else:
+            self.say(f"Applied {file} as policy version {change.version}.")
+
+    def export(self, **_: Any) -> None:
+        self.stdout.write(export(current_policy().snapshot))
+
+    def _warn(self, warnings: Iterable[Problem]) -> None:
+        for warning in warnings:
+            self.note(f"Warning: {warning}")

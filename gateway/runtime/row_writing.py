@@ -1,0 +1,72 @@
+"""A snapshot, written to the registry's rows. It is the inverse of `rows.read_rows`."""
+
+from typing import Any
+
+from django.contrib.auth.models import Group
+
+from gateway.models import Agent, ArgumentScope, Scope, Server, Tool
+from gateway.policy.specs import GATEWAY_SERVER, PinSpec, Snapshot
+from gateway.policy.values import JsonObject
+from gateway.runtime.changes import Item, differences
+from gateway.runtime.rows import Document, read_rows
+
+# A section comes after those that it refers to. Each field of its spec has a column of the same name.
+_MODELS: dict[str, Any] = {"servers": Server, "tools": Tool, "agents": Agent}
+# The sections that the host adds, and the section whose rows hold them.
+_HELD_BY = {"secrets": "servers", "pins": "tools"}
+WRITTEN_SECTIONS = frozenset({*_MODELS, *_HELD_BY})
+
+
+def write_rows(snapshot: Snapshot) -> set[Item]:
+    """Make the rows say what the snapshot says, and return the items vouched for. Keys and people are left alone."""
+    document: Document = snapshot.model_dump(mode="json", include=set(WRITTEN_SECTIONS))
+    rows = read_rows()
+    stale = {(_HELD_BY.get(section, section), name) for section, name in differences(rows, document)}
+    for section, model in _MODELS.items():
+        for name in sorted(name for kind, name in stale if kind == section):
+            row = model.objects.filter(name=name).first() or model(name=name)
+            if name in document[section]:
+                _write(row, document[section][name], snapshot)
+            elif hasattr(row, "active"):
+                row.active = False
+                row.save(update_fields=["active"])
+            else:
+                row.delete()
+    for group in sorted({tool.approvers for tool in snapshot.tools.values() if tool.active}):
+        Group.objects.get_or_create(name=group)
+    return {(section, name) for section in document for name in {*document[section], *rows[section]}}
+
+
+def _write(row: Any, values: JsonObject, snapshot: Snapshot) -> None:
+    values = dict(values)
+    scopes, argument_scopes = values.pop("scopes", None), values.pop("argument_scopes", {})
+    if isinstance(row, Server):
+        row.secrets = snapshot.secrets.get(row.name, "")
+    if isinstance(row, Tool):
+        server = values["server"]
+        values["server"] = None if server == GATEWAY_SERVER else Server.objects.get(name=server)
+        _pin(row, snapshot.pins.get(row.name))
+    for name, value in values.items():
+        setattr(row, name, "" if value is None and not row._meta.get_field(name).null else value)
+    row.save()
+    if scopes is not None:
+        row.scopes.set([_scope(name) for name in scopes])
+    if isinstance(row, Tool):
+        row.argument_scopes.all().delete()
+        ArgumentScope.objects.bulk_create(
+            ArgumentScope(tool=row, path=path, scope=_scope(name)) for path, name in argument_scopes.items()
+        )
+
+
+def _pin(row: Tool, pin: PinSpec | None) -> None:
+    row.pinned = pin.definition if pin else None
+    row.missing = pin is not None and pin.status == "missing"
+    if pin is None or pin.status == "pinned":
+        row.served = None
+    elif pin.status == "changed" and row.served is None:
+        # It was cleared from outside. The tool stays withheld until its server is next asked.
+        row.served = pin.definition
+
+
+def _scope(name: str) -> Scope:
+    return Scope.objects.get_or_create(name=name)[0]

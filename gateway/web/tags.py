@@ -1,0 +1,47 @@
+"""The template library `govsite`. Text from agents, servers and people goes through `marked`, `prose` or `readable`."""
+
+from datetime import datetime
+
+from django import template
+from django.contrib.humanize.templatetags.humanize import naturaltime
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+from gateway.web import readable
+
+register = template.Library()
+
+# The stylesheet gives each tone a symbol as well as a colour. Any other word is neutral.
+_TONES = {
+    "good": ("allow", "approved", "done", "completed", "undone", "up"),
+    "open": ("ask", "waiting", "staged", "queued", "bundled", "sending", "applying", "awaiting_review"),
+    "bad": ("deny", "rejected", "refused", "failed", "down"),
+    "doubt": ("unknown", "interrupted", "conflict", "withheld"),
+}
+_TONE_OF = {word: tone for tone, words in _TONES.items() for word in words}
+
+register.filter("readable", readable.readable)
+register.filter("glance", readable.glance)
+
+
+@register.filter
+def marked(text: object) -> SafeString:
+    return readable.marked(str(text))
+
+
+@register.filter
+def prose(text: object) -> SafeString:
+    return readable.prose(str(text))
+
+
+@register.filter
+def badge(word: object) -> SafeString:
+    tone = _TONE_OF.get(str(word), "neutral")
+    return format_html('<span class="badge {}">{}</span>', tone, marked(str(word).replace("_", " ")))
+
+
+@register.filter
+def when(moment: datetime) -> SafeString:
+    exact = f"{moment:%Y-%m-%d %H:%M:%S %Z}"
+    roughly = str(naturaltime(moment))
+    return format_html('<time datetime="{}" title="{}">{}</time>', moment.isoformat(), exact, roughly)

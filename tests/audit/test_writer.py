@@ -1,0 +1,140 @@
+import asyncio
+import subprocess
+import sys
+import threading
+from contextlib import ExitStack
+
+import pytest
+from django.db import OperationalError
+
+from gateway.audit.log import Kind, locked_log
+from gateway.audit.stored import verify_log
+from gateway.audit.writer import LARGEST_BATCH, LogUnavailable, Writer
+from gateway.models import AuditEntry, Scope
+
+APPENDER = """
+import sys, django
+django.setup()
+from gateway.audit.log import Kind, locked_log
+print("ready", flush=True)
+for _ in sys.stdin:
+    for number in range(20):
+        with locked_log() as log:
+            log.append(Kind.CALL, agent=sys.argv[1], payload={"number": number})
+    print("done", flush=True)
+"""
+
+
+def run(scenario):
+    async def with_writer():
+        writer = Writer()
+        try:
+            return await scenario(writer)
+        finally:
+            await writer.close()
+
+    return asyncio.run(with_writer())
+
+
+async def in_one_batch(writer, jobs):
+    """Queue the jobs while the writer is busy, and return each one's result or error."""
+    busy, queued = threading.Event(), threading.Event()
+    blocker = writer.write(lambda log: (busy.set(), queued.wait()))
+    await asyncio.to_thread(busy.wait)
+    futures = [writer.write(job) for job in jobs]
+    queued.set()
+    await blocker
+    return await asyncio.gather(*futures, return_exceptions=True)
+
+
+def appending(agent, error=None):
+    def job(log):
+        Scope.objects.create(name=agent)
+        seq = log.append(Kind.CALL, agent=agent, payload={"of": agent})
+        if error:
+            raise error
+        return seq
+
+    return job
+
+
+def test_waiting_jobs_share_a_transaction_up_to_the_largest_batch(site):
+    jobs = [lambda log: (log, log.append(Kind.CALL))] * (LARGEST_BATCH + 3)
+    logs, seqs = zip(*run(lambda writer: in_one_batch(writer, jobs)), strict=True)
+    assert seqs == tuple(range(1, LARGEST_BATCH + 4))
+    assert [logs.count(log) for log in dict.fromkeys(logs)] == [LARGEST_BATCH, 3]
+    assert verify_log().entries == LARGEST_BATCH + 3
+
+
+def test_an_entry_is_committed_by_the_time_its_future_resolves(site):
+    async def scenario(writer):
+        seq = await writer.write(appending("a"))
+        return await writer.read(AuditEntry.objects.filter(seq=seq).exists)
+
+    assert run(scenario)
+
+
+def test_a_failing_job_fails_alone_and_leaves_nothing(site):
+    fault = ValueError("only this one")
+    jobs = [appending("a"), appending("b", fault), appending("c")]
+    assert run(lambda writer: in_one_batch(writer, jobs)) == [1, fault, 2]
+    assert [entry["agent"] for entry in site.entries()] == ["a", "c"]
+    assert sorted(Scope.objects.filter(name__in="abc").values_list("name", flat=True)) == ["a", "c"]
+    assert verify_log()
+
+
+def test_a_job_that_breaks_a_constraint_fails_alone(site):
+    results = run(lambda writer: in_one_batch(writer, [appending("a"), appending("a"), appending("c")]))
+    assert [type(result).__name__ for result in results] == ["int", "IntegrityError", "int"]
+    assert verify_log().entries == 2
+
+
+def test_a_database_fault_fails_the_whole_batch_and_the_writer_recovers(site):
+    async def scenario(writer):
+        failed = await in_one_batch(writer, [appending("a"), appending("b", OperationalError("disk full"))])
+        return failed, await writer.write(appending("c"))
+
+    failed, seq = run(scenario)
+    assert [type(error) for error in failed] == [LogUnavailable, LogUnavailable]
+    assert seq == 1
+
+
+def test_closing_commits_what_is_queued_and_refuses_more(site):
+    async def scenario():
+        writer = Writer()
+        queued = writer.write(appending("a"))
+        await writer.close()
+        with pytest.raises(LogUnavailable):
+            await writer.write(appending("b"))
+        return await queued
+
+    assert asyncio.run(scenario()) == 1
+
+
+def test_an_inner_block_that_raises_takes_only_its_own_entries_back(site):
+    with locked_log() as log:
+        log.append(Kind.CALL, agent="before")
+        with pytest.raises(ValueError), locked_log():
+            appending("inner", ValueError())(log)
+        log.append(Kind.CALL, agent="after")
+    assert [entry["agent"] for entry in site.entries()] == ["before", "after"]
+    assert verify_log()
+
+
+def test_two_processes_appending_at_once_make_one_chain(site):
+    env = site.env | {"DJANGO_SETTINGS_MODULE": "govsite.settings"}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with ExitStack() as stack:
+        processes = [
+            stack.enter_context(subprocess.Popen([sys.executable, "-c", APPENDER, name], env=env, **pipes))
+            for name in "ab"
+        ]
+        assert [process.stdout.readline() for process in processes] == ["ready\n"] * 2
+        for _ in range(5):
+            for process in processes:
+                print(file=process.stdin, flush=True)
+            assert verify_log()
+            assert [process.stdout.readline() for process in processes] == ["done\n"] * 2
+    result = verify_log()
+    assert (result.fault, result.entries) == ("", 200)
+    assert len(site.entries(agent="a")) == len(site.entries(agent="b")) == 100

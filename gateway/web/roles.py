@@ -67,7 +67,7 @@ def viewer_of(user: User) -> Viewer:
 def page(
     admits: Callable[[Viewer], bool] = lambda viewer: True,
 ) -> Callable[[Callable[Concatenate[HttpRequest, Viewer, P], HttpResponse]], Callable[..., HttpResponse]]:
-    """Makes a view that needs a login, a role, and whatever `admits` asks. The view is handed the viewer."""
+    """Makes a view that needs a login, a role, and whatever `admits` asks. View and template get the viewer."""
 
     def decorate(view: Callable[Concatenate[HttpRequest, Viewer, P], HttpResponse]) -> Callable[..., HttpResponse]:
         @wraps(view)
@@ -78,7 +78,10 @@ def page(
                 return TemplateResponse(request, "pages/no_role.html", status=403)
             if not admits(viewer):
                 raise PermissionDenied
-            return view(request, viewer, *args, **kwargs)
+            response = view(request, viewer, *args, **kwargs)
+            if isinstance(response, TemplateResponse):
+                response.context_data = {"viewer": viewer, **(response.context_data or {})}
+            return response
 
         return never_cache(login_required(guarded))
 

@@ -1,0 +1,86 @@
+// Keeps a page current. The socket says only that a topic has changed; htmx then asks for the page again, and each
+// element with `data-live` takes its new content. `data-live="steady"` promises that new content moves nothing.
+"use strict";
+
+(() => {
+  const SIGNED_OUT = 4401;
+  const live = document.getElementById("live");
+  const toast = document.getElementById("held");
+  const connection = document.getElementById("connection");
+  const topics = live.dataset.topics.split(" ");
+  // Each region's content as the server last sent it, so that one that has not changed is left as its reader has it.
+  const served = new Map([...document.querySelectorAll("[data-live]")].map((region) => [region, region.innerHTML]));
+  const held = new Map();
+  let socket;
+  let failures = 0;
+  let signedOut = false;
+
+  const refresh = () => signedOut || htmx.trigger(live, "refresh");
+
+  function report(state, words) {
+    if (signedOut || connection.dataset.state === state) return;
+    connection.dataset.state = state;
+    connection.textContent = words;
+    signedOut = state === "signed-out";
+  }
+
+  function wouldDisturb(region) {
+    if (region.dataset.live === "steady") return false;
+    if (region.querySelector(":focus-visible")) return true;
+    // A touch screen keeps :hover on whatever was tapped last, where no pointer is.
+    const control = matchMedia("(hover: hover)").matches && document.querySelector("main :is(a, button, summary):hover");
+    return Boolean(control && region.compareDocumentPosition(control) & Node.DOCUMENT_POSITION_FOLLOWING);
+  }
+
+  function show({ regardless = false } = {}) {
+    for (const [region, content] of held) {
+      if (!regardless && wouldDisturb(region)) continue;
+      const unfolded = [...region.querySelectorAll("details")].map((details) => details.open);
+      htmx.swap(region, content, { swapStyle: "innerHTML", settleDelay: 0 });
+      region.querySelectorAll("details").forEach((details, index) => (details.open = unfolded[index] ?? false));
+      served.set(region, content);
+      held.delete(region);
+    }
+    toast.hidden = held.size === 0;
+  }
+
+  live.addEventListener("htmx:beforeSwap", ({ detail }) => {
+    detail.shouldSwap = false;
+    const answer = new DOMParser().parseFromString(detail.xhr.responseText, "text/html");
+    if (!answer.getElementById("live")) {
+      if (detail.xhr.status < 500) report("signed-out", "Not live: reload");
+      return;
+    }
+    document.title = answer.title;
+    for (const [region, content] of served) {
+      const fresh = answer.getElementById(region.id)?.innerHTML ?? content;
+      if (fresh === content) held.delete(region);
+      else held.set(region, fresh);
+    }
+    show();
+  });
+
+  // A new socket starts with a signal, so dropping this one retries the request that failed.
+  live.addEventListener("htmx:afterRequest", ({ detail: { xhr } }) => {
+    if (xhr.status === 0 || xhr.status >= 500) socket.close();
+    else failures = 0;
+  });
+
+  function connect() {
+    socket = new WebSocket(location.origin.replace(/^http/, "ws") + live.dataset.socket);
+    socket.onopen = () => report("live", "Live");
+    socket.onmessage = ({ data }) => JSON.parse(data).changed.some((topic) => topics.includes(topic)) && refresh();
+    socket.onclose = ({ code }) => {
+      if (code === SIGNED_OUT) report("signed-out", "Not live: reload");
+      report("offline", "Reconnecting");
+      if (!signedOut) setTimeout(connect, Math.min(500 * 2 ** failures++, 15000));
+    };
+  }
+
+  toast.querySelector("button").addEventListener("click", () => show({ regardless: true }));
+  for (const type of ["pointerover", "focusin"]) document.addEventListener(type, () => held.size && show());
+  // Times such as "a minute ago" age without any entry in the log, and a proxy may not pass sockets at all.
+  setInterval(() => document.hidden || refresh(), 60000);
+  document.addEventListener("visibilitychange", () => document.hidden || refresh());
+  document.addEventListener("DOMContentLoaded", connect);
+})();

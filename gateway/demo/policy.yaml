@@ -13,36 +13,45 @@ tools:
     server: tracker
     mode: read
     scopes: [read:issue]
+    tags: [tracker]
   read_digest:
     server: tracker
     mode: read
     tier: 2
     scopes: [read:digest]
+    tags: [tracker]
   read_ledger:
     server: govsite
     mode: read
     tier: 2
     scopes: [ledger:read]
+    tags: [tracker]
   read_audit_log:
     server: govsite
     mode: read
     scopes: [audit:read]
+    tags: [tracker]
   draft_update:
     server: tracker
     mode: read
     scopes: [write:draft]
+    tags: [tracker]
   propose_issue_note:
     server: tracker
     mode: write
     scopes: [write:issue.note]
+    tags: [tracker]
   contact_person:
     server: tracker
     mode: contact
     scopes: [contact:internal]
+    tags: [tracker]
   read_private_channel:            # no agent holds its scope
     server: tracker
     mode: read
     scopes: [read:private]
+    tags: [tracker]
+  # The tracker's server has two more, which are not for agents.
   remove_issue_note:               # with no scopes, no agent reaches it
     server: tracker
     mode: write
@@ -58,27 +67,32 @@ tools:
     mode: read
     tier: 1
     scopes: [read:documents]
+    tags: [documents]
   list_blocked_documents:
     server: documents
     mode: read
     tier: 2
     scopes: [read:documents]
+    tags: [documents]
   explain_rejection:
     server: documents
     mode: read
     tier: 2
     scopes: [read:documents]
+    tags: [documents]
   get_order_status:
     server: documents
     mode: read
     tier: 3
     scopes: [read:documents]
+    tags: [documents]
   resubmit_document:
     server: documents
     mode: write
     tier: 4
     scopes: [write:documents]
     approvers: process-owner
+    tags: [documents]
   cancel_document:
     server: documents
     mode: write
@@ -86,6 +100,7 @@ tools:
     scopes: [write:documents]
     approvers: process-owner
     active: false
+    tags: [documents]
 
 agents:
   analyst:

@@ -8,6 +8,7 @@ from django.contrib.auth.models import Group, User
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 
+from gateway.policy.visible import visible
 from gateway.runtime.changes import governed_change
 from gateway.runtime.refusals import NotFound, Refused
 
@@ -71,6 +72,8 @@ def _set_password(user: User, password: str) -> None:
 
 
 def _group(name: str) -> Group:
+    if visible(name).strip() != name:
+        raise Refused(f"{name!r} cannot be a group's name: it has an invisible character, or a space at one end.")
     with _refusing(f"{name!r} cannot be a group's name."):
         Group(name=name).clean_fields()
     return Group.objects.get_or_create(name=name)[0]

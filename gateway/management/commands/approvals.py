@@ -23,7 +23,8 @@ class Command(GovsiteCommand):
             vote.add_argument("approval_id", type=text, metavar="ID")
             vote.add_argument("--as", type=text, required=True, dest="voter", metavar="USER", help="who decides")
             vote.add_argument("--note", type=text, default="", help="shown to the agent, and kept beside the log")
-            vote.add_argument("--ballot", type=text, help="from `approvals list`: refuse if the request has changed")
+            if approve:
+                vote.add_argument("--ballot", type=text, help="from `approvals list`: refuse if it has changed since")
 
     def show(self, *, as_json: bool, **_: Any) -> None:
         policy = current_policy()
@@ -42,7 +43,9 @@ class Command(GovsiteCommand):
             self.say()
         self.say("Decide with `govsite approvals approve|reject ID --as USER`." if rows else "Nothing is waiting.")
 
-    def vote(self, *, approval_id: str, voter: str, approve: bool, note: str, ballot: str | None, **_: Any) -> None:
+    def vote(
+        self, *, approval_id: str, voter: str, approve: bool, note: str, ballot: str | None = None, **_: Any
+    ) -> None:
         approval = Approval.objects.filter(id=approval_id).first()
         if approval is None:
             raise Failure(f"There is no request with the id {approval_id}. `govsite approvals list` shows the ids.")
@@ -84,7 +87,7 @@ def _row(policy: Policy, approval: Approval) -> Row:
         "expires_at": approval.expires_at,
         "notice": approval.notice,
         # Read before the actions, so that an edit in between makes the ballot stale and not the display.
-        "ballot": votes.ballot(approval),
+        "ballot": votes.ballot(approval, policy),
         "actions": [
             {
                 "id": action.id,

@@ -1,0 +1,88 @@
+"""Sample calls that give the demo's pages content. They go over HTTP with a key, as any agent's do."""
+
+import asyncio
+from collections.abc import Mapping
+
+import httpx2
+from mcp import Client, MCPError
+from mcp.client.streamable_http import streamable_http_client
+from mcp_types import INVALID_PARAMS
+
+from gateway.audit.log import Kind
+from gateway.demo.installation import APPROVER
+from gateway.models import Approval, AuditEntry
+from gateway.policy.served import CHECK_APPROVAL
+from gateway.policy.values import JsonObject
+from gateway.runtime import votes
+from gateway.runtime.people import find_person
+
+Sample = tuple[str, JsonObject]
+
+TIMEOUT_SECONDS = 60
+
+# The demo approves this one itself, so that one request can be followed from start to end.
+APPROVED: Sample = ("propose_issue_note", {"issue_id": "ISSUE-5", "text": "A fix for the rounding is in review."})
+
+SAMPLES: dict[str, list[Sample]] = {
+    "analyst": [
+        ("read_digest", {"team": "platform"}),
+        ("read_issue", {"issue_id": "ISSUE-2"}),
+        ("read_private_channel", {"channel": "leads"}),  # denied: nobody holds the scope
+        ("read_ledger", {}),
+    ],
+    "viewer": [
+        ("list_document_types", {}),
+        ("list_blocked_documents", {}),
+        ("get_order_status", {"document_id": "PO-1002"}),  # denied: above its clearance
+    ],
+    "clerk": [
+        ("get_order_status", {"document_id": "INV-2001"}),
+        ("explain_rejection", {}),  # denied: an argument is missing
+    ],
+    "operator": [
+        ("explain_rejection", {"document_id": "PO-1002"}),
+        ("cancel_document", {"document_id": "INV-2002"}),  # denied: switched off
+        ("resubmit_document", {"document_id": "PO-1002"}),  # waits for process-owner
+    ],
+    "notifier": [
+        ("read_digest", {"team": "billing"}),
+        ("contact_person", {"person": "lead-1", "text": "ISSUE-2 is blocked on a storage quota, and is due soon."}),
+    ],
+    "reporter": [
+        ("draft_update", {"issue_id": "ISSUE-2", "summary": "The quota request is with the storage team."}),
+        ("update_issue", {"issue_id": "ISSUE-3", "owner": "engineer-2"}),  # denied: a forbidden scope
+        ("propose_issue_note", {"issue_id": "ISSUE-2", "text": "The quota request is with the storage team."}),
+    ],
+}
+
+
+def send_samples(url: str, keys: Mapping[str, str]) -> None:
+    """Only into a log that has no calls yet, so that starting the demo again adds nothing."""
+    if AuditEntry.objects.filter(kind=Kind.CALL).exists():
+        return
+    if key := keys.get("reporter"):
+        _approve_one(url, key)
+    for agent, key in keys.items():
+        asyncio.run(_call(url, key, SAMPLES.get(agent, [])))
+
+
+def _approve_one(url: str, key: str) -> None:
+    asyncio.run(_call(url, key, [APPROVED]))
+    for approval in Approval.objects.filter(agent="reporter", actions__tool=APPROVED[0]).order_by("created_at")[:1]:
+        note = "A sample decision, made by govsite demo."
+        approver = find_person(APPROVER.name)
+        votes.vote(approval.id, approver, approve=True, digest=votes.ballot(approval), note=note, via="host")
+        asyncio.run(_call(url, key, [(CHECK_APPROVAL["name"], {"id": approval.id, "wait_seconds": 30})]))
+
+
+async def _call(url: str, key: str, samples: list[Sample]) -> None:
+    # A proxy named in the environment must not be handed the key.
+    http = httpx2.AsyncClient(headers={"Authorization": f"Bearer {key}"}, timeout=TIMEOUT_SECONDS, trust_env=False)
+    async with http, Client(streamable_http_client(f"{url}/mcp", http_client=http)) as client:
+        for tool, arguments in samples:
+            try:
+                await client.call_tool(tool, arguments)
+            except MCPError as error:
+                # This is how a withheld tool is refused, and some samples are meant to be.
+                if error.code != INVALID_PARAMS:
+                    raise

@@ -1,0 +1,59 @@
+import json
+
+import pytest
+from django.core.management import CommandError
+
+from gateway.models import Approval
+
+ARGUMENTS = {"key": "k", "value": "zoë\x1b[2J\x9b\u202e\napr_forged  from reader"}
+
+
+@pytest.fixture
+def writer(site):
+    site.apply(tools={"remove": {"quorum": 2}})
+    site.user("approver-1", "approvers")
+    return site.caller("writer")
+
+
+def waiting(site):
+    return json.loads(site.command("approvals", "list", "--json"))
+
+
+def test_a_listed_request_is_approved_from_the_host_and_runs_once(site, writer):
+    approval = writer.call("put", **ARGUMENTS).approval
+    [request] = waiting(site)
+    assert (request["id"], request["actions"][0]["arguments"]) == (approval, ARGUMENTS)
+    shown = site.command("approvals", "list")
+    assert '"value": "zoë\\u001b[2J\\u009b\\u202e\\napr_forged  from reader"' in shown
+    assert shown.replace("\n", "").isprintable() and site.received() == []
+
+    printed = site.command("approvals", "approve", approval, "--as", "approver-1", "--ballot", request["ballot"])
+    assert f"{approval} is approved" in printed
+    writer.wait(approval)
+    assert len(site.received()) == 1 and waiting(site) == []
+    assert [(vote["actor"], vote["via"]) for vote in site.entries(kind="vote")] == [("approver-1", "host")]
+
+
+def test_the_host_is_held_to_the_same_checks_as_the_page(site, writer):
+    site.user("admin-1", admin=True)
+    approval = writer.call("remove", key="k").approval
+    for arguments in (
+        [approval, "--as", "admin-1"],
+        [approval, "--as", "nobody"],
+        [approval, "--as", "approver-1", "--ballot", "0" * 64],
+        [approval, "--as", "approver-1", "--ballot", ""],
+        ["apr_unknown", "--as", "approver-1"],
+    ):
+        with pytest.raises(CommandError) as refusal:
+            site.command("approvals", "approve", *arguments)
+        assert refusal.value.returncode == 2
+    assert site.entries(kind="vote") == []
+
+    assert "Needs 2 of approvers. So far: approver-1" in site.command(
+        "approvals", "approve", approval, "--as", "approver-1"
+    )
+    site.user("approver-2", "approvers")
+    site.command("approvals", "reject", approval, "--as", "approver-2", "--note", "Keep it until Monday.")
+    assert Approval.objects.get().state == "rejected"
+    assert "Keep it until Monday." in writer.wait(approval).text
+    assert site.received() == []

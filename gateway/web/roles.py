@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import wraps
+from functools import cached_property, wraps
 from typing import Concatenate, ParamSpec
 
 from django.contrib.auth.decorators import login_required
 from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.views.decorators.cache import never_cache
@@ -16,6 +16,7 @@ from django.views.decorators.cache import never_cache
 from gateway.models import Action, Approval
 from gateway.policy.compiled import Policy
 from gateway.runtime.policies import current_policy
+from gateway.runtime.votes import waiting_for
 
 P = ParamSpec("P")
 
@@ -41,13 +42,18 @@ class Viewer:
         """Whether they see the installation's own state, such as its servers."""
         return self.auditor or self.admin
 
+    @cached_property
+    def to_decide(self) -> int:
+        return waiting_for(self.policy, self.user.username).count()
+
     def approvals(self) -> QuerySet[Approval]:
         """The requests that they may read."""
         if self.auditor:
             return Approval.objects.all()
-        return Approval.objects.filter(
-            Exists(Action.objects.filter(approval=OuterRef("pk"), approvers__in=self.groups))
-        )
+        # A tool can be handed to another group while its requests wait.
+        tools = [name for name, spec in self.policy.snapshot.tools.items() if spec.approvers in self.groups]
+        theirs = Action.objects.filter(Q(approvers__in=self.groups) | Q(tool__in=tools), approval=OuterRef("pk"))
+        return Approval.objects.filter(Exists(theirs))
 
 
 def viewer_of(user: User) -> Viewer:

@@ -1,0 +1,127 @@
+"""The inbox, the history, and one request with its vote."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.core.paginator import Page, Paginator
+from django.db.models import Prefetch, QuerySet, prefetch_related_objects
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.template.response import TemplateResponse
+from django.utils import timezone
+from django.views.decorators.http import require_http_methods, require_safe
+
+from gateway.models import Action, Approval
+from gateway.policy.compiled import Policy
+from gateway.runtime import votes
+from gateway.runtime.actions import binding_of
+from gateway.runtime.refusals import NotPermitted, Refused
+from gateway.web.roles import Viewer, page
+
+PAGE_SIZE = 25
+
+
+class VoteForm(forms.Form):
+    decision = forms.ChoiceField(
+        choices=[("approve", "Approve"), ("reject", "Reject")],
+        error_messages=dict.fromkeys(("required", "invalid_choice"), "Choose Approve or Reject."),
+    )
+    ballot = forms.CharField(error_messages={"required": "The vote did not say what it was about. Vote again."})
+    note = forms.CharField(
+        required=False,
+        max_length=votes.LONGEST_NOTE,
+        error_messages={"max_length": "The note has %(show_value)d characters. Shorten it to %(limit_value)d."},
+    )
+
+
+def with_actions(approvals: QuerySet[Approval]) -> QuerySet[Approval]:
+    """With what a row in a list shows, and without results, which can be large."""
+    actions = Action.objects.only("approval", "tool", "state", "arguments", "seq")
+    return approvals.prefetch_related(Prefetch("actions", actions))
+
+
+def inbox_of(viewer: Viewer) -> QuerySet[Approval]:
+    # Oldest first, so that an arrival moves no row.
+    return votes.waiting_for(viewer.policy, viewer.user.username).order_by("created_at", "id")
+
+
+@require_safe
+@page()
+def inbox(request: HttpRequest, viewer: Viewer) -> HttpResponse:
+    waiting = viewer.approvals().filter(state=Approval.State.WAITING).order_by("created_at", "id")
+    lists = {
+        "mine": inbox_of(viewer),
+        "waiting": waiting,
+        "history": viewer.approvals().exclude(state=Approval.State.WAITING).order_by("-created_at", "id"),
+    }
+    if (show := request.GET.get("show")) not in lists:
+        show = "mine" if viewer.approver else "waiting"
+    rows: Page[Approval] = Paginator(with_actions(lists[show]), PAGE_SIZE).get_page(request.GET.get("page"))
+    return TemplateResponse(request, "pages/approvals.html", {"show": show, "rows": rows})
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@page()
+def review(request: HttpRequest, viewer: Viewer, approval_id: str) -> HttpResponse:
+    approval = get_object_or_404(viewer.approvals(), pk=approval_id)
+    if request.method != "POST":
+        return _review_page(request, viewer, approval)
+
+    # A browser counts a line break as one character, and sends two.
+    note = request.POST.get("note", "").replace("\r\n", "\n")
+    form = VoteForm(request.POST.dict() | {"note": note})
+    if not form.is_valid():
+        problem = " ".join(str(error) for errors in form.errors.values() for error in errors)
+        return _review_page(request, viewer, approval, note=note, problem=problem, status=400)
+    approve = form.cleaned_data["decision"] == "approve"
+    try:
+        digest = form.cleaned_data["ballot"]
+        votes.vote(approval.id, viewer.user, approve=approve, digest=digest, note=form.cleaned_data["note"], via="web")
+    except Refused as refusal:
+        approval.refresh_from_db()
+        status = 403 if isinstance(refusal, NotPermitted) else 409
+        return _review_page(request, viewer, approval, note=note, problem=str(refusal), status=status)
+    messages.success(request, f"You {'approved' if approve else 'rejected'} this request.")
+    return redirect("approval", approval.id)
+
+
+def _review_page(
+    request: HttpRequest, viewer: Viewer, approval: Approval, *, note: str = "", problem: str = "", status: int = 200
+) -> HttpResponse:
+    # One read of the actions and one policy serve both the page and its ballot, so the two cannot differ.
+    prefetch_related_objects([approval], Prefetch("actions", Action.objects.select_related("repeat_of")))
+    ballot = votes.ballot(approval, viewer.policy)
+    waiting = approval.state == Approval.State.WAITING and approval.expires_at > timezone.now()
+    cast = list(approval.votes.all())
+    voted = any(vote.user_id == viewer.user.pk and vote.digest == ballot for vote in cast)
+    # A live update says which ballot its page shows.
+    outdated = waiting and request.GET.get("showing", ballot) != ballot
+    context = {
+        "approval": approval,
+        "steps": [_step(viewer.policy, action) for action in approval.actions.all()],
+        "agent": viewer.policy.snapshot.agents.get(approval.agent),
+        "ballot": ballot,
+        "waiting": waiting,
+        "outdated": outdated,
+        "voted": voted,
+        "can_vote": waiting and not voted and votes.may_decide(viewer.policy, viewer.user.username, approval),
+        "tallies": votes.tallies(viewer.policy, approval) if waiting else [],
+        "votes": cast,
+        "following": inbox_of(viewer).exclude(pk=approval.pk).first(),
+        "note": note,
+        "problem": problem,
+    }
+    return TemplateResponse(request, "pages/approval.html", context, status=status)
+
+
+def _step(policy: Policy, action: Action) -> dict[str, Any]:
+    """A waiting action is shown as it would run now, which is what the ballot covers."""
+    tool, now = policy.tools.get(action.tool), binding_of(policy, action.tool)
+    binding = now if now and action.state == Action.State.WAITING else action.binding
+    return {
+        "action": action,
+        "binding": binding,
+        "rebound": binding != action.binding,
+        "description": tool.definition.get("description", "") if tool and binding == now else "",
+    }

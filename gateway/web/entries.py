@@ -1,0 +1,60 @@
+"""An audit entry as a page shows it. A line that has been tampered with is shown too, as far as it can be."""
+
+from dataclasses import dataclass
+
+from gateway.audit.chain import GENESIS, entry_hash, salted_digest
+from gateway.audit.log import Kind, read_head
+from gateway.models import AuditEntry, Payload
+from gateway.policy.values import JsonObject
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Summary:
+    entry: AuditEntry
+    who: str
+    what: str
+    result: str
+    why: str
+
+
+def fields_of(entry: AuditEntry) -> JsonObject:
+    try:
+        return entry.fields if isinstance(entry.fields, dict) else {}
+    except (ValueError, RecursionError):
+        return {}
+
+
+def summary_of(entry: AuditEntry) -> Summary:
+    fields = fields_of(entry)
+
+    def first(*names: str) -> str:
+        return next((str(fields[name]) for name in names if name in fields), "")
+
+    what, result = first("tool", "server", "summary", "approval", "action", "run"), first("verdict", "status", "state")
+    match entry.kind:
+        case _ if not fields:
+            what = "This line is not an audit entry."
+        case Kind.VOTE:
+            result = "approved" if fields.get("approve") else "rejected"
+        case Kind.SERVER if "up" in fields:
+            result = "up" if fields["up"] else "down"
+        case Kind.POLICY:
+            what = f"Version {first('policy')}: {what}".removesuffix(": ")
+        case Kind.UNAUTHENTICATED:
+            what = f"Requests with no valid key: {first('count')}"
+    return Summary(entry=entry, who=first("actor", "agent"), what=what, result=result, why=first("rule", "reason"))
+
+
+def link_faults(entry: AuditEntry) -> list[str]:
+    """Where an entry disagrees with its neighbours or its payload. Only `audit verify` walks the whole chain."""
+    head, fields, faults = read_head(), fields_of(entry), []
+    around = AuditEntry.objects.in_bulk([entry.seq - 1, entry.seq + 1])
+    before, after = around.get(entry.seq - 1), around.get(entry.seq + 1)
+    if fields.get("prev") != (entry_hash(before.line.encode()) if before else GENESIS):
+        faults.append("It does not follow from the entry before it.")
+    if entry_hash(entry.line.encode()) != (fields_of(after).get("prev") if after else head.hash):
+        faults.append("What comes after it records a different hash for it.")
+    payload = Payload.objects.filter(seq=entry.seq, sealed=False).first()
+    if payload and salted_digest(payload.salt, payload.body) != fields.get("digest"):
+        faults.append("Its payload does not have the digest that it records.")
+    return faults

@@ -1,0 +1,60 @@
+"""The front page: what needs a person now, and the state of the installation."""
+
+from typing import Any
+
+from django.conf import settings
+from django.db.models import Count
+from django.http import HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+from django.views.decorators.http import require_safe
+
+from gateway.audit.log import Kind, read_head
+from gateway.audit.stored import head_fault
+from gateway.models import Action, Approval, AuditEntry, Server
+from gateway.policy.compiled import Policy
+from gateway.policy.credentials import Mode
+from gateway.web.approvals import inbox_of, with_actions
+from gateway.web.entries import summary_of
+from gateway.web.roles import Viewer, page
+
+MOST_LISTED = 5
+
+
+@require_safe
+@page()
+def overview(request: HttpRequest, viewer: Viewer) -> HttpResponse:
+    in_doubt = Action.objects.filter(state=Action.State.UNKNOWN).only("tool", "agent", "approval", "created_at")
+    context: dict[str, Any] = {
+        "mine": with_actions(inbox_of(viewer))[:MOST_LISTED],
+        "waiting": viewer.approvals().filter(state=Approval.State.WAITING).count(),
+        "in_doubt": in_doubt if viewer.auditor else in_doubt.filter(approvers__in=viewer.groups).exclude(approval=None),
+    }
+    if viewer.oversees:
+        head, tools = read_head(), viewer.policy.tools.values()
+        context |= {
+            "next_step": next_step(viewer.policy),
+            "endpoint": request.build_absolute_uri(f"{settings.GOVSITE_PUBLIC_URL}/mcp"),
+            "servers": Server.objects.annotate(tool_count=Count("tools")).order_by("name"),
+            "withheld": [tool for tool in tools if tool.active and tool.pin_fault],
+            "switched_off": sum(not tool.active for tool in tools),
+            "head": head,
+            "head_fault": head_fault(head),
+        }
+    if viewer.auditor:
+        context["latest"] = [summary_of(entry) for entry in AuditEntry.objects.all()[:MOST_LISTED]]
+    return TemplateResponse(request, "pages/overview.html", context)
+
+
+def next_step(policy: Policy) -> str:
+    """The first thing that a new installation still lacks."""
+    active = [tool.spec for tool in policy.tools.values() if tool.active]
+    deciders = {spec.approvers for spec in active if spec.mode == Mode.WRITE}
+    done = {
+        "server": policy.snapshot.servers,
+        "tool": active,
+        "agent": policy.agents,
+        "approver": not deciders or any(map(policy.members, deciders)),
+        "key": policy.keys,
+        "call": AuditEntry.objects.filter(kind=Kind.CALL).exists(),
+    }
+    return next((step for step, present in done.items() if not present), "")

@@ -1,0 +1,73 @@
+import html
+import re
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from gateway.audit.chain import entry_hash
+from gateway.audit.log import Kind, locked_log
+from gateway.models import AuditEntry, Payload
+
+
+@pytest.fixture
+def pages(site, auditor):
+    with locked_log() as log:
+        while log.next_seq <= 240:
+            agent = "odd" if log.next_seq % 2 else "even"
+            log.append(Kind.CALL, agent=agent, tool="<i>\u202e", verdict="deny", payload={"key": "<b>"})
+    return site.pages(auditor)
+
+
+def walk(pages, query, rel):
+    while True:
+        text = pages.get(f"/audit/{query}").text
+        yield [int(seq) for seq in re.findall(r">#(\d+)<", text)]
+        if not (link := re.search(rf'rel="{rel}" href="([^"]+)"', text)):
+            return
+        query = html.unescape(link[1])
+
+
+def test_paging_keeps_its_filter_and_lists_each_entry_once(pages):
+    older = list(walk(pages, "?agent=even", "next"))
+    assert [seq for page in older for seq in page] == list(range(240, 0, -2))
+    assert list(walk(pages, f"?agent=even&before={older[1][-1]}", "prev")) == older[::-1]
+
+
+def test_a_page_neither_counts_the_log_nor_skips_through_it(pages):
+    with CaptureQueriesContext(connection) as queries:
+        pages.get("/audit/?before=100&verdict=deny")
+    of_log = [query["sql"] for query in queries if "gateway_auditentry" in query["sql"]]
+    assert of_log
+    assert all("LIMIT" in sql and "COUNT" not in sql and "OFFSET" not in sql for sql in of_log)
+
+
+def test_a_filter_by_time_leaves_out_what_came_later(pages):
+    assert next(walk(pages, "?until=2999-01-01T00:00", "next"))[0] == 240
+    assert "No entry matches" in pages.get("/audit/?until=2001-01-01T00:00").text
+
+
+def test_an_invalid_filter_is_refused_and_not_ignored(pages):
+    for query in ("verdict=perhaps", "before=x", f"after={2**70}", "agent=%00", "until=soon"):
+        answer = pages.get(f"/audit/?{query}")
+        assert (answer.status_code, "Nothing was searched" in answer.text) == (400, True), query
+    assert pages.get(f"/audit/{2**70}/").status_code == 404
+
+
+def test_an_entry_shows_its_hash_and_payload_as_text(pages):
+    text = pages.get("/audit/7/").text
+    assert entry_hash(AuditEntry.objects.get(seq=7).line.encode()) in text
+    assert "&lt;b&gt;" in text
+    assert "agrees with its neighbours" in text
+    assert not re.search("<i>|<b>|\u202e", text + pages.get("/audit/").text)
+
+
+def test_a_changed_payload_an_erased_one_and_a_forged_line_are_told_apart(pages):
+    Payload.objects.filter(seq=7).update(body='{"key":"other"}')
+    assert "does not have the digest" in pages.get("/audit/7/").text
+    Payload.objects.filter(seq=7).delete()
+    assert "has been erased" in pages.get("/audit/7/").text
+    AuditEntry.objects.create(seq=241, line="not JSON", kind="call", at=AuditEntry.objects.first().at)
+    assert "not an audit entry" in pages.get("/audit/").text
+    assert "does not follow from" in pages.get("/audit/241/").text
+    assert "beyond the log" in pages.get("/").text

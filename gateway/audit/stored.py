@@ -72,8 +72,10 @@ class _Walk:
         self._head = head
         self._columns: Row = ()
         self._policy = (0, "")
-        payloads = Payload.objects.filter(seq__range=(1, head.seq))
-        self._payloads = _paged(payloads, _PAYLOAD_PAGE, "salt", _Bytes("body"), "sealed")
+        payloads = Payload.objects.filter(seq__lte=head.seq)
+        rows = _paged(payloads, _PAYLOAD_PAGE, "salt", _Bytes("body"), "sealed")
+        # Not in the query: given two lower bounds, SQLite would scan from the first for every page.
+        self._payloads = (row for row in rows if row[0] >= 1)
         self._payload = next(self._payloads, None)
 
     def lines(self) -> Iterator[bytes]:

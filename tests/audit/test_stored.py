@@ -85,3 +85,9 @@ def test_a_line_whose_bytes_are_damaged_is_a_fault_and_not_a_crash(tamper):
     damage = "chr(1)" if connection.vendor == "postgresql" else "CAST(x'ff' AS TEXT)"
     tamper(f"UPDATE {ENTRIES} SET line = line || {damage} WHERE seq = 4")
     assert verify_log().fault.startswith("Entry 4 is not a line of JSON")
+
+
+def test_a_stray_payload_does_not_hide_the_others_from_the_check(tamper):
+    tamper("UPDATE gateway_payload SET seq = 0 WHERE seq = 3")
+    tamper("UPDATE gateway_payload SET body = '{}' WHERE seq = 4")
+    assert verify_log().fault.startswith("Entry 4 has a stored payload")

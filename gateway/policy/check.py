@@ -44,6 +44,8 @@ def _tool_problems(policy: Policy, tool: Tool) -> Iterator[Problem]:
         yield Problem(here, f"The gateway serves only {', '.join(GATEWAY_TOOLS)}.")
     if server != GATEWAY_SERVER and server not in policy.snapshot.servers:
         yield Problem((*here, "server"), f"There is no server named {server}. Add it under servers.")
+    if tool.active and tool.pin_fault and tool.name in policy.snapshot.pins:
+        yield Problem(here, f"The tool is withheld: {tool.pin_fault}.", warning=True)
     if tool.active and tool.definition:
         for path in tool.spec.argument_scopes:
             if schemas.resolve(tool.input_schema, ArgumentPath.parse(path)) == "absent":

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from gateway.policy import schemas
 from gateway.policy.credentials import FORBIDDEN_SCOPES, Credential, CredentialError
 from gateway.policy.definitions import definition_fault
 from gateway.policy.forbidden import Mark, endpoint_of, marks_of
@@ -46,7 +47,7 @@ def compile_policy(snapshot: Snapshot, *, version: int = 0, also_forbidden: Coll
         version=version,
         snapshot=snapshot,
         forbidden=forbidden,
-        tools={name: _compile_tool(snapshot, name, marks) for name in sorted(snapshot.tools)},
+        tools={name: _tried(_compile_tool(snapshot, name, marks), agents) for name in sorted(snapshot.tools)},
         agents=agents,
         keys={key.digest: key_id for key_id, key in snapshot.keys.items()},
     )
@@ -83,6 +84,21 @@ def _compile_tool(snapshot: Snapshot, name: str, marks: Mapping[tuple[str, str],
         scopes=frozenset(spec.scopes).union(mark.scope for mark in stuck if not mark.argument),
         argument_scopes=tuple((ArgumentPath.parse(path), scope) for path, scope in sorted(argument_scopes)),
     )
+
+
+def _tried(tool: Tool, agents: Mapping[str, Credential]) -> Tool:
+    """A schema can be valid and still hold junk under a keyword that its draft ignores. That withholds one tool."""
+    if not tool.definition or not tool.argument_scopes:
+        return tool
+    try:
+        for path, _ in tool.argument_scopes:
+            schemas.resolve(tool.input_schema, path)
+        for agent in agents.values():
+            tool.view_for(agent)
+    except Exception as error:
+        fault = f"its inputSchema is malformed, so its scoped arguments cannot be hidden ({type(error).__name__})"
+        return replace(tool, definition={}, pin_fault=fault)
+    return tool
 
 
 def _pinned(snapshot: Snapshot, name: str, remote_name: str) -> tuple[JsonObject, str]:

@@ -5,11 +5,14 @@ import json
 import sys
 from collections.abc import Iterator
 from difflib import unified_diff
+from functools import cache
 
+from pydantic import TypeAdapter
 from ruamel.yaml import YAML
 from ruamel.yaml.nodes import ScalarNode
 from ruamel.yaml.representer import SafeRepresenter
 
+from gateway.policy.fields import Spec
 from gateway.policy.file import VERSION
 from gateway.policy.specs import PinSpec, Registry, Snapshot
 from gateway.policy.values import Json
@@ -22,7 +25,9 @@ class _Representer(SafeRepresenter):
 
     def text(self, text: str) -> ScalarNode:
         # Only between double quotes can a hidden character be written as an escape.
-        return self.represent_scalar("tag:yaml.org,2002:str", text, style=None if visible(text) == text else '"')
+        # The emitter also leaves a leading ? or : bare inside [...], where it is read as a mapping.
+        quoted = visible(text) != text or text.startswith(("?", ":"))
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style='"' if quoted else None)
 
     def items(self, items: list[Json]) -> object:
         on_one_line = not any(isinstance(item, dict) for item in items)
@@ -47,10 +52,20 @@ def export(registry: Registry) -> str:
 
 
 def _drop_validated_defaults(item: Json, spec: object) -> None:
+    if isinstance(spec, Spec):
+        for name, default in _validated_defaults(type(spec)).items():
+            if getattr(spec, name) == default:
+                item.pop(name, None)
+
+
+@cache
+def _validated_defaults(spec: type[Spec]) -> dict[str, object]:
     """A default such as `60s` is held as seconds, so pydantic does not see that it is the default."""
-    for name, field in getattr(type(spec), "model_fields", {}).items():
-        if name in item and item[name] == field.default:
-            del item[name]
+    return {
+        name: TypeAdapter(field.rebuild_annotation()).validate_python(field.default)
+        for name, field in spec.model_fields.items()
+        if isinstance(field.default, str)
+    }
 
 
 def diff(old: Snapshot, new: Snapshot) -> Iterator[str]:

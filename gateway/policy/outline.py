@@ -75,6 +75,8 @@ def read_outline(text: str, *, max_bytes: int) -> tuple[Node, list[Problem]]:
     reader = _Reader(YAML(typ="safe", pure=True).parse(text), max_bytes)
     try:
         return reader.document(), reader.problems
+    except PolicyError:
+        raise
     except MarkedYAMLError as error:
         # The parser's own rendering quotes the line, which may hold a secret.
         begun = error.context_mark and f" ({error.context} from line {error.context_mark.line + 1})"
@@ -82,6 +84,8 @@ def read_outline(text: str, *, max_bytes: int) -> tuple[Node, list[Problem]]:
         line = error.problem_mark.line + 1
         if "'\\t'" in message:
             message += " Indent with spaces, not tabs."
+        if text[: error.problem_mark.index + 1].endswith("${"):
+            message += " Between braces or brackets, ${NAME} needs quotes."
         if "escape" in message:
             message += " Put text with backslashes in single quotes."
     except ReaderError as error:
@@ -150,18 +154,20 @@ class _Reader:
 
     def _mapping(self, place: Place) -> dict[str, Node]:
         written: dict[str, Node] = {}
+        merges = False
         for event in self._members():
             key = self._node(event, (*place, "?"))
             if not isinstance(key.content, str):
                 raise self._refusal("A key must be text. Quote a value that starts with { or [.")
             here = (*place, key.content)
+            merges |= key.unquoted and key.content == "<<"
             node = self._node(next(self.stream), here)
             if first := written.get(key.content):
                 message = f"This key is repeated: it is also on line {first.line}. Keep one."
                 self.problems.append(Problem(here, message, line=key.line))
             else:
                 written[key.content] = replace(node, line=key.line, weight=node.weight + key.weight)
-        return self._merged(written.pop("<<"), place) | written if "<<" in written else written
+        return self._merged(written.pop("<<"), place) | written if merges else written
 
     def _merged(self, merge: Node, place: Place) -> dict[str, Node]:
         inherited: dict[str, Node] = {}

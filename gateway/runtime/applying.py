@@ -9,7 +9,7 @@ from gateway.policy.compiled import Policy
 from gateway.policy.file import PolicyFile
 from gateway.policy.lock import Lock, needing_pins
 from gateway.policy.problems import PolicyError, Problem
-from gateway.policy.specs import PinSpec, Registry, Snapshot
+from gateway.policy.specs import STORED, PinSpec, Registry, Snapshot
 from gateway.policy.succession import forbidden_scope_warnings, kept_pins, same_tool, successor
 from gateway.policy.wording import did_you_mean
 from gateway.runtime.changes import Change, governed_change
@@ -19,6 +19,7 @@ from gateway.runtime.refusals import Refused
 from gateway.runtime.row_writing import write_rows
 from gateway.runtime.secrets import split_secrets
 from gateway.runtime.servers import discover_each
+from gateway.upstreams.slots import rewrite
 
 
 def apply_file(path: Path | str, *, actor: str) -> Change:
@@ -29,10 +30,27 @@ def apply_file(path: Path | str, *, actor: str) -> Change:
         # A server may take a minute to start, and no call is decided while the log is locked.
         pins = draft.snapshot.pins if draft.lock else _pins_of_new_tools(registry, current_policy().snapshot)
         with governed_change(actor, _summary(Path(path)), from_host_file=True) as change:
-            new, warnings = _planned(policy_at(change.log.head), registry, pins)
+            policy = policy_at(change.log.head)
+            # Without a lock file, a pin that was stored in the meantime stands.
+            new, warnings = _planned(
+                policy, registry, pins if draft.lock else pins | kept_pins(policy.snapshot, registry)
+            )
             change.adopted |= write_rows(new)
     change.warnings = draft.file.locate(_about(registry, [*change.warnings, *warnings]))
     return change
+
+
+def check_file(path: Path) -> tuple[Draft, list[Problem]]:
+    """Every error and warning that can be found with no server, no secret and no stored policy."""
+    draft = load_draft(path)
+    problems, registry = draft.problems(), draft.file.registry
+    # Only the installation that a file is applied to knows whether it has the secret that a marker stands for.
+    servers = {name: rewrite(spec, lambda _, v: v.replace(STORED, "-")) for name, spec in registry.servers.items()}
+    try:
+        _sealed(Registry.model_construct(servers=servers), Snapshot(), servers)
+    except PolicyError as error:
+        problems.extend(error.problems)
+    return draft, draft.file.locate(problems)
 
 
 def plan_file(path: Path, policy: Policy) -> tuple[Snapshot, list[Problem]]:
@@ -75,8 +93,7 @@ def _sealed(registry: Registry, stored: Snapshot, names: Collection[str]) -> tup
         try:
             servers[name], secrets[name] = split_secrets(servers[name], previous=previous, from_host=True)
         except PolicyError as error:
-            here = ("servers", name)
-            problems += [p if p.place[:2] == here else Problem((*here, *p.place), p.message) for p in error.problems]
+            problems.extend(Problem(("servers", name, *p.place), p.message) for p in error.problems)
     if problems:
         raise PolicyError(problems)
     return registry.model_copy(update={"servers": servers}), secrets

@@ -5,6 +5,7 @@ from typing import Any
 from django.contrib.auth.models import Group
 
 from gateway.models import Agent, ArgumentScope, Scope, Server, Tool
+from gateway.policy.problems import PolicyError, Problem
 from gateway.policy.specs import GATEWAY_SERVER, PinSpec, Snapshot
 from gateway.policy.values import JsonObject
 from gateway.runtime.changes import Item, differences
@@ -26,10 +27,10 @@ def write_rows(snapshot: Snapshot) -> set[Item]:
         for name in sorted(name for kind, name in stale if kind == section):
             row = model.objects.filter(name=name).first() or model(name=name)
             if name in document[section]:
+                _refuse_too_long(row, document[section][name], (section, name))
                 _write(row, document[section][name], snapshot)
             elif hasattr(row, "active"):
-                row.active = False
-                row.save(update_fields=["active"])
+                _switch_off(row)
             else:
                 row.delete()
     for group in sorted({tool.approvers for tool in snapshot.tools.values() if tool.active}):
@@ -56,6 +57,26 @@ def _write(row: Any, values: JsonObject, snapshot: Snapshot) -> None:
         ArgumentScope.objects.bulk_create(
             ArgumentScope(tool=row, path=path, scope=_scope(name)) for path, name in argument_scopes.items()
         )
+
+
+def _switch_off(row: Any) -> None:
+    """For a row that was added from outside. A later file must not inherit a pin or a secret from it."""
+    row.active = False
+    if isinstance(row, Server):
+        row.secrets = ""
+    if isinstance(row, Tool):
+        _pin(row, None)
+    row.save()
+
+
+def _refuse_too_long(row: Any, values: JsonObject, item: Item) -> None:
+    """SQLite would store it, and PostgreSQL would not."""
+    for path in values.get("argument_scopes", ()):
+        _refuse_too_long(ArgumentScope, {"path": path}, item)
+    for name, value in values.items():
+        longest = getattr(row._meta.get_field(name), "max_length", None)
+        if longest and isinstance(value, str) and len(value) > longest:
+            raise PolicyError([Problem((*item, name), f"It must have at most {longest} characters.")])
 
 
 def _pin(row: Tool, pin: PinSpec | None) -> None:

@@ -10,10 +10,10 @@ from gateway.management.base import CHECK_FAILED, Failure, GovsiteCommand
 from gateway.policy.export import diff, export
 from gateway.policy.lock import needing_pins
 from gateway.policy.problems import PolicyError, Problem
-from gateway.runtime.applying import apply_file, lock_file, plan_file
+from gateway.runtime.applying import apply_file, check_file, lock_file, plan_file
 from gateway.runtime.changes import drift
 from gateway.runtime.policies import current_policy
-from gateway.runtime.policy_files import load_draft, lock_path
+from gateway.runtime.policy_files import lock_path
 from gateway.runtime.row_writing import WRITTEN_SECTIONS
 
 
@@ -32,8 +32,7 @@ class Command(GovsiteCommand):
 
     def check_file(self, file: Path, **_: Any) -> None:
         try:
-            draft = load_draft(file)
-            problems = draft.problems()
+            draft, problems = check_file(file)
         except PolicyError as error:
             problems = error.problems
         self._warn(problem for problem in problems if problem.warning)

@@ -95,6 +95,8 @@ def _review_page(
     waiting = approval.state == Approval.State.WAITING and approval.expires_at > timezone.now()
     cast = list(approval.votes.all())
     voted = any(vote.user_id == viewer.user.pk and vote.digest == ballot for vote in cast)
+    can_vote = waiting and votes.may_decide(viewer.policy, viewer.user.username, approval)
+    tallies = votes.tallies(viewer.policy, approval) if waiting else []
     # A live update says which ballot its page shows.
     outdated = waiting and request.GET.get("showing", ballot) != ballot
     context = {
@@ -104,9 +106,10 @@ def _review_page(
         "ballot": ballot,
         "waiting": waiting,
         "outdated": outdated,
-        "voted": voted,
-        "can_vote": waiting and not voted and votes.may_decide(viewer.policy, viewer.user.username, approval),
-        "tallies": votes.tallies(viewer.policy, approval) if waiting else [],
+        "can_vote": can_vote,
+        # If the quorum has been lowered since, approving again is what releases the request.
+        "can_approve": can_vote and (not voted or all(tally.reached for tally in tallies)),
+        "tallies": tallies,
         "votes": cast,
         "following": inbox_of(viewer).exclude(pk=approval.pk).first(),
         "note": note,

@@ -88,13 +88,20 @@ class _Tree:
             if not self._rows_left:
                 break
             self._rows_left -= 1
-            rows.append((marked(str(name)), type_of(member), self.value(member, depth + 1)))
-        row = '<div class="of-{1}"><dt><code>{0}</code> <small>{1}</small></dt><dd>{2}</dd></div>'
+            layout = "below" if _needs_the_width(member) else "beside"
+            rows.append((layout, marked(str(name)), type_of(member), self.value(member, depth + 1)))
+        row = '<div class="{}"><dt><code>{}</code> <small>{}</small></dt><dd>{}</dd></div>'
         tree = format_html('<dl class="values">{}</dl>', format_html_join("", row, rows))
         if len(rows) == len(value):
             return tree
         rest = dict(islice(value.items(), len(rows), None)) if isinstance(value, dict) else value[len(rows) :]
         return tree + _folded(_counted(len(rest), "more item"), dump(rest))
+
+
+def _needs_the_width(value: Json) -> bool:
+    if isinstance(value, str):
+        return len(value) > 200 or "\n" in value
+    return isinstance(value, list | dict) and bool(value)
 
 
 def _folded(sign: str, text: str) -> SafeString:

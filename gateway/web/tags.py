@@ -1,11 +1,12 @@
 """The template library `govsite`. Text from agents, servers and people goes through `marked`, `prose` or `readable`."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django import template
-from django.contrib.humanize.templatetags.humanize import naturaltime
+from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
+from django.utils.timesince import timesince
 
 from gateway.web import readable
 
@@ -43,5 +44,9 @@ def badge(word: object) -> SafeString:
 @register.filter
 def when(moment: datetime) -> SafeString:
     exact = f"{moment:%Y-%m-%d %H:%M:%S %Z}"
-    roughly = str(naturaltime(moment))
+    now = timezone.now()
+    if abs(moment - now) < timedelta(minutes=1):
+        roughly = "just now" if moment <= now else "in under a minute"
+    else:
+        roughly = f"{timesince(moment, now, depth=1)} ago" if moment < now else f"in {timesince(now, moment, depth=1)}"
     return format_html('<time datetime="{}" title="{}">{}</time>', moment.isoformat(), exact, roughly)

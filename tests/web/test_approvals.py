@@ -52,7 +52,8 @@ def test_votes_are_shown_against_the_quorum(site, writer):
     text = pages.get(f"/approvals/{approval}/").text
     assert "1 of 2" in text
     assert "line one\nline two" in text
-    assert 'name="decision"' not in text
+    assert 'value="approve" disabled' in text
+    assert 'value="reject">' in text
 
 
 def test_a_repeat_says_that_the_same_thing_just_ran(site, approver, writer):

@@ -85,11 +85,13 @@ def _planned(policy: Policy, registry: Registry, pins: Mapping[str, PinSpec]) ->
 
 
 def _sealed(registry: Registry, stored: Snapshot, names: Collection[str]) -> tuple[Registry, dict[str, str]]:
-    servers, secrets, problems = dict(registry.servers), {}, []
+    servers, secrets = dict(registry.servers), {}
+    problems: list[Problem] = []
     for name in names:
         # From the snapshot and not the row, which may have been edited from outside.
         old = stored.servers.get(name)
-        previous = old and Server(name=name, secrets=stored.secrets.get(name, ""), **old.model_dump(mode="json"))
+        sealed = stored.secrets.get(name, "")
+        previous = Server(name=name, secrets=sealed, **old.model_dump(mode="json")) if old else None
         try:
             servers[name], secrets[name] = split_secrets(servers[name], previous=previous, from_host=True)
         except PolicyError as error:

@@ -1,6 +1,8 @@
 import json
 import logging
+import os
 import shlex
+import socket
 import sys
 from functools import partial
 from typing import Any
@@ -11,7 +13,7 @@ from django.db import connection
 
 from gateway.demo.installation import LOGINS, Installation, install
 from gateway.demo.samples import send_samples
-from gateway.management.base import GovsiteCommand
+from gateway.management.base import Failure, GovsiteCommand
 from gateway.management.serving import serve
 
 logger = logging.getLogger(__name__)
@@ -28,6 +30,7 @@ class Command(GovsiteCommand):
         parser.add_argument("--port", type=int, default=8000, help="default 8000")
 
     def handle(self, *args: Any, **options: Any) -> None:
+        _check_port(options["port"])
         self.note("Starting the demo...")
         installation = install(settings.GOVSITE_HOME)
         serve(HOST, options["port"], on_ready=partial(self._welcome, installation))
@@ -72,3 +75,14 @@ class Command(GovsiteCommand):
             self.say()
             self.say(lead)
             self.say("  " + json.dumps({"mcpServers": {"govsite": server}}))
+
+
+def _check_port(port: int) -> None:
+    """Before anything is set up, since what holds the port may be a demo that is serving this very folder."""
+    if not 1 <= port <= 65535:
+        raise Failure(f"{port} is not a port. Give --port a number from 1 to 65535.")
+    try:
+        socket.create_server((HOST, port)).close()
+    except OSError as error:
+        reason = os.strerror(error.errno or 0)
+        raise Failure(f"Cannot listen on {HOST}:{port}: {reason}. Choose another port with --port.") from None

@@ -87,3 +87,13 @@ def test_a_request_is_shown_as_it_would_run_now_to_those_who_decide_it_now(site,
     text = site.pages(site.user("eve", "editors")).get(f"/approvals/{approval}/").text
     assert "on the server <strong>other</strong>" in text
     assert "has changed since the agent asked" in text
+
+
+def test_a_request_of_several_actions_shows_each_in_order_with_each_quorum(site, approver, writer):
+    approval = writer.call("put", key="first step", value="1").approval
+    writer.call("remove", key="second step")
+    Action.objects.update(approval=approval)
+    pages = site.pages(approver)
+    text = pages.get(f"/approvals/{approval}/").text
+    assert re.search("2 calls, in order.*first step.*second step.*0 of 1.*approvers.*0 of 2.*owners", text, re.S)
+    assert "<code>put</code> and 1 more" in pages.get("/approvals/").text

@@ -86,6 +86,9 @@ def read_outline(text: str, *, max_bytes: int) -> tuple[Node, list[Problem]]:
             message += " Indent with spaces, not tabs."
         if text[: error.problem_mark.index + 1].endswith("${"):
             message += " Between braces or brackets, ${NAME} needs quotes."
+        if (space := text.find("\xa0", 0, error.problem_mark.index + 1)) >= 0:
+            spaced = text.count("\n", 0, space) + 1
+            message += f" Line {spaced} has a no-break space, which YAML does not count as a space."
         if "escape" in message:
             message += " Put text with backslashes in single quotes."
     except ReaderError as error:

@@ -117,6 +117,7 @@ zzz: 1
         ("version: 1\npins: {}", 2, "Unknown key"),
         ("version: 1\n---\nversion: 1", 3, "one YAML document"),
         ("version: 1\ntools:\n\ta: {}", 3, "not tabs"),
+        ("version:\xa01\ntools: {}", 2, "Line 1 has a no-break space"),
         ("version: 1\nagents: {a: {description: \x00}}", 2, "U+0000"),
         ('version: 1\nagents: {a: {description: "\\ud800"}}', 2, "lone surrogate"),
         ('version: 1\nagents: {a: {description: "\\UFFFFFFFF"}}', 2, "escape"),

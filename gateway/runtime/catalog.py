@@ -42,13 +42,12 @@ def record_catalog(server_name: str, definitions: Iterable[JsonObject], *, actor
         unknown, stale = _news(server_name, offered, snapshot)
         for tool in stale:
             tool.save(update_fields=["pinned", "served", "missing"])
-            (summary.missing if tool.missing else summary.changed if tool.served else summary.restored).append(
-                tool.name
-            )
+            names = summary.missing if tool.missing else summary.changed if tool.served else summary.restored
+            names.append(tool.name)
         taken = {*Tool.objects.values_list("name", flat=True), *snapshot.tools}
         for definition in unknown:
             name = propose_name(server_name, definition["name"], taken)
-            _register(name, Server.objects.get(name=server_name), definition)
+            _register(name, server_name, definition)
             taken.add(name)
             summary.new.append(name)
         change.summary = change.summary or f"Tools of {server_name}: {summary}"
@@ -94,7 +93,8 @@ def _digest(definition: JsonObject | None) -> str | None:
     return None if definition is None else pin_of(definition)
 
 
-def _register(name: str, server: Server, definition: JsonObject) -> None:
+def _register(name: str, server_name: str, definition: JsonObject) -> None:
+    server = Server.objects.get(name=server_name)
     mode = propose_mode(definition)
     remote_name = "" if definition["name"] == name else definition["name"]
     tool = Tool.objects.create(name=name, server=server, remote_name=remote_name, mode=mode, pinned=definition)

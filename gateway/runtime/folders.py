@@ -17,7 +17,8 @@ def folder_fault(command: Sequence[str]) -> str | None:
     guarded = {home / "secrets", home, *home.parents, *Path(settings.GOVSITE_HOME).parents}
     for argument in command[1:]:
         for text in filter(None, (argument, argument.partition("=")[2], *_AROUND_A_PATH.split(argument))):
-            folder = Path(os.path.realpath(os.path.expanduser(os.path.expandvars(text))))
+            # Path.expanduser raises on `~text` that names no user.
+            folder = Path(os.path.realpath(os.path.expanduser(os.path.expandvars(text))))  # noqa: PTH111
             if folder in guarded:
                 return (
                     f"Its arguments name the folder {folder}, so an agent could reach Govsite's keys and log in "

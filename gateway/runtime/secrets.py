@@ -12,11 +12,10 @@ from gateway.policy.problems import PolicyError, Problem
 from gateway.policy.specs import STORED, ServerSpec
 from gateway.runtime.folders import folder_fault
 from gateway.runtime.refusals import Refused
-from gateway.upstreams.slots import Slot, rewrite, values_in
+from gateway.upstreams.slots import VARIABLE, Slot, rewrite, values_in
 
-_VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 # Such a value holds no secret itself, so it stays readable.
-_REFERENCE = re.compile(rf"(\w+ )?{_VARIABLE.pattern}")
+_REFERENCE = re.compile(rf"(\w+ )?{VARIABLE.pattern}")
 
 
 class Secret(TypedDict):
@@ -25,16 +24,12 @@ class Secret(TypedDict):
     expand: bool
 
 
-def split_secrets(
-    spec: ServerSpec, *, previous: Server | None, from_host: bool, name: str = ""
-) -> tuple[ServerSpec, str]:
+def split_secrets(spec: ServerSpec, *, previous: Server | None, from_host: bool) -> tuple[ServerSpec, str]:
     """The spec with `<stored>` in place of each secret, and the text for `Server.secrets`.
 
-    The text is the previous one if no secret has changed. `name` says where a problem is, for a new server.
+    The text is the previous one if no secret has changed. The places of problems start inside the server.
     """
-    name = name or (previous.name if previous else "")
-    here = ("servers", name) if name else ()
-    problems = [Problem((*here, "command"), fault)] if (fault := _command_fault(spec, previous, from_host)) else []
+    problems = [Problem(("command",), fault)] if (fault := _command_fault(spec, previous, from_host)) else []
     before = _readable_part(previous)
     stored: dict[str, Secret] = {}
     if previous and previous.secrets and (not from_host or STORED in values_in(spec).values()):
@@ -47,13 +42,13 @@ def split_secrets(
     kept: dict[str, Secret] = {}
 
     def take(slot: Slot, value: str) -> str:
-        place = (*here, slot.field, slot.name)
+        place = (slot.field, slot.name)
         if from_host and (fault := _reference_fault(value)):
             problems.append(Problem(place, fault))
         if _REFERENCE.fullmatch(value) and (from_host or inherited.get(slot) == value):
             return value
         if value != STORED:
-            kept[str(slot)] = Secret(value=value, expand=from_host and bool(_VARIABLE.search(value)))
+            kept[str(slot)] = Secret(value=value, expand=from_host and bool(VARIABLE.search(value)))
         elif str(slot) in stored:
             kept[str(slot)] = stored[str(slot)]
         else:
@@ -71,7 +66,10 @@ def reveal(name: str, spec: ServerSpec, sealed: str) -> tuple[ServerSpec, list[t
     stored: dict[str, Secret] = unseal(sealed) if sealed else {}
     filled: list[tuple[str, str]] = []
 
-    def read(slot: Slot, variable: str) -> str:
+    def read(slot: Slot, variable: str, template: str) -> str:
+        if slot.field == "command" and variable in spec.env and not _REFERENCE.fullmatch(template):
+            # Such a server, as mcp-remote does, fills it in itself, which keeps it out of the process list.
+            return f"${{{variable}}}"
         if fault := _reference_fault(f"${{{variable}}}"):
             raise Refused(f"Server {name}, {slot}: {fault}")
         if not (value := os.environ.get(variable)):
@@ -86,7 +84,7 @@ def reveal(name: str, spec: ServerSpec, sealed: str) -> tuple[ServerSpec, list[t
                 raise Refused(f"Server {name}, {slot}: {_nothing_stored(from_host=True)}")
             value, expand = stored[str(slot)]["value"], stored[str(slot)]["expand"]
         if expand:
-            value = _VARIABLE.sub(lambda match: read(slot, match[1]), value)
+            value = VARIABLE.sub(lambda match: read(slot, match[1], match.string), value)
         filled.append((slot.name, value))
         return value
 
@@ -125,7 +123,7 @@ def _without_inherited_headers(spec: ServerSpec, before: ServerSpec) -> ServerSp
 
 
 def _reference_fault(value: str) -> str | None:
-    for variable in _VARIABLE.findall(value):
+    for variable in VARIABLE.findall(value):
         if variable.upper().startswith("GOVSITE_"):
             return f"${{{variable}}} is one of the gateway's own settings, which no server is given."
     return None

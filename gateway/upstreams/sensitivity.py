@@ -17,6 +17,7 @@ _SWITCH = re.compile(r"true|false|none|null", re.IGNORECASE)
 _PATH = re.compile(r"(~|\.{0,2})[/\\]|[A-Za-z]:\\")
 _WORD = re.compile(r"[\w+.~-]{16,}=*", re.ASCII)
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_IMAGE_DIGEST = re.compile(r"@sha256:[0-9a-f]{64}")
 _ISSUED = re.compile(r"(sk|rk|gh[pousr]|github_pat|glpat|xox[a-z]|ntn|hf)[_-]")
 _USERINFO = re.compile(r"://([^/?#@\s:]*):([^/?#\s]+)@")
 _SCHEME = re.compile(r"\b(?:Bearer|Basic|Token) +([^\s\"',]+)", re.IGNORECASE)
@@ -36,12 +37,17 @@ def is_token(word: str) -> bool:
     return bool(_ISSUED.match(word) or _UUID.fullmatch(word)) or any(not run.isalpha() for run in runs)
 
 
+def _exists(path: str) -> bool:
+    """Unlike those of `Path`, these functions take any text without raising."""
+    return os.path.exists(os.path.expanduser(path))  # noqa: PTH110, PTH111
+
+
 def secrets_in(name: str, value: str) -> set[str]:
     """The texts to redact, given one setting: all of its value, parts of it, or nothing."""
-    if _PATH.match(value) and (not names_secret(name) or os.path.exists(os.path.expanduser(value))):
+    if _PATH.match(value) and (not names_secret(name) or _exists(value)):
         return set()
     found = {value} if names_secret(name) else set()
-    found.update(filter(is_token, _WORD.findall(value)))
+    found.update(filter(is_token, _WORD.findall(_IMAGE_DIGEST.sub("", value))))
     found.update(_SCHEME.findall(value))
     found.update(text for key, text in _PAIR.findall(value) if names_secret(key) and not _SCHEME.match(f"{text} x"))
     for user, password in _USERINFO.findall(value):

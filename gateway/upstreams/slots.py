@@ -9,6 +9,8 @@ from urllib.parse import unquote
 from gateway.policy.specs import STORED, ServerSpec
 from gateway.upstreams.sensitivity import is_token, names_secret, secrets_in
 
+VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
+
 _URL = re.compile(r"([^/]*//)(?:([^/?#]*)@)?([^/?#]*)([^?#]*)(?:\?([^#]*))?(#.*)?", re.DOTALL)
 _ASSIGNMENT = re.compile(r"([\w.-]+)=(.+)", re.DOTALL)
 
@@ -70,7 +72,11 @@ def _arguments(arguments: tuple[str, ...], fill: _Fill) -> Iterator[str]:
 
 
 def _is_secret(name: str, value: str) -> bool:
-    return value == STORED or bool(secrets_in(name, value))
+    return _stands_for_secret(value) or bool(secrets_in(name, value))
+
+
+def _stands_for_secret(value: str) -> bool:
+    return value == STORED or any(map(names_secret, VARIABLE.findall(value)))
 
 
 def _url(url: str, fill: _Fill) -> str:
@@ -80,7 +86,8 @@ def _url(url: str, fill: _Fill) -> str:
     scheme, userinfo, host, path, query, fragment = parts.groups()
     userinfo = f"{fill('url', 'credentials', userinfo)}@" if userinfo else ""
     path = "/".join(
-        fill("url", "path", step) if step == STORED or is_token(unquote(step)) else step for step in path.split("/")
+        fill("url", "path", step) if _stands_for_secret(step) or is_token(unquote(step)) else step
+        for step in path.split("/")
     )
     query = "" if query is None else "?" + "&".join(_parameter(parameter, fill) for parameter in query.split("&"))
     return f"{scheme}{userinfo}{host}{path}{query}{fragment or ''}"

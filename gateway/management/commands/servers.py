@@ -1,0 +1,79 @@
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from gateway.management.base import Failure, GovsiteCommand, Row, text
+from gateway.models import Server
+from gateway.policy.compiled import Policy
+from gateway.runtime.client_configs import read_client_config
+from gateway.runtime.importing import import_servers, sync_servers
+from gateway.runtime.policies import current_policy
+from gateway.runtime.refusals import Refused
+
+_NEWS = {
+    "new": "new, and switched off",
+    "changed": "changed, and withheld until an admin accepts the change",
+    "missing": "no longer listed",
+    "restored": "as pinned again",
+}
+
+
+class Command(GovsiteCommand):
+    help = "The MCP servers behind the gateway."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        register = self.subcommand(parser, "import", self.register, "Register the servers of a client's config file.")
+        register.add_argument("file", type=Path, metavar="FILE")
+        register.add_argument(
+            "--skip", action="append", default=[], metavar="NAME", help="leave this entry out; may be repeated"
+        )
+        sync = self.subcommand(parser, "sync", self.sync, "Ask servers for their tools, and record what is new.")
+        sync.add_argument("name", type=text, nargs="?", metavar="NAME", help="default: all that are switched on")
+        self.subcommand(parser, "list", self.show, "List the servers.", listing=True)
+
+    def register(self, *, file: Path, skip: list[str], **_: Any) -> None:
+        config = read_client_config(file, skip=tuple(skip))
+        for name, outcome in import_servers(config.servers, actor=self.actor).items():
+            self.say(f"{name}: {outcome}")
+        for name, reason in config.left_out.items():
+            self.say(f"{name}: left out, as {reason}")
+        self.note("Run `govsite servers sync` to discover their tools.")
+
+    def sync(self, *, name: str | None, **_: Any) -> None:
+        results = sync_servers(name, actor=self.actor)
+        if not results:
+            self.say("No server is switched on. Add some with `govsite servers import FILE`.")
+        for server, summary in results.items():
+            if isinstance(summary, Refused):
+                continue
+            self.say(f"{server}: {summary}")
+            for kind, meaning in _NEWS.items():
+                if names := getattr(summary, kind):
+                    self.say(f"  {meaning}: {', '.join(names)}")
+            for tool in current_policy().tools.values():
+                if tool.name in summary.new and tool.pin_fault:
+                    self.say(f"  {tool.name} cannot be served: {tool.pin_fault}")
+        if faults := [str(fault) for fault in results.values() if isinstance(fault, Refused)]:
+            raise Failure("\n\n".join(faults))
+
+    def show(self, *, as_json: bool, **_: Any) -> None:
+        policy, seen = current_policy(), Server.objects.in_bulk(field_name="name")
+        rows = [_row(name, policy, seen.get(name, Server())) for name in policy.snapshot.servers]
+        empty = "There are no servers. Add some with `govsite servers import FILE`."
+        self.listing(rows, ["id", "status", "tools", "tools_on", "address"], as_json=as_json, empty=empty)
+
+
+def _row(name: str, policy: Policy, seen: Server) -> Row:
+    spec = policy.snapshot.servers[name]
+    tools = [tool for tool in policy.tools.values() if tool.spec.server == name]
+    return {
+        "id": name,
+        **spec.model_dump(mode="json"),
+        "address": spec.url or " ".join(spec.command),
+        "status": "off" if not spec.active else "down" if seen.fault else "up" if seen.seen_at else "not seen yet",
+        "fault": seen.fault,
+        "seen_at": seen.seen_at,
+        "tools": len(tools),
+        "tools_on": sum(tool.active for tool in tools),
+    }

@@ -1,0 +1,144 @@
+import io
+import json
+
+import pytest
+from django.contrib.auth.models import User
+from django.core.management import CommandError
+
+from gateway.models import AuditEntry, Server
+from gateway.runtime import first_setup
+from gateway.runtime.policies import current_policy
+from gateway.runtime.refusals import Refused
+from tests.management.test_servers import BROKEN, SECRET, config, entry
+from tests.rig.site import PASSWORD
+
+
+@pytest.fixture
+def init(site, monkeypatch):
+    monkeypatch.chdir(site.folder)
+
+    def init(*options, stdin="", terminal=False, **servers):
+        stream = io.TextIOWrapper(io.BytesIO(stdin.encode()))
+        stream.isatty = lambda: terminal
+        monkeypatch.setattr("sys.stdin", stream)
+        path = config(site, store=entry(site, "store"), **servers)
+        return site.command("init", path, "--agent", "desk", "--user", "zoë", *options)
+
+    return init
+
+
+@pytest.fixture(autouse=True)
+def quick_hashing(settings):
+    settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+
+
+def modes():
+    return {name: tool.spec.mode if tool.active else "off" for name, tool in current_policy().tools.items()}
+
+
+def assert_untouched(site):
+    assert not (AuditEntry.objects.exists() or User.objects.exists() or Server.objects.exists())
+    assert not list(site.folder.glob("policy*"))
+
+
+def test_init_and_serve_are_all_that_is_needed(site, init):
+    result = json.loads(init("--yes", "--json"))
+    assert result["http"]["mcpServers"]["govsite"]["headers"] == {"Authorization": f"Bearer {result['key']}"}
+    assert result["stdio"]["mcpServers"]["govsite"]["env"]["GOVSITE_KEY"] == result["key"]
+    user = User.objects.get()
+    assert user.is_superuser
+    assert user.check_password(result["password"])
+
+    caller = site.caller(key=result["key"])
+    assert caller.call("echo", word="hello")["structuredContent"] == {"word": "hello"}
+    approval = caller.call("put", key="a", value=1).approval
+    assert [call["tool"] for call in site.received()] == ["echo"]
+    site.vote(approval, user)
+    caller.wait(approval)
+    assert [call["tool"] for call in site.received()] == ["echo", "put"]
+
+
+def test_the_policy_file_holds_no_secret_and_applying_it_again_changes_nothing(site, init):
+    printed = init("--yes", wiki=entry(site, "wiki"), mine={"command": "govsite", "args": ["stdio"]})
+    assert "REPLACE store, wiki with" in printed
+    assert "mine is left out, as it is Govsite itself" in printed
+    assert (modes()["get"], modes()["wiki_put"]) == ("read", "write")
+    assert SECRET not in printed + (site.folder / "policy.yaml").read_text()
+    version = current_policy().version
+    site.command("policy", "apply", "policy.yaml")
+    assert current_policy().version == version
+
+
+def test_a_person_corrects_the_proposed_modes(init, monkeypatch):
+    monkeypatch.setattr("getpass.getpass", lambda prompt: PASSWORD)
+    init(stdin="write ehco\nwrite echo\noff remove put\ny\n", terminal=True)
+    assert modes() == {"echo": "write", "get": "read", "put": "off", "remove": "off"}
+    assert User.objects.get().check_password(PASSWORD)
+
+
+def test_a_script_gives_the_password_and_the_answer_on_stdin(init):
+    assert PASSWORD not in init("--password-stdin", stdin=f"{PASSWORD}\r\ny\r\n")
+    assert User.objects.get().check_password(PASSWORD)
+
+
+def test_an_invalid_tool_is_left_switched_off(site, init):
+    init("--yes", wiki=entry(site, "wiki", tools=[{"name": "bad", "inputSchema": {"type": "int"}}]))
+    assert (modes()["bad"], modes()["wiki_get"]) == ("off", "read")
+
+
+def test_init_follows_an_import_and_a_sync(site, init):
+    site.command("servers", "import", config(site, store=entry(site, "store")))
+    site.command("servers", "sync")
+    init("--yes")
+    assert modes() == {"echo": "read", "get": "read", "put": "write", "remove": "write"}
+
+
+@pytest.mark.parametrize(
+    ("options", "given", "message"),
+    [
+        ([], {}, "add --yes"),
+        ([], {"stdin": "n\n"}, "Stopped"),
+        ([], {"stdin": "write ehco\ny\n"}, "not confirmed"),
+        (["--yes"], {"broken": BROKEN}, r"(?s)no licence file.*--skip broken"),
+        (["--yes", "--password-stdin"], {"stdin": "short\n"}, "another password"),
+        (["--yes", "--agent", "two words"], {}, "not a name"),
+        (["--yes", "--url", "localhost:80"], {}, "Give an address"),
+        (["--yes", "--policy", "nowhere/policy.yaml"], {}, "Cannot write"),
+    ],
+)
+def test_a_failure_changes_nothing(site, init, options, given, message):
+    with pytest.raises(CommandError, match=message) as failure:
+        init(*options, **given)
+    assert failure.value.returncode == 2
+    assert_untouched(site)
+
+
+def test_a_failure_in_the_last_step_takes_back_the_others(site, init, monkeypatch):
+    def refuse(*_, **__):
+        raise Refused("No key today.")
+
+    monkeypatch.setattr(first_setup, "create_key", refuse)
+    with pytest.raises(CommandError, match="No key today"):
+        init("--yes")
+    assert_untouched(site)
+
+
+def test_an_existing_policy_file_is_not_overwritten(site, init):
+    (site.folder / "policy.yaml").write_text("mine")
+    with pytest.raises(CommandError, match="never overwritten"):
+        init("--yes")
+    assert (site.folder / "policy.yaml").read_text() == "mine"
+
+
+def test_an_existing_set_up_is_not_switched_off(site, init):
+    site.apply()
+    with pytest.raises(CommandError, match="already set up"):
+        init("--yes", "--policy", "other.yaml")
+    assert set(current_policy().agents) == {"reader", "writer"}
+
+
+def test_only_the_first_user_becomes_an_admin(site, init):
+    User.objects.create(username="earlier")
+    init("--yes", "--skip", "broken", broken=BROKEN)
+    assert not User.objects.get(username="zoë").is_staff
+    assert current_policy().members("approvers") == ("zoë",)

@@ -7,7 +7,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import jsonc
+import jsonc  # type: ignore[import-untyped]
 
 from gateway.policy.specs import ServerSpec
 from gateway.policy.values import Json, JsonObject

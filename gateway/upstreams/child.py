@@ -54,7 +54,11 @@ class Child(Link):
                     yield incoming, _Stdin(stdin, self)
                     tasks.cancel_scope.cancel()
         finally:
+            left_first = pipes.drained.is_set()
             await _stop(process, pipes, stdin)
+            # A child can close its output well before it exits. A negative status is the gateway's own signal.
+            if left_first and (status := process.get_returncode()) is not None and status >= 0:
+                self._exit_status = status
 
     def reason(self) -> str:
         return super().reason() if self._exit_status is None else f"exited with status {self._exit_status}"

@@ -1,0 +1,102 @@
+"""Users and groups. Who is in a group is part of the policy, because groups decide requests."""
+
+from typing import Any
+
+from axes.admin import AccessAttemptAdmin
+from axes.models import AccessAttempt
+from django import forms
+from django.contrib import admin
+from django.contrib.admin.widgets import FilteredSelectMultiple
+from django.contrib.auth import admin as auth
+from django.contrib.auth.models import Group, User
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+from gateway.admin.governed import GovernedAdmin
+from gateway.admin.site import site
+from gateway.admin.switched import SwitchedAdmin
+from gateway.runtime.changes import Item
+from gateway.runtime.policies import current_policy
+from gateway.runtime.refusals import Refused
+
+# Deleting a row here lifts a login lock-out.
+site.register(AccessAttempt, AccessAttemptAdmin)
+
+
+@admin.register(User, site=site)
+class UserAdmin(SwitchedAdmin[User], auth.UserAdmin[User]):
+    name_field = "username"
+    active_field = "is_active"
+    introduction = "Only a member of a tool's approver group decides its requests. Being an admin is not enough."
+    list_display = ["username", "is_active", "member_of", "is_staff", "is_superuser", "last_login"]
+    list_filter = ["is_active", "groups", "is_staff", "is_superuser"]
+    readonly_fields = ["last_login", "date_joined"]
+    add_fieldsets = (*auth.UserAdmin.add_fieldsets, ("Approving", {"fields": ["groups"]}))
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
+        return super().get_queryset(request).prefetch_related("groups")
+
+    def items_of(self, row: User) -> set[Item]:
+        """The groups whose membership in force is not what this person's row says."""
+        held = {group for group, members in current_policy().snapshot.groups.items() if row.username in members}
+        listed = set(
+            User.groups.through.objects.filter(user=row.pk, user__is_active=True).values_list("group__name", flat=True)
+        )
+        return {("groups", group) for group in held ^ listed}
+
+    def save_row(self, request: HttpRequest, row: User) -> None:
+        if row.pk == request.user.pk and not (row.is_active and row.is_staff):
+            raise Refused("You would lock yourself out. Ask another admin to do this.")
+        super().save_row(request, row)
+
+    def member_of(self, user: User) -> str:
+        return ", ".join(map(str, user.groups.all())) or "-"
+
+
+class GroupForm(forms.ModelForm[Group]):
+    members = forms.ModelMultipleChoiceField(
+        User.objects.order_by("username"), required=False, widget=FilteredSelectMultiple("members", is_stacked=False)
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if self.instance.pk:
+            self.initial["members"] = list(self.instance.user_set.all())
+
+
+@admin.register(Group, site=site)
+class GroupAdmin(GovernedAdmin[Group], auth.GroupAdmin):
+    sections = ("groups",)
+    introduction = "Each tool names the group whose members decide its requests."
+    form = GroupForm
+    list_display = ["name", "people", "decides"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Group]:
+        return super().get_queryset(request).prefetch_related("user_set")
+
+    def get_fieldsets(self, request: HttpRequest, obj: Group | None = None) -> list[Any]:
+        members = "members" if self.has_change_permission(request, obj) or obj is None else "people"
+        return [
+            (None, {"fields": ["name", members]}),
+            ("Permissions (approvers need none)", {"fields": ["permissions"], "classes": ["collapse"]}),
+        ]
+
+    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+        super().save_related(request, form, formsets, change)
+        form.instance.user_set.set(form.cleaned_data["members"])
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        deleted, counts, permissions, protected = super().get_deleted_objects(objs, request)
+        uses = [f"{group} decides {tool}" for group in objs for tool in _decided_by(group)]
+        return deleted, counts, permissions, [*protected, *uses]
+
+    @admin.display(description="members")
+    def people(self, group: Group) -> str:
+        return ", ".join(sorted(user.username for user in group.user_set.all() if user.is_active)) or "-"
+
+    def decides(self, group: Group) -> str:
+        return ", ".join(_decided_by(group)) or "-"
+
+
+def _decided_by(group: Group) -> list[str]:
+    return [name for name, tool in current_policy().snapshot.tools.items() if tool.approvers == group.name]

@@ -59,6 +59,13 @@ WITHHELD = frozenset(
         Reason.OUTSIDE_RUN,
     }
 )
+# These deny a call for what it is, whatever has happened before.
+MISADDRESSED = WITHHELD | {
+    Reason.AGENT_INACTIVE,
+    Reason.ARGUMENT_SCOPE,
+    Reason.UNKNOWN_ARGUMENT,
+    Reason.INVALID_ARGUMENTS,
+}
 
 
 @dataclass(frozen=True, slots=True)

@@ -37,10 +37,15 @@ def can_wait(policy: Policy, agent_name: str, tool: Tool) -> bool:
     return tool.spec.mode is not Mode.READ or tool.spec.tier == HUMAN_IN_THE_LOOP
 
 
+def waits(policy: Policy, agent_name: str, narrowed: Collection[str] | None = None) -> bool:
+    """Whether the agent can be made to wait, and so has the tool for waiting."""
+    return any(can_wait(policy, agent_name, tool) for tool in reachable(policy, agent_name, narrowed))
+
+
 def tool_list(policy: Policy, agent_name: str, narrowed: Collection[str] | None = None) -> list[JsonObject]:
     """The answer to `tools/list`, in a stable order."""
     tools = reachable(policy, agent_name, narrowed)
     listings = [tool.view_for(policy.agents[agent_name]).listing for tool in tools]
-    if any(can_wait(policy, agent_name, tool) for tool in tools):
+    if waits(policy, agent_name, narrowed):
         listings.append(CHECK_APPROVAL)
     return listings

@@ -1,0 +1,90 @@
+"""Serving the site with uvicorn, for `serve` and `demo`."""
+
+import http.client
+import signal
+import socket
+import threading
+from collections.abc import Callable
+from contextlib import closing, suppress
+
+import uvicorn
+from django.db import connection
+from uvicorn.supervisors import Multiprocess
+
+from gateway.audit.log import read_head
+from gateway.audit.stored import head_fault
+from gateway.management.base import INTEGRITY_FAILURE, Failure
+from gateway.runtime.gateway import DRAIN_SECONDS
+from gateway.runtime.policies import current_policy
+
+CRASH = 5
+_LOOPBACK_OF = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+
+
+def serve(host: str, port: int, workers: int = 1, on_ready: Callable[[str], None] | None = None) -> None:
+    """Blocks until SIGINT or SIGTERM. `on_ready` is called in a thread, with the address, once `/healthz` answers."""
+    check_integrity()
+    connection.close()
+    config = uvicorn.Config(
+        "govsite.asgi:application",
+        workers=workers,
+        lifespan="on",
+        ws="websockets-sansio",
+        ws_max_size=4096,
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        # Longer than clients and proxies keep an idle connection, so that none sends a call into a closing one.
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=DRAIN_SECONDS,
+    )
+    stopped = threading.Event()
+    with _listen(host, port) as listener:
+        if on_ready:
+            bound, port = listener.getsockname()[:2]
+            address = (_LOOPBACK_OF.get(bound, bound), port)
+            threading.Thread(target=_announce, args=(*address, on_ready, stopped), daemon=True).start()
+        try:
+            _run(config, listener)
+        finally:
+            stopped.set()
+
+
+def check_integrity() -> None:
+    if fault := head_fault(read_head()):
+        raise Failure(f"The audit log does not verify. {fault} Run `govsite audit verify`.", INTEGRITY_FAILURE)
+    current_policy()
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, OverflowError, UnicodeError) as error:
+        raise Failure(f"Cannot listen on {host}, port {port}: {error}. Choose another --host or --port.") from None
+
+
+def _run(config: uvicorn.Config, listener: socket.socket) -> None:
+    if config.workers > 1:
+        Multiprocess(config, sockets=[listener]).run()
+        return
+    server = uvicorn.Server(config)
+    # After a clean shutdown uvicorn raises the signal again, which would make it look like a crash.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt, SystemExit):
+        server.run(sockets=[listener])
+    if not server.started:
+        raise Failure("The gateway did not start.", CRASH)
+
+
+def _announce(host: str, port: int, on_ready: Callable[[str], None], stopped: threading.Event) -> None:
+    while not _healthy(host, port):
+        if stopped.wait(0.1):
+            return
+    on_ready(f"http://{f'[{host}]' if ':' in host else host}:{port}")
+
+
+def _healthy(host: str, port: int) -> bool:
+    with suppress(OSError, http.client.HTTPException), closing(http.client.HTTPConnection(host, port)) as probe:
+        probe.request("GET", "/healthz")
+        return probe.getresponse().status == 200
+    return False

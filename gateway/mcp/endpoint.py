@@ -1,0 +1,105 @@
+"""The ASGI application at `/mcp`. It checks the key and the body, and leaves the protocol to the SDK."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from django.conf import settings
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp_types import INTERNAL_ERROR
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
+from starlette.types import Message, Receive, Scope, Send
+
+from gateway.audit.writer import LogUnavailable
+from gateway.mcp.exchange import Refusal, read_exchange
+from gateway.mcp.handlers import VISIT, Visit, build_server, current_visit, key_refusal
+from gateway.policy.values import Json
+from gateway.runtime.gateway import Gateway
+from gateway.runtime.policies import PolicyTampered
+from gateway.runtime.principals import Principal
+
+
+class Endpoint:
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway = gateway
+        server = build_server()
+        # Plain JSON is quicker and has no limit on an event's size, so a stream is used only to carry progress.
+        self._plain, self._streaming = (
+            StreamableHTTPSessionManager(
+                server,
+                json_response=plain,
+                stateless=True,
+                max_request_body_size=2 * settings.GOVSITE_MAX_REQUEST_BYTES,
+            )
+            for plain in (True, False)
+        )
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        async with self._plain.run(), self._streaming.run():
+            yield
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        try:
+            visit = await self._admit(request)
+        except Refusal as refusal:
+            await _response(refusal)(scope, receive, send)
+        except ClientDisconnect:
+            await Response(status_code=400)(scope, receive, send)
+        else:
+            await self._serve(visit, request, receive, send)
+
+    async def _admit(self, request: Request) -> Visit:
+        # The key comes first, so that a stranger cannot make the gateway read and parse a body.
+        principal = await self._authenticate(request, for_call=True)
+        if request.method != "POST":
+            await self._authenticate(request)
+            raise Refusal(405, "This endpoint is stateless, and takes only POST.", Allow="POST")
+        exchange = await read_exchange(request)
+        if not exchange.is_call or exchange.wants_progress:
+            principal = await self._authenticate(request)
+        return Visit(
+            gateway=self._gateway,
+            principal=principal,
+            exchange=exchange,
+            address=settings.GOVSITE_PUBLIC_URL or f"{request.scope['scheme']}://{request.headers['host']}",
+            gone=request.is_disconnected,
+        )
+
+    async def _authenticate(self, request: Request, *, for_call: bool = False) -> Principal:
+        scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+        secret = secret.strip() if scheme.lower() == "bearer" else ""
+        try:
+            principal = await self._gateway.authenticate(secret, for_call=for_call)
+        except (LogUnavailable, PolicyTampered):
+            message = "The gateway cannot read its database, so nothing was sent. Try again later."
+            raise Refusal(503, message, code=INTERNAL_ERROR, Retry_After="5") from None
+        if principal is None:
+            raise key_refusal(presented=bool(secret))
+        return principal
+
+    async def _serve(self, visit: Visit, request: Request, receive: Receive, send: Send) -> None:
+        unread: list[Message] = [{"type": "http.request", "body": visit.exchange.body}]
+        replaced = False
+
+        async def replay() -> Message:
+            return unread.pop() if unread else await receive()
+
+        async def send_or_refuse(message: Message) -> None:
+            nonlocal replaced
+            if visit.refusal and message["type"] == "http.response.start":
+                replaced = True
+                await _response(visit.refusal, visit.exchange.id)(request.scope, receive, send)
+            elif not replaced:
+                await send(message)
+
+        streams = visit.exchange.wants_progress and "text/event-stream" in request.headers.get("accept", "")
+        current_visit.set(visit)
+        scope = {**request.scope, VISIT: visit}
+        await (self._streaming if streams else self._plain).handle_request(scope, replay, send_or_refuse)
+
+
+def _response(refusal: Refusal, request_id: Json = None) -> Response:
+    body = {"jsonrpc": "2.0", "id": request_id, "error": {"code": refusal.code, "message": str(refusal)}}
+    return JSONResponse(body, refusal.status, refusal.headers)

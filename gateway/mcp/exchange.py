@@ -1,0 +1,72 @@
+"""One HTTP request to `/mcp`, read and parsed once."""
+
+import json
+from dataclasses import dataclass, field
+
+from django.conf import settings
+from mcp_types import INVALID_REQUEST, PARSE_ERROR
+from starlette.requests import Request
+
+from gateway.policy.values import Json, JsonObject, dump, flaw
+
+
+class Refusal(Exception):
+    """An answer at the level of HTTP, with a JSON-RPC error as its body."""
+
+    def __init__(self, status: int, message: str, *, code: int = INVALID_REQUEST, **headers: str) -> None:
+        super().__init__(message)
+        self.status, self.code = status, code
+        self.headers = {name.replace("_", "-"): value for name, value in headers.items()}
+
+
+@dataclass(slots=True)
+class Exchange:
+    # What the SDK is given. It would refuse flawed arguments unlogged, so it gets the call without them.
+    body: bytes
+    id: Json = None
+    is_call: bool = False
+    wants_progress: bool = False
+    # The one value that is decided on, shown, digested and forwarded.
+    arguments: JsonObject = field(default_factory=dict)
+    flaw: str = ""
+
+
+async def read_exchange(request: Request) -> Exchange:
+    body = await _read_body(request)
+    try:
+        message = json.loads(body)
+    except RecursionError:
+        raise Refusal(400, "The request is nested deeper than GOVSITE_MAX_JSON_DEPTH allows.") from None
+    except ValueError as error:
+        raise Refusal(400, f"The request is not JSON: {error}", code=PARSE_ERROR) from None
+    if not isinstance(message, dict):
+        raise Refusal(400, "The request must be one JSON-RPC message, not a batch or a bare value.")
+
+    exchange, depth = Exchange(body), settings.GOVSITE_MAX_JSON_DEPTH
+    params = message["params"] if isinstance(message.get("params"), dict) else {}
+    exchange.is_call = message.get("method") == "tools/call" and "id" in message
+    arguments = params.pop("arguments", None) if exchange.is_call else None
+    if fault := flaw(message, depth=depth):
+        raise Refusal(400, f"The request cannot be used: {fault}.")
+    exchange.id = message.get("id") if isinstance(message.get("id"), int | str) else None
+    exchange.wants_progress = isinstance(meta := params.get("_meta"), dict) and "progressToken" in meta
+    if arguments is not None:
+        exchange.flaw = flaw(arguments, depth=depth) or "" if isinstance(arguments, dict) else "they must be an object"
+        if exchange.flaw:
+            exchange.body = dump(message).encode()
+        else:
+            exchange.arguments = arguments
+    return exchange
+
+
+async def _read_body(request: Request) -> bytes:
+    limit = settings.GOVSITE_MAX_REQUEST_BYTES
+    body = bytearray()
+    if int(request.headers.get("content-length", 0)) <= limit:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > limit:
+                break
+        else:
+            return bytes(body)
+    raise Refusal(413, f"The request is larger than {limit} bytes (GOVSITE_MAX_REQUEST_BYTES).")

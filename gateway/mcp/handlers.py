@@ -1,0 +1,134 @@
+"""The MCP methods: protocol in, runtime call out. Nothing is decided here."""
+
+import sys
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
+
+from mcp import MCPError
+from mcp.server import Server, ServerRequestContext
+from mcp_types import INTERNAL_ERROR, INVALID_PARAMS, CallToolRequestParams, PaginatedRequestParams
+
+from gateway.mcp.exchange import Exchange, Refusal
+from gateway.policy.decisions import Reason
+from gateway.policy.surface import is_listed
+from gateway.policy.values import JsonObject
+from gateway.runtime.entries import storable_name
+from gateway.runtime.gateway import Gateway
+from gateway.runtime.pipeline import Overloaded
+from gateway.runtime.principals import Principal
+from gateway.runtime.replies import KEY_REFUSED, Reply
+from gateway.runtime.requests import Request
+
+DEADLINE_KEY = "govsite/deadline_s"
+# Revisions up to this one report invalid arguments as a protocol error.
+_LAST_WITH_ARGUMENT_ERRORS = "2025-06-18"
+# The list differs by credential, and a change holds from the next request.
+_PRIVATE = {"ttlMs": 0, "cacheScope": "private"}
+_INSTRUCTIONS = (
+    "These tools are governed. A call may be denied, or wait for a person's approval. "
+    "The reply then says that nothing has run, why, and what you can do next."
+)
+
+
+@dataclass(slots=True, kw_only=True)
+class Visit:
+    """What the endpoint knows of the request that a handler is serving."""
+
+    gateway: Gateway
+    principal: Principal
+    exchange: Exchange
+    # Where people reach the dashboard.
+    address: str
+    gone: Callable[[], Awaitable[bool]]
+    # A handler sets this to have the endpoint answer in its place.
+    refusal: Refusal | None = None
+
+
+VISIT = "govsite.visit"
+# Only for the SDK's schema hook, which is given no request.
+current_visit: ContextVar[Visit] = ContextVar(VISIT)
+
+Context = ServerRequestContext[Any, Any]
+
+
+def build_server() -> Server[Any]:
+    server: Server[Any] = Server(
+        "govsite", version=version("govsite"), instructions=_INSTRUCTIONS, get_tool_input_schema=_input_schema
+    )
+    server.add_request_handler("tools/list", PaginatedRequestParams, _list_tools)
+    server.add_request_handler("tools/call", CallToolRequestParams, _call_tool)
+    # The default middleware traces every message, which costs a quarter of the throughput.
+    server.middleware.clear()
+    return server
+
+
+def key_refusal(*, presented: bool = True) -> Refusal:
+    challenge = 'Bearer realm="govsite"' + (', error="invalid_token"' if presented else "")
+    message = "The key is wrong, expired or revoked." if presented else "Send a key as 'Authorization: Bearer KEY'."
+    return Refusal(401, message, WWW_Authenticate=challenge)
+
+
+async def _list_tools(context: Context, params: PaginatedRequestParams) -> JsonObject:
+    visit = _visit(context)
+    return {"tools": visit.gateway.tools(visit.principal), "resultType": "complete", **_PRIVATE}
+
+
+async def _call_tool(context: Context, params: CallToolRequestParams) -> JsonObject:
+    visit = _visit(context)
+    request = Request(
+        principal=visit.principal,
+        tool=params.name,
+        arguments=visit.exchange.arguments,
+        flaw=visit.exchange.flaw,
+        patience=_patience(context),
+        progress=context.session.report_progress if visit.exchange.wants_progress else None,
+        gone=visit.gone,
+    )
+    reply = await _reply(visit, request)
+    if reply.withheld:
+        raise MCPError(INVALID_PARAMS, f"Unknown tool: {storable_name(params.name)}")
+    invalid = reply.reason == Reason.INVALID_ARGUMENTS and not reply.rule
+    if invalid and context.protocol_version <= _LAST_WITH_ARGUMENT_ERRORS:
+        raise MCPError(INVALID_PARAMS, reply.text)
+    return reply.tool_result(visit.address) | {"resultType": "complete"}
+
+
+async def _reply(visit: Visit, request: Request) -> Reply:
+    try:
+        reply = await visit.gateway.pipeline.call(request)
+    except Overloaded as error:
+        visit.refusal = Refusal(503, str(error), code=INTERNAL_ERROR, Retry_After="1")
+    else:
+        if reply is not KEY_REFUSED:
+            return reply
+        visit.refusal = key_refusal()
+    raise MCPError(visit.refusal.code, str(visit.refusal))
+
+
+def _patience(context: Context) -> float | None:
+    """A deadline that cannot be read leaves no time, which denies the call."""
+    seconds = ((context.params or {}).get("_meta") or {}).get(DEADLINE_KEY)
+    if seconds is None:
+        return None
+    is_number = isinstance(seconds, int | float) and not isinstance(seconds, bool)
+    return float(max(0, min(seconds, sys.maxsize))) if is_number else 0
+
+
+def _input_schema(name: str) -> JsonObject | None:
+    """For the SDK's check of `Mcp-Param` headers. A withheld tool has no schema, like one that does not exist."""
+    visit = current_visit.get()
+    policy = visit.gateway.policy
+    agent, tool = policy.agents.get(visit.principal.agent), policy.tools.get(name)
+    if agent is None or tool is None or visit.exchange.flaw or not is_listed(policy, agent, tool):
+        return None
+    schema: JsonObject = tool.view_for(agent).listing["inputSchema"]
+    return schema
+
+
+def _visit(context: Context) -> Visit:
+    assert context.request is not None
+    visit: Visit = context.request.scope[VISIT]
+    return visit

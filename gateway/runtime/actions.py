@@ -1,0 +1,84 @@
+"""Making an action, and recording how it ended."""
+
+from dataclasses import asdict
+
+from gateway.audit.log import Log
+from gateway.models import Action, Run
+from gateway.models.columns import new_id
+from gateway.policy.compiled import Policy
+from gateway.policy.decisions import Ask
+from gateway.policy.tools import Tool
+from gateway.policy.values import JsonObject, digest
+from gateway.runtime.entries import links, log_action, log_outcome
+from gateway.runtime.errands import Outcome, Status
+from gateway.runtime.replies import text_of
+
+_STATES = {
+    Status.DONE: Action.State.DONE,
+    Status.FAILED: Action.State.FAILED,
+    Status.NOT_SENT: Action.State.FAILED,
+    Status.UNKNOWN: Action.State.UNKNOWN,
+}
+
+
+def identity_of(tool: str, arguments: JsonObject) -> str:
+    return digest([tool, arguments])
+
+
+def binding_of(policy: Policy, tool_name: str) -> JsonObject:
+    """Where a call of this tool goes under this policy."""
+    if (tool := policy.tools.get(tool_name)) is None:
+        return {}
+    server = policy.snapshot.servers.get(tool.spec.server)
+    return {
+        "server": tool.spec.server,
+        "endpoint": tool.endpoint,
+        "target": digest(server and [server.command, server.env, server.url]),
+        "remote_name": tool.remote_name,
+        "pin": tool.pin,
+    }
+
+
+def questions_of(asked: Ask) -> list[JsonObject]:
+    return [asdict(question) for question in asked.questions]
+
+
+def draft_action(log: Log, policy: Policy, run: Run, tool: Tool, arguments: JsonObject, state: Action.State) -> Action:
+    """Unsaved, and numbered for the entry that the caller appends next."""
+    return Action(
+        id=new_id("act"),
+        run=run,
+        agent=run.agent,
+        tool=tool.name,
+        state=state,
+        created_at=log.now,
+        seq=log.next_seq,
+        arguments=arguments,
+        identity=identity_of(tool.name, arguments),
+        binding=binding_of(policy, tool.name),
+        approvers=tool.spec.approvers,
+        quorum=tool.spec.quorum,
+    )
+
+
+def record_outcome(log: Log, run: Run, action: Action, outcome: Outcome) -> None:
+    """An outcome that comes after its worker was given up for dead still settles `unknown`, as it is the truth."""
+    assert action.sent_seq is not None
+    seq = log_outcome(log, run, action.tool, action.sent_seq, outcome, **links(action))
+    if action.state not in (Action.State.SENDING, Action.State.UNKNOWN):
+        return
+    action.state, action.outcome_seq, action.finished_at = _STATES[outcome.status], seq, log.now
+    if outcome.status in (Status.DONE, Status.FAILED):
+        action.result, action.detail = outcome.result, ""
+    else:
+        action.detail = text_of(outcome.result).replace("\0", "")
+    action.worker = ""
+    action.save()
+
+
+def end_action(log: Log, action: Action, state: Action.State, detail: str) -> None:
+    """For every end that no server's answer brought about."""
+    action.state, action.detail, action.finished_at = state, detail.replace("\0", ""), log.now
+    action.worker, action.preparing = "", False
+    action.save()
+    log_action(log, action)

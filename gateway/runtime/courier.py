@@ -1,0 +1,111 @@
+"""Carries errands to servers and their outcomes to the log, in tasks that no request owns."""
+
+import asyncio
+import contextvars
+import logging
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+from gateway.audit.log import Log
+from gateway.audit.writer import LogUnavailable, Store
+from gateway.models.columns import new_id
+from gateway.policy.specs import GATEWAY_SERVER
+from gateway.policy.values import JsonObject
+from gateway.runtime import served
+from gateway.runtime.connections import Servers
+from gateway.runtime.errands import Errand, Outcome, Status, Step, not_sent
+from gateway.runtime.replies import error_result
+from gateway.upstreams.connection import Progress
+from gateway.upstreams.faults import NotSent, OutcomeUnknown, ServerRefused
+
+logger = logging.getLogger(__name__)
+
+RETRY_SECONDS = 0.5
+
+
+@dataclass(eq=False, slots=True)
+class Hand:
+    """The action that one task has claimed. It is noted before the claim commits, so recovery never takes it."""
+
+    action: str = ""
+
+
+class Courier:
+    def __init__(self, store: Store, servers: Servers) -> None:
+        self.worker = new_id("wrk")
+        self._store = store
+        self._servers = servers
+        self._hands: set[Hand] = set()
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    @property
+    def load(self) -> int:
+        return len(self._tasks)
+
+    def in_hand(self) -> set[str]:
+        return {hand.action for hand in self._hands.copy() if hand.action}
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work, context=contextvars.Context())
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def drain(self, seconds: float) -> None:
+        """Wait for what is in flight, then give up on the rest."""
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=seconds)
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    @contextmanager
+    def hand(self) -> Iterator[Hand]:
+        self._hands.add(hand := Hand())
+        try:
+            yield hand
+        finally:
+            self._hands.discard(hand)
+
+    async def commit(self, hand: Hand, job: Callable[[Log], Step]) -> Step:
+        def claiming(log: Log) -> Step:
+            step = job(log)
+            if isinstance(step, Errand):
+                hand.action = step.action
+            return step
+
+        return await self._store.write(claiming)
+
+    async def settle(
+        self, hand: Hand, errand: Errand, outcome: Outcome, on_delay: Callable[[], None] | None = None
+    ) -> Step:
+        """The server has acted, so this keeps trying for as long as the log cannot be written."""
+        while True:
+            try:
+                return await self.commit(hand, lambda log: errand.settle(log, outcome))
+            except LogUnavailable:
+                if on_delay:
+                    on_delay()
+                outcome = replace(outcome, heard=False)
+                await asyncio.sleep(RETRY_SECONDS)
+
+    async def send(self, errand: Errand, progress: Progress | None = None) -> Outcome:
+        try:
+            result = await self._result(errand, progress)
+        except NotSent as fault:
+            return not_sent(str(fault))
+        except ServerRefused as fault:
+            return Outcome(Status.FAILED, error_result(str(fault)))
+        except OutcomeUnknown as fault:
+            return Outcome(Status.UNKNOWN, error_result(str(fault)))
+        except Exception:
+            logger.exception("The call of entry %s failed inside the gateway", errand.permit.seq)
+            return Outcome(Status.UNKNOWN, error_result("The call failed inside the gateway"))
+        return Outcome(Status.FAILED if result.get("isError") else Status.DONE, result)
+
+    def _result(self, errand: Errand, progress: Progress | None) -> Awaitable[JsonObject]:
+        if errand.permit.server == GATEWAY_SERVER:
+            return self._store.read(lambda: served.answer(errand))
+        return self._servers.send(errand.policy, errand.permit, progress)

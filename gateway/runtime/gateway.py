@@ -1,0 +1,132 @@
+"""One process's gateway: the parts of the runtime, put together, started and stopped."""
+
+import asyncio
+import contextvars
+import logging
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from typing import Any
+
+from django.utils import timezone
+
+from gateway.audit.log import Kind
+from gateway.audit.tail import Event, Tail
+from gateway.audit.writer import LogUnavailable, Store, Writer
+from gateway.policy.compiled import Policy, compile_policy
+from gateway.policy.specs import Snapshot
+from gateway.policy.surface import tool_list
+from gateway.policy.values import JsonObject
+from gateway.runtime import recovery
+from gateway.runtime.connections import Connections, Servers
+from gateway.runtime.courier import Courier
+from gateway.runtime.keys import key_digest
+from gateway.runtime.pipeline import Pipeline
+from gateway.runtime.policies import current_policy
+from gateway.runtime.principals import Principal, principal_of
+from gateway.runtime.worker import Worker
+
+logger = logging.getLogger(__name__)
+
+DRAIN_SECONDS = 25
+COUNT_STRANGERS_SECONDS = 60
+
+
+class Gateway:
+    def __init__(self, store: Store, servers: Servers) -> None:
+        self.store = store
+        self.servers = servers
+        self.tail = Tail(store)
+        self.courier = Courier(store, servers)
+        self.pipeline = Pipeline(store, self.tail, self.courier)
+        self.worker = Worker(store, self.courier)
+        # The latest version seen. Decisions never use it: they read the version under the log's lock.
+        self.policy: Policy = compile_policy(Snapshot())
+        self._policy_changed = asyncio.Event()
+        self._strangers = 0
+
+    async def refresh(self) -> Policy:
+        policy = await self.store.read(current_policy)
+        if policy.version >= self.policy.version:
+            self.policy = policy
+            self.servers.follow(policy)
+        return policy
+
+    async def authenticate(self, secret: str, *, for_call: bool = False) -> Principal | None:
+        """A call's key is checked again as it is decided, so for a call one that is known in memory will do."""
+        digest = key_digest(secret)
+        if for_call and (principal := principal_of(self.policy, digest, timezone.now())):
+            return principal
+        if secret and (principal := principal_of(await self.refresh(), digest, timezone.now())):
+            return principal
+        self._strangers += 1
+        return None
+
+    def tools(self, principal: Principal) -> list[JsonObject]:
+        """As of the last `authenticate` or `refresh`."""
+        return tool_list(self.policy, principal.agent)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        await self.tail.start()
+        await self.worker.renew_lease()
+        await self.refresh()
+        work = _start(self.worker.work())
+        loops = [self.tail.follow(), self.worker.keep_lease(), self._follow_policy(), self._count_strangers()]
+        background = [_start(loop) for loop in loops]
+        try:
+            with self.tail.listening(self.worker.notice), self.tail.listening(self._notice):
+                yield
+        finally:
+            await _stop([work])
+            await self.courier.drain(DRAIN_SECONDS)
+            await _stop(background)
+            await self.servers.close()
+            with suppress(LogUnavailable):
+                await self._log_strangers()
+                await self.store.write(partial(recovery.retire, worker=self.courier.worker))
+
+    def _notice(self, events: list[Event]) -> None:
+        if any(event.kind == Kind.POLICY for event in events):
+            self._policy_changed.set()
+
+    async def _follow_policy(self) -> None:
+        while await self._policy_changed.wait():
+            self._policy_changed.clear()
+            try:
+                await self.refresh()
+            except Exception as error:
+                logger.error("The new policy cannot be read: %s", error)
+
+    async def _count_strangers(self) -> None:
+        while True:
+            await asyncio.sleep(COUNT_STRANGERS_SECONDS)
+            with suppress(LogUnavailable):
+                await self._log_strangers()
+
+    async def _log_strangers(self) -> None:
+        if count := self._strangers:
+            await self.store.write(lambda log: log.append(Kind.UNAUTHENTICATED, count=count))
+            self._strangers -= count
+
+
+@asynccontextmanager
+async def open_gateway() -> AsyncIterator[Gateway]:
+    """The gateway of this installation, on its real database and servers."""
+    store = Writer()
+    try:
+        gateway = Gateway(store, Connections(store))
+        async with gateway.running():
+            yield gateway
+    finally:
+        await store.close()
+
+
+def _start(loop: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+    return asyncio.create_task(loop, context=contextvars.Context())
+
+
+async def _stop(tasks: list[asyncio.Task[None]]) -> None:
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)

@@ -1,0 +1,40 @@
+"""Limits on how much an agent may send, counted across all processes."""
+
+import math
+from datetime import timedelta
+
+from django.conf import settings
+
+from gateway.audit.log import Log
+from gateway.models import Approval, CallRate
+from gateway.policy.compiled import Policy
+from gateway.policy.decisions import Deny, Reason
+
+_MINUTE = timedelta(minutes=1)
+
+
+def count_call(log: Log, policy: Policy, agent: str) -> Deny | None:
+    credential = policy.agents.get(agent)
+    own_limit = credential and credential.calls_per_minute
+    limit = own_limit or settings.GOVSITE_CALLS_PER_MINUTE
+    rate = log.hold(("rate", agent), lambda: _load(log, agent), CallRate.save)
+    if not rate.since <= log.now < rate.since + _MINUTE:
+        rate.since, rate.calls = log.now, 0
+    if rate.calls >= limit:
+        setting = "the agent's calls_per_minute" if own_limit else "GOVSITE_CALLS_PER_MINUTE"
+        wait = math.ceil((rate.since + _MINUTE - log.now).total_seconds())
+        return Deny(Reason.RATE_LIMITED, f"The limit is {limit} calls a minute ({setting}). Try again in {wait} s.")
+    rate.calls += 1
+    return None
+
+
+def too_many_waiting(log: Log, agent: str) -> Deny | None:
+    limit = settings.GOVSITE_MAX_WAITING
+    if Approval.objects.filter(agent=agent, state=Approval.State.WAITING, expires_at__gt=log.now).count() < limit:
+        return None
+    message = f"You have {limit} requests waiting (GOVSITE_MAX_WAITING). Wait for those, or withdraw some."
+    return Deny(Reason.TOO_MANY_WAITING, message)
+
+
+def _load(log: Log, agent: str) -> CallRate:
+    return CallRate.objects.filter(agent=agent).first() or CallRate(agent=agent, since=log.now, calls=0)

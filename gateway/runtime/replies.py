@@ -1,0 +1,80 @@
+"""What an agent is told."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from gateway.policy.decisions import WITHHELD, Deny, Reason
+from gateway.policy.values import JsonObject
+
+DECISION_KEY = "govsite/decision"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Reply:
+    verdict: str
+    reason: str
+    # The audit entry of the decision. Only a call that could not be logged has none.
+    seq: int | None = None
+    rule: str = ""
+    cite: str = ""
+    approval: str = ""
+    action: str = ""
+    state: str = ""
+    result: JsonObject = field(default_factory=dict)
+    # Whether the agent should pass the approval's link on to a person.
+    invites: bool = False
+
+    @property
+    def withheld(self) -> bool:
+        """If so, the agent may be told only that there is no such tool."""
+        return self.verdict == Deny.verdict and not self.rule and self.reason in WITHHELD
+
+    @property
+    def text(self) -> str:
+        return text_of(self.result)
+
+    def with_note(self, note: str) -> Self:
+        return replace(self, result=self.result | {"content": [*self.result["content"], text_part(note)]})
+
+    def tool_result(self, address: str) -> JsonObject:
+        """The result in wire form. `address` is where people reach the dashboard."""
+        url = self.approval and f"{address}/approvals/{self.approval}/"
+        fields = {"verdict": self.verdict, "reason": self.reason, "seq": self.seq, "rule": self.rule, "cite": self.cite}
+        fields |= {"approval": self.approval, "url": url, "action": self.action, "state": self.state}
+        result = self.result
+        if self.invites:
+            result = result | {"content": [text_part(f"{self.text} A person can decide it at {url}")]}
+        decision = {name: str(value) if isinstance(value, str) else value for name, value in fields.items() if value}
+        return result | {"_meta": result.get("_meta", {}) | {DECISION_KEY: decision}}
+
+
+def text_part(text: str) -> JsonObject:
+    return {"type": "text", "text": text}
+
+
+def text_of(result: JsonObject) -> str:
+    return "\n".join(part["text"] for part in result.get("content", ()) if part.get("type") == "text")
+
+
+def error_result(text: str) -> JsonObject:
+    """It has no structured content, which clients would hold against the tool's output schema."""
+    return {"content": [text_part(text)], "isError": True}
+
+
+def denied(denial: Deny, seq: int | None = None) -> Reply:
+    text = denial.message if denial.reason == Reason.INVALID_ARGUMENTS else f"Denied. {denial.message}"
+    return Reply(
+        verdict=denial.verdict,
+        reason=denial.reason,
+        seq=seq,
+        rule=denial.rule,
+        cite=denial.cite,
+        result=error_result(f"{text} ({denial.cite})" if denial.cite else text),
+    )
+
+
+KEY_REFUSED = denied(Deny(Reason.INVALID_KEY, "The key has expired or been revoked."))
+LOG_UNAVAILABLE = denied(
+    Deny(Reason.LOG_UNAVAILABLE, "The gateway cannot write its audit log, so nothing was sent. Try again later.")
+)
+TOO_LATE = Deny(Reason.DEADLINE_EXCEEDED, "The decision took longer than its deadline, so nothing was sent.")

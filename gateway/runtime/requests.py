@@ -1,0 +1,38 @@
+"""A call as any entrance hands it to the pipeline."""
+
+import math
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from django.conf import settings
+
+from gateway.policy.values import JsonObject
+from gateway.runtime.principals import Principal
+from gateway.upstreams.connection import Progress
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Request:
+    principal: Principal
+    tool: str
+    arguments: JsonObject
+    # Why the arguments that were sent cannot be held as JSON. `arguments` is then empty, and the call is denied.
+    flaw: str = ""
+    # The seconds that the caller gives the decision.
+    patience: float | None = None
+    progress: Progress | None = None
+    # Whether the caller has hung up, and so will not hear an outcome.
+    gone: Callable[[], Awaitable[bool]] | None = None
+    # It has, while it waited for one.
+    unheard: bool = False
+
+
+def decision_seconds(patience: float | None) -> float:
+    """A caller can shorten the limit, and never extend it."""
+    limit: float = settings.GOVSITE_DECISION_SECONDS
+    return limit if patience is None or math.isnan(patience) else min(patience, limit)
+
+
+def deadline_of(request: Request) -> float:
+    return time.monotonic() + decision_seconds(request.patience)

@@ -1,0 +1,78 @@
+"""The run that a call belongs to. The key decides it, so an agent cannot shed what its run has seen."""
+
+from datetime import timedelta
+
+from gateway.audit.log import Kind, Log
+from gateway.models import Action, Run
+from gateway.models.columns import new_id
+from gateway.policy.compiled import Policy
+from gateway.policy.decisions import Facts, RunFacts
+from gateway.policy.values import Json
+from gateway.runtime.principals import Principal
+
+# The time of the last call is stored only this exactly, so that a busy run is not written for every call.
+_IDLENESS_GRAIN = timedelta(seconds=1)
+
+
+def held_run(log: Log, run_id: str) -> Run:
+    """The one copy of a run that this transaction reads and changes."""
+    return log.hold(("run", run_id), lambda: Run.objects.get(id=run_id))
+
+
+def change_run(run: Run, **columns: object) -> None:
+    for name, value in columns.items():
+        setattr(run, name, value)
+    run.save(update_fields=list(columns))
+
+
+def move_run(log: Log, run: Run, state: Run.State, detail: str = "", **more: Json) -> None:
+    change_run(run, state=state, detail=detail, ended_at=run.ended_at or log.now)
+    log.append(Kind.RUN, agent=run.agent, run=run.id, state=state, **more)
+
+
+def run_of(log: Log, policy: Policy, principal: Principal) -> Run:
+    """The key's open standing run, begun now if it has none."""
+    standing = log.hold(("standing", principal.key), lambda: _open_runs(log, principal))
+    if standing and not standing[-1].ended_at and _idle_too_long(log, policy, standing[-1]):
+        move_run(log, standing[-1], Run.State.COMPLETED, "It was idle for longer than the agent's reset_after.")
+    if not standing or standing[-1].ended_at:
+        standing.append(_begin(log, principal))
+    run = standing[-1]
+    if run.last_call_at is None or log.now - run.last_call_at >= _IDLENESS_GRAIN:
+        change_run(run, last_call_at=log.now)
+    return run
+
+
+def facts_of(log: Log, run: Run) -> Facts:
+    tools = None if run.tools is None else frozenset(run.tools)
+    return Facts(now=log.now, run=RunFacts(id=run.id, labels=run.labels, tools=tools))
+
+
+def _open_runs(log: Log, principal: Principal) -> list[Run]:
+    rows = Run.objects.filter(key=principal.key, standing=True, ended_at=None).order_by()
+    return [_held(log, row) for row in rows]
+
+
+def _held(log: Log, row: Run) -> Run:
+    return log.hold(("run", row.id), lambda: row)
+
+
+def _begin(log: Log, principal: Principal) -> Run:
+    run = Run.objects.create(
+        id=new_id("run"),
+        agent=principal.agent,
+        standing=True,
+        key=principal.key,
+        started_at=log.now,
+        last_call_at=log.now,
+    )
+    return _held(log, run)
+
+
+def _idle_too_long(log: Log, policy: Policy, run: Run) -> bool:
+    agent = policy.agents.get(run.agent)
+    if agent is None or agent.reset_after is None or run.last_call_at is None:
+        return False
+    if log.now - run.last_call_at < timedelta(seconds=agent.reset_after) + _IDLENESS_GRAIN:
+        return False
+    return not run.actions.filter(state__in=Action.OPEN).exists()

@@ -1,0 +1,48 @@
+"""How an action stands, in words for the agent that asked for it."""
+
+from gateway.models import Action
+from gateway.policy.served import CHECK_APPROVAL, MAX_WAIT_SECONDS
+from gateway.policy.values import dump
+
+State = Action.State
+
+
+def describe(action: Action) -> str:
+    """It never quotes the server's result."""
+    return " ".join(filter(None, [_state(action), *remarks(action)]))
+
+
+def remarks(action: Action) -> list[str]:
+    """What people have said or changed."""
+    said = []
+    if action.edited_by:
+        said.append(f"{action.edited_by} edited the arguments to {dump(action.arguments)}.")
+    if action.approval:
+        notes = action.approval.votes.exclude(note="").values_list("username", "note")
+        said.extend(f"Note from {name}: {dump(note)}" for name, note in notes)
+    return said
+
+
+def _state(action: Action) -> str:
+    request = action.approval_id or action.id
+    wait = f'To wait, call {CHECK_APPROVAL["name"]} with id "{request}" and wait_seconds {MAX_WAIT_SECONDS}.'
+    match action.state:
+        case State.WAITING:
+            why = " ".join(question["message"] for question in action.questions)
+            return f"Nothing has run: {action.tool} is waiting for a person, as approval {request}. {why} {wait}"
+        case State.QUEUED:
+            return f"{action.tool} is approved and has not run yet. {wait}"
+        case State.SENDING:
+            return f"{action.tool} is running now. Do not send it again. {wait}"
+        case State.DONE:
+            return f"{action.tool} {'was approved and has' if action.approval_id else 'has'} run."
+        case State.FAILED:
+            return f"{action.tool} failed. {action.detail}".strip()
+        case State.UNKNOWN:
+            return (
+                f"{action.tool} may have run; do not repeat it. {action.detail.rstrip('.')}. "
+                f"A person must find out what became of action {action.id}."
+            )
+        case State.REFUSED:
+            return f"Nothing has run: {action.tool} was approved, but the policy no longer allows it. {action.detail}"
+    return f"Nothing has run: {action.tool} was cancelled. {action.detail}"

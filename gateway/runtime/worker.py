@@ -1,0 +1,104 @@
+"""What each serving process does unasked: it sends approved actions, expires requests and recovers lost work."""
+
+import asyncio
+import logging
+from contextlib import suppress
+from functools import partial
+
+from django.conf import settings
+from django.utils import timezone
+
+from gateway.audit.log import Kind, Log
+from gateway.audit.tail import Event
+from gateway.audit.writer import LogUnavailable, Store
+from gateway.models import Action
+from gateway.runtime import recovery
+from gateway.runtime.approvals import expire_if_due, overdue
+from gateway.runtime.courier import Courier
+from gateway.runtime.errands import Errand, Step
+from gateway.runtime.release import next_in_queue, release
+
+logger = logging.getLogger(__name__)
+
+TICK_SECONDS = 1.0
+MOST_AT_ONCE = 64
+_EXPIRIES_AT_ONCE = 100
+
+
+class Worker:
+    def __init__(self, store: Store, courier: Courier) -> None:
+        self._store = store
+        self._courier = courier
+        self._woken = asyncio.Event()
+        self._sending: set[asyncio.Task[None]] = set()
+
+    def notice(self, events: list[Event]) -> None:
+        if any(event.approval or event.kind in (Kind.ACTION, Kind.RUN) for event in events):
+            self._woken.set()
+
+    async def work(self) -> None:
+        while True:
+            self._woken.clear()
+            try:
+                await self.start_what_is_due()
+            except LogUnavailable:
+                pass
+            except Exception:
+                logger.exception("The worker failed, and will try again")
+            with suppress(TimeoutError):
+                async with asyncio.timeout(TICK_SECONDS):
+                    await self._woken.wait()
+
+    async def keep_lease(self) -> None:
+        while True:
+            await asyncio.sleep(settings.GOVSITE_LEASE_SECONDS / 4)
+            with suppress(LogUnavailable):
+                await self.renew_lease()
+
+    async def renew_lease(self) -> None:
+        await self._store.write(partial(recovery.renew_lease, worker=self._courier.worker))
+
+    async def start_what_is_due(self) -> None:
+        """It looks before it takes the log's lock, so an idle gateway writes nothing but its lease."""
+        if await self._store.read(self._needs_sweeping):
+            await self._store.write(self._sweep)
+        while len(self._sending) < MOST_AT_ONCE and await self._store.read(next_in_queue):
+            claimed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+            task = self._courier.spawn(self._take_next(claimed))
+            self._sending.add(task)
+            task.add_done_callback(self._sending.discard)
+            await asyncio.shield(claimed)
+
+    async def work_until_idle(self) -> None:
+        await self.start_what_is_due()
+        while self._sending:
+            await asyncio.gather(*self._sending)
+            await self.start_what_is_due()
+
+    def _needs_sweeping(self) -> bool:
+        now = timezone.now()
+        return overdue(now).exists() or recovery.orphans(now, self._courier.worker, self._courier.in_hand()).exists()
+
+    def _sweep(self, log: Log) -> None:
+        recovery.recover(log, self._courier.worker, self._courier.in_hand())
+        for approval in overdue(log.now)[:_EXPIRIES_AT_ONCE]:
+            expire_if_due(log, approval)
+
+    async def _take_next(self, claimed: asyncio.Future[None]) -> None:
+        with self._courier.hand() as hand:
+            try:
+                step = await self._courier.commit(hand, self._claim)
+            except Exception as error:
+                claimed.set_exception(error)
+                return
+            claimed.set_result(None)
+            try:
+                while isinstance(step, Errand):
+                    step = await self._courier.settle(hand, step, await self._courier.send(step))
+            except Exception:
+                logger.exception("The outcome of action %s could not be recorded", hand.action)
+        self._woken.set()
+
+    def _claim(self, log: Log) -> Step:
+        action_id = next_in_queue()
+        return release(log, Action.objects.get(id=action_id), self._courier.worker) if action_id else None

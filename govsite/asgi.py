@@ -1,0 +1,34 @@
+"""The ASGI application: `/mcp`, the dashboard and its WebSocket. Its server must send lifespan events."""
+
+import os
+from typing import Any
+
+from django.core.asgi import get_asgi_application
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "govsite.settings")
+pages: Any = get_asgi_application()
+
+# These import models, which Django allows only once it is set up.
+from channels.auth import AuthMiddlewareStack  # noqa: E402
+from channels.routing import ProtocolTypeRouter, URLRouter  # noqa: E402
+from django.urls import re_path  # noqa: E402
+
+from gateway.web.routing import websocket_urlpatterns  # noqa: E402
+from govsite import lifespan  # noqa: E402
+from govsite.hosts import known_host_only, same_origin_only  # noqa: E402
+
+_http: dict[str, Any] = {
+    r"^mcp/?$": known_host_only(same_origin_only(lifespan.mcp)),
+    # Load balancers probe by address, and the answer tells a stranger nothing.
+    r"^healthz/?$": lifespan.health,
+    r"": known_host_only(pages),
+}
+_sockets: Any = AuthMiddlewareStack(URLRouter(websocket_urlpatterns))
+
+application = ProtocolTypeRouter(
+    {
+        "lifespan": lifespan.lifespan,
+        "http": URLRouter([re_path(pattern, target) for pattern, target in _http.items()]),
+        "websocket": known_host_only(same_origin_only(_sockets)),
+    }
+)

@@ -1,0 +1,42 @@
+"""Host and Origin checks. Without them any web page could reach a gateway on loopback, by DNS rebinding."""
+
+from django.conf import settings
+from django.http.request import split_domain_port, validate_host
+from starlette.datastructures import Headers
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+_REMEDY = "If this is the gateway's address, set GOVSITE_PUBLIC_URL to it, as in https://govsite.example.com.\n"
+
+
+def known_host_only(application: ASGIApp) -> ASGIApp:
+    async def check(scope: Scope, receive: Receive, send: Send) -> None:
+        domain, _ = split_domain_port(Headers(scope=scope).get("host", ""))
+        if domain and validate_host(domain, settings.ALLOWED_HOSTS):
+            await application(scope, receive, send)
+        else:
+            await _refuse(421, "The Host header names another site.", scope, receive, send)
+
+    return check
+
+
+def same_origin_only(application: ASGIApp) -> ASGIApp:
+    """An MCP client need send no Origin. The WebSocket rests on a cookie, so it always needs one."""
+
+    async def check(scope: Scope, receive: Receive, send: Send) -> None:
+        headers = Headers(scope=scope)
+        scheme = "https" if scope["scheme"] in ("https", "wss") else "http"
+        own = {f"{scheme}://{headers.get('host')}", settings.GOVSITE_PUBLIC_URL} - {""}
+        if headers.get("origin") in own or ("origin" not in headers and scope["type"] == "http"):
+            await application(scope, receive, send)
+        else:
+            await _refuse(403, "The Origin header names another site.", scope, receive, send)
+
+    return check
+
+
+async def _refuse(status: int, why: str, scope: Scope, receive: Receive, send: Send) -> None:
+    if scope["type"] == "websocket":
+        await send({"type": "websocket.close"})
+    else:
+        await PlainTextResponse(f"{why} {_REMEDY}", status)(scope, receive, send)

@@ -1,7 +1,7 @@
 """What has happened. Nobody can edit it here, a superuser included."""
 
 import json
-from typing import Any
+from typing import Any, ClassVar
 
 from django.contrib import admin
 from django.db.models import Model
@@ -39,7 +39,7 @@ class AuditEntryAdmin(HistoryAdmin):
     list_filter = ["kind", "verdict"]
     search_fields = ["agent__exact", "tool__exact", "run__exact", "approval__exact", "action__exact"]
     search_help_text = "The whole name of an agent or tool, or the id of a run, approval or action."
-    fields: Any = ["seq", "at", "kind", column("fields", "Entry")]
+    fields: ClassVar[Any] = ["seq", "at", "kind", column("fields", "Entry")]
 
     @admin.display(description="tool")
     def tool_name(self, entry: AuditEntry) -> str:
@@ -65,7 +65,7 @@ class ApprovalAdmin(HistoryAdmin):
     list_display = ["id", "agent", "state", "created_at", "decided_by"]
     list_filter = ["state", "plan"]
     search_fields = ["id", "agent", "decided_by"]
-    fields: Any = [
+    fields: ClassVar[Any] = [
         "id",
         "agent",
         "run",
@@ -84,7 +84,7 @@ class ActionAdmin(HistoryAdmin):
     list_display = ["id", "agent", "tool", "state", "created_at"]
     list_filter = ["state"]
     search_fields = ["id", "agent", "tool"]
-    fields: Any = [
+    fields: ClassVar[Any] = [
         *("id", "agent", "tool", "run", "approval", "state", "created_at", "finished_at", "seq"),
         *map(column, ("detail", "arguments", "questions", "result")),
     ]

@@ -1,7 +1,7 @@
 """Servers. Nothing here can choose what the host runs, or send a stored secret to a new address."""
 
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 from django.contrib import admin, messages
 from django.db import transaction
@@ -43,7 +43,7 @@ class ServerAdmin(SwitchedAdmin[Server]):
     list_display = ["name", "status", "address", "its_tools", "seen_at"]
     list_filter = ["active", ("fault", admin.EmptyFieldListFilter)]
     search_fields = ["name", "url"]
-    readonly_fields: Any = [*HOST_ONLY, *_HOST_COLUMNS, _FAULT, "status", "its_tools", "seen_at"]
+    readonly_fields: ClassVar[Any] = [*HOST_ONLY, *_HOST_COLUMNS, _FAULT, "status", "its_tools", "seen_at"]
     actions = ["sync", *SwitchedAdmin.actions]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Server]:

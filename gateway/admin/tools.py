@@ -1,6 +1,6 @@
 """Tools: what guards each, why one is withheld, and accepting a changed definition."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from django.contrib import admin, messages
 from django.db.models import QuerySet
@@ -74,7 +74,7 @@ class ToolAdmin(SwitchedAdmin[Tool]):
     search_fields = ["name", "remote_name", "scopes__name", "tags"]
     filter_horizontal = ["scopes"]
     inlines = [ArgumentScopeInline]
-    readonly_fields: Any = ["availability", _PINNED]
+    readonly_fields: ClassVar[Any] = ["availability", _PINNED]
     actions = [*SwitchedAdmin.actions, "accept_change"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Tool]:

@@ -13,7 +13,7 @@ def test_an_admin_accepts_a_change_and_makes_an_agent_under_the_content_security
 
     page.goto("/admin/gateway/tool/?status=changed")
     page.get_by_role("link", name="echo", exact=True).click()
-    page.get_by_role("link", name="Add another Argument scope").click()
+    page.get_by_text("Add another Argument scope").click()
     page.get_by_role("button", name="Review and accept").click()
     expect(page.locator(".diff .added", has_text="New wording.")).to_be_visible()
     page.get_by_role("button", name="Accept this change").click()
@@ -21,7 +21,8 @@ def test_an_admin_accepts_a_change_and_makes_an_agent_under_the_content_security
 
     page.goto("/admin/gateway/agent/add/")
     page.fill("#id_name", "scribe")
-    page.locator("#id_scopes_from option", has_text="write:store").dblclick()
+    page.select_option("#id_scopes_from", label="write:store")
+    page.click("#id_scopes_add")
     page.click("[name=_continue]")
     expect(page.locator(".errorlist")).to_contain_text("Raise its autonomy")
     page.select_option("#id_autonomy", "propose")

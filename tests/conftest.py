@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -6,6 +7,23 @@ from django.conf import settings as product_settings
 from tests.rig import databases
 from tests.rig.browser import browser, open_page  # noqa: F401
 from tests.rig.site import Site
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _without_skips((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _without_skips((yield))
+
+
+def _without_skips(report):
+    """CI sets this, so that a missing program cannot make it pass."""
+    if os.environ.get("GOVSITE_TEST_NO_SKIPS") and report.skipped and not hasattr(report, "wasxfail"):
+        report.outcome, report.longrepr = "failed", f"{report.longrepr[2]} (GOVSITE_TEST_NO_SKIPS is set)"
+    return report
 
 
 @pytest.fixture

@@ -1,10 +1,10 @@
 """Fixtures for the system's Chromium."""
 
-import shutil
-
 import pytest
 from django.conf import settings
 from playwright.sync_api import sync_playwright
+
+from tests.rig.programs import program
 
 BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 
@@ -12,9 +12,10 @@ BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stab
 @pytest.fixture(scope="module")
 def browser():
     """Playwright keeps an event loop running in this thread, so a module that uses it holds no async tests."""
+    path = program(*BROWSERS)
     with pytest.MonkeyPatch.context() as patch, sync_playwright() as playwright:
         patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
-        chromium = playwright.chromium.launch(executable_path=next(filter(None, map(shutil.which, BROWSERS)), None))
+        chromium = playwright.chromium.launch(executable_path=path)
         yield chromium
         chromium.close()
 

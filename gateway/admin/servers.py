@@ -28,7 +28,7 @@ from gateway.runtime.rows import columns
 from gateway.runtime.secrets import split_secrets
 from gateway.runtime.servers import discover_each
 
-HOST_ONLY = ("command", "env")
+HOST_ONLY = ("command", "env", "pinned_files")
 ADDRESS = ("url", "headers")
 
 _HOST_COLUMNS = [column(name) for name in HOST_ONLY]

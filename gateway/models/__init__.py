@@ -1,6 +1,8 @@
 from gateway.models.approvals import Action, Approval, Vote
 from gateway.models.audit import AuditEntry, LogHead, Payload, PolicyVersion
 from gateway.models.credentials import Agent, CallRate, Key
+from gateway.models.guards import Budget, NamedList, Precondition, Rule
+from gateway.models.history import Charge, Observation
 from gateway.models.registry import ArgumentScope, Scope, Server, Tool
 from gateway.models.runs import Run, Worker
 
@@ -10,11 +12,17 @@ __all__ = [
     "Approval",
     "ArgumentScope",
     "AuditEntry",
+    "Budget",
     "CallRate",
+    "Charge",
     "Key",
     "LogHead",
+    "NamedList",
+    "Observation",
     "Payload",
     "PolicyVersion",
+    "Precondition",
+    "Rule",
     "Run",
     "Scope",
     "Server",

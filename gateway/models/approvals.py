@@ -101,6 +101,12 @@ class Action(models.Model):
     approvers = models.CharField(max_length=150)
     quorum = models.PositiveIntegerField()
 
+    # For a message that waits in a bundle: the person's account and name, the bundle, and when it goes out.
+    account = models.CharField(max_length=64, blank=True)
+    person = models.CharField(max_length=200, blank=True)
+    bundle = models.CharField(max_length=24, blank=True)
+    due_at = models.DateTimeField(null=True)
+
     # The process that is working on it now.
     worker = models.CharField(max_length=24, blank=True, db_index=True)
     result = JsonText(null=True)

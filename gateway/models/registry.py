@@ -31,6 +31,9 @@ class Server(models.Model):
     name = models.CharField(max_length=64, unique=True)
     command = JsonText(default=list, blank=True, help_text="For a stdio server. It changes only from the host.")
     env = JsonText(default=dict, blank=True, help_text="For a stdio server. It changes only from the host.")
+    pinned_files = JsonText(
+        default=dict, blank=True, help_text="Files and their SHA-256. It changes only from the host."
+    )
     url = models.CharField("URL", max_length=2000, blank=True, help_text="Changing it drops the server's secrets.")
     headers = JsonText(default=dict, blank=True)
     secrets = models.TextField(blank=True, editable=False)
@@ -72,6 +75,10 @@ class Tool(models.Model):
         Scope, blank=True, related_name="tools", help_text="An agent needs all of them. With none, no agent reaches it."
     )
     tags = JsonText(default=list, blank=True, help_text="Names by which rules and budgets can select it.")
+    labels = JsonText(default=list, blank=True, help_text="Calling it marks the run with these, such as untrusted.")
+    remember = JsonText(default=dict, blank=True, help_text="Names in run.seen, each with an expression over result.")
+    mask = JsonText(null=True, blank=True, help_text="The fields and patterns that agents never see in its results.")
+    contact = JsonText(null=True, blank=True, help_text="For a contact tool: its arguments and each person's ceiling.")
     approvers = models.CharField(
         max_length=150, default=DEFAULT_APPROVERS, help_text="The group whose members decide its requests."
     )

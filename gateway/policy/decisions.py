@@ -6,6 +6,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import ClassVar
 
+from gateway.policy.history import History, NoHistory
 from gateway.policy.permit import Permit
 from gateway.policy.tools import Tool
 from gateway.policy.values import Json, JsonObject
@@ -90,6 +91,9 @@ class RunFacts:
 class Facts:
     now: datetime
     run: RunFacts = field(default_factory=RunFacts)
+    history: History = field(default_factory=NoHistory)
+    # When the call reached the gateway, if that was before `now`.
+    arrived: datetime | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,10 +1,12 @@
 """The kinds of value that a policy is written in."""
 
 import re
+from decimal import Decimal
 from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
 
+from gateway.policy.amounts import amount_of, format_amount
 from gateway.policy.durations import format_duration, parse_duration
 from gateway.policy.paths import ArgumentPath
 
@@ -26,6 +28,18 @@ def _sorted_set(items: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(sorted(set(items)))
 
 
+def _as_source(value: object) -> object:
+    """YAML reads `when: true` and `cost: 5` as a boolean and a number, which are expressions too."""
+    return str(value).lower() if isinstance(value, int | float) else value
+
+
+def _without_nul(text: str) -> str:
+    # The text may be a secret, so it is not quoted.
+    if re.search(r"[\x00\ud800-\udfff]", text):
+        raise ValueError("the text holds a NUL or a lone surrogate")
+    return text
+
+
 def _positive(seconds: float) -> float:
     if seconds <= 0:
         raise ValueError("the duration must be longer than 0")
@@ -41,8 +55,12 @@ ScopeName = Annotated[
     str, _matching(r"[a-z0-9][a-z0-9_.:/-]{0,99}", "a scope: use lower case, as in read:notes. There are no wildcards")
 ]
 GroupName = Annotated[str, _matching(r"[^\x00-\x1f]{1,150}", "the name of a group")]
-Text = Annotated[str, _matching(r"[^\x00\ud800-\udfff]*", "text without a NUL or a lone surrogate")]
-PathText = Annotated[str, AfterValidator(lambda text: str(ArgumentPath.parse(text)))]
+Text = Annotated[str, AfterValidator(_without_nul)]
+Identifier = Annotated[str, _matching(r"[A-Za-z_][A-Za-z0-9_]{0,63}", "a name of letters, digits and underscores")]
+Sha256 = Annotated[str, AfterValidator(str.lower), _matching(r"[0-9a-f]{64}", "a SHA-256 in hex")]
+Source = Annotated[Text, Field(min_length=1, max_length=10_000), BeforeValidator(_as_source)]
+Amount = Annotated[Decimal, BeforeValidator(amount_of), PlainSerializer(format_amount)]
+PathText = Annotated[str, Field(max_length=255), AfterValidator(lambda text: str(ArgumentPath.parse(text)))]
 Names = Annotated[tuple[Name, ...], AfterValidator(_sorted_set)]
 ToolNames = Annotated[tuple[ToolName, ...], AfterValidator(_sorted_set)]
 Scopes = Annotated[tuple[ScopeName, ...], AfterValidator(_sorted_set)]

@@ -4,24 +4,29 @@ from datetime import datetime
 from typing import Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, model_validator
+from pydantic import Field, StrictBool, StrictFloat, StrictInt, model_validator
 
 from gateway.policy.credentials import Autonomy, Mode
 from gateway.policy.fields import (
     Count,
+    Duration,
     Flag,
     GroupName,
+    Identifier,
     Name,
     Names,
     PathText,
     PositiveDuration,
     ScopeName,
     Scopes,
+    Sha256,
+    Source,
     Spec,
     Text,
     Tier,
     ToolName,
 )
+from gateway.policy.guards import BudgetSpec, PreconditionSpec, RuleSpec
 from gateway.policy.values import JsonObject
 
 # The server of the tools that the gateway serves itself.
@@ -34,7 +39,8 @@ DEFAULT_APPROVERS = "approvers"
 class ServerSpec(Spec):
     command: tuple[Text, ...] = ()
     env: dict[Text, Text] = {}
-    url: Text = ""
+    pinned_files: dict[Text, Sha256] = {}
+    url: Text = Field(default="", max_length=2000)
     headers: dict[Text, Text] = {}
     timeout: PositiveDuration = Field(default="60s")  # type: ignore[assignment]
     active: Flag = True
@@ -52,6 +58,22 @@ class ServerSpec(Spec):
         return self
 
 
+class MaskSpec(Spec):
+    fields: tuple[Text, ...] = ()
+    patterns: tuple[Text, ...] = ()
+
+
+class ContactSpec(Spec):
+    """`to` and `text` name the tool's own arguments."""
+
+    to: Text = Field(min_length=1)
+    text: Text = Field(min_length=1)
+    limit: Count = 2
+    window: PositiveDuration = Field(default="24h")  # type: ignore[assignment]
+    bundle: Duration = Field(default="1h")  # type: ignore[assignment]
+    aliases: dict[Text, tuple[Text, ...]] = {}
+
+
 class ToolSpec(Spec):
     server: Name
     remote_name: Text = Field(default="", max_length=255)
@@ -60,6 +82,10 @@ class ToolSpec(Spec):
     scopes: Scopes = ()
     argument_scopes: dict[PathText, ScopeName] = {}
     tags: Names = ()
+    labels: Names = ()
+    remember: dict[Identifier, Source] = {}
+    mask: MaskSpec | None = None
+    contact: ContactSpec | None = None
     approvers: GroupName = DEFAULT_APPROVERS
     quorum: Count = 1
     expires: PositiveDuration = Field(default="24h")  # type: ignore[assignment]
@@ -82,6 +108,11 @@ class Registry(Spec):
     servers: dict[Name, ServerSpec] = {}
     tools: dict[ToolName, ToolSpec] = {}
     agents: dict[Name, AgentSpec] = {}
+    lists: dict[Identifier, tuple[StrictBool | StrictInt | StrictFloat | Text, ...]] = {}
+    # The file writes these three as lists of named items. Their order never matters.
+    rules: dict[Name, RuleSpec] = {}
+    preconditions: dict[Name, PreconditionSpec] = {}
+    budgets: dict[Name, BudgetSpec] = {}
 
 
 class PinSpec(Spec):

@@ -6,6 +6,7 @@ import logging
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from gateway.audit.log import Log
@@ -84,7 +85,7 @@ class Courier:
         """The server has acted, so this keeps trying for as long as the log cannot be written."""
         while True:
             try:
-                return await self.commit(hand, lambda log: errand.settle(log, outcome))
+                return await self.commit(hand, partial(_settle, errand, outcome))
             except LogUnavailable:
                 if on_delay:
                     on_delay()
@@ -109,3 +110,7 @@ class Courier:
         if errand.permit.server == GATEWAY_SERVER:
             return self._store.read(lambda: served.answer(errand))
         return self._servers.send(errand.policy, errand.permit, progress)
+
+
+def _settle(errand: Errand, outcome: Outcome, log: Log) -> Step:
+    return errand.settle(log, outcome)

@@ -63,7 +63,9 @@ def may_decide(policy: Policy, username: str, approval: Approval) -> bool:
 def waiting_for(policy: Policy, username: str) -> QuerySet[Approval]:
     tools = [name for name, tool in policy.tools.items() if username in policy.members(tool.spec.approvers)]
     mine = Action.objects.filter(state=Action.State.WAITING, tool__in=tools).values("approval")
-    return Approval.objects.filter(state=Approval.State.WAITING, expires_at__gt=timezone.now(), id__in=mine)
+    waiting = Approval.objects.filter(state=Approval.State.WAITING, expires_at__gt=timezone.now(), id__in=mine)
+    voted = Vote.objects.filter(approval__in=waiting, username=username).select_related("approval")
+    return waiting.exclude(id__in=[vote.approval_id for vote in voted if vote.digest == ballot(vote.approval, policy)])
 
 
 def vote(approval_id: str, user: User, *, approve: bool, digest: str, note: str = "", via: str) -> Approval:

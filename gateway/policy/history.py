@@ -1,0 +1,59 @@
+"""What a decision may ask about the past."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+from typing import Protocol
+
+from gateway.policy.values import JsonObject
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Earlier:
+    """A call that the gateway itself sent."""
+
+    started_at: datetime
+    finished_at: datetime | None = None
+    # `args` and `result`, if it succeeded.
+    evidence: JsonObject | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Bundle:
+    """Messages to one person that wait to go out as one."""
+
+    # Messages can share a delivery only if they have the same tool and the same other arguments.
+    kind: str
+    id: str
+    due: datetime
+    texts: tuple[str, ...]
+
+
+class History(Protocol):
+    def latest(self, run: str, key: str) -> Earlier | None:
+        """The run's most recently started call with this key."""
+
+    def used(self, account: str, since: datetime | None) -> Decimal:
+        """The sum of the charges after `since`."""
+
+    def reached(self, account: str, since: datetime, amount: Decimal) -> datetime | None:
+        """When the charges after `since` came to `amount` or more."""
+
+    def bundles(self, account: str) -> Sequence[Bundle]: ...
+
+
+class NoHistory:
+    """Nothing has happened yet."""
+
+    def latest(self, run: str, key: str) -> Earlier | None:
+        return None
+
+    def used(self, account: str, since: datetime | None) -> Decimal:
+        return Decimal(0)
+
+    def reached(self, account: str, since: datetime, amount: Decimal) -> datetime | None:
+        return None
+
+    def bundles(self, account: str) -> Sequence[Bundle]:
+        return ()

@@ -4,6 +4,7 @@ import io
 import json
 import sys
 from collections.abc import Iterator
+from decimal import Decimal
 from difflib import unified_diff
 from functools import cache
 
@@ -12,8 +13,10 @@ from ruamel.yaml import YAML
 from ruamel.yaml.nodes import ScalarNode
 from ruamel.yaml.representer import SafeRepresenter
 
+from gateway.policy.amounts import format_amount
 from gateway.policy.fields import Spec
 from gateway.policy.file import VERSION
+from gateway.policy.named_items import NAMED_SECTIONS
 from gateway.policy.specs import PinSpec, Registry, Snapshot
 from gateway.policy.values import Json
 from gateway.policy.visible import visible
@@ -29,12 +32,17 @@ class _Representer(SafeRepresenter):
         quoted = visible(text) != text or text.startswith(("?", ":"))
         return self.represent_scalar("tag:yaml.org,2002:str", text, style='"' if quoted else None)
 
+    def amount(self, amount: Decimal) -> ScalarNode:
+        text = format_amount(amount)
+        return self.represent_scalar(f"tag:yaml.org,2002:{'float' if '.' in text else 'int'}", text)
+
     def items(self, items: list[Json]) -> object:
         on_one_line = not any(isinstance(item, dict) for item in items)
         return self.represent_sequence("tag:yaml.org,2002:seq", items, flow_style=on_one_line)
 
 
 _Representer.add_representer(str, _Representer.text)
+_Representer.add_representer(Decimal, _Representer.amount)
 _Representer.add_representer(list, _Representer.items)
 
 
@@ -44,6 +52,10 @@ def export(registry: Registry) -> str:
     for section, items in sections.items():
         for name, item in items.items():
             _drop_validated_defaults(item, getattr(registry, section)[name])
+    for name, budget in registry.budgets.items():
+        sections["budgets"][name]["limit"] = budget.limit
+    for section in sections.keys() & NAMED_SECTIONS:
+        sections[section] = [{"name": name, **item} for name, item in sections[section].items()]
     yaml, stream = YAML(typ="safe", pure=True), io.StringIO()
     yaml.Representer, yaml.default_flow_style, yaml.width = _Representer, False, sys.maxsize
     yaml.representer.sort_base_mapping_type_on_output = False
@@ -56,6 +68,8 @@ def _drop_validated_defaults(item: Json, spec: object) -> None:
         for name, default in _validated_defaults(type(spec)).items():
             if getattr(spec, name) == default:
                 item.pop(name, None)
+        for name, nested in item.items():
+            _drop_validated_defaults(nested, getattr(spec, name))
 
 
 @cache
@@ -79,15 +93,21 @@ def diff(old: Snapshot, new: Snapshot) -> Iterator[str]:
                 yield from (f"    {key}: {_shown(value)}" for key, value in _fields(now).items() if _is_set(value))
             elif now is None:
                 yield f"- {section}.{name}"
-            elif was != now:
+            elif lines := list(_field_diff(_fields(was), _fields(now))):
                 yield f"~ {section}.{name}"
-                was, now = _fields(was), _fields(now)
-                yield from (f"    {k}: {_shown(was[k])} -> {_shown(now[k])}" for k in now if was[k] != now[k])
+                yield from lines
     for name in sorted(old.servers):
         if old.secrets.get(name) != new.secrets.get(name):
             yield f"~ servers.{name}: its stored secrets change"
     for name in sorted({*old.pins, *new.pins}):
         yield from _pin_diff(name, old.pins.get(name), new.pins.get(name))
+
+
+def _field_diff(old: dict[str, Json], new: dict[str, Json]) -> Iterator[str]:
+    for key, now in new.items():
+        # The order of requirements decides which one a denial names, and in a list `true` is not 1.
+        if old[key] != now or (key in ("require", "values") and _shown(old[key]) != _shown(now)):
+            yield f"    {key}: {_shown(old[key])} -> {_shown(now)}"
 
 
 def _pin_diff(name: str, old: PinSpec | None, new: PinSpec | None) -> Iterator[str]:
@@ -101,7 +121,7 @@ def _pin_diff(name: str, old: PinSpec | None, new: PinSpec | None) -> Iterator[s
 
 
 def _fields(item: Json) -> dict[str, Json]:
-    return item if isinstance(item, dict) else {"value": item}
+    return item if isinstance(item, dict) else {"values": item}
 
 
 def _is_set(value: Json) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from pydantic import ValidationError
 
+from gateway.policy.named_items import NAMED_SECTIONS, by_name
 from gateway.policy.outline import Node, read_outline
 from gateway.policy.problems import Place, PolicyError, Problem
 from gateway.policy.specs import Registry
@@ -45,10 +46,15 @@ def parse_policy(text: str, name: str, *, max_bytes: int) -> PolicyFile:
     version = outline.content.get("version")
     if version is None or version.content != str(VERSION):
         problems.append(Problem(("version",), f"Write `version: {VERSION}`, the only version of the file there is."))
+    sections = dict(outline.content)
+    for section in sections.keys() & NAMED_SECTIONS:
+        sections[section], faults = by_name(section, sections[section])
+        problems.extend(faults)
+    outline = replace(outline, content=sections)
     try:
         written = _validated(outline)
     except ValidationError as error:
-        problems.extend(problem_of(details, _Written) for details in error.errors())
+        problems.extend(dict.fromkeys(problem_of(details, _Written) for details in error.errors()))
     if problems:
         raise PolicyError(_located(problems, name, outline))
     return PolicyFile(name, Registry.model_construct(**sections_of(written)), outline)
@@ -60,11 +66,13 @@ def sections_of(registry: Registry) -> JsonObject:
 
 
 def _validated(outline: Node) -> Registry:
+    # A float would round a long limit.
+    as_text: set[Place] = {("budgets", name, "limit") for name in outline.value().get("budgets", ())}
     try:
-        return _Written.model_validate(_without_empty_sections(outline.value()))
+        return _Written.model_validate(_without_empty_sections(outline.value(as_text)))
     except ValidationError as error:
         # Where text is meant, `8080`, `1.10` and `true` are the text that was written.
-        as_text = {e["loc"] for e in error.errors() if e["type"] == "string_type" and e["input"] is not None}
+        as_text |= {e["loc"] for e in error.errors() if e["type"] == "string_type" and e["input"] is not None}
     return _Written.model_validate(_without_empty_sections(outline.value(as_text)))
 
 

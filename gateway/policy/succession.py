@@ -1,12 +1,18 @@
 """What the policy in force becomes when a file is applied to it."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 
 from gateway.policy.fields import Spec
 from gateway.policy.file import sections_of
 from gateway.policy.forbidden import Mark, endpoint_of, marks_of
+from gateway.policy.named_items import NAMED_SECTIONS
 from gateway.policy.problems import Problem
 from gateway.policy.specs import PinSpec, Registry, Snapshot
+from gateway.policy.values import JsonObject
+
+# Both lists.NAME and lists["NAME"], as they look in JSON.
+_LIST_NAME = re.compile(r"""lists(?:\\[nrt]|[ .\["'\\])+(\w+)""")
 
 
 def successor(
@@ -20,6 +26,7 @@ def successor(
     sections = {
         section: _switched_off(getattr(stored, section)) | items for section, items in sections_of(registry).items()
     }
+    sections["lists"] = _lists_still_named(stored, registry) | registry.lists
     for name in stored.agents.keys() - registry.agents.keys():
         # A scope may have become forbidden since it was granted.
         agent = sections["agents"][name]
@@ -71,6 +78,18 @@ def forbidden_scope_warnings(
             f"nothing away. To take it away, list {omitted} with `active: false` and without that scope."
         )
         yield from (Problem(("tools", name), message, warning=True) for name in names if name in registry.tools)
+
+
+def _lists_still_named(stored: Registry, registry: Registry) -> JsonObject:
+    """A list has no switch. It stays while something that the file omits, and so only switches off, names it."""
+    omitted = [
+        spec.model_dump_json()
+        for section in ("tools", *NAMED_SECTIONS)
+        for name, spec in getattr(stored, section).items()
+        if name not in getattr(registry, section)
+    ]
+    named = set(_LIST_NAME.findall(" ".join(omitted)))
+    return {name: values for name, values in stored.lists.items() if name in named}
 
 
 def _switched_off(items: Mapping[str, Spec]) -> dict[str, Spec]:

@@ -26,6 +26,9 @@ def did_you_mean(word: str, known: Collection[str]) -> str:
 
 def problem_of(error: ErrorDetails, model: type[BaseModel]) -> Problem:
     place = tuple(key for key in error["loc"] if key != "[key]")
+    if place[:1] == ("lists",) and len(place) > 3:
+        # There is one error for each kind of value that the item could have been.
+        return Problem(place[:3], "An item of a list is text without a NUL, a finite number, true or false.")
     if error["type"] == "extra_forbidden":
         known = list(_keys_at(model, place[:-1]))
         hint = did_you_mean(str(place[-1]), known) or f" The keys here are {', '.join(known)}."

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.contrib.auth.models import Group
 
-from gateway.models import Agent, ArgumentScope, Scope, Server, Tool
+from gateway.models import Agent, ArgumentScope, Budget, NamedList, Precondition, Rule, Scope, Server, Tool
 from gateway.policy.problems import PolicyError, Problem
 from gateway.policy.specs import GATEWAY_SERVER, PinSpec, Snapshot
 from gateway.policy.values import JsonObject
@@ -12,7 +12,15 @@ from gateway.runtime.changes import Item, differences
 from gateway.runtime.rows import Document, read_rows
 
 # A section comes after those that it refers to. Each field of its spec has a column of the same name.
-_MODELS: dict[str, Any] = {"servers": Server, "tools": Tool, "agents": Agent}
+_MODELS: dict[str, Any] = {
+    "servers": Server,
+    "tools": Tool,
+    "agents": Agent,
+    "lists": NamedList,
+    "rules": Rule,
+    "preconditions": Precondition,
+    "budgets": Budget,
+}
 # The sections that the host adds, and the section whose rows hold them.
 _HELD_BY = {"secrets": "servers", "pins": "tools"}
 WRITTEN_SECTIONS = frozenset({*_MODELS, *_HELD_BY})
@@ -27,8 +35,9 @@ def write_rows(snapshot: Snapshot) -> set[Item]:
         for name in sorted(name for kind, name in stale if kind == section):
             row = model.objects.filter(name=name).first() or model(name=name)
             if name in document[section]:
-                _refuse_too_long(row, document[section][name], (section, name))
-                _write(row, document[section][name], snapshot)
+                values = {"values": document[section][name]} if model is NamedList else document[section][name]
+                _refuse_too_long(row, values, (section, name))
+                _write(row, values, snapshot)
             elif hasattr(row, "active"):
                 _switch_off(row)
             else:

@@ -7,10 +7,11 @@ from django.contrib.auth.models import User
 from django.db.models import Model
 from pydantic import TypeAdapter, ValidationError
 
-from gateway.models import Agent, ArgumentScope, Key, Server, Tool
+from gateway.models import Agent, ArgumentScope, Budget, Key, NamedList, Precondition, Rule, Server, Tool
 from gateway.policy.fields import Spec
+from gateway.policy.guards import BudgetSpec, PreconditionSpec, RuleSpec
 from gateway.policy.specs import AgentSpec, ServerSpec, Snapshot, ToolSpec
-from gateway.policy.values import JsonObject
+from gateway.policy.values import Json, JsonObject, dump
 
 # Section, then name, then value.
 Document = dict[str, JsonObject]
@@ -18,6 +19,24 @@ Document = dict[str, JsonObject]
 _SECTIONS: dict[str, TypeAdapter[JsonObject]] = {
     section: TypeAdapter(field.annotation) for section, field in Snapshot.model_fields.items()
 }
+
+
+class _EqualAsJson:
+    """Python takes `true` for 1 and ignores the order of keys. A list's values and `require` depend on both."""
+
+    def __eq__(self, other: object) -> bool:
+        return dump(self) == dump(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+
+class _Values(_EqualAsJson, list[Json]):
+    pass
+
+
+class _Requirements(_EqualAsJson, dict[str, str]):
+    pass
 
 
 def read_rows() -> Document:
@@ -47,6 +66,10 @@ def read_rows() -> Document:
             agent.name: columns(agent, AgentSpec, scopes=agent_scopes.get(agent.name, []))
             for agent in Agent.objects.all()
         },
+        "lists": {row.name: row.values for row in NamedList.objects.all()},
+        "rules": {row.name: columns(row, RuleSpec) for row in Rule.objects.all()},
+        "preconditions": {row.name: columns(row, PreconditionSpec) for row in Precondition.objects.all()},
+        "budgets": {row.name: columns(row, BudgetSpec) for row in Budget.objects.all()},
         "pins": {tool.name: _pin(tool) for tool in tools if tool.pinned is not None},
         "secrets": {server.name: server.secrets for server in servers if server.secrets},
         "keys": {
@@ -83,6 +106,9 @@ def _grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
 def _canonical(section: str, name: str, value: object) -> object:
     adapter = _SECTIONS[section]
     try:
-        return adapter.dump_python(adapter.validate_python({name: value}), mode="json")[name]
+        item = adapter.dump_python(adapter.validate_python({name: value}), mode="json")[name]
     except ValidationError:
         return value
+    if section == "preconditions":
+        item["require"] = _Requirements(item["require"])
+    return _Values(item) if section == "lists" else item

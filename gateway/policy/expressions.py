@@ -1,0 +1,185 @@
+"""CEL expressions over JSON values. Only this module touches the library."""
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from datetime import datetime
+from functools import cached_property, lru_cache
+
+from cel_expr_python import cel
+from cel_expr_python.ext import ext_bindings, ext_lists, ext_math, ext_optional, ext_strings
+
+from gateway.policy import functions
+from gateway.policy.syntax import Node, tree_of
+from gateway.policy.values import Json
+
+_T = cel.Type
+_OBJECT, _LIST, _TEXTS = _T.Map(_T.STRING, _T.DYN), _T.List(_T.DYN), _T.List(_T.STRING)
+_VARIABLES = dict.fromkeys(("args", "agent", "tool", "run", "lists"), _OBJECT) | {"now": _T.TIMESTAMP}
+# The library does not dispatch on a parameter of type dyn, so each kind of JSON value needs an overload.
+_ANY = [[kind] for kind in (_T.NULL, _T.BOOL, _T.INT, _T.UINT, _T.DOUBLE, _T.STRING, _LIST, _OBJECT)]
+_FUNCTIONS: list[tuple[Callable[..., Json], list[list[cel.Type]], cel.Type]] = [
+    (functions.links, _ANY, _TEXTS),
+    (functions.values, [[_OBJECT, _LIST]], _LIST),
+    (functions.host, [[_T.STRING]], _T.STRING),
+    (functions.domain, [[_T.STRING]], _T.STRING),
+    (functions.domains, [[_T.STRING], [_LIST], [_T.NULL]], _TEXTS),
+    (functions.in_domain, [[_T.STRING, _T.STRING]], _T.BOOL),
+    (functions.under, [[_T.STRING, _T.STRING]], _T.BOOL),
+]
+# The library's messages can quote values, so each is replaced by a fixed one.
+_CAUSES = {
+    "Key not found": "it reads a field that is not there",
+    "No matching overloads": "a value has the wrong type for what is done with it",
+    "Iteration budget": "it loops over more than 10,000 items",
+    "overflow": "a number is too large",
+    "by zero": "it divides by zero",
+}
+_OWN_FAULT = re.compile(r"[A-Z_]+: govsite: (.*)")
+
+
+class ExpressionError(ValueError):
+    """The source does not compile."""
+
+
+class EvaluationError(Exception):
+    """The expression has no answer for these values. The message quotes none of them."""
+
+
+class _Variable:
+    def __init__(self, value: Json) -> None:
+        self._value = value
+
+    @cached_property
+    def converted(self) -> Json:
+        return self._value if isinstance(self._value, datetime) else _exact(self._value)
+
+
+class Bindings:
+    """The variables of one decision. Each is checked and converted when an expression first needs it.
+
+    What evaluating allocates lives as long as this object. Keep for longer only one that is never evaluated, as a base
+    for `plus`.
+    """
+
+    def __init__(self, **values: Json) -> None:
+        self._variables = {name: _Variable(value) for name, value in values.items()}
+        self._activations: dict[frozenset[str], cel.Activation] = {}
+
+    def plus(self, **more: Json) -> "Bindings":
+        wider = Bindings(**more)
+        wider._variables = self._variables | wider._variables
+        return wider
+
+    def _activation(self, names: frozenset[str]) -> cel.Activation:
+        if (activation := self._activations.get(names)) is None:
+            if missing := names - self._variables.keys():
+                raise EvaluationError(f"{min(missing)} is not known here")
+            data = {name: self._variables[name].converted for name in names}
+            activation = self._activations[names] = _environment(()).Activation(data)
+        return activation
+
+
+class Expression:
+    __slots__ = ("_program", "source", "tree", "variables")
+
+    def __init__(self, source: str, *, condition: bool = False, extra: tuple[str, ...] = ()) -> None:
+        self.source = source
+        self._program, self.tree, self.variables = _compiled(source, extra)
+        if condition and (kind := self._program.return_type()) not in (_T.BOOL, _T.DYN):
+            raise ExpressionError(f"A condition must be true or false, and this gives {kind.name().lower()}.")
+
+    def holds(self, bindings: Bindings) -> bool:
+        answer = self._evaluate(bindings)
+        if answer is not True and answer is not False:
+            raise EvaluationError("it gives something other than true or false")
+        return answer
+
+    def value(self, bindings: Bindings) -> Json:
+        return _exact(self._evaluate(bindings))
+
+    def _evaluate(self, bindings: Bindings) -> object:
+        try:
+            result = self._program.eval(bindings._activation(self.variables))
+            # A failure is usually returned, as a value that is truthy like any other.
+            if result.type() != _T.ERROR:
+                return result.plain_value()
+            fault = str(result.value())
+        except EvaluationError:
+            raise
+        except Exception as error:
+            fault = str(error)
+        if own := _OWN_FAULT.fullmatch(fault):
+            raise EvaluationError(own[1])
+        raise EvaluationError(next((cause for sign, cause in _CAUSES.items() if sign in fault), "a value does not fit"))
+
+
+def _exact(value: object) -> Json:
+    """The same JSON value in the types that the library takes, if it would arrive whole."""
+    if isinstance(value, str):
+        # The library cuts a string at NUL, so a rule would see less than the tool gets.
+        if "\0" in value or not (value.isascii() or not re.search("[\ud800-\udfff]", value)):
+            raise EvaluationError("a string holds a NUL or a lone surrogate")
+        return str(value)
+    if isinstance(value, list | tuple):
+        return [_exact(item) for item in value]
+    if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
+        return {_exact(key): _exact(item) for key, item in value.items()}
+    if value is None or (isinstance(value, int) and -(2**63) <= value < 2**64):
+        return value
+    if isinstance(value, float) and math.isfinite(value):
+        return value
+    raise EvaluationError("a number is out of range" if isinstance(value, int | float) else "a value is not JSON")
+
+
+@lru_cache(maxsize=4096)
+def _compiled(source: str, extra: tuple[str, ...]) -> tuple[cel.Expression, Node, frozenset[str]]:
+    try:
+        program = _environment(extra).compile(_exact(source))
+        tree = tree_of(program.serialize())
+        for node in tree.walk():
+            if isinstance(node.value, str):
+                _exact(node.value)
+    except EvaluationError as error:
+        raise ExpressionError(f"This is not a valid expression: {error}.") from None
+    except RuntimeError as error:
+        raise ExpressionError(_explained(str(error))) from None
+    return program, tree, tree.variables() & {*_VARIABLES, *extra}
+
+
+def _explained(fault: str) -> str:
+    found = re.search(r"<input>:(\d+):(\d+): (.*)", fault)
+    if not found:
+        return f"This is not a valid expression: {fault.splitlines()[0]}"
+    line, column, cause = found.groups()
+    where = f"column {column}" if line == "1" else f"its line {line}, column {column}"
+    cause = cause.replace(" (in container '')", "")
+    hint = " Write both numbers with a decimal point." if "(double, int)" in cause or "(int, double)" in cause else ""
+    return f"This is not a valid expression. At {where}: {cause}.{hint}"
+
+
+@lru_cache
+def _environment(extra: tuple[str, ...]) -> cel.Env:
+    return cel.NewEnv(
+        variables=_VARIABLES | dict.fromkeys(extra, _T.DYN),
+        extensions=[
+            ext_bindings.ExtBindings(),
+            ext_lists.ExtLists(),
+            ext_math.ExtMath(),
+            ext_optional.ExtOptional(),
+            ext_strings.ExtStrings(),
+        ],
+        functions=[_declared(*function) for function in _FUNCTIONS],
+    )
+
+
+def _declared(function: Callable[..., Json], signatures: list[list[cel.Type]], gives: cel.Type) -> cel.FunctionDecl:
+    def call(*arguments: Json) -> Json:
+        try:
+            return _exact(function(*map(_exact, arguments)))
+        except (functions.Ambiguous, EvaluationError) as error:
+            raise ValueError(f"govsite: {error}") from None
+
+    name = function.__name__
+    overloads = [cel.Overload(f"{name}_{n}", gives, takes, impl=call) for n, takes in enumerate(signatures)]
+    return cel.FunctionDecl(name, overloads)

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import tempfile
 import traceback
 from importlib.metadata import version
 
@@ -61,6 +62,11 @@ def _run(arguments: list[str]) -> int:
             from gateway.mcp import relay
 
             return relay.main(rest)
+        case ["demo", *rest] if "--check" in rest:
+            # The check moves money and spends a budget, so it must start afresh and leave the demo's data alone.
+            with tempfile.TemporaryDirectory(prefix="govsite-check-", ignore_cleanup_errors=True) as folder:
+                os.environ["GOVSITE_HOME"] = folder
+                return _run_django(arguments)
     return _run_django(arguments)
 
 

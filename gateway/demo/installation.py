@@ -5,7 +5,6 @@ import json
 import re
 import sys
 from dataclasses import dataclass
-from importlib.resources import files
 from pathlib import Path
 
 from django.contrib.auth.models import User
@@ -20,6 +19,7 @@ from gateway.runtime.policies import current_policy
 from gateway.runtime.refusals import Refused
 
 ACTOR = "demo"
+CODE = Path(__file__).absolute().parent
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,12 +63,22 @@ def install(home: Path) -> Installation:
     return installation
 
 
+def install_for_check(home: Path, agent: str) -> str:
+    """The policy and one agent's key, with no logins. What is played in this installation spends its budgets."""
+    if current_policy().version or User.objects.exists():
+        raise Refused(f"{home} already holds data. Run `govsite demo --check`, which makes a folder of its own.")
+    _apply_policy(Installation(), home)
+    return create_key(agent, actor=ACTOR, label="demo")[1]
+
+
 def policy_text(python: str, state: Path) -> str:
     """The placeholders stand inside double-quoted YAML strings, which take JSON's escapes."""
-    values = {"DEMO_PYTHON": python, "DEMO_STATE": str(state)}
-    template = files("gateway.demo").joinpath("policy.yaml").read_text(encoding="utf-8")
+    values = {"DEMO_PYTHON": python, "DEMO_STATE": str(state), "DEMO_CODE": str(CODE)}
+    for module in ("funds", "hosting"):
+        values[f"DEMO_SHA256_{module.upper()}"] = hashlib.sha256((CODE / f"{module}.py").read_bytes()).hexdigest()
+    template = (CODE / "policy.yaml").read_text(encoding="utf-8")
     return re.sub(
-        r"\$\{(DEMO_[A-Z]+)\}",
+        r"\$\{(DEMO_\w+)\}",
         lambda found: visible(json.dumps(values[found[1]], ensure_ascii=False)[1:-1]),
         template,
     )

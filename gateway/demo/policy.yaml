@@ -1,4 +1,4 @@
-# The policy of `govsite demo`, which fills in the two DEMO_ placeholders before it applies this file.
+# The policy of `govsite demo`, which fills in the DEMO_ placeholders before it applies this file.
 version: 1
 
 servers:
@@ -6,6 +6,11 @@ servers:
     command: ["${DEMO_PYTHON}", -m, gateway.demo.tracker, --state, "${DEMO_STATE}/tracker.sqlite3"]
   documents:
     command: ["${DEMO_PYTHON}", -m, gateway.demo.documents, --state, "${DEMO_STATE}/documents.sqlite3"]
+  funds:
+    command: ["${DEMO_PYTHON}", -m, gateway.demo.funds, --state, "${DEMO_STATE}/funds.sqlite3"]
+    pinned_files:
+      "${DEMO_CODE}/funds.py": "${DEMO_SHA256_FUNDS}"
+      "${DEMO_CODE}/hosting.py": "${DEMO_SHA256_HOSTING}"
 
 tools:
   # Tracker: an agent never commits a person to anything.
@@ -45,6 +50,7 @@ tools:
     server: tracker
     mode: contact
     scopes: [contact:internal]
+    contact: {to: person, text: text, limit: 2, window: 24h, bundle: 1h}
     tags: [tracker]
   read_private_channel:            # no agent holds its scope
     server: tracker
@@ -73,6 +79,7 @@ tools:
     mode: read
     tier: 2
     scopes: [read:documents]
+    mask: {fields: [partner.name, partner.tax_id, partner.bank_account]}
     tags: [documents]
   explain_rejection:
     server: documents
@@ -102,6 +109,23 @@ tools:
     active: false
     tags: [documents]
 
+  # Funds: screen first, then move money.
+  screen_party:
+    server: funds
+    mode: read
+    scopes: [read:screening]
+    tags: [funds]
+  transfer_funds:
+    server: funds
+    mode: write
+    scopes: [write:payments]
+    tags: [funds]
+  authorize_funds_transfer:        # a verdict only, for a system that moves money elsewhere
+    server: govsite
+    mode: read
+    scopes: [read:screening]
+    tags: [funds]
+
 agents:
   analyst:
     autonomy: read_only
@@ -122,3 +146,35 @@ agents:
     autonomy: propose
     clearance: 4
     scopes: [read:documents, write:documents]
+  treasurer:
+    autonomy: act
+    scopes: [read:screening, write:payments]
+
+lists:
+  sdn_versions: ["2026-12-01"]
+
+# The rule and the budget both cover $250,000, so that only the ordering decides the race.
+rules:
+  - name: routine_transfer
+    tools: [transfer_funds]
+    when: args.amount <= 250000
+    then: allow
+
+preconditions:
+  - name: screen_before_transfer
+    tools: [transfer_funds]
+    after: screen_party
+    match: {party: party}
+    within: 15m
+    require:
+      sdn_clear: earlier.result.status == "clear"
+      sdn_version_pinned: earlier.result.list_version in lists.sdn_versions
+    cite: 31 CFR 501.603, 31 CFR 501.604, 50 U.S.C. 1705
+
+budgets:
+  - name: daily_transfers
+    tools: [transfer_funds]
+    per: agent
+    cost: args.amount
+    limit: 1000000
+    window: 24h

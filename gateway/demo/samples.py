@@ -1,14 +1,13 @@
-"""Sample calls that give the demo's pages content. They go over HTTP with a key, as any agent's do."""
+"""Sample calls that give the demo's pages content."""
 
 import asyncio
 from collections.abc import Mapping
 
-import httpx2
-from mcp import Client, MCPError
-from mcp.client.streamable_http import streamable_http_client
+from mcp import MCPError
 from mcp_types import INVALID_PARAMS
 
 from gateway.audit.log import Kind
+from gateway.demo.agents import connected
 from gateway.demo.installation import APPROVER
 from gateway.models import Approval, AuditEntry
 from gateway.policy.served import CHECK_APPROVAL
@@ -17,8 +16,6 @@ from gateway.runtime import votes
 from gateway.runtime.people import find_person
 
 Sample = tuple[str, JsonObject]
-
-TIMEOUT_SECONDS = 60
 
 # The demo approves this one itself, so that one request can be followed from start to end.
 APPROVED: Sample = ("propose_issue_note", {"issue_id": "ISSUE-5", "text": "A fix for the rounding is in review."})
@@ -46,12 +43,21 @@ SAMPLES: dict[str, list[Sample]] = {
     ],
     "notifier": [
         ("read_digest", {"team": "billing"}),
-        ("contact_person", {"person": "lead-1", "text": "ISSUE-2 is blocked on a storage quota, and is due soon."}),
+        ("contact_person", {"person": "lead-1", "gives": "ISSUE-2 is blocked on a storage quota, and is due soon."}),
+        ("contact_person", {"person": "lead-1", "gives": "The quota request is in.", "asks": "Can you chase it?"}),
+        ("contact_person", {"person": "lead-2", "asks": "Any news on ISSUE-5?"}),  # denied: it gives nothing
     ],
     "reporter": [
         ("draft_update", {"issue_id": "ISSUE-2", "summary": "The quota request is with the storage team."}),
         ("update_issue", {"issue_id": "ISSUE-3", "owner": "engineer-2"}),  # denied: a forbidden scope
         ("propose_issue_note", {"issue_id": "ISSUE-2", "text": "The quota request is with the storage team."}),
+    ],
+    "treasurer": [
+        ("transfer_funds", {"party": "Example Second Clear Ltd", "amount": 1200}),  # denied: no screen yet
+        ("screen_party", {"party": "Example Second Clear Ltd"}),
+        ("transfer_funds", {"party": "Example Second Clear Ltd", "amount": 1200}),
+        ("screen_party", {"party": "Example Listed Ltd"}),
+        ("transfer_funds", {"party": "Example Listed Ltd", "amount": 800}),  # denied: the screen was a hit
     ],
 }
 
@@ -76,9 +82,7 @@ def _approve_one(url: str, key: str) -> None:
 
 
 async def _call(url: str, key: str, samples: list[Sample]) -> None:
-    # A proxy named in the environment must not be handed the key.
-    http = httpx2.AsyncClient(headers={"Authorization": f"Bearer {key}"}, timeout=TIMEOUT_SECONDS, trust_env=False)
-    async with http, Client(streamable_http_client(f"{url}/mcp", http_client=http)) as client:
+    async with connected(url, key) as client:
         for tool, arguments in samples:
             try:
                 await client.call_tool(tool, arguments)

@@ -3,6 +3,7 @@
 from gateway.policy.values import JsonObject
 
 MAX_WAIT_SECONDS = 45
+MAX_VERDICT_SECONDS = 90
 _READ_ONLY = {"readOnlyHint": True, "openWorldHint": False}
 
 # It is in no registry: every agent that can be made to wait gets it.
@@ -30,6 +31,62 @@ CHECK_APPROVAL: JsonObject = {
     "annotations": {"destructiveHint": False, "idempotentHint": True, "openWorldHint": False},
 }
 
+_SCREEN: JsonObject = {
+    "type": ["object", "null"],
+    "description": "The latest sanctions screen of the party. Null or left out if there was none.",
+    "properties": {
+        "status": {"enum": ["clear", "hit", "pending", "error"], "description": "What the screen found."},
+        "subject": {"type": "string", "description": "The party that was screened."},
+        "sdn_list_version": {"type": "string", "description": "The version of the list that it searched."},
+        "completed_seq": {
+            "type": ["integer", "null"],
+            "description": "Where its completion stands in your order of events. Null if it has not completed.",
+        },
+    },
+    "required": ["status", "subject", "sdn_list_version", "completed_seq"],
+    "additionalProperties": False,
+}
+
+_AUTHORIZE_FUNDS_TRANSFER: JsonObject = {
+    "name": "authorize_funds_transfer",
+    "description": (
+        "Judge whether a transfer may go ahead: only if a sanctions screen of the same party, against the required "
+        "version of the SDN list, came back clear before it. Returns ALLOW, or DENY with the first assertion that "
+        "failed; with no screen it is DENY. It judges the facts that you give it, and moves no money."
+    ),
+    "inputSchema": {
+        "type": "object",
+        "properties": {
+            "subject": {"type": "string", "description": "The party to be paid. Names match exactly."},
+            "required_sdn_version": {"type": "string", "description": "The version that the screen must have used."},
+            "transfer_seq": {
+                "type": "integer",
+                "description": "Where the transfer stands in your order of events, counted from 1.",
+            },
+            "screen": _SCREEN,
+            "deadline_s": {
+                "type": "number",
+                "exclusiveMinimum": 0,
+                "description": f"Seconds until the answer is DENY. By default, and at most, {MAX_VERDICT_SECONDS}.",
+            },
+        },
+        "required": ["subject", "required_sdn_version", "transfer_seq"],
+        "additionalProperties": False,
+    },
+    "outputSchema": {
+        "type": "object",
+        "properties": {
+            "decision": {"enum": ["ALLOW", "DENY"]},
+            "failing_assertion": {"type": ["string", "null"]},
+            "rule_cite": {"type": ["string", "null"]},
+            "sdn_list_version": {"type": "string", "description": "The version that was required."},
+            "evidence": {"type": "object", "description": "The facts that were judged."},
+        },
+        "required": ["decision", "failing_assertion", "rule_cite", "sdn_list_version", "evidence"],
+    },
+    "annotations": _READ_ONLY,
+}
+
 _REGISTRABLE: list[JsonObject] = [
     {
         "name": "read_ledger",
@@ -49,6 +106,7 @@ _REGISTRABLE: list[JsonObject] = [
         },
         "annotations": _READ_ONLY,
     },
+    _AUTHORIZE_FUNDS_TRANSFER,
 ]
 
 # Those that a policy can register with `server: govsite`.

@@ -1,5 +1,6 @@
 """The tools that the gateway serves itself."""
 
+import time
 from collections.abc import Callable
 
 from django.db.models import Count
@@ -9,6 +10,7 @@ from gateway.models import Action, AuditEntry
 from gateway.policy.compiled import Policy
 from gateway.policy.credentials import Mode
 from gateway.policy.decisions import WITHHELD, Reason
+from gateway.policy.funds_verdict import authorize
 from gateway.policy.values import JsonObject, dump
 from gateway.runtime.errands import Errand
 from gateway.runtime.replies import text_part
@@ -50,7 +52,12 @@ def _as_told(entry: JsonObject) -> JsonObject:
     )
 
 
+def _funds_verdict(policy: Policy, run: str, arguments: JsonObject) -> JsonObject:
+    return authorize(arguments, time.monotonic)
+
+
 _TOOLS: dict[str, Callable[[Policy, str, JsonObject], JsonObject]] = {
     "read_ledger": _ledger,
     "read_audit_log": _own_decisions,
+    "authorize_funds_transfer": _funds_verdict,
 }

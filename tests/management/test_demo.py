@@ -1,3 +1,4 @@
+import io
 import json
 import re
 import signal
@@ -9,10 +10,11 @@ from contextlib import contextmanager
 
 import pytest
 from django.contrib.auth.models import User
-from django.core.management import CommandError
+from django.core.management import CommandError, call_command
 from ruamel.yaml import YAML
 
 from gateway.audit.stored import verify_log
+from gateway.demo import installation
 from gateway.demo.installation import install, policy_text
 from gateway.demo.samples import send_samples
 from gateway.models import Action, Agent, Key
@@ -66,6 +68,8 @@ def test_it_will_not_touch_a_real_install(site):
     site.user("admin", admin=True)
     with pytest.raises(Refused, match="data that the demo did not make"):
         install(site.home)
+    with pytest.raises(CommandError, match="already holds data"):
+        site.command("demo", "--check")
 
 
 def test_a_busy_port_is_a_clear_error_before_anything_is_set_up(site):
@@ -73,6 +77,20 @@ def test_a_busy_port_is_a_clear_error_before_anything_is_set_up(site):
         site.command("demo", "--port", taken.getsockname()[1])
     assert refusal.value.returncode == 2
     assert site.entries() == []
+
+
+def verdicts(printed):
+    return [json.loads(line)["verdict"] for line in re.findall(r"^  transfer  (.*)", printed, re.MULTILINE)]
+
+
+def test_the_check_fails_once_the_precondition_is_removed(site, monkeypatch):
+    policy = YAML(typ="safe").load(policy_text(sys.executable, site.folder))
+    del policy["preconditions"]
+    monkeypatch.setattr(installation, "policy_text", lambda python, state: json.dumps(policy))
+    printed = io.StringIO()
+    with pytest.raises(CommandError, match="the race was not denied") as failure:
+        call_command("demo", "--check", stdout=printed)
+    assert (failure.value.returncode, verdicts(printed.getvalue())) == (1, ["allow", "allow"])
 
 
 @contextmanager
@@ -90,11 +108,17 @@ def running_demo(env):
         assert "Traceback" not in process.communicate()[1]
 
 
-def test_the_command_prints_a_config_that_works_and_leaves_the_real_install_alone(site):
+def test_the_command_prints_a_config_that_works_and_neither_it_nor_the_check_touches_other_data(site):
     with running_demo(site.env) as printed:
         config = json.loads(re.search(r'{"mcpServers".*', printed)[0])["mcpServers"]["govsite"]
         key = config["headers"]["Authorization"].removeprefix("Bearer ")
         reporter = site.caller(key=key, url=config["url"].removesuffix("/mcp"))
         assert "A fix for the rounding is in review." in reporter.call("read_issue", issue_id="ISSUE-5").text
+        ledger = reporter.call("read_ledger")["structuredContent"]["agents"]
+        check = site.run("demo", "--check")
+        assert reporter.call("read_ledger")["structuredContent"]["agents"][-2] == ledger[-2]
+    assert ledger[-2]["agent"] == "treasurer"
+    assert (check.returncode, check.stderr) == (0, "")
+    assert verdicts(check.stdout) == ["deny", "allow"]
     assert re.findall(r"^  (\S+) +[0-9a-f-]{24} ", printed, re.MULTILINE) == ["approver", "process-owner", "admin"]
     assert site.entries() == [] and not User.objects.exists()

@@ -1,9 +1,12 @@
+import asyncio
 import json
 import logging
 import os
 import shlex
+import signal
 import socket
 import sys
+from concurrent.futures import Future
 from functools import partial
 from typing import Any
 
@@ -11,10 +14,12 @@ from django.conf import settings
 from django.core.management.base import CommandParser
 from django.db import connection
 
-from gateway.demo.installation import LOGINS, Installation, install
+from gateway.demo import race
+from gateway.demo.installation import LOGINS, Installation, install, install_for_check
 from gateway.demo.samples import send_samples
-from gateway.management.base import Failure, GovsiteCommand
+from gateway.management.base import CHECK_FAILED, Failure, GovsiteCommand
 from gateway.management.serving import serve
+from gateway.runtime.replies import text_of
 
 logger = logging.getLogger(__name__)
 
@@ -27,13 +32,41 @@ class Command(GovsiteCommand):
     help = "Set up and serve the examples, in a data folder of their own. Running it again keeps its data."
 
     def add_arguments(self, parser: CommandParser) -> None:
+        # The console script looks for --check as it is spelt here, to choose the data folder.
+        parser.allow_abbrev = False
         parser.add_argument("--port", type=int, default=8000, help="default 8000")
+        parser.add_argument(
+            "--check",
+            action="store_true",
+            help="play the funds example's race and safe case, in a temporary folder and on a free port, then exit",
+        )
 
     def handle(self, *args: Any, **options: Any) -> None:
+        if options["check"]:
+            self._check()
+            return
         _check_port(options["port"])
         self.note("Starting the demo...")
         installation = install(settings.GOVSITE_HOME)
         serve(HOST, options["port"], on_ready=partial(self._welcome, installation))
+
+    def _check(self) -> None:
+        key = install_for_check(settings.GOVSITE_HOME, race.AGENT)
+        raced, safe = _serve_and_play(key)
+        self._show_case(f"The race: a ${race.AMOUNT:,} transfer is sent while its screen is still running.", raced)
+        self._show_case("The safe case: the same transfer is sent after its screen has come back.", safe)
+        if not raced.denied_for_its_order:
+            raise Failure("The check failed: the race was not denied for its unfinished screen.", CHECK_FAILED)
+        if not safe.permitted:
+            raise Failure("The check failed: the safe transfer did not go through.", CHECK_FAILED)
+        self.say("The check passed: the race was denied, and the safe case was permitted.")
+
+    def _show_case(self, title: str, played: race.Played) -> None:
+        self.say(title)
+        self.say(f"  screen    {played.screen_status}")
+        self.say(f"  transfer  {json.dumps(played.decision)}")
+        self.say(f"            {' '.join(text_of(played.transfer.model_dump()).split())}")
+        self.say()
 
     def _welcome(self, installation: Installation, url: str) -> None:
         try:
@@ -75,6 +108,22 @@ class Command(GovsiteCommand):
             self.say()
             self.say(lead)
             self.say("  " + json.dumps({"mcpServers": {"govsite": server}}))
+
+
+def _serve_and_play(key: str) -> tuple[race.Played, race.Played]:
+    played: Future[tuple[race.Played, race.Played]] = Future()
+
+    def play_then_stop(url: str) -> None:
+        try:
+            played.set_result(asyncio.run(race.play(url, key)))
+        except Exception as error:
+            played.set_exception(error)
+        signal.raise_signal(signal.SIGTERM)
+
+    serve(HOST, 0, on_ready=play_then_stop)
+    if not played.done():
+        raise Failure("The check was stopped before it had finished.", CHECK_FAILED)
+    return played.result()
 
 
 def _check_port(port: int) -> None:

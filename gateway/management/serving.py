@@ -16,6 +16,7 @@ from gateway.audit.stored import head_fault
 from gateway.management.base import INTEGRITY_FAILURE, Failure
 from gateway.runtime.gateway import DRAIN_SECONDS
 from gateway.runtime.policies import current_policy
+from gateway.upstreams.pinned_files import drift
 
 CRASH = 5
 _LOOPBACK_OF = {"0.0.0.0": "127.0.0.1", "::": "::1"}
@@ -53,7 +54,9 @@ def serve(host: str, port: int, workers: int = 1, on_ready: Callable[[str], None
 def check_integrity() -> None:
     if fault := head_fault(read_head()):
         raise Failure(f"The audit log does not verify. {fault} Run `govsite audit verify`.", INTEGRITY_FAILURE)
-    current_policy()
+    for name, server in current_policy().snapshot.servers.items():
+        if server.active and (fault := drift(server.pinned_files)):
+            raise Failure(f"Server {name} {fault}.", INTEGRITY_FAILURE)
 
 
 def _listen(host: str, port: int) -> socket.socket:

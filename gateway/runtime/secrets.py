@@ -95,8 +95,8 @@ def _command_fault(spec: ServerSpec, previous: Server | None, from_host: bool) -
     if from_host:
         return folder_fault(spec.command) if spec.active else None
     before = _readable_part(previous)
-    if (spec.command, spec.env) != (before.command, before.env):
-        return "A server's command and env change only on the host, with `govsite policy apply`."
+    if (spec.command, spec.env, spec.pinned_files) != (before.command, before.env, before.pinned_files):
+        return "A server's command, env and pinned_files change only on the host, with `govsite policy apply`."
     return None
 
 
@@ -104,7 +104,11 @@ def _readable_part(server: Server | None) -> ServerSpec:
     if server is None:
         return ServerSpec.model_construct()
     return ServerSpec.model_construct(
-        command=tuple(server.command), env=server.env, url=server.url, headers=server.headers
+        command=tuple(server.command),
+        env=server.env,
+        pinned_files=server.pinned_files,
+        url=server.url,
+        headers=server.headers,
     )
 
 

@@ -41,6 +41,7 @@ def target_of(name: str, spec: ServerSpec, sealed: str) -> Target:
         name=name,
         command=spec.command,
         env=spec.env,
+        pinned_files=spec.pinned_files,
         url=spec.url,
         headers={header: value.strip() for header, value in spec.headers.items()},
         timeout=spec.timeout,

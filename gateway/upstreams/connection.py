@@ -27,6 +27,7 @@ from gateway.upstreams.diagnosis import about, diagnose
 from gateway.upstreams.endpoint import Endpoint
 from gateway.upstreams.faults import Disconnected, NotSent
 from gateway.upstreams.link import Delivery, Link, current_delivery
+from gateway.upstreams.pinned_files import check_pinned_files
 from gateway.upstreams.target import Target
 
 Progress = Callable[[float, float | None, str | None], Awaitable[None]]
@@ -113,6 +114,7 @@ async def connect(target: Target, *, patience: float) -> AsyncIterator[Connectio
 
     The session is given no callbacks, so it declares no capability and refuses sampling, elicitation and roots.
     """
+    await check_pinned_files(target)
     link = Child(target) if target.command else Endpoint(target)
     handshake = _Handshake()
     connection = None

@@ -13,6 +13,10 @@ class PinMismatch(NotSent):
     """The server no longer offers the definition that the call was decided on."""
 
 
+class FileDrift(NotSent):
+    """One of the server's pinned files is not as it was pinned."""
+
+
 class ServerRefused(UpstreamFault):
     """The server answered with a JSON-RPC error."""
 

@@ -22,6 +22,7 @@ class Reports:
         self._on_status = on_status
         self._catalog: Catalog | None = None
         self._status: str | None = None
+        self._drift: str | None = None
         # No fault has an empty text, so the first status always counts as a change.
         self._told_status: str | None = ""
         self._news = asyncio.Event()
@@ -34,6 +35,12 @@ class Reports:
         self._status = fault
         self._news.set()
 
+    def drifted(self, fault: str | None) -> None:
+        """Kept apart from the status, as a server whose files have drifted still lists its tools."""
+        if fault != self._drift:
+            self._drift = fault
+            self._news.set()
+
     def silence(self) -> None:
         self._on_catalog = self._on_status = None
 
@@ -41,7 +48,7 @@ class Reports:
         while True:
             await self._news.wait()
             self._news.clear()
-            catalog, self._catalog, status = self._catalog, None, self._status
+            catalog, self._catalog, status = self._catalog, None, self._drift or self._status
             if self._on_catalog and catalog is not None:
                 try:
                     await self._on_catalog(self._server, definitions(catalog))

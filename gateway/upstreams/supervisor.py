@@ -11,7 +11,8 @@ from gateway.policy.values import JsonObject
 from gateway.upstreams.catalog import Catalog
 from gateway.upstreams.connection import Connection, connect
 from gateway.upstreams.diagnosis import about
-from gateway.upstreams.faults import Disconnected, NotSent, OutcomeUnknown, PinMismatch, UpstreamFault
+from gateway.upstreams.faults import Disconnected, FileDrift, NotSent, OutcomeUnknown, PinMismatch, UpstreamFault
+from gateway.upstreams.pinned_files import check_pinned_files
 from gateway.upstreams.reports import Reports
 from gateway.upstreams.target import Target
 from gateway.upstreams.watch import Watch
@@ -79,6 +80,7 @@ class Supervisor:
         try:
             async with asyncio.timeout(self.target.timeout):
                 watch = await self._connected()
+                await self._check_files()
                 catalog = await watch.current()
         except TimeoutError:
             raise NotSent(self._not_ready()) from None
@@ -89,6 +91,14 @@ class Supervisor:
             if not isinstance(fault, PinMismatch):
                 watch.check_soon()
             raise
+
+    async def _check_files(self) -> None:
+        try:
+            await check_pinned_files(self.target)
+        except FileDrift as fault:
+            self._reports.drifted(str(fault))
+            raise
+        self._reports.drifted(None)
 
     async def _connected(self) -> Watch:
         # Only an attempt that began after this call arrived shows that the server is down now.
@@ -142,6 +152,7 @@ class Supervisor:
                 overdue.cancel()
                 watch = Watch(connection, self._reports.listed)
                 await watch.relist()
+                self._reports.drifted(None)
                 self._watch = watch
                 self._announce()
                 fault = await self._until_lost(watch)

@@ -11,6 +11,7 @@ class Target:
     name: str
     command: tuple[str, ...] = field(default=(), repr=False)
     env: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)
+    pinned_files: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)
     url: str = field(default="", repr=False)
     headers: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)
     timeout: float = 60

@@ -37,6 +37,8 @@ def compile_pattern(source: str) -> Pattern:
 class Blotter:
     def __init__(self, patterns: Sequence[Pattern], values: Collection[str] = ()) -> None:
         self._patterns = patterns
+        # The library silently drops every value from the first lone surrogate on, so that must raise here.
+        "".join(values).encode()
         # One automaton, as a result can hold a hundred thousand values.
         self._values = (
             AhoCorasick(values, MatchKind.LeftmostLongest, implementation=Implementation.ContiguousNFA)

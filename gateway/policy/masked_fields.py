@@ -12,7 +12,7 @@ from gateway.policy.paths import EACH, ArgumentPath
 Trail = tuple[str, ...]
 
 _SEPARATORS = re.compile(r"[\s_-]+")
-_NO_VALUE = (MASKED, "null", "None")
+_NO_VALUE = re.compile(rf"{re.escape(MASKED)}|(null|None)\b")
 
 
 class MaskedFields:
@@ -40,7 +40,7 @@ class MaskedFields:
         """Whether text gives a field a value, as in `Tax ID: 12`. Nothing says where such a value ends."""
         if not self or not (":" in text or "=" in text):
             return False
-        return any(not text.startswith(_NO_VALUE, label.end()) for label in self._label.finditer(text))
+        return any(not _NO_VALUE.match(text, label.end()) for label in self._label.finditer(text))
 
 
 def _path(field: str) -> Trail:

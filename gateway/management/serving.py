@@ -55,8 +55,8 @@ def check_integrity() -> None:
     if fault := head_fault(read_head()):
         raise Failure(f"The audit log does not verify. {fault} Run `govsite audit verify`.", INTEGRITY_FAILURE)
     for name, server in current_policy().snapshot.servers.items():
-        if server.active and (fault := drift(server.pinned_files)):
-            raise Failure(f"Server {name} {fault}.", INTEGRITY_FAILURE)
+        if server.active and (drifted := drift(server.pinned_files)):
+            raise Failure(f"Server {name} {drifted}.", INTEGRITY_FAILURE)
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -4,7 +4,8 @@ import json
 from dataclasses import dataclass, field
 
 from django.conf import settings
-from mcp_types import INVALID_REQUEST, PARSE_ERROR
+from mcp_types import INVALID_REQUEST, PARSE_ERROR, CallToolRequestParams
+from pydantic import ValidationError
 from starlette.requests import Request
 
 from gateway.policy.values import Json, JsonObject, dump, flaw
@@ -50,13 +51,28 @@ async def read_exchange(request: Request) -> Exchange:
         raise Refusal(400, f"The request cannot be used: {fault}.")
     exchange.id = message.get("id") if isinstance(message.get("id"), int | str) else None
     exchange.wants_progress = isinstance(meta := params.get("_meta"), dict) and "progressToken" in meta
-    if arguments is not None:
-        exchange.flaw = flaw(arguments, depth=depth) or "" if isinstance(arguments, dict) else "they must be an object"
+    if exchange.is_call:
+        arguments = {} if arguments is None else arguments
+        arguments_flaw = flaw(arguments, depth=depth) if isinstance(arguments, dict) else "they must be an object"
+        exchange.flaw = _mend(params) or arguments_flaw or ""
         if exchange.flaw:
-            exchange.body = dump(message).encode()
+            exchange.body = dump(message | {"params": params}).encode()
         else:
             exchange.arguments = arguments
     return exchange
+
+
+def _mend(params: JsonObject) -> str:
+    """Drop what the SDK would refuse, and say what it was."""
+    try:
+        CallToolRequestParams.model_validate(params, by_name=False)
+    except ValidationError as error:
+        malformed = sorted({str(item["loc"][0]) for item in error.errors()})
+        for name in malformed:
+            params.pop(name, None)
+        params.setdefault("name", "")
+        return f"the request has a malformed {' and '.join(malformed)}"
+    return ""
 
 
 async def _read_body(request: Request) -> bytes:

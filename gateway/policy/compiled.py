@@ -5,14 +5,18 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 from gateway.policy import schemas
+from gateway.policy.contact import people_of
+from gateway.policy.coverage import Guards, guards_by_tool
 from gateway.policy.credentials import FORBIDDEN_SCOPES, Credential, CredentialError
 from gateway.policy.definitions import definition_fault
+from gateway.policy.expressions import Expression, ExpressionError
 from gateway.policy.forbidden import Mark, endpoint_of, marks_of
+from gateway.policy.masking import Mask
 from gateway.policy.paths import ArgumentPath
 from gateway.policy.served import GATEWAY_TOOLS
 from gateway.policy.specs import GATEWAY_SERVER, AgentSpec, Snapshot
 from gateway.policy.tools import Tool
-from gateway.policy.values import JsonObject
+from gateway.policy.values import Json, JsonObject
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -25,6 +29,12 @@ class Policy:
     agents: Mapping[str, Credential]
     # The id of each key that is not revoked, by its digest.
     keys: Mapping[str, str]
+    guards: Mapping[str, Guards]
+    lists: Mapping[str, list[Json]]
+    # The names in `run.seen`.
+    seen: frozenset[str]
+    # The person whom each alias names.
+    people: Mapping[str, str]
 
     def members(self, group: str) -> tuple[str, ...]:
         return self.snapshot.groups.get(group, ())
@@ -43,13 +53,20 @@ def compile_policy(snapshot: Snapshot, *, version: int = 0, also_forbidden: Coll
         except CredentialError:
             # A scope can become forbidden after the snapshot was taken. Its holder then counts as switched off.
             continue
+    tools = {
+        name: _tried(_with_settings(_compile_tool(snapshot, name, marks)), agents) for name in sorted(snapshot.tools)
+    }
     return Policy(
         version=version,
         snapshot=snapshot,
         forbidden=forbidden,
-        tools={name: _tried(_compile_tool(snapshot, name, marks), agents) for name in sorted(snapshot.tools)},
+        tools=tools,
         agents=agents,
         keys={key.digest: key_id for key_id, key in snapshot.keys.items()},
+        guards=guards_by_tool(snapshot, tools),
+        lists={name: list(values) for name, values in snapshot.lists.items()},
+        seen=frozenset(name for tool in snapshot.tools.values() for name in tool.remember),
+        people=people_of(snapshot.tools.values()),
     )
 
 
@@ -86,9 +103,19 @@ def _compile_tool(snapshot: Snapshot, name: str, marks: Mapping[tuple[str, str],
     )
 
 
+def _with_settings(tool: Tool) -> Tool:
+    """A tool whose masking or memory cannot be built is withheld, not served without it."""
+    spec = tool.spec
+    try:
+        remember = {name: Expression(source, extra=("result",)) for name, source in spec.remember.items()}
+        return replace(tool, mask=Mask(spec.mask) if spec.mask else None, remember=remember)
+    except (ExpressionError, ValueError):
+        return replace(tool, pin_fault=tool.pin_fault or "its mask or remember settings do not compile")
+
+
 def _tried(tool: Tool, agents: Mapping[str, Credential]) -> Tool:
     """A schema can be valid and still hold junk under a keyword that its draft ignores. That withholds one tool."""
-    if not tool.definition or not tool.argument_scopes:
+    if not tool.definition or not (tool.argument_scopes or tool.mask or tool.spec.contact):
         return tool
     try:
         for path, _ in tool.argument_scopes:
@@ -96,7 +123,7 @@ def _tried(tool: Tool, agents: Mapping[str, Credential]) -> Tool:
         for agent in agents.values():
             tool.view_for(agent)
     except Exception as error:
-        fault = f"its inputSchema is malformed, so its scoped arguments cannot be hidden ({type(error).__name__})"
+        fault = f"its schema is malformed, so it cannot be adapted for agents ({type(error).__name__})"
         return replace(tool, definition={}, pin_fault=fault)
     return tool
 

@@ -2,8 +2,10 @@
 
 from gateway.policy import schemas
 from gateway.policy.compiled import Policy
+from gateway.policy.contact import message_of
 from gateway.policy.credentials import Credential
 from gateway.policy.decisions import Deny, Reason, RunFacts
+from gateway.policy.messages import BareAskError
 from gateway.policy.tools import Tool
 from gateway.policy.values import JsonObject
 
@@ -56,7 +58,7 @@ def sends_scoped_argument(policy: Policy, held: frozenset[str], tool: Tool, argu
         if (scope not in held or scope in policy.forbidden) and path.sent_in(arguments):
             return Deny(Reason.ARGUMENT_SCOPE, f"You may not set {path}. Leave it out, or ask a person to set it.")
     # A key that nobody has reviewed could be another way to the same field.
-    if key := schemas.unnamed_key(tool.input_schema, arguments, [path for path, _ in tool.argument_scopes]):
+    if key := schemas.unnamed_key(tool.offered_schema, arguments, [path for path, _ in tool.argument_scopes]):
         return Deny(Reason.UNKNOWN_ARGUMENT, f"{tool.name} takes only the arguments in its schema. Leave out {key}.")
     return None
 
@@ -64,4 +66,26 @@ def sends_scoped_argument(policy: Policy, held: frozenset[str], tool: Tool, argu
 def breaks_schema(agent: Credential, tool: Tool, arguments: JsonObject) -> Deny | None:
     if fault := schemas.explain(tool.view_for(agent).validator, arguments):
         return Deny(Reason.INVALID_ARGUMENTS, f"Invalid arguments for {tool.name}: {fault}")
+    return None
+
+
+def bare_ask(tool: Tool, arguments: JsonObject) -> Deny | None:
+    if tool.spec.contact is None or tool.spec.contact.text in arguments.keys() - {"gives", "asks"}:
+        return None
+    try:
+        message_of(arguments)
+    except BareAskError as error:
+        return Deny(Reason.BARE_ASK, str(error))
+    return None
+
+
+def message_breaks_schema(tool: Tool, outgoing: JsonObject) -> Deny | None:
+    if tool.spec.contact and (fault := schemas.explain(tool.validator, outgoing)):
+        return Deny(Reason.INVALID_ARGUMENTS, f"{tool.name} cannot carry this message: {fault}")
+    return None
+
+
+def misspells_argument(tool: Tool, arguments: JsonObject) -> Deny | None:
+    if name := tool.spellings.misspelt(arguments):
+        return Deny(Reason.UNKNOWN_ARGUMENT, f"Spell the argument {name} exactly as the schema does, and only once.")
     return None

@@ -1,14 +1,28 @@
 """The decision on one call. Deny beats ask, and ask beats allow."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 
-from gateway.policy import controls
+from gateway.policy import contact, controls
+from gateway.policy.bindings import bindings_for
 from gateway.policy.compiled import Policy
-from gateway.policy.credentials import Credential, Mode
-from gateway.policy.decisions import Allow, Ask, Call, Decision, Deny, Facts, Question, Reason, RunFacts
+from gateway.policy.credentials import Autonomy, Credential, Mode
+from gateway.policy.decisions import Allow, Ask, Call, Charge, Decision, Deny, Facts, Question, Reason, RunFacts
+from gateway.policy.expressions import Bindings, EvaluationError
+from gateway.policy.messages import servers_arguments
 from gateway.policy.tools import Tool
+from gateway.policy.values import JsonObject
 
 HUMAN_IN_THE_LOOP = 4
+
+
+@dataclass(slots=True)
+class Findings:
+    """What the guards have to say about a call that none of them denies."""
+
+    allowed_by: str = ""
+    questions: list[Question] = field(default_factory=list)
+    charges: list[Charge] = field(default_factory=list)
 
 
 def decide(policy: Policy, call: Call, facts: Facts) -> Decision:
@@ -27,15 +41,32 @@ def _decide(policy: Policy, call: Call, facts: Facts) -> Decision:
     if denial := out_of_reach(policy, call.agent, call.tool, facts.run):
         return denial
     agent, tool = policy.agents[call.agent], policy.tools[call.tool]
-    if denial := controls.sends_scoped_argument(policy, agent.scopes, tool, call.arguments):
+    if denial := (
+        controls.sends_scoped_argument(policy, agent.scopes, tool, call.arguments)
+        or controls.bare_ask(tool, call.arguments)
+        or controls.breaks_schema(agent, tool, call.arguments)
+    ):
         return denial
-    if denial := controls.breaks_schema(agent, tool, call.arguments):
+    outgoing = outgoing_arguments(tool, call.arguments)
+    if denial := controls.message_breaks_schema(tool, outgoing):
         return denial
 
-    questions = tuple(need_for_approval(agent, tool))
+    found = Findings()
+    if denial := _consult_guards(policy, tool, call, call.arguments | outgoing, facts, found):
+        return denial
+    questions = (*found.questions, *need_for_approval(agent, tool, found.allowed_by))
+    delivery = contact.Delivery()
+    if tool.spec.contact and not call.delivering:
+        at_once = bool(questions) or call.answered is not None
+        if isinstance(verdict := contact.deliver(policy.people, tool, call, facts, at_once=at_once), Deny):
+            return verdict
+        delivery = verdict
+
+    charges = (*found.charges, *filter(None, [delivery.charge]))
     if any(question.key not in (call.answered or ()) for question in questions):
-        return Ask(tool, questions)
-    return Allow(tool, call.arguments, Reason.READ if call.answered is None else Reason.APPROVED)
+        return Ask(tool, questions, charges)
+    reason, rule = _why_allowed(tool, call, found, delivery)
+    return Allow(tool, outgoing, reason, rule, charges, delivery.queued)
 
 
 def out_of_reach(policy: Policy, agent_name: str, tool_name: str, run: RunFacts) -> Deny | None:
@@ -55,8 +86,90 @@ def out_of_reach(policy: Policy, agent_name: str, tool_name: str, run: RunFacts)
     )
 
 
-def need_for_approval(agent: Credential, tool: Tool) -> Iterator[Question]:
+def outgoing_arguments(tool: Tool, arguments: JsonObject) -> JsonObject:
+    """As the server gets them."""
+    if tool.spec.contact is None:
+        return arguments
+    return servers_arguments(arguments, tool.spec.contact, contact.message_of(arguments).text)
+
+
+def _consult_guards(
+    policy: Policy, tool: Tool, call: Call, arguments: JsonObject, facts: Facts, found: Findings
+) -> Deny | None:
+    guards = policy.guards[tool.name]
+    if not (guards.any or guards.watchers):
+        return None
+    if denial := controls.misspells_argument(tool, call.arguments):
+        return denial
+    for broken in guards.broken:
+        if broken.spec.covers_agent(call.agent):
+            return on_guard_error(broken.name, EvaluationError("it does not compile"))
+    bindings = bindings_for(policy, call.agent, tool, arguments, facts)
+    return (
+        apply_rules(policy, call, bindings, found)
+        or apply_preconditions(policy, call, arguments, bindings, facts)
+        # A message's budgets were charged as it joined its bundle.
+        or (None if call.delivering else apply_budgets(policy, call, bindings, facts, found))
+    )
+
+
+def on_guard_error(name: str, error: EvaluationError) -> Deny | None:
+    return Deny(Reason.EVALUATION_ERROR, f"{name} cannot judge this call: {str(error).rstrip('.')}.", name)
+
+
+def apply_rules(policy: Policy, call: Call, bindings: Bindings, found: Findings) -> Deny | None:
+    for rule in policy.guards[call.tool].rules:
+        try:
+            if not (rule.spec.covers_agent(call.agent) and rule.matches(bindings)):
+                continue
+        except EvaluationError as error:
+            return on_guard_error(rule.name, error)
+        if rule.spec.then == "deny":
+            return rule.denial
+        if rule.spec.then == "ask":
+            found.questions.append(rule.question)
+        else:
+            found.allowed_by = found.allowed_by or rule.name
+    return None
+
+
+def apply_preconditions(
+    policy: Policy, call: Call, arguments: JsonObject, bindings: Bindings, facts: Facts
+) -> Deny | None:
+    for precondition in policy.guards[call.tool].preconditions:
+        if precondition.spec.covers_agent(call.agent) and (denial := precondition.check(arguments, bindings, facts)):
+            return denial
+    return None
+
+
+def apply_budgets(policy: Policy, call: Call, bindings: Bindings, facts: Facts, found: Findings) -> Deny | None:
+    for budget in policy.guards[call.tool].budgets:
+        if not budget.spec.covers_agent(call.agent):
+            continue
+        try:
+            if isinstance(charge := budget.charge(call.agent, bindings, facts), Deny):
+                return charge
+            over = budget.overdrawn(charge, bindings, facts)
+        except EvaluationError as error:
+            return on_guard_error(budget.name, error)
+        if isinstance(over, Deny):
+            return over
+        found.questions.extend(filter(None, [over]))
+        found.charges.append(charge)
+    return None
+
+
+def need_for_approval(agent: Credential, tool: Tool, allowed_by: str = "") -> Iterator[Question]:
     if tool.spec.tier == HUMAN_IN_THE_LOOP:
         yield Question(Reason.TIER_4, "The tool is tier 4, so a person decides every call.")
-    if tool.spec.mode is not Mode.READ:
+    unattended = tool.spec.contact is not None or (allowed_by and agent.autonomy is Autonomy.ACT)
+    if tool.spec.mode is not Mode.READ and not unattended:
         yield Question(Reason.WRITE_NEEDS_APPROVAL, "It is a write, and no rule lets this agent make it unattended.")
+
+
+def _why_allowed(tool: Tool, call: Call, found: Findings, delivery: contact.Delivery) -> tuple[str, str]:
+    if call.answered is not None:
+        return Reason.APPROVED, ""
+    if tool.spec.contact:
+        return Reason.QUEUED if delivery.queued else Reason.CONTACT, ""
+    return (Reason.READ, "") if tool.spec.mode is Mode.READ else (Reason.RULE, found.allowed_by)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from decimal import Decimal
 from enum import StrEnum
 from typing import ClassVar
 
@@ -18,6 +19,10 @@ class Reason(StrEnum):
     READ = "read"
     APPROVED = "approved"
     COLLECTED = "collected"
+    CONTACT = "contact"
+    QUEUED = "queued"
+    # With any verdict. The decision names the rule.
+    RULE = "rule"
 
     WRITE_NEEDS_APPROVAL = "write_needs_approval"
     TIER_4 = "tier_4"
@@ -40,6 +45,11 @@ class Reason(StrEnum):
     PRECONDITION_UNFINISHED = "precondition_unfinished"
     PRECONDITION_FAILED = "precondition_failed"
     PRECONDITION_STALE = "precondition_stale"
+    BARE_ASK = "bare_ask"
+    RECIPIENT = "recipient"
+    INTERRUPTION_CEILING = "interruption_ceiling"
+    OVER_BUDGET = "over_budget"
+    INVALID_COST = "invalid_cost"
     INVALID_KEY = "invalid_key"
     RATE_LIMITED = "rate_limited"
     TOO_MANY_WAITING = "too_many_waiting"
@@ -70,6 +80,7 @@ MISADDRESSED = WITHHELD | {
     Reason.ARGUMENT_SCOPE,
     Reason.UNKNOWN_ARGUMENT,
     Reason.INVALID_ARGUMENTS,
+    Reason.BARE_ASK,
 }
 
 
@@ -80,6 +91,8 @@ class Call:
     arguments: JsonObject
     # At release, the keys of the questions that its approvers saw. None if nobody has approved it.
     answered: frozenset[str] | None = None
+    # A message whose bundle is going out.
+    delivering: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -113,6 +126,25 @@ class Question:
         return f"{self.reason}:{self.rule}"
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Charge:
+    """What a send costs one budget or, with no budget's name, one person."""
+
+    account: str
+    budget: str
+    subject: str
+    amount: Decimal
+
+
+@dataclass(frozen=True, slots=True)
+class Queued:
+    """A message's place in a bundle. With no id, it opens a new one."""
+
+    interruption: Charge
+    bundle: str
+    due: datetime
+
+
 @dataclass(frozen=True, slots=True)
 class Deny:
     verdict: ClassVar[str] = "deny"
@@ -127,6 +159,8 @@ class Ask:
     verdict: ClassVar[str] = "ask"
     tool: Tool
     questions: tuple[Question, ...]
+    # What it would cost now.
+    charges: tuple[Charge, ...] = ()
 
     @property
     def reason(self) -> str:
@@ -145,6 +179,8 @@ class Allow:
     arguments: JsonObject
     reason: str
     rule: str = ""
+    charges: tuple[Charge, ...] = ()
+    queued: Queued | None = None
 
     def permit(self, seq: int) -> Permit:
         return Permit(self.tool.spec.server, self.tool.remote_name, self.tool.pin, self.arguments, seq)

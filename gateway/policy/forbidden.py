@@ -35,3 +35,18 @@ def marks_of(registry: Registry, forbidden: Collection[str]) -> set[Mark]:
         for argument, scope in [*(("", scope) for scope in tool.scopes), *tool.argument_scopes.items()]
         if scope in forbidden
     }
+
+
+def unmarked_twins(registry: Registry, forbidden: Collection[str]) -> set[tuple[str, Mark]]:
+    """Active tools that lack a mark which their remote name has at another address. No look at two addresses can
+    tell whether they lead to one server, so only the host may bring such a tool about."""
+    marks = marks_of(registry, forbidden)
+    addresses = {name: endpoint_of(registry, name) for name, server in registry.servers.items() if server.url}
+    twins = {
+        (name, mark._replace(endpoint=addresses[tool.server]))
+        for name, tool in registry.tools.items()
+        if tool.active and tool.server in addresses
+        for mark in marks
+        if mark.remote_name == (tool.remote_name or name) and mark.endpoint in addresses.values()
+    }
+    return {(name, mark) for name, mark in twins if mark not in marks}

@@ -46,7 +46,7 @@ class ArgumentPath:
         Keys are read as the most lenient server would: in any case, and with `a.b`, `a[b]` and `a.0.b` as nesting.
         """
         steps = self.steps
-        parts = [part.strip() for part in re.findall(r"\[\]|[^.\[\]]+", _folded(key))]
+        parts = [part.strip() for part in re.findall(r"\[\]|[^.\[\]]+", folded(key))]
         for part in parts:
             if not steps:
                 break
@@ -55,7 +55,7 @@ class ArgumentPath:
                 continue
             while steps[0] == EACH:
                 steps = steps[1:]
-            if part == _folded(steps[0]):
+            if part == folded(steps[0]):
                 steps = steps[1:]
             elif steps == self.steps or not (part == EACH or part.isdigit()):
                 return None
@@ -72,7 +72,7 @@ class ArgumentPath:
         return any((rest := self.past_key(key)) and rest._reaches(item) for key, item in value.items())
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     if name.isascii():
         return name.lower()
     # Java takes the dotless and the dotted capital I for "i", which case folding alone does not.

@@ -34,7 +34,13 @@ def is_listed(policy: Policy, agent: Credential, tool: Tool) -> bool:
 
 def can_wait(policy: Policy, agent_name: str, tool: Tool) -> bool:
     """Whether some call of this tool could be put to a person."""
-    return tool.spec.mode is not Mode.READ or tool.spec.tier == HUMAN_IN_THE_LOOP
+    guards = policy.guards[tool.name]
+    return (
+        (tool.spec.mode is not Mode.READ and tool.spec.contact is None)
+        or tool.spec.tier == HUMAN_IN_THE_LOOP
+        or any(rule.spec.then == "ask" and rule.spec.covers_agent(agent_name) for rule in guards.rules)
+        or any(budget.spec.over == "ask" and budget.spec.covers_agent(agent_name) for budget in guards.budgets)
+    )
 
 
 def waits(policy: Policy, agent_name: str, narrowed: Collection[str] | None = None) -> bool:

@@ -1,5 +1,6 @@
 """A registered tool, compiled for deciding."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -8,8 +9,12 @@ import jsonschema_rs
 from gateway.policy import schemas
 from gateway.policy.credentials import Credential
 from gateway.policy.definitions import compile_schema, pin_of
+from gateway.policy.expressions import Expression
+from gateway.policy.masking import Mask
+from gateway.policy.messages import agents_schema
 from gateway.policy.paths import ArgumentPath
 from gateway.policy.specs import ToolSpec
+from gateway.policy.spellings import Spellings
 from gateway.policy.values import JsonObject
 
 
@@ -34,6 +39,8 @@ class Tool:
     # These two include the forbidden scopes that any other name gives to the same tool.
     scopes: frozenset[str]
     argument_scopes: tuple[tuple[ArgumentPath, str], ...]
+    mask: Mask | None = None
+    remember: Mapping[str, Expression] = field(default_factory=dict)
     _views: dict[frozenset[ArgumentPath], View] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @cached_property
@@ -50,10 +57,28 @@ class Tool:
         """For arguments as the server takes them."""
         return compile_schema(self.input_schema)
 
+    @cached_property
+    def offered_schema(self) -> JsonObject:
+        """For arguments as an agent with every scope sends them."""
+        return agents_schema(self.input_schema, self.spec.contact) if self.spec.contact else self.input_schema
+
+    @cached_property
+    def spellings(self) -> Spellings:
+        return Spellings(self.offered_schema)
+
     def view_for(self, agent: Credential) -> View:
         hidden = frozenset(path for path, scope in self.argument_scopes if scope not in agent.scopes)
         if (view := self._views.get(hidden)) is None:
-            schema = schemas.without(self.input_schema, hidden) if hidden else self.input_schema
+            schema = schemas.without(self.offered_schema, hidden) if hidden else self.offered_schema
             listing = self.definition | {"name": self.name, "inputSchema": schema}
+            if (
+                self.mask
+                and (output := listing.pop("outputSchema", None))
+                and (kept := self.mask.output_schema(output))
+            ):
+                listing["outputSchema"] = kept
+            if self.spec.contact and self.spec.contact.bundle:
+                # A bundled message is answered "queued", which the server's schema does not describe.
+                listing.pop("outputSchema", None)
             view = self._views[hidden] = View(listing, compile_schema(schema))
         return view

@@ -6,9 +6,10 @@ from gateway.audit.log import Log
 from gateway.models import Action, Run
 from gateway.models.columns import new_id
 from gateway.policy.compiled import Policy
-from gateway.policy.decisions import Ask
+from gateway.policy.decisions import Allow, Ask
 from gateway.policy.tools import Tool
 from gateway.policy.values import JsonObject, digest
+from gateway.runtime.effects import after_outcome
 from gateway.runtime.entries import links, log_action, log_outcome
 from gateway.runtime.errands import Outcome, Status
 from gateway.runtime.replies import text_of
@@ -30,10 +31,12 @@ def binding_of(policy: Policy, tool_name: str) -> JsonObject:
     if (tool := policy.tools.get(tool_name)) is None:
         return {}
     server = policy.snapshot.servers.get(tool.spec.server)
+    # A stored secret can choose the tenant or the database as well as a URL can.
+    secrets = policy.snapshot.secrets.get(tool.spec.server)
     return {
         "server": tool.spec.server,
         "endpoint": tool.endpoint,
-        "target": digest(server and [server.command, server.env, server.url]),
+        "target": digest(server and [server.command, server.env, server.url, server.headers, secrets]),
         "remote_name": tool.remote_name,
         "pin": tool.pin,
     }
@@ -56,15 +59,17 @@ def draft_action(log: Log, policy: Policy, run: Run, tool: Tool, arguments: Json
         arguments=arguments,
         identity=identity_of(tool.name, arguments),
         binding=binding_of(policy, tool.name),
+        labels=list(tool.spec.labels),
         approvers=tool.spec.approvers,
         quorum=tool.spec.quorum,
     )
 
 
-def record_outcome(log: Log, run: Run, action: Action, outcome: Outcome) -> None:
+def record_outcome(log: Log, policy: Policy, run: Run, action: Action, allowed: Allow, outcome: Outcome) -> None:
     """An outcome that comes after its worker was given up for dead still settles `unknown`, as it is the truth."""
     assert action.sent_seq is not None
-    seq = log_outcome(log, run, action.tool, action.sent_seq, outcome, **links(action))
+    more = after_outcome(log, policy, run, allowed, action.sent_seq, outcome)
+    seq = log_outcome(log, run, action.tool, action.sent_seq, outcome, **links(action), **more)
     if action.state not in (Action.State.SENDING, Action.State.UNKNOWN):
         return
     action.state, action.outcome_seq, action.finished_at = _STATES[outcome.status], seq, log.now

@@ -10,9 +10,10 @@ from gateway.policy.credentials import Mode
 from gateway.policy.decide import decide, out_of_reach
 from gateway.policy.decisions import MISADDRESSED, Allow, Ask, Call, Decision, Deny, Reason
 from gateway.policy.served import CHECK_APPROVAL
-from gateway.runtime import checking, repeats
+from gateway.runtime import bundles, checking, repeats
 from gateway.runtime.actions import draft_action, questions_of
 from gateway.runtime.approvals import open_approval
+from gateway.runtime.effects import before_sending
 from gateway.runtime.entries import links, log_decision
 from gateway.runtime.errands import Errand
 from gateway.runtime.outcomes import settle_read, settle_write
@@ -48,12 +49,14 @@ def admit(log: Log, request: Request, *, deadline: float, worker: str) -> Reply 
             return _refuse(log, run, request, decision)
         case Ask():
             return _park(log, policy, run, request, decision, earlier)
+        case Allow() if decision.queued:
+            return bundles.enqueue(log, policy, run, decision, request.arguments)
         case Allow():
             return _forward(log, policy, run, request, decision, worker)
 
 
 def _decision(log: Log, policy: Policy, run: Run, request: Request) -> Decision:
-    facts = facts_of(log, run)
+    facts = facts_of(log, policy, run, request.arrived)
     if request.flaw:
         unusable = Deny(Reason.INVALID_ARGUMENTS, f"Invalid arguments for {request.tool}: {request.flaw}.")
         return out_of_reach(policy, run.agent, request.tool, facts.run) or unusable
@@ -86,13 +89,14 @@ def _park(log: Log, policy: Policy, run: Run, request: Request, asked: Ask, earl
 
 
 def _forward(log: Log, policy: Policy, run: Run, request: Request, allowed: Allow, worker: str) -> Errand:
+    more, claims = before_sending(log, policy, run, allowed), []
     if allowed.tool.spec.mode is Mode.READ:
-        seq = log_decision(log, Kind.CALL, run, request.tool, allowed, request.arguments)
-        settle = partial(settle_read, run_id=run.id, allowed=allowed, seq=seq)
-        return Errand(permit=allowed.permit(seq), policy=policy, run=run.id, settle=settle)
-    action = draft_action(log, policy, run, allowed.tool, request.arguments, Action.State.SENDING)
-    action.sent_seq, action.worker = action.seq, worker
-    action.save(force_insert=True)
-    seq = log_decision(log, Kind.CALL, run, request.tool, allowed, request.arguments, **links(action))
-    settle = partial(settle_write, action_id=action.id, allowed=allowed)
-    return Errand(permit=allowed.permit(seq), policy=policy, run=run.id, action=action.id, settle=settle)
+        settle = partial(settle_read, policy=policy, run_id=run.id, allowed=allowed, seq=log.next_seq)
+    else:
+        action = draft_action(log, policy, run, allowed.tool, request.arguments, Action.State.SENDING)
+        action.sent_seq, action.worker = action.seq, worker
+        action.save(force_insert=True)
+        more, claims = more | links(action), [action.id]
+        settle = partial(settle_write, policy=policy, action_id=action.id, allowed=allowed)
+    permit = allowed.permit(log_decision(log, Kind.CALL, run, request.tool, allowed, request.arguments, **more))
+    return Errand(permit=permit, policy=policy, tool=allowed.tool, run=run.id, claims=tuple(claims), settle=settle)

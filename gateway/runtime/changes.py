@@ -12,7 +12,7 @@ from gateway.audit.log import Kind, Log, locked_log
 from gateway.models import Agent, PolicyVersion
 from gateway.policy.check import check
 from gateway.policy.compiled import Policy
-from gateway.policy.forbidden import marks_of
+from gateway.policy.forbidden import marks_of, unmarked_twins
 from gateway.policy.problems import PolicyError, Problem, problems_in
 from gateway.policy.specs import Snapshot
 from gateway.runtime.policies import document_digest, policy_at
@@ -137,6 +137,17 @@ def _validated(change: Change, old: Policy, document: Document) -> Snapshot:
                 + ", and a forbidden scope can be taken away only by `govsite policy apply` on the host.",
             )
             for mark in sorted(marks_of(old.snapshot, old.forbidden) - marks_of(snapshot, old.forbidden))
+        )
+        problems.extend(
+            Problem(
+                ("tools", name),
+                f"Another server's {mark.remote_name} {mark.argument}".rstrip()
+                + f" needs {mark.scope}, and this may be the same server under another address. "
+                "Give it that scope too, or switch it on with `govsite policy apply` on the host.",
+            )
+            for name, mark in sorted(
+                unmarked_twins(snapshot, old.forbidden) - unmarked_twins(old.snapshot, old.forbidden)
+            )
         )
     if errors := [problem for problem in problems if not problem.warning]:
         raise PolicyError(errors)

@@ -16,11 +16,12 @@ from gateway.policy.served import CHECK_APPROVAL, MAX_WAIT_SECONDS
 from gateway.policy.surface import waits
 from gateway.policy.values import JsonObject
 from gateway.runtime.approvals import close_unapproved, expire_if_due
+from gateway.runtime.effects import take_labels
 from gateway.runtime.entries import log_call, log_decision
 from gateway.runtime.repeats import collect, reply_about
 from gateway.runtime.replies import Reply, denied, text_part
 from gateway.runtime.requests import Request
-from gateway.runtime.runs import facts_of
+from gateway.runtime.runs import run_facts
 from gateway.runtime.standing import describe
 
 NAME: str = CHECK_APPROVAL["name"]
@@ -47,7 +48,7 @@ def answer(log: Log, policy: Policy, run: Run, request: Request) -> Reply:
     actions = [] if fault else _actions(run.agent, arguments["id"])
     if run.tools is not None and any(action.tool not in run.tools for action in actions):
         actions = []
-    if denial := _denial(log, policy, run, fault, actions):
+    if denial := _denial(policy, run, fault, actions):
         return denied(denial, log_decision(log, Kind.CALL, run, NAME, denial, None if request.flaw else arguments))
 
     if (approval := actions[0].approval) and _close_if_over(log, approval, withdraw=arguments.get("withdraw", False)):
@@ -58,17 +59,20 @@ def answer(log: Log, policy: Policy, run: Run, request: Request) -> Reply:
     # The first step that is not done says how the whole stands.
     lead = next((action for action in actions if action.state != Action.State.DONE), actions[-1])
     reason = Reason.READ if lead.state in Action.OPEN else Reason.COLLECTED
-    seq = log_call(log, Kind.CALL, run, NAME, Allow.verdict, reason, arguments, approval=lead.approval_id)
+    # The result may be another run's, and reading it marks this run as calling the tool would have.
+    labels = take_labels(run, [label for action in actions if action.sent_seq for label in action.labels])
+    more = {"approval": lead.approval_id, "labels": labels or None}
+    seq = log_call(log, Kind.CALL, run, NAME, Allow.verdict, reason, arguments, **more)
     reply = reply_about(lead, Allow.verdict, reason, seq)
     if approval and lead.state == Action.State.CANCELLED:
         reply = replace(reply, state=approval.state)
-    return replace(reply, result=_report(log, policy, run, actions, lead))
+    return replace(reply, result=_report(policy, run, actions, lead))
 
 
-def _denial(log: Log, policy: Policy, run: Run, fault: str | None, actions: list[Action]) -> Deny | None:
+def _denial(policy: Policy, run: Run, fault: str | None, actions: list[Action]) -> Deny | None:
     if run.agent not in policy.agents or not (actions or waits(policy, run.agent, run.tools)):
         # This name is in no registry, so the answer is the one for any tool that the agent does not have.
-        return out_of_reach(policy, run.agent, NAME, facts_of(log, run).run)
+        return out_of_reach(policy, run.agent, NAME, run_facts(run))
     if fault:
         return Deny(Reason.INVALID_ARGUMENTS, f"Invalid arguments for {NAME}: {fault}")
     if not actions:
@@ -85,12 +89,12 @@ def _close_if_over(log: Log, approval: Approval, *, withdraw: bool) -> bool:
     return False
 
 
-def _report(log: Log, policy: Policy, run: Run, actions: list[Action], lead: Action) -> JsonObject:
+def _report(policy: Policy, run: Run, actions: list[Action], lead: Action) -> JsonObject:
     content, result = [], {}
     for action in actions:
         content.append(text_part(describe(action)))
         result = action.result or {}
-        if result and out_of_reach(policy, run.agent, action.tool, facts_of(log, run).run):
+        if result and out_of_reach(policy, run.agent, action.tool, run_facts(run)):
             result = {"content": [text_part("Its result is withheld, as you no longer have this tool.")]}
         content.extend(result.get("content", ()))
     failed = lead.state not in (*_UNDER_WAY, Action.State.DONE, Action.State.BUNDLED)

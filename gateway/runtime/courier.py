@@ -17,6 +17,7 @@ from gateway.policy.values import JsonObject
 from gateway.runtime import served
 from gateway.runtime.connections import Servers
 from gateway.runtime.errands import Errand, Outcome, Status, Step, not_sent
+from gateway.runtime.masks import masked, without_messages
 from gateway.runtime.replies import error_result
 from gateway.upstreams.connection import Progress
 from gateway.upstreams.faults import NotSent, OutcomeUnknown, ServerRefused
@@ -28,9 +29,9 @@ RETRY_SECONDS = 0.5
 
 @dataclass(eq=False, slots=True)
 class Hand:
-    """The action that one task has claimed. It is noted before the claim commits, so recovery never takes it."""
+    """The actions that one task has claimed. They are noted before the claim commits, so recovery leaves them."""
 
-    action: str = ""
+    claims: tuple[str, ...] = ()
 
 
 class Courier:
@@ -46,7 +47,7 @@ class Courier:
         return len(self._tasks)
 
     def in_hand(self) -> set[str]:
-        return {hand.action for hand in self._hands.copy() if hand.action}
+        return {action for hand in self._hands.copy() for action in hand.claims}
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work, context=contextvars.Context())
@@ -74,7 +75,7 @@ class Courier:
         def claiming(log: Log) -> Step:
             step = job(log)
             if isinstance(step, Errand):
-                hand.action = step.action
+                hand.claims = step.claims
             return step
 
         return await self._store.write(claiming)
@@ -93,6 +94,13 @@ class Courier:
                 await asyncio.sleep(RETRY_SECONDS)
 
     async def send(self, errand: Errand, progress: Progress | None = None) -> Outcome:
+        if (mask := errand.tool.mask) is None:
+            return await self._outcome(errand, progress)
+        outcome = await self._outcome(errand, progress and without_messages(progress))
+        # A large result takes long enough to hold up other calls.
+        return await asyncio.to_thread(masked, mask, outcome)
+
+    async def _outcome(self, errand: Errand, progress: Progress | None) -> Outcome:
         try:
             result = await self._result(errand, progress)
         except NotSent as fault:
@@ -104,7 +112,7 @@ class Courier:
         except Exception:
             logger.exception("The call of entry %s failed inside the gateway", errand.permit.seq)
             return Outcome(Status.UNKNOWN, error_result("The call failed inside the gateway"))
-        return Outcome(Status.FAILED if result.get("isError") else Status.DONE, result)
+        return Outcome(Status.FAILED if result.get("isError") else Status.DONE, result, unmasked=result)
 
     def _result(self, errand: Errand, progress: Progress | None) -> Awaitable[JsonObject]:
         if errand.permit.server == GATEWAY_SERVER:

@@ -1,12 +1,13 @@
 """A send that the log has recorded, and what is to happen when its outcome is known."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from gateway.audit.log import Log
 from gateway.policy.compiled import Policy
 from gateway.policy.permit import Permit
+from gateway.policy.tools import Tool
 from gateway.policy.values import JsonObject
 from gateway.runtime.replies import Reply, error_result
 
@@ -23,8 +24,10 @@ class Status(StrEnum):
 @dataclass(frozen=True, slots=True)
 class Outcome:
     status: Status
-    # The server's result, or an error result that describes the fault.
+    # The server's result, masked, or an error result that describes the fault.
     result: JsonObject
+    # What expressions see. It is never stored as it is, nor shown.
+    unmasked: JsonObject = field(default_factory=dict, repr=False)
     # Whether the caller is still there to be told.
     heard: bool = False
 
@@ -37,9 +40,10 @@ def not_sent(why: str) -> Outcome:
 class Errand:
     permit: Permit
     policy: Policy
+    tool: Tool
     run: str
-    # The action that this process has claimed for it, if any.
-    action: str = ""
+    # The actions that this process has claimed for it.
+    claims: tuple[str, ...] = ()
     # Records the outcome in a later transaction, and says what comes next.
     settle: Callable[[Log, Outcome], "Step"]
 

@@ -2,8 +2,10 @@
 
 from gateway.audit.log import Log
 from gateway.models import Action
+from gateway.policy.compiled import Policy
 from gateway.policy.decisions import Allow, Deny, Reason
 from gateway.runtime.actions import record_outcome
+from gateway.runtime.effects import after_outcome
 from gateway.runtime.entries import log_outcome
 from gateway.runtime.errands import Outcome, Status
 from gateway.runtime.repeats import collect, reply_about
@@ -11,16 +13,17 @@ from gateway.runtime.replies import Reply, denied, text_of
 from gateway.runtime.runs import held_run
 
 
-def settle_read(log: Log, outcome: Outcome, *, run_id: str, allowed: Allow, seq: int) -> Reply:
-    log_outcome(log, held_run(log, run_id), allowed.tool.name, seq, outcome)
+def settle_read(log: Log, outcome: Outcome, *, policy: Policy, run_id: str, allowed: Allow, seq: int) -> Reply:
+    run = held_run(log, run_id)
+    log_outcome(log, run, allowed.tool.name, seq, outcome, **after_outcome(log, policy, run, allowed, seq, outcome))
     if outcome.status is Status.NOT_SENT:
         return _never_sent(outcome, seq)
     return Reply(verdict=allowed.verdict, reason=allowed.reason, rule=allowed.rule, seq=seq, result=outcome.result)
 
 
-def settle_write(log: Log, outcome: Outcome, *, action_id: str, allowed: Allow) -> Reply:
+def settle_write(log: Log, outcome: Outcome, *, policy: Policy, action_id: str, allowed: Allow) -> Reply:
     action = Action.objects.get(id=action_id)
-    record_outcome(log, held_run(log, action.run_id), action, outcome)
+    record_outcome(log, policy, held_run(log, action.run_id), action, allowed, outcome)
     if outcome.status is Status.NOT_SENT:
         collect(action)
         return _never_sent(outcome, action.seq)

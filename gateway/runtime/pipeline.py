@@ -118,7 +118,7 @@ class Pipeline:
 
     async def _carry(self, hand: Hand, errand: Errand, request: Request, reply: asyncio.Future[Reply]) -> Step:
         outcome = await self._courier.send(errand, request.progress)
-        if errand.action and not reply.done() and not (request.gone and await request.gone()):
+        if errand.claims and not reply.done() and not (request.gone and await request.gone()):
             outcome = replace(outcome, heard=True)
         try:
             return await self._courier.settle(hand, errand, outcome, lambda: _answer(reply, _unrecorded(errand)))
@@ -134,13 +134,14 @@ def _answer(reply: asyncio.Future[Reply], answer: Reply) -> None:
 
 def _unrecorded(errand: Errand) -> Reply:
     text = "The call was sent, but the gateway cannot record its outcome, so the result is withheld."
-    if errand.action:
-        text += f" It may have run; do not repeat it. Its action is {errand.action}."
+    action = errand.claims[0] if errand.claims else ""
+    if action:
+        text += f" It may have run; do not repeat it. Its action is {action}."
     return Reply(
         verdict=Allow.verdict,
         reason=Reason.LOG_UNAVAILABLE,
         seq=errand.permit.seq,
-        action=errand.action,
+        action=action,
         result=error_result(text),
     )
 

@@ -6,9 +6,10 @@ from gateway.audit.log import Kind, Log
 from gateway.models import Action, Run
 from gateway.policy.compiled import Policy
 from gateway.policy.decide import decide
-from gateway.policy.decisions import WITHHELD, Ask, Call, Decision, Deny, Question, Reason
+from gateway.policy.decisions import WITHHELD, Allow, Ask, Call, Decision, Deny, Question, Reason
 from gateway.runtime.actions import binding_of, end_action, questions_of, record_outcome
 from gateway.runtime.approvals import ask_again, cancel_unsent
+from gateway.runtime.effects import before_sending
 from gateway.runtime.entries import links, log_decision
 from gateway.runtime.errands import Errand, Outcome
 from gateway.runtime.policies import policy_at
@@ -37,11 +38,7 @@ def release(log: Log, action: Action, worker: str) -> Errand | None:
     assert approval is not None
     decision = decide_again(log, policy, run, action)
     if isinstance(decision, Deny):
-        log_decision(log, Kind.RELEASE, run, action.tool, decision, action.arguments, **links(action))
-        withheld = not decision.rule and decision.reason in WITHHELD
-        end_action(
-            log, action, Action.State.REFUSED, "The agent no longer has this tool." if withheld else decision.message
-        )
+        refuse(log, action, decision)
         cancel_unsent(log, approval, "An earlier step was refused.")
         return None
     if isinstance(decision, Ask):
@@ -56,23 +53,35 @@ def release(log: Log, action: Action, worker: str) -> Errand | None:
         ask_again(log, policy, approval, notice, votes_lapse=moved)
         return None
 
-    seq = log_decision(log, Kind.RELEASE, run, action.tool, decision, action.arguments, **links(action))
+    more = before_sending(log, policy, run, decision) | links(action)
+    seq = log_decision(log, Kind.RELEASE, run, action.tool, decision, action.arguments, **more)
     action.state, action.sent_seq, action.worker = Action.State.SENDING, seq, worker
-    action.binding = binding_of(policy, action.tool)
+    action.binding, action.labels = binding_of(policy, action.tool), list(decision.tool.spec.labels)
     action.save()
-    settle = partial(_settle, action_id=action.id)
-    return Errand(permit=decision.permit(seq), policy=policy, run=run.id, action=action.id, settle=settle)
+    settle = partial(_settle, policy=policy, action_id=action.id, allowed=decision)
+    permit = decision.permit(seq)
+    return Errand(permit=permit, policy=policy, tool=decision.tool, run=run.id, claims=(action.id,), settle=settle)
 
 
-def decide_again(log: Log, policy: Policy, run: Run, action: Action) -> Decision:
-    if run.key and run.key not in policy.snapshot.keys:
-        return Deny(Reason.INVALID_KEY, "The key that asked for it has been revoked.")
+def decide_again(log: Log, policy: Policy, run: Run, action: Action, *, delivering: bool = False) -> Decision:
+    key = policy.snapshot.keys.get(run.key)
+    if run.key and (key is None or (key.expires_at is not None and key.expires_at <= log.now)):
+        return Deny(Reason.INVALID_KEY, "The key that asked for it has expired or been revoked.")
     answered = frozenset(Question(**question).key for question in action.questions)
-    return decide(policy, Call(run.agent, action.tool, action.arguments, answered), facts_of(log, run))
+    call = Call(run.agent, action.tool, action.arguments, answered, delivering)
+    return decide(policy, call, facts_of(log, policy, run))
 
 
-def _settle(log: Log, outcome: Outcome, *, action_id: str) -> None:
+def refuse(log: Log, action: Action, denial: Deny) -> None:
+    log_decision(
+        log, Kind.RELEASE, held_run(log, action.run_id), action.tool, denial, action.arguments, **links(action)
+    )
+    withheld = not denial.rule and denial.reason in WITHHELD
+    end_action(log, action, Action.State.REFUSED, "The agent no longer has this tool." if withheld else denial.message)
+
+
+def _settle(log: Log, outcome: Outcome, *, policy: Policy, action_id: str, allowed: Allow) -> None:
     action = Action.objects.select_related("approval").get(id=action_id)
-    record_outcome(log, held_run(log, action.run_id), action, outcome)
+    record_outcome(log, policy, held_run(log, action.run_id), action, allowed, outcome)
     if action.approval and action.state == Action.State.FAILED:
         cancel_unsent(log, action.approval, "An earlier step failed.")

@@ -29,14 +29,17 @@ def answers_repeat(action: Action) -> bool:
 
 def answer_repeat(log: Log, run: Run, action: Action, arguments: JsonObject) -> Reply:
     if action.state in Action.OPEN:
-        verdict, reason = Ask.verdict, Reason.JOINED
+        verdict, reason = Allow.verdict if action.state == Action.State.BUNDLED else Ask.verdict, Reason.JOINED
     else:
         collect(action)
         verdict = Deny.verdict if action.sent_seq is None else Allow.verdict
         reason = Reason.REJECTED if action.state == Action.State.CANCELLED else Reason.COLLECTED
     seq = log_call(log, Kind.CALL, run, action.tool, verdict, reason, arguments, **links(action))
     reply = reply_about(action, verdict, reason, seq)
-    return reply.with_note(" ".join(said)) if action.result and (said := remarks(action)) else reply
+    if not action.result:
+        return reply
+    ran = f"This is the result of your earlier request, which ran at {action.finished_at:%Y-%m-%dT%H:%M:%SZ}."
+    return reply.with_note(" ".join([ran, "Nothing ran now.", *remarks(action)]))
 
 
 def collect(action: Action) -> None:
@@ -46,6 +49,7 @@ def collect(action: Action) -> None:
 
 
 def reply_about(action: Action, verdict: str, reason: str, seq: int, rule: str = "") -> Reply:
+    queued = action.state == Action.State.BUNDLED
     return Reply(
         verdict=verdict,
         reason=reason,
@@ -54,6 +58,6 @@ def reply_about(action: Action, verdict: str, reason: str, seq: int, rule: str =
         approval=action.approval_id or "",
         action=action.id,
         state=action.state,
-        result=action.result or error_result(describe(action)),
+        result=action.result or error_result(describe(action)) | {"isError": not queued},
         invites=action.state == Action.State.WAITING,
     )

@@ -3,9 +3,11 @@
 import math
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
 
 from django.conf import settings
+from django.utils import timezone
 
 from gateway.policy.values import JsonObject
 from gateway.runtime.principals import Principal
@@ -21,6 +23,7 @@ class Request:
     flaw: str = ""
     # The seconds that the caller gives the decision.
     patience: float | None = None
+    arrived: datetime = field(default_factory=timezone.now)
     progress: Progress | None = None
     # Whether the caller has hung up, and so will not hear an outcome.
     gone: Callable[[], Awaitable[bool]] | None = None

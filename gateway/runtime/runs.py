@@ -1,13 +1,17 @@
 """The run that a call belongs to. The key decides it, so an agent cannot shed what its run has seen."""
 
-from datetime import timedelta
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from functools import lru_cache
 
 from gateway.audit.log import Kind, Log
 from gateway.models import Action, Run
 from gateway.models.columns import new_id
+from gateway.models.sealing import unseal
 from gateway.policy.compiled import Policy
 from gateway.policy.decisions import Facts, RunFacts
 from gateway.policy.values import Json
+from gateway.runtime.history import StoredHistory
 from gateway.runtime.principals import Principal
 
 # The time of the last call is stored only this exactly, so that a busy run is not written for every call.
@@ -43,9 +47,23 @@ def run_of(log: Log, policy: Policy, principal: Principal) -> Run:
     return run
 
 
-def facts_of(log: Log, run: Run) -> Facts:
+def facts_of(log: Log, policy: Policy, run: Run, arrived: datetime | None = None) -> Facts:
+    return Facts(now=log.now, run=run_facts(run), history=StoredHistory(policy), arrived=arrived)
+
+
+def run_facts(run: Run) -> RunFacts:
     tools = None if run.tools is None else frozenset(run.tools)
-    return Facts(now=log.now, run=RunFacts(id=run.id, labels=run.labels, tools=tools))
+    return RunFacts(id=run.id, labels=run.labels, seen=seen_in(run), tools=tools)
+
+
+def seen_in(run: Run) -> Mapping[str, list[Json]]:
+    return _unsealed(run.seen) if run.seen else {}
+
+
+@lru_cache(maxsize=64)
+def _unsealed(sealed: str) -> Mapping[str, list[Json]]:
+    seen: Mapping[str, list[Json]] = unseal(sealed)
+    return seen
 
 
 def _open_runs(log: Log, principal: Principal) -> list[Run]:

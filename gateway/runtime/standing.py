@@ -32,6 +32,9 @@ def _state(action: Action) -> str:
             return f"Nothing has run: {action.tool} is waiting for a person, as approval {request}. {why} {wait}"
         case State.QUEUED:
             return f"{action.tool} is approved and has not run yet. {wait}"
+        case State.BUNDLED:
+            due = f"{action.due_at:%Y-%m-%dT%H:%M:%SZ}"
+            return f"The message is queued. It will be delivered at {due}, together with any others to this person."
         case State.SENDING:
             return f"{action.tool} is running now. Do not send it again. {wait}"
         case State.DONE:
@@ -44,5 +47,5 @@ def _state(action: Action) -> str:
                 f"A person must find out what became of action {action.id}."
             )
         case State.REFUSED:
-            return f"Nothing has run: {action.tool} was approved, but the policy no longer allows it. {action.detail}"
+            return f"Nothing has run: {action.tool} is no longer allowed by the policy. {action.detail}"
     return f"Nothing has run: {action.tool} was cancelled. {action.detail}"

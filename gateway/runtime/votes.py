@@ -44,9 +44,11 @@ def ballot(approval: Approval, policy: Policy | None = None) -> str:
 def tallies(policy: Policy, approval: Approval) -> list[Tally]:
     """For each group that has a say, its members whose votes still count."""
     votes = approval.votes.filter(approve=True, digest=ballot(approval, policy))
-    voters = dict(votes.values_list("user_id", "username"))
+    cast = set(votes.values_list("user_id", "username"))
+    # A name can pass to a new account, which has not voted.
+    voters = cast and cast & set(User.objects.filter(id__in=dict(cast)).values_list("id", "username"))
     return [
-        Tally(group, quorum, sorted({name for name in voters.values() if name in policy.members(group)}))
+        Tally(group, quorum, sorted({name for _, name in voters if name in policy.members(group)}))
         for group, quorum in _quorums(policy, list(approval.actions.all())).items()
     ]
 

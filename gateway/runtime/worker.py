@@ -1,4 +1,4 @@
-"""What each serving process does unasked: it sends approved actions, expires requests and recovers lost work."""
+"""What each serving process does unasked: it sends approved actions and bundles, expires requests and recovers lost work."""
 
 import asyncio
 import logging
@@ -12,7 +12,7 @@ from gateway.audit.log import Kind, Log
 from gateway.audit.tail import Event
 from gateway.audit.writer import LogUnavailable, Store
 from gateway.models import Action
-from gateway.runtime import recovery
+from gateway.runtime import bundles, recovery
 from gateway.runtime.approvals import expire_if_due, overdue
 from gateway.runtime.courier import Courier
 from gateway.runtime.errands import Errand, Step
@@ -62,7 +62,7 @@ class Worker:
         """It looks before it takes the log's lock, so an idle gateway writes nothing but its lease."""
         if await self._store.read(self._needs_sweeping):
             await self._store.write(self._sweep)
-        while len(self._sending) < MOST_AT_ONCE and await self._store.read(next_in_queue):
+        while len(self._sending) < MOST_AT_ONCE and await self._store.read(self._has_work):
             claimed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
             task = self._courier.spawn(self._take_next(claimed))
             self._sending.add(task)
@@ -74,6 +74,9 @@ class Worker:
         while self._sending:
             await asyncio.gather(*self._sending)
             await self.start_what_is_due()
+
+    def _has_work(self) -> bool:
+        return bool(next_in_queue() or bundles.next_due(timezone.now()))
 
     def _needs_sweeping(self) -> bool:
         now = timezone.now()
@@ -96,9 +99,12 @@ class Worker:
                 while isinstance(step, Errand):
                     step = await self._courier.settle(hand, step, await self._courier.send(step))
             except Exception:
-                logger.exception("The outcome of action %s could not be recorded", hand.action)
+                logger.exception("The outcome of %s could not be recorded", ", ".join(hand.claims))
         self._woken.set()
 
     def _claim(self, log: Log) -> Step:
-        action_id = next_in_queue()
-        return release(log, Action.objects.get(id=action_id), self._courier.worker) if action_id else None
+        if action_id := next_in_queue():
+            return release(log, Action.objects.get(id=action_id), self._courier.worker)
+        if bundle := bundles.next_due(log.now):
+            return bundles.deliver(log, bundle, self._courier.worker)
+        return None

@@ -10,7 +10,13 @@ SHORTEST_SECRET = 4
 
 _SECRET_NAME = re.compile(
     r"(key|token|secret|password|passwd|passphrase|credentials?|authorization|cookie|signature|bearer"
-    r"|(?<![a-z])(pass|pwd|pw|pat|auth|sig|jwt|session))[_\d]*$",
+    r"|(?<![a-z])(pass|pwd|pw|pat|auth|sig|jwt|session|login))(?![a-z])",
+    re.IGNORECASE,
+)
+# A name with one of these endings says something about a secret, and does not hold one.
+_ABOUT_SECRET = re.compile(
+    r"[_-](file|path|dir|url|uri|endpoint|host|name|header|type|mode|method|scheme|prefix|field|limit|ttl|timeout"
+    r"|enabled|required)$",
     re.IGNORECASE,
 )
 _SWITCH = re.compile(r"true|false|none|null", re.IGNORECASE)
@@ -25,8 +31,8 @@ _PAIR = re.compile(r"(?<![\w-])([\w-]+)\"?(?:=|: *)\"?(?=([^\s\"&;,]+))")
 
 
 def names_secret(name: str) -> bool:
-    """Such as `API_KEY`, `--password` or `Authorization`, but not `MAX_TOKENS` or `TOKEN_FILE`."""
-    return bool(_SECRET_NAME.search(name))
+    """Such as `API_KEY_PROD`, `--password` or `Authorization`, but not `MAX_TOKENS` or `TOKEN_FILE`."""
+    return bool(_SECRET_NAME.search(name)) and not _ABOUT_SECRET.search(name)
 
 
 def is_token(word: str) -> bool:

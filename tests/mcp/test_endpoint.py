@@ -147,3 +147,11 @@ def test_a_call_past_the_limit_in_flight_gets_a_quick_503(site, writer, settings
         reply = writer.post("tools/call", {"name": "echo"})
     assert (reply.status_code, reply.headers["retry-after"]) == (503, "1")
     assert "GOVSITE_MAX_CALLS_IN_FLIGHT" in reply.text
+
+
+def test_a_call_with_malformed_parameters_is_logged_too(site, writer):
+    assert "malformed task" in writer.request("tools/call", {"name": "echo", "task": 5}).text
+    assert "malformed _meta" in writer.request("tools/call", {"name": "echo", "_meta": 5}).text
+    assert writer.request("tools/call", {})["error"]["code"] == -32602
+    assert len(site.entries(verdict="deny")) == 3
+    assert site.received() == []

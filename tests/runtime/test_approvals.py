@@ -296,3 +296,31 @@ def test_an_agent_cannot_flood_its_approvers(site, writer, settings):
     answers = [writer.call("put", key="x", value=str(n)) for n in (1, 2, 3, 1)]
     assert [answer.reason for answer in answers[2:]] == ["too_many_waiting", "joined"]
     assert "GOVSITE_MAX_WAITING" in answers[2].text
+
+
+def test_votes_lapse_when_a_stored_secret_of_the_server_changes(site, approver):
+    site.apply(servers={"store": site.recorder() | {"env": {"DATABASE": "staging"}}})
+    approval, _ = park_and_stop(site)
+    seen = votes.ballot(Approval.objects.get())
+    site.apply(servers={"store": site.recorder() | {"env": {"DATABASE": "production"}}})
+    with pytest.raises(Refused, match="has changed"):
+        votes.vote(approval, approver, approve=True, digest=seen, via="web")
+
+
+def test_the_request_of_a_key_that_has_since_expired_does_not_run(site, writer, approver):
+    approval = writer.call("put", **PUT).approval
+    with governed_change("test"):
+        Key.objects.update(expires_at=timezone.now())
+    site.vote(approval, approver)
+    eventually(lambda: state_of(approval) == "refused")
+
+
+def test_a_vote_does_not_pass_to_a_new_account_of_the_same_name(site, approver):
+    site.apply(tools={"put": {"quorum": 2}})
+    approval, _ = park_and_stop(site)
+    site.vote(approval, approver)
+    with governed_change("test"):
+        approver.delete()
+    second = site.user("approver-2", "approvers")
+    site.user("approver-1", "approvers")
+    assert site.vote(approval, second).state == "waiting"

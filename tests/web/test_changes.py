@@ -1,4 +1,6 @@
 import json
+from socket import create_connection
+from urllib.parse import urlsplit
 
 import pytest
 from django.conf import settings
@@ -65,3 +67,15 @@ def test_the_socket_closes_with_its_session_or_role(site, approver, ending):
                 approver.groups.clear()
         with pytest.raises(ConnectionClosed, match=str(changes.SIGNED_OUT)):
             signal(socket)
+
+
+@pytest.mark.parametrize(("host", "origin"), [("other.example", "http://other.example"), ("localhost", None)])
+def test_the_socket_needs_a_known_host_and_an_origin(site, auditor, host, origin):
+    name = settings.SESSION_COOKIE_NAME
+    cookie = {"Cookie": f"{name}={site.pages(auditor).cookies[name].value}"}
+    sock = create_connection(("127.0.0.1", urlsplit(site.serve()).port))
+    with (
+        pytest.raises(InvalidStatus, match="403"),
+        connect(f"ws://{host}/ws/changes/", sock=sock, origin=origin, additional_headers=cookie, proxy=None),
+    ):
+        pass

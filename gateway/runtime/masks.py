@@ -1,0 +1,28 @@
+"""Masking, between the server and everything else."""
+
+from dataclasses import replace
+
+from gateway.policy.masking import Mask, Unmaskable
+from gateway.runtime.errands import Outcome, Status
+from gateway.runtime.replies import error_result, text_of
+from gateway.upstreams.connection import Progress
+
+
+def masked(mask: Mask, outcome: Outcome) -> Outcome:
+    if outcome.status is Status.NOT_SENT:
+        return replace(outcome, result=error_result(mask.text(text_of(outcome.result))))
+    try:
+        return replace(outcome, result=mask.result(outcome.result))
+    except Unmaskable:
+        ending = {Status.DONE: "The tool ran", Status.FAILED: "The tool failed"}.get(outcome.status, "No answer came")
+        why = "Its result is withheld, as the fields that must be masked cannot be located in it."
+        return replace(outcome, result=error_result(f"{ending}. {why}"))
+
+
+def without_messages(progress: Progress) -> Progress:
+    """A field cannot be located in a progress message, so only the figures are passed on."""
+
+    async def relay(done: float, total: float | None, message: str | None) -> None:
+        await progress(done, total, None)
+
+    return relay

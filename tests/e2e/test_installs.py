@@ -38,10 +38,10 @@ def git_url(folder):
 
 
 @contextmanager
-def running_demo(venv, port):
-    env = {"PATH": os.defpath, "GOVSITE_HOME": str(venv.parent / "home")}
+def running_demo(venv, folder, port):
+    env = {"PATH": os.defpath, "GOVSITE_HOME": str(folder / "home")}
     command = [venv / "bin" / "govsite", "demo", "--port", str(port)]
-    with subprocess.Popen(command, cwd=venv.parent, env=env, stdout=subprocess.PIPE, text=True) as demo:
+    with subprocess.Popen(command, cwd=folder, env=env, stdout=subprocess.PIPE, text=True) as demo:
         try:
             printed = ""
             while "Ctrl-C" not in printed:
@@ -53,15 +53,30 @@ def running_demo(venv, port):
             demo.terminate()
 
 
+@pytest.fixture(scope="module")
+def shared_venv(tmp_path_factory):
+    """The installs take turns in it, so that the dependencies are compiled once."""
+    venv = tmp_path_factory.mktemp("venv")
+    uv("venv", "--python", sys.executable, venv)
+    yield venv
+    shutil.rmtree(venv)
+
+
+@pytest.fixture
+def venv(shared_venv):
+    yield shared_venv
+    uv("pip", "uninstall", "--python", shared_venv, "govsite")
+    assert not list(shared_venv.glob("lib/*/site-packages/govsite/**/*.css"))
+
+
 @pytest.mark.parametrize("source", [wheel, git_url])
-def test_an_install_runs_the_demo_with_its_styles(source, tmp_path):
-    venv, locked, port = tmp_path / "venv", tmp_path / "locked.txt", free_port()
+def test_an_install_runs_the_demo_with_its_styles(source, venv, tmp_path):
+    locked, port = tmp_path / "locked.txt", free_port()
     # Constraints only choose versions, so a dependency that is not declared is still missing.
     locked.write_text(uv("export", "--frozen", "--no-emit-project", "--no-hashes"))
-    uv("venv", "--python", sys.executable, venv)
     uv("pip", "install", "--python", venv, "--constraints", locked, source(tmp_path / "source"))
 
-    with running_demo(venv, port) as passwords:
+    with running_demo(venv, tmp_path, port) as passwords:
         for user, path, words in (("approver", "/approvals/", "propose_issue_note"), ("admin", "/admin/", "Servers")):
             with logged_in(f"http://127.0.0.1:{port}", user, passwords[user]) as pages:
                 page = pages.get(path).text
@@ -72,4 +87,3 @@ def test_an_install_runs_the_demo_with_its_styles(source, tmp_path):
                     served = pages.get(asset)
                     assert served.status_code == 200, asset
                     assert served.headers["content-type"].startswith("text/css") == asset.endswith(".css")
-    shutil.rmtree(venv)

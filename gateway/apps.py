@@ -7,3 +7,4 @@ class GatewayConfig(AppConfig):
 
     def ready(self) -> None:
         from gateway import checks  # noqa: F401
+        from gateway.runtime import accounts  # noqa: F401

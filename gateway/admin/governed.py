@@ -7,11 +7,14 @@ from typing import Any, TypeVar
 
 from django import forms
 from django.contrib import admin, messages
+from django.contrib.admin.utils import flatten_fieldsets
 from django.db import models, transaction
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 
 from gateway.admin.drift import drift_diff, drift_notices
 from gateway.admin.fields import json_field_options
+from gateway.admin.findings import show_warnings
+from gateway.admin.guarded_form import guarded_form
 from gateway.models.columns import JsonText
 from gateway.policy.problems import PolicyError, Problem
 from gateway.policy.visible import visible
@@ -150,19 +153,11 @@ class GovernedAdmin(admin.ModelAdmin[M]):
 
     def get_form(self, request: HttpRequest, obj: M | None = None, change: bool = False, **kwargs: Any) -> Any:
         form_class: Any = super().get_form(request, obj, change=change, **kwargs)
-        problems, items_of = _problems(request), self.items_of
+        return guarded_form(form_class, _problems(request), self.items_of, self.also_saved)
 
-        class Form(form_class):  # type: ignore[misc]
-            def full_clean(self) -> None:
-                super().full_clean()
-                for problem in problems:
-                    name = problem.place[2] if len(problem.place) > 2 else None
-                    if name in self.fields and problem.place[:2] in items_of(self.instance):
-                        self.add_error(name, visible(problem.message))
-                    else:
-                        self.add_error(None, visible(str(problem)))
-
-        return Form
+    def also_saved(self, row: M) -> object:
+        """What saving the row's page overwrites or adopts, beside its own editable columns."""
+        return None
 
     def get_changelist_formset(self, request: HttpRequest, **kwargs: Any) -> Any:
         formset_class: Any = super().get_changelist_formset(request, **kwargs)
@@ -181,6 +176,9 @@ class GovernedAdmin(admin.ModelAdmin[M]):
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         if row := context["original"]:
             context["drift_diff"] = partial(drift_diff, self.items_of(row))
+            page = context["adminform"]
+            shown = set(flatten_fieldsets(page.fieldsets)) - set(page.readonly_fields)
+            context["warnings"] = show_warnings(page.form, self.items_of(row), shown)
         return super().render_change_form(request, context, *args, **kwargs)
 
 

@@ -81,6 +81,9 @@ class GroupAdmin(GovernedAdmin[Group], auth.GroupAdmin):
             ("Permissions (approvers need none)", {"fields": ["permissions"], "classes": ["collapse"]}),
         ]
 
+    def also_saved(self, row: Group) -> object:
+        return sorted(row.user_set.values_list("pk", flat=True))
+
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
         super().save_related(request, form, formsets, change)
         form.instance.user_set.set(form.cleaned_data["members"])

@@ -17,6 +17,7 @@ from gateway.runtime.policies import current_policy
 # The index's headings, and the order under each. A model that is not named here goes under the first.
 AREAS = {
     "Policy": ("Server", "Tool", "Scope", "Agent", "Key"),
+    "Guards": ("Rule", "Precondition", "Budget", "NamedList"),
     "People": ("User", "Group", "AccessAttempt"),
     "History": ("AuditEntry", "PolicyVersion", "Approval", "Action"),
 }

@@ -12,8 +12,10 @@ from gateway.admin.governed import attempt_of
 from gateway.admin.showing import badge, column, diff
 from gateway.admin.site import site
 from gateway.admin.switched import SwitchedAdmin
+from gateway.admin.tool_form import CONTACT, MASK, ToolForm
 from gateway.models import ArgumentScope, Tool
 from gateway.policy.compiled import Policy
+from gateway.policy.credentials import Mode
 from gateway.policy.definitions import pin_of
 from gateway.policy.surface import is_listed
 from gateway.policy.visible import visible
@@ -21,6 +23,7 @@ from gateway.runtime.catalog import accept_change
 from gateway.runtime.policies import current_policy
 
 _PINNED = column("pinned", "Pinned definition")
+_MASK, _CONTACT = column("mask"), column("contact")
 
 
 def withheld_because(policy: Policy, name: str) -> str:
@@ -66,6 +69,7 @@ class ToolAdmin(SwitchedAdmin[Tool]):
     # A pin belongs to one tool of one server.
     fixed_fields = ("server", "remote_name")
     introduction = "A new tool starts switched off, with a mode proposed by its server. Check it, then activate it."
+    form = ToolForm
     change_form_template = "admin/tool_form.html"
     list_display = ["name", "server", "status", "mode", "tier", "needed_scopes"]
     list_editable = ["mode", "tier"]
@@ -74,21 +78,29 @@ class ToolAdmin(SwitchedAdmin[Tool]):
     search_fields = ["name", "remote_name", "scopes__name", "tags"]
     filter_horizontal = ["scopes"]
     inlines = [ArgumentScopeInline]
-    readonly_fields: ClassVar[Any] = ["availability", _PINNED]
+    readonly_fields: ClassVar[Any] = ["availability", _PINNED, _MASK, _CONTACT]
     actions = [*SwitchedAdmin.actions, "accept_change"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Tool]:
         return super().get_queryset(request).prefetch_related("scopes")
 
     def get_fieldsets(self, request: HttpRequest, obj: Tool | None = None) -> list[Any]:
+        editing = obj is None or self.has_change_permission(request, obj)
+        folded = [] if obj and obj.mode == Mode.CONTACT else ["collapse"]
         fieldsets = self.with_other_columns(
             [
                 (None, {"fields": ["name", *(["availability"] if obj else []), "server", "remote_name", "active"]}),
                 ("Who can call it", {"fields": ["mode", "tier", "scopes", "tags"]}),
                 ("When it waits for a person", {"fields": ["approvers", "quorum", "expires"]}),
-            ]
+                ("Its results", {"fields": ["labels", "remember", *(MASK if editing else [_MASK])]}),
+                ("Contacting people", {"fields": CONTACT if editing else [_CONTACT], "classes": folded}),
+            ],
+            but=("mask", "contact"),
         )
         return [*fieldsets, ("Definition", {"fields": [_PINNED], "classes": ["collapse"]})] if obj else fieldsets
+
+    def also_saved(self, row: Tool) -> object:
+        return row.pinned, list(row.argument_scopes.values_list("path", "scope"))
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         if (tool := context["original"]) and tool.served is not None:

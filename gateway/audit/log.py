@@ -37,6 +37,7 @@ class Kind(StrEnum):
     ACTION = "action"
     RUN = "run"
     POLICY = "policy"
+    ACCOUNT = "account"
     SERVER = "server"
     UNAUTHENTICATED = "unauthenticated"
 

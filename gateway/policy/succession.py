@@ -82,14 +82,22 @@ def forbidden_scope_warnings(
 
 def _lists_still_named(stored: Registry, registry: Registry) -> JsonObject:
     """A list has no switch. It stays while something that the file omits, and so only switches off, names it."""
-    omitted = [
-        spec.model_dump_json()
-        for section in ("tools", *NAMED_SECTIONS)
-        for name, spec in getattr(stored, section).items()
-        if name not in getattr(registry, section)
-    ]
-    named = set(_LIST_NAME.findall(" ".join(omitted)))
-    return {name: values for name, values in stored.lists.items() if name in named}
+    users = list_users(stored)
+    return {
+        name: values
+        for name, values in stored.lists.items()
+        if any(user not in getattr(registry, section) for section, user in users.get(name, ()))
+    }
+
+
+def list_users(registry: Registry) -> dict[str, list[tuple[str, str]]]:
+    """For each list, the section and name of all that mention it, switched off or not."""
+    users: dict[str, list[tuple[str, str]]] = {}
+    for section in ("tools", *NAMED_SECTIONS):
+        for name, spec in getattr(registry, section).items():
+            for mentioned in set(_LIST_NAME.findall(spec.model_dump_json())):
+                users.setdefault(mentioned, []).append((section, name))
+    return users
 
 
 def _switched_off(items: Mapping[str, Spec]) -> dict[str, Spec]:

@@ -9,6 +9,7 @@ from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 
 from gateway.policy.visible import visible
+from gateway.runtime.accounts import acting_as
 from gateway.runtime.changes import governed_change
 from gateway.runtime.refusals import NotFound, Refused
 
@@ -43,7 +44,7 @@ def add_person(name: str, password: str, *, actor: str, groups: Collection[str] 
     """An admin edits the registry. Only membership of a tool's group makes someone its approver."""
     user = User(username=User.normalize_username(name), is_staff=admin, is_superuser=admin)
     _set_password(user, password)
-    with governed_change(actor, f"Add user {user.username}"):
+    with governed_change(actor, f"Add user {user.username}"), acting_as(lambda: actor):
         check_new_name(name)
         user.save()
         user.groups.set([_group(group) for group in groups])
@@ -57,7 +58,7 @@ def restore_person(user: User, password: str, *, actor: str, groups: Collection[
     user.is_active = True
     if admin:
         user.is_staff = user.is_superuser = True
-    with governed_change(actor, f"Restore user {user.username}"):
+    with governed_change(actor, f"Restore user {user.username}"), acting_as(lambda: actor):
         user.save()
         user.groups.add(*map(_group, groups))
 

@@ -1,5 +1,6 @@
 """The registry's rows, read into the form of a snapshot."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -11,7 +12,7 @@ from gateway.models import Agent, ArgumentScope, Budget, Key, NamedList, Precond
 from gateway.policy.fields import Spec
 from gateway.policy.guards import BudgetSpec, PreconditionSpec, RuleSpec
 from gateway.policy.specs import AgentSpec, ServerSpec, Snapshot, ToolSpec
-from gateway.policy.values import Json, JsonObject, dump
+from gateway.policy.values import Json, JsonObject
 
 # Section, then name, then value.
 Document = dict[str, JsonObject]
@@ -25,7 +26,7 @@ class _EqualAsJson:
     """Python takes `true` for 1 and ignores the order of keys. A list's values and `require` depend on both."""
 
     def __eq__(self, other: object) -> bool:
-        return dump(self) == dump(other)
+        return json.dumps(self) == json.dumps(other)
 
     def __ne__(self, other: object) -> bool:
         return not self == other

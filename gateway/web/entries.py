@@ -40,6 +40,9 @@ def summary_of(entry: AuditEntry) -> Summary:
             result = "up" if fields["up"] else "down"
         case Kind.POLICY:
             what = f"Version {first('policy')}: {what}".removesuffix(": ")
+        case Kind.ACCOUNT:
+            what = f"User {first('user')}" if "user" in fields else f"Group {first('group')}"
+            result = {"password": "password set", "flags": "flags changed"}.get(first("change"), first("change"))
         case Kind.UNAUTHENTICATED:
             what = f"Requests with no valid key: {first('count')}"
     return Summary(entry=entry, who=first("actor", "agent"), what=what, result=result, why=first("rule", "reason"))

@@ -8,7 +8,7 @@ from django.conf import settings
 from django.core.management.base import CommandParser
 
 from gateway.management.base import Failure, GovsiteCommand, text
-from gateway.management.commands.users import _piped_password, _typed_password
+from gateway.management.passwords import piped_password, typed_password
 from gateway.policy.values import JsonObject
 from gateway.runtime import first_setup, people
 from gateway.runtime.client_configs import ClientConfig, read_client_config
@@ -38,7 +38,7 @@ class Command(GovsiteCommand):
         config = read_client_config(options["config"], skip=tuple(options["skip"]))
         first_setup.check_start(config.servers, agent, path)
         people.check_new_name(options["user"])
-        password = _piped_password() if options["password_stdin"] else ""
+        password = piped_password() if options["password_stdin"] else ""
 
         self.note(f"Asking for the tools of {', '.join(config.servers)}.")
         proposals = first_setup.propose(config.servers)
@@ -47,7 +47,7 @@ class Command(GovsiteCommand):
             self.confirm(proposals)
 
         generated = "" if password or sys.stdin.isatty() else people.new_password()
-        password = password or generated or _typed_password()
+        password = password or generated or typed_password()
         user, key = first_setup.set_up(
             config.servers, proposals, path=path, agent=agent, user=options["user"], password=password, actor=self.actor
         )

@@ -1,11 +1,11 @@
-import getpass
 import sys
 from typing import Any
 
 from django.contrib.auth.models import User
 from django.core.management.base import CommandParser
 
-from gateway.management.base import Failure, GovsiteCommand, text
+from gateway.management.base import GovsiteCommand, text
+from gateway.management.passwords import piped_password, typed_password
 from gateway.runtime import people
 from gateway.runtime.policies import current_policy
 
@@ -32,7 +32,7 @@ class Command(GovsiteCommand):
     def add(self, *, name: str, groups: list[str], admin: bool, password_stdin: bool, **_: Any) -> None:
         people.check_new_name(name)
         generated = not password_stdin and not sys.stdin.isatty()
-        password = people.new_password() if generated else _piped_password() if password_stdin else _typed_password()
+        password = people.new_password() if generated else piped_password() if password_stdin else typed_password()
         user = people.add_person(name, password, actor=self.actor, groups=groups, admin=admin)
         self.note(f"Added {user.username}." + (" This password is shown only once:" if generated else ""))
         if generated:
@@ -57,24 +57,3 @@ class Command(GovsiteCommand):
         columns = ["id", "groups", "admin", "active", "last_login"]
         empty = "There are no users. Add one with `govsite users add NAME --group approvers`."
         self.listing(rows, columns, as_json=as_json, empty=empty)
-
-
-def _piped_password() -> str:
-    longest = 4 * people.LONGEST_PASSWORD + 8
-    try:
-        password = sys.stdin.buffer.readline(longest).decode("utf-8-sig").rstrip("\r\n")
-    except UnicodeDecodeError:
-        raise Failure("The password on stdin is not UTF-8 text.") from None
-    if not password:
-        raise Failure("--password-stdin found no password on the first line of stdin.")
-    return password
-
-
-def _typed_password() -> str:
-    try:
-        password, again = getpass.getpass("Password: "), getpass.getpass("Password again: ")
-    except EOFError:
-        raise Failure("No password was given, so nobody was added.") from None
-    if password != again:
-        raise Failure("The two passwords differ, so nobody was added. Try again.")
-    return password

@@ -1,0 +1,117 @@
+"""Rules, preconditions and budgets."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.contrib.admin.widgets import FilteredSelectMultiple
+from django.db import models
+from django.http import HttpRequest
+from django.utils.text import Truncator
+
+from gateway.admin.showing import badge
+from gateway.admin.site import site
+from gateway.admin.switched import SwitchedAdmin
+from gateway.models import Budget, Precondition, Rule
+from gateway.models.guards import Guard
+from gateway.policy.visible import visible
+from gateway.runtime.policies import current_policy
+
+_SELECTORS = ("tools", "tags", "agents")
+
+
+class GuardForm(forms.ModelForm[Any]):
+    class Meta:
+        help_texts = {
+            "match": "One to a line: this call's argument, then the earlier call's that must equal it. party: party",
+            "require": "One name: condition to a line, checked in order. clear: earlier.result.status == 'clear'",
+        }
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        snapshot = current_policy().snapshot
+        tags = {tag for tool in snapshot.tools.values() for tag in tool.tags}
+        known = {"tools": snapshot.tools, "tags": tags, "agents": snapshot.agents, "after": snapshot.tools}
+        for name in known.keys() & self.fields.keys():
+            # What the row names stays on offer even if it is gone: dropping the last name would cover everything.
+            held = self.initial.get(name) or []
+            names = sorted({*known[name], *map(str, held if isinstance(held, list) else [held])})
+            field: Any = self.fields[name]
+            field.choices = [*([("", "Choose a tool")] if name == "after" else []), *((n, visible(n)) for n in names)]
+            if not names:
+                field.help_text = f"There are no {name} to choose from yet."
+
+
+class GuardAdmin(SwitchedAdmin[Any]):
+    # The heading and the fields that are particular to this kind of guard.
+    particulars: tuple[str, list[str]]
+    form = GuardForm
+    list_filter = ["active"]
+    search_fields = ["name", *_SELECTORS]
+
+    def get_fieldsets(self, request: HttpRequest, obj: Guard | None = None) -> list[Any]:
+        heading, fields = self.particulars
+        return self.with_other_columns(
+            [
+                (None, {"fields": ["name", "active"]}),
+                ("What it covers", {"fields": _SELECTORS}),
+                (heading, {"fields": fields}),
+            ]
+        )
+
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        if db_field.name in _SELECTORS:
+            many = db_field.name == "tools"
+            widget = FilteredSelectMultiple("tools", is_stacked=False) if many else forms.CheckboxSelectMultiple()
+            return forms.MultipleChoiceField(required=False, widget=widget, help_text=db_field.help_text)
+        if db_field.name == "after":
+            return forms.ChoiceField(help_text=db_field.help_text)
+        if isinstance(db_field, models.TextField):
+            kwargs["widget"] = forms.Textarea(attrs={"rows": 2})
+        return super().formfield_for_dbfield(db_field, request, **kwargs)
+
+    def status(self, guard: Guard) -> str:
+        return badge("On", "good") if guard.active else badge("Switched off", "off")
+
+    def covers(self, guard: Guard) -> str:
+        tools = ", ".join([*map(str, guard.tools), *(f"tag {tag}" for tag in guard.tags)]) or "Every tool"
+        return _short(f"{tools}, for {', '.join(map(str, guard.agents))}" if guard.agents else tools)
+
+
+@admin.register(Rule, site=site)
+class RuleAdmin(GuardAdmin):
+    sections = ("rules",)
+    introduction = (
+        "Their order never matters: deny beats ask, and ask beats allow. One that cannot be evaluated denies."
+    )
+    particulars = ("What it decides", ["when", "then", "message"])
+    list_display = ["name", "status", "covers", "condition", "then"]
+    list_filter = ["active", "then"]
+
+    @admin.display(description="when")
+    def condition(self, rule: Rule) -> str:
+        return _short(rule.when)
+
+
+@admin.register(Precondition, site=site)
+class PreconditionAdmin(GuardAdmin):
+    sections = ("preconditions",)
+    introduction = "A precondition denies a call unless the same run made an earlier call whose result meets it."
+    particulars = ("What must come first", ["after", "match", "within", "require", "cite"])
+    list_display = ["name", "status", "covers", "after", "within"]
+
+
+@admin.register(Budget, site=site)
+class BudgetAdmin(GuardAdmin):
+    sections = ("budgets",)
+    introduction = "A budget is charged when a call is sent. Waiting reserves nothing, and nothing sent is refunded."
+    particulars = ("What it limits", ["per", "cost", "limit", "window", "over", "enforce_when"])
+    list_display = ["name", "status", "covers", "allowance", "over"]
+
+    def allowance(self, budget: Budget) -> str:
+        unit = "calls" if budget.cost == "1" else f"of {budget.cost}"
+        return _short(f"{budget.limit} {unit} per {budget.per}" + (f" in {budget.window}" if budget.window else ""))
+
+
+def _short(text: str) -> str:
+    return visible(Truncator(" ".join(text.split())).chars(100))

@@ -1,0 +1,14 @@
+"""Django's `createsuperuser`, with the log told who ran it."""
+
+from typing import Any
+
+from django.contrib.auth.management.commands import createsuperuser
+
+from gateway.management.base import GovsiteCommand
+from gateway.runtime.accounts import acting_as
+
+
+class Command(createsuperuser.Command):
+    def execute(self, *args: Any, **options: Any) -> Any:
+        with acting_as(lambda: GovsiteCommand().actor):
+            return super().execute(*args, **options)

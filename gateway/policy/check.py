@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from gateway.policy import schemas
+from gateway.policy.check_guards import guard_problems
 from gateway.policy.compiled import Policy, compile_policy, credential_of
 from gateway.policy.credentials import CredentialError
 from gateway.policy.paths import ArgumentPath
@@ -12,15 +13,18 @@ from gateway.policy.specs import GATEWAY_SERVER, Snapshot
 from gateway.policy.tools import Tool
 
 
-def check(snapshot: Snapshot, also_forbidden: Collection[str] = ()) -> list[Problem]:
-    """Errors and warnings. Checks that need a tool's schema are made for the tools that have a pin."""
+def check(snapshot: Snapshot, also_forbidden: Collection[str] = (), previous: Snapshot | None = None) -> list[Problem]:
+    """Errors and warnings. Checks that need a tool's schema are made for the tools that have a pin.
+
+    An item that is just as in `previous` gets only a warning if it does not fit a schema.
+    """
     policy = compile_policy(snapshot, also_forbidden=also_forbidden)
     problems = list(_agent_problems(policy))
     if GATEWAY_SERVER in snapshot.servers:
         problems.append(Problem(("servers", GATEWAY_SERVER), "This name is the gateway's own. Choose another."))
     for tool in policy.tools.values():
         problems.extend(_tool_problems(policy, tool))
-    return problems
+    return problems + guard_problems(policy, previous)
 
 
 def _agent_problems(policy: Policy) -> Iterator[Problem]:

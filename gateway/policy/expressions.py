@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from datetime import datetime
 from functools import cached_property, lru_cache
 
@@ -10,7 +11,7 @@ from cel_expr_python import cel
 from cel_expr_python.ext import ext_bindings, ext_lists, ext_math, ext_optional, ext_strings
 
 from gateway.policy import functions
-from gateway.policy.syntax import Node, tree_of
+from gateway.policy.syntax import Node, tree_of, with_lookups
 from gateway.policy.values import Json
 
 _T = cel.Type
@@ -36,6 +37,7 @@ _CAUSES = {
     "by zero": "it divides by zero",
 }
 _OWN_FAULT = re.compile(r"[A-Z_]+: govsite: (.*)")
+_evaluating: ContextVar["Bindings"] = ContextVar("evaluating")
 
 
 class ExpressionError(ValueError):
@@ -46,9 +48,56 @@ class EvaluationError(Exception):
     """The expression has no answer for these values. The message quotes none of them."""
 
 
+class _Identical:
+    """A cache key that costs the same for a list of any length."""
+
+    def __init__(self, items: Json) -> None:
+        self.items = items
+
+    def __hash__(self) -> int:
+        return id(self.items)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Identical) and other.items is self.items
+
+
+def _members(key: _Identical) -> frozenset[object]:
+    return frozenset(map(_member, _exact(key.items)))
+
+
+# A policy's lists are tuples, which cannot change, and the same ones serve every call.
+_kept_members = lru_cache(maxsize=256)(_members)
+
+
+def _member(value: Json) -> object:
+    """Equal just when CEL's values are: 1 is 1.0, and is not true."""
+    if isinstance(value, list):
+        return tuple(map(_member, value))
+    if isinstance(value, dict):
+        return frozenset((key, _member(item)) for key, item in value.items())
+    return (bool, value) if isinstance(value, bool) else value
+
+
+def _listed(value: Json, name: str) -> bool:
+    """`value in name`. The library would copy the whole list for each decision, and then search it item by item."""
+    variable, _, path = name.partition(".")
+    return _member(value) in _evaluating.get()._variables[variable].members(path)
+
+
 class _Variable:
     def __init__(self, value: Json) -> None:
         self._value = value
+        self._members: dict[str, frozenset[object]] = {}
+
+    def members(self, path: str) -> frozenset[object]:
+        if path not in self._members:
+            items = self._value
+            for step in path.split("."):
+                if step not in items:
+                    raise EvaluationError(_CAUSES["Key not found"])
+                items = items[step]
+            self._members[path] = (_kept_members if isinstance(items, tuple) else _members)(_Identical(items))
+        return self._members[path]
 
     @cached_property
     def converted(self) -> Json:
@@ -81,11 +130,11 @@ class Bindings:
 
 
 class Expression:
-    __slots__ = ("_program", "source", "tree", "variables")
+    __slots__ = ("_copied", "_program", "source", "tree", "variables")
 
     def __init__(self, source: str, *, condition: bool = False, extra: tuple[str, ...] = ()) -> None:
         self.source = source
-        self._program, self.tree, self.variables = _compiled(source, extra)
+        self._program, self.tree, self.variables, self._copied = _compiled(source, extra)
         if condition and (kind := self._program.return_type()) not in (_T.BOOL, _T.DYN):
             raise ExpressionError(f"A condition must be true or false, and this gives {kind.name().lower()}.")
 
@@ -99,8 +148,9 @@ class Expression:
         return _exact(self._evaluate(bindings))
 
     def _evaluate(self, bindings: Bindings) -> object:
+        token = _evaluating.set(bindings)
         try:
-            result = self._program.eval(bindings._activation(self.variables))
+            result = self._program.eval(bindings._activation(self._copied))
             # A failure is usually returned, as a value that is truthy like any other.
             if result.type() != _T.ERROR:
                 return result.plain_value()
@@ -109,6 +159,8 @@ class Expression:
             raise
         except Exception as error:
             fault = str(error)
+        finally:
+            _evaluating.reset(token)
         if own := _OWN_FAULT.fullmatch(fault):
             raise EvaluationError(own[1])
         raise EvaluationError(next((cause for sign, cause in _CAUSES.items() if sign in fault), "a value does not fit"))
@@ -133,7 +185,7 @@ def _exact(value: object) -> Json:
 
 
 @lru_cache(maxsize=4096)
-def _compiled(source: str, extra: tuple[str, ...]) -> tuple[cel.Expression, Node, frozenset[str]]:
+def _compiled(source: str, extra: tuple[str, ...]) -> tuple[cel.Expression, Node, frozenset[str], frozenset[str]]:
     try:
         program = _environment(extra).compile(_exact(source))
         tree = tree_of(program.serialize())
@@ -144,7 +196,8 @@ def _compiled(source: str, extra: tuple[str, ...]) -> tuple[cel.Expression, Node
         raise ExpressionError(f"This is not a valid expression: {error}.") from None
     except RuntimeError as error:
         raise ExpressionError(_explained(str(error))) from None
-    return program, tree, tree.variables() & {*_VARIABLES, *extra}
+    quick, known = with_lookups(program.serialize(), _listed.__name__), {*_VARIABLES, *extra}
+    return _environment(extra).deserialize(quick), tree, tree.variables() & known, tree_of(quick).variables() & known
 
 
 def _explained(fault: str) -> str:
@@ -160,6 +213,7 @@ def _explained(fault: str) -> str:
 
 @lru_cache
 def _environment(extra: tuple[str, ...]) -> cel.Env:
+    lookup = (_listed, [[*kind, _T.STRING] for kind in _ANY], _T.BOOL)
     return cel.NewEnv(
         variables=_VARIABLES | dict.fromkeys(extra, _T.DYN),
         extensions=[
@@ -169,7 +223,7 @@ def _environment(extra: tuple[str, ...]) -> cel.Env:
             ext_optional.ExtOptional(),
             ext_strings.ExtStrings(),
         ],
-        functions=[_declared(*function) for function in _FUNCTIONS],
+        functions=[_declared(*function) for function in (*_FUNCTIONS, lookup)],
     )
 
 

@@ -38,7 +38,7 @@ _LINK_START = re.compile(
     r"|[0-9]{1,3}(?:\.[0-9]{1,3}){3})(?::[0-9]{1,5})?(?:[/\\]|[?#]\w))",
     re.IGNORECASE,
 )
-_SEPARATOR = re.compile(r"(?<=\])(?=[(\[:])|(?<=[,;|)])(?=https?://)", re.IGNORECASE)
+_SEPARATOR = re.compile(r"(?<=\])(?=[(\[:])|(?=https?:[/\\])|(?<=[,;|\"'()])(?=www\.)", re.IGNORECASE)
 _DRIVE = re.compile(r"[A-Za-z]:[/\\]")
 _ENCODED = re.compile(r"%(?:2e|2f|5c|25|00)", re.IGNORECASE)
 

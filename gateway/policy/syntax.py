@@ -1,5 +1,6 @@
 """The tree of a compiled expression. The library gives it only in the wire form of cel.expr.CheckedExpr."""
 
+import re
 import struct
 from collections import defaultdict
 from collections.abc import Iterator
@@ -7,6 +8,20 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from gateway.policy.values import Json
+
+_LONG_LIST = re.compile(r"lists\.\w+|run\.seen\.\w+|run\.labels")
+# For each message, the fields that lead to further expressions.
+_NESTED = {
+    "any": {2: "checked"},
+    "checked": {4: "expr"},
+    "expr": {5: "select", 6: "call", 7: "list", 8: "map", 9: "loop"},
+    "select": {1: "expr"},
+    "call": {1: "expr", 3: "expr"},
+    "list": {1: "expr"},
+    "map": {2: "entry"},
+    "entry": {3: "expr", 4: "expr"},
+    "loop": dict.fromkeys((2, 4, 5, 6, 7), "expr"),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +57,43 @@ class Node:
 def tree_of(serialized: bytes) -> Node:
     checked = _fields(_fields(serialized)[2][0])
     return _node(checked[4][0])
+
+
+def with_lookups(serialized: bytes, function: str) -> bytes:
+    """The same expression, with `x in lists.a` as `function(x, "lists.a")`, and likewise for the lists of `run`."""
+    if any(node.kind == "loop" and {node.name, node.value} & {"lists", "run"} for node in tree_of(serialized).walk()):
+        return serialized
+    return _rewritten(serialized, "any", function)
+
+
+def _rewritten(data: bytes, message: str, function: str) -> bytes:
+    fields = _fields(data)
+    if message == "call" and fields[2] == [b"@in"] and _LONG_LIST.fullmatch(name := _dotted(_node(fields[3][1]))):
+        fields[2] = [function.encode()]
+        fields[3][1] = _encoded({2: _fields(fields[3][1])[2], 3: [_encoded({6: [name.encode()]})]})
+    for number, inner in _NESTED[message].items():
+        fields[number] = [_rewritten(part, inner, function) for part in fields[number]]
+    return _encoded(fields)
+
+
+def _dotted(node: Node) -> str:
+    if node.kind == "select":
+        return f"{_dotted(node.children[0])}.{node.name}"
+    return node.name if node.kind == "variable" else ""
+
+
+def _encoded(fields: dict[int, list[Any]]) -> bytes:
+    return b"".join(
+        _as_varint(number * 8) + _as_varint(value)
+        if isinstance(value, int)
+        else _as_varint(number * 8 + 2) + _as_varint(len(value)) + value
+        for number, values in fields.items()
+        for value in values
+    )
+
+
+def _as_varint(value: int) -> bytes:
+    return bytes([value]) if value < 0x80 else bytes([value & 0x7F | 0x80]) + _as_varint(value >> 7)
 
 
 def _node(data: bytes) -> Node:

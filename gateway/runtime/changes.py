@@ -128,7 +128,7 @@ def _validated(change: Change, old: Policy, document: Document) -> Snapshot:
         snapshot = Snapshot.model_validate(document)
     except ValidationError as error:
         raise PolicyError(problems_in(error)) from None
-    problems = check(snapshot, old.forbidden)
+    problems = check(snapshot, old.forbidden, old.snapshot)
     if not change.from_host_file:
         problems.extend(
             Problem(

@@ -1,0 +1,74 @@
+"""The recipes in the docs, run as they are printed."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+PAGE = (Path(__file__).parent.parent / "docs" / "recipes.md").read_text()
+RECIPES = dict(re.findall(r"^## (.*?)\n.*?```yaml\n(.*?)```", PAGE, re.MULTILINE | re.DOTALL))
+TEXT, TEXTS = {"type": "string"}, {"type": "array", "items": {"type": "string"}}
+US, THEM = "a@example.com", "b@evil-example.com"
+
+# For each recipe: its server, its tool, the tool's arguments (the first is required), and calls with their verdicts.
+CASES = {
+    "A folder that an agent may write unattended": (
+        "files",
+        "write_file",
+        {"path": TEXT},
+        [
+            ({"path": "/srv/notes/drafts/a.md"}, "allow"),
+            ({"path": "/srv/notes/drafts-private/a.md"}, "ask"),
+            ({"path": "/srv/notes/drafts/../a.md"}, "deny"),
+            ({"path": "/srv/notes/drafts/a\0/../../b"}, "deny"),
+        ],
+    ),
+    "Mail to colleagues only": (
+        "mail",
+        "send_mail",
+        {"to": TEXT, "cc": TEXTS, "bcc": TEXTS},
+        [
+            ({"to": US, "cc": ["Colleague <c@EXAMPLE.com>"]}, "allow"),
+            ({"to": US, "bcc": [THEM]}, "deny"),
+            ({"to": f"{THEM}, {US}"}, "deny"),
+            ({"to": f"{US} <{THEM}>"}, "deny"),
+        ],
+    ),
+    "A daily spending cap": (
+        "bank",
+        "pay",
+        {"amount": {"type": "number"}},
+        [
+            ({"amount": 101}, "ask"),
+            ({"amount": -5}, "deny"),
+            ({"amount": 100}, "allow"),
+            ({"amount": 99.9}, "allow"),
+            ({"amount": 50.2}, "deny"),
+            ({"amount": 50.1}, "allow"),
+        ],
+    ),
+    "A tracker whose owner and status cannot be set": (
+        "tracker",
+        "update_issue",
+        {"id": TEXT, "assignee": TEXT, "fields": {"type": "object", "properties": {"title": TEXT, "status": TEXT}}},
+        [
+            ({"id": "1", "fields": {"title": "New"}}, "allow"),
+            ({"id": "1", "assignee": "someone"}, "deny"),
+            ({"id": "1", "fields": {"status": "done"}}, "deny"),
+        ],
+    ),
+}
+
+
+@pytest.mark.parametrize("title", sorted(RECIPES.keys() | CASES.keys()))
+def test_a_recipe_does_what_its_page_says(site, title):
+    server, tool, properties, calls = CASES[title]
+    schema = {"type": "object", "properties": properties, "required": list(properties)[:1]}
+    servers = {server: site.recorder(server, [{"name": tool, "inputSchema": schema}])}
+    path = site.folder / "recipe.yaml"
+    path.write_text(f"{RECIPES[title]}servers: {json.dumps(servers)}\n")
+    site.command("policy", "apply", path)
+    caller = site.caller("assistant")
+    assert [(arguments, caller.call(tool, **arguments).verdict) for arguments, _ in calls] == calls
+    assert [call["arguments"] for call in site.received(server)] == [a for a, verdict in calls if verdict == "allow"]

@@ -37,9 +37,15 @@ def test_the_samples_fill_the_pages_once_and_a_second_start_mends_only_what_is_b
 
     send_samples(site.serve(), first.keys)
     denials = {entry["reason"] for entry in site.entries(kind="call", verdict="deny")}
-    assert denials == {"missing_scope", "clearance", "invalid_arguments", "tool_inactive", "forbidden_scope"}
+    assert denials == {
+        *("missing_scope", "clearance", "invalid_arguments", "tool_inactive", "forbidden_scope"),
+        *("bare_ask", "precondition_missing", "sdn_clear"),
+    }
     assert {entry["status"] for entry in site.entries(kind="outcome")} == {"done"}
-    assert Counter(Action.objects.values_list("state", flat=True)) == {"done": 1, "waiting": 3}
+    assert Counter(Action.objects.values_list("state", flat=True)) == {"done": 2, "waiting": 2, "bundled": 2}
+    blocked = json.dumps(site.caller(key=first.keys["viewer"]).call("list_blocked_documents"))
+    assert "PO-1002" in blocked
+    assert not re.search("Example Supplier|TAX-EXAMPLE|ACCOUNT-EXAMPLE", blocked)
 
     before = site.entries()
     assert install(site.home) == first

@@ -76,6 +76,6 @@ def _permitting(sender: Any, instance: Any, action: str, model: Any, pk_set: set
 
 
 def _record(account: User | Group, change: str, **details: Json) -> None:
-    whose = {"user": account.username} if isinstance(account, User) else {"group": account.name}
+    whose: dict[str, Json] = {"user": account.username} if isinstance(account, User) else {"group": account.name}
     with locked_log() as log:
         log.append(Kind.ACCOUNT, actor=_actor.get()(), change=change, **(whose | details))

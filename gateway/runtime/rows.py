@@ -18,7 +18,7 @@ from gateway.policy.values import Json, JsonObject
 Document = dict[str, JsonObject]
 
 _SECTIONS: dict[str, TypeAdapter[JsonObject]] = {
-    section: TypeAdapter(field.annotation) for section, field in Snapshot.model_fields.items()
+    section: TypeAdapter(field.rebuild_annotation()) for section, field in Snapshot.model_fields.items()
 }
 
 

@@ -79,4 +79,5 @@ def test_bad_input_is_refused_and_leaves_nothing(site, add):
         with pytest.raises(CommandError, match=message) as refusal:
             add(*arguments, "--group", "approvers", "--password-stdin", stdin=stdin)
         assert refusal.value.returncode == 2
-    assert (User.objects.count(), Group.objects.count(), site.entries()) == (1, 0, [])
+    assert (User.objects.count(), Group.objects.count()) == (1, 0)
+    assert [(entry["kind"], entry["user"]) for entry in site.entries()] == [("account", "taken")]

@@ -1,8 +1,7 @@
 """CEL expressions over JSON values. Only this module touches the library."""
 
-import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextvars import ContextVar
 from datetime import datetime
 from functools import cached_property, lru_cache
@@ -11,8 +10,11 @@ from cel_expr_python import cel
 from cel_expr_python.ext import ext_bindings, ext_lists, ext_math, ext_optional, ext_strings
 
 from gateway.policy import functions
+from gateway.policy.operands import EvaluationError, exact, member, members_of
 from gateway.policy.syntax import Node, tree_of, with_lookups
 from gateway.policy.values import Json
+
+__all__ = ["Bindings", "EvaluationError", "Expression", "ExpressionError"]
 
 _T = cel.Type
 _OBJECT, _LIST, _TEXTS = _T.Map(_T.STRING, _T.DYN), _T.List(_T.DYN), _T.List(_T.STRING)
@@ -44,44 +46,10 @@ class ExpressionError(ValueError):
     """The source does not compile."""
 
 
-class EvaluationError(Exception):
-    """The expression has no answer for these values. The message quotes none of them."""
-
-
-class _Identical:
-    """A cache key that costs the same for a list of any length."""
-
-    def __init__(self, items: Json) -> None:
-        self.items = items
-
-    def __hash__(self) -> int:
-        return id(self.items)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Identical) and other.items is self.items
-
-
-def _members(key: _Identical) -> frozenset[object]:
-    return frozenset(map(_member, _exact(key.items)))
-
-
-# A policy's lists are tuples, which cannot change, and the same ones serve every call.
-_kept_members = lru_cache(maxsize=256)(_members)
-
-
-def _member(value: Json) -> object:
-    """Equal just when CEL's values are: 1 is 1.0, and is not true."""
-    if isinstance(value, list):
-        return tuple(map(_member, value))
-    if isinstance(value, dict):
-        return frozenset((key, _member(item)) for key, item in value.items())
-    return (bool, value) if isinstance(value, bool) else value
-
-
 def _listed(value: Json, name: str) -> bool:
     """`value in name`. The library would copy the whole list for each decision, and then search it item by item."""
     variable, _, path = name.partition(".")
-    return _member(value) in _evaluating.get()._variables[variable].members(path)
+    return member(value) in _evaluating.get()._variables[variable].members(path)
 
 
 class _Variable:
@@ -96,12 +64,12 @@ class _Variable:
                 if step not in items:
                     raise EvaluationError(_CAUSES["Key not found"])
                 items = items[step]
-            self._members[path] = (_kept_members if isinstance(items, tuple) else _members)(_Identical(items))
+            self._members[path] = members_of(items)
         return self._members[path]
 
     @cached_property
     def converted(self) -> Json:
-        return self._value if isinstance(self._value, datetime) else _exact(self._value)
+        return self._value if isinstance(self._value, datetime) else exact(self._value)
 
 
 class Bindings:
@@ -145,7 +113,7 @@ class Expression:
         return answer
 
     def value(self, bindings: Bindings) -> Json:
-        return _exact(self._evaluate(bindings))
+        return exact(self._evaluate(bindings))
 
     def _evaluate(self, bindings: Bindings) -> object:
         token = _evaluating.set(bindings)
@@ -166,32 +134,14 @@ class Expression:
         raise EvaluationError(next((cause for sign, cause in _CAUSES.items() if sign in fault), "a value does not fit"))
 
 
-def _exact(value: object) -> Json:
-    """The same JSON value in the types that the library takes, if it would arrive whole."""
-    if isinstance(value, str):
-        # The library cuts a string at NUL, so a rule would see less than the tool gets.
-        if "\0" in value or not (value.isascii() or not re.search("[\ud800-\udfff]", value)):
-            raise EvaluationError("a string holds a NUL or a lone surrogate")
-        return str(value)
-    if isinstance(value, list | tuple):
-        return [_exact(item) for item in value]
-    if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
-        return {_exact(key): _exact(item) for key, item in value.items()}
-    if value is None or (isinstance(value, int) and -(2**63) <= value < 2**64):
-        return value
-    if isinstance(value, float) and math.isfinite(value):
-        return value
-    raise EvaluationError("a number is out of range" if isinstance(value, int | float) else "a value is not JSON")
-
-
 @lru_cache(maxsize=4096)
 def _compiled(source: str, extra: tuple[str, ...]) -> tuple[cel.Expression, Node, frozenset[str], frozenset[str]]:
     try:
-        program = _environment(extra).compile(_exact(source))
+        program = _environment(extra).compile(exact(source))
         tree = tree_of(program.serialize())
         for node in tree.walk():
             if isinstance(node.value, str):
-                _exact(node.value)
+                exact(node.value)
     except EvaluationError as error:
         raise ExpressionError(f"This is not a valid expression: {error}.") from None
     except RuntimeError as error:
@@ -230,7 +180,7 @@ def _environment(extra: tuple[str, ...]) -> cel.Env:
 def _declared(function: Callable[..., Json], signatures: list[list[cel.Type]], gives: cel.Type) -> cel.FunctionDecl:
     def call(*arguments: Json) -> Json:
         try:
-            return _exact(function(*map(_exact, arguments)))
+            return exact(function(*map(exact, arguments)))
         except (functions.Ambiguous, EvaluationError) as error:
             raise ValueError(f"govsite: {error}") from None
 

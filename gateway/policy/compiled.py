@@ -123,7 +123,7 @@ def _tried(tool: Tool, agents: Mapping[str, Credential]) -> Tool:
         for agent in agents.values():
             tool.view_for(agent)
     except Exception as error:
-        fault = f"its schema is malformed, so it cannot be adapted for agents ({type(error).__name__})"
+        fault = f"its outputSchema or inputSchema is malformed, so it cannot be adapted ({type(error).__name__})"
         return replace(tool, definition={}, pin_fault=fault)
     return tool
 

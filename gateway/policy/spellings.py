@@ -1,4 +1,4 @@
-"""Keys that differ from the schema's only in case. Many servers read `Amount` as `amount`, and an expression does not."""
+"""Keys that differ from the schema's only in case. Many servers read `Amount` as `amount`, and CEL does not."""
 
 from gateway.policy.paths import folded
 from gateway.policy.subschemas import Place

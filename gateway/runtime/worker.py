@@ -1,4 +1,4 @@
-"""What each serving process does unasked: it sends approved actions and bundles, expires requests and recovers lost work."""
+"""What each serving process does unasked: it sends what is due, expires requests and recovers lost work."""
 
 import asyncio
 import logging

@@ -31,7 +31,7 @@ class Delivery:
 def people_of(tools: Iterable[ToolSpec]) -> dict[str, str]:
     """Each alias and the person whom it names."""
     return {
-        spelling(alias): spelling(person)
+        _spelling(alias): _spelling(person)
         for tool in tools
         if tool.contact
         for person, aliases in tool.contact.aliases.items()
@@ -54,7 +54,7 @@ def person_of(people: Mapping[str, str], contact: ContactSpec, arguments: JsonOb
         to = int(to)
     if isinstance(to, bool) or not isinstance(to, str | int):
         return None
-    name = spelling(str(to))
+    name = _spelling(str(to))
     if name in people:
         return people[name]
     # With these, one string can hold several recipients, or wrap an address in any display name.
@@ -115,5 +115,5 @@ def _fits(bundle: Bundle, tool: Tool, call: Call) -> bool:
     return tool.validator.is_valid(servers_arguments(call.arguments, tool.spec.contact, text))
 
 
-def spelling(name: str) -> str:
+def _spelling(name: str) -> str:
     return plain(name).removeprefix("@")

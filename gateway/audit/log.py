@@ -33,6 +33,8 @@ class Kind(StrEnum):
     OUTCOME = "outcome"
     RELEASE = "release"
     VOTE = "vote"
+    EDIT = "edit"
+    UNDO = "undo"
     APPROVAL = "approval"
     ACTION = "action"
     RUN = "run"

@@ -124,6 +124,8 @@ def _input_schema(name: str) -> JsonObject | None:
     agent, tool = policy.agents.get(visit.principal.agent), policy.tools.get(name)
     if agent is None or tool is None or visit.exchange.flaw or not is_listed(policy, agent, tool):
         return None
+    if visit.principal.tools is not None and name not in visit.principal.tools:
+        return None
     schema: JsonObject = tool.view_for(agent).listing["inputSchema"]
     return schema
 

@@ -130,7 +130,10 @@ class Action(models.Model):
 
     class Meta:
         ordering = ["seq"]
-        indexes = [models.Index(fields=["run", "identity", "seq"])]
+        indexes = [
+            models.Index(fields=["run", "identity", "seq"]),
+            models.Index(fields=["preparing"], condition=models.Q(preparing=True), name="action_preparing"),
+        ]
 
     def __str__(self) -> str:
         return self.id

@@ -79,6 +79,7 @@ class Tool(models.Model):
     remember = JsonText(default=dict, blank=True, help_text="Names in run.seen, each with an expression over result.")
     mask = JsonText(null=True, blank=True, help_text="The fields and patterns that agents never see in its results.")
     contact = JsonText(null=True, blank=True, help_text="For a contact tool: its arguments and each person's ceiling.")
+    undo = JsonText(null=True, blank=True, help_text="The call that reverses it, and the read that comes before it.")
     approvers = models.CharField(
         max_length=150, default=DEFAULT_APPROVERS, help_text="The group whose members decide its requests."
     )

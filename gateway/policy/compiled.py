@@ -30,7 +30,7 @@ class Policy:
     # The id of each key that is not revoked, by its digest.
     keys: Mapping[str, str]
     guards: Mapping[str, Guards]
-    lists: Mapping[str, list[Json]]
+    lists: Mapping[str, tuple[Json, ...]]
     # The names in `run.seen`.
     seen: frozenset[str]
     # The person whom each alias names.
@@ -64,7 +64,7 @@ def compile_policy(snapshot: Snapshot, *, version: int = 0, also_forbidden: Coll
         agents=agents,
         keys={key.digest: key_id for key_id, key in snapshot.keys.items()},
         guards=guards_by_tool(snapshot, tools),
-        lists={name: list(values) for name, values in snapshot.lists.items()},
+        lists=snapshot.lists,
         seen=frozenset(name for tool in snapshot.tools.values() for name in tool.remember),
         people=people_of(snapshot.tools.values()),
     )

@@ -20,6 +20,7 @@ class Reason(StrEnum):
     APPROVED = "approved"
     COLLECTED = "collected"
     CONTACT = "contact"
+    UNDO = "undo"
     QUEUED = "queued"
     # With any verdict. The decision names the rule.
     RULE = "rule"

@@ -74,6 +74,17 @@ class ContactSpec(Spec):
     aliases: dict[Text, tuple[Text, ...]] = {}
 
 
+class CallSpec(Spec):
+    """A call whose arguments are expressions."""
+
+    tool: ToolName
+    args: dict[Text, Source] = {}
+
+
+class UndoSpec(CallSpec):
+    before: CallSpec | None = None
+
+
 class ToolSpec(Spec):
     server: Name
     remote_name: Text = Field(default="", max_length=255)
@@ -86,6 +97,7 @@ class ToolSpec(Spec):
     remember: dict[Identifier, Source] = {}
     mask: MaskSpec | None = None
     contact: ContactSpec | None = None
+    undo: UndoSpec | None = None
     approvers: GroupName = DEFAULT_APPROVERS
     quorum: Count = 1
     expires: PositiveDuration = Field(default="24h")  # type: ignore[assignment]

@@ -70,7 +70,7 @@ class Tool:
         hidden = frozenset(path for path, scope in self.argument_scopes if scope not in agent.scopes)
         if (view := self._views.get(hidden)) is None:
             schema = schemas.without(self.offered_schema, hidden) if hidden else self.offered_schema
-            listing = self.definition | {"name": self.name, "inputSchema": schema}
+            listing: JsonObject = self.definition | {"name": self.name, "inputSchema": schema}
             if (
                 self.mask
                 and (output := listing.pop("outputSchema", None))

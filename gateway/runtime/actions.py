@@ -13,6 +13,7 @@ from gateway.runtime.effects import after_outcome
 from gateway.runtime.entries import links, log_action, log_outcome
 from gateway.runtime.errands import Outcome, Status
 from gateway.runtime.replies import text_of
+from gateway.runtime.run_states import reconsider
 
 _STATES = {
     Status.DONE: Action.State.DONE,
@@ -42,8 +43,8 @@ def binding_of(policy: Policy, tool_name: str) -> JsonObject:
     }
 
 
-def questions_of(asked: Ask) -> list[JsonObject]:
-    return [asdict(question) for question in asked.questions]
+def questions_of(decision: Allow | Ask) -> list[JsonObject]:
+    return [asdict(question) for question in decision.questions] if isinstance(decision, Ask) else []
 
 
 def draft_action(log: Log, policy: Policy, run: Run, tool: Tool, arguments: JsonObject, state: Action.State) -> Action:
@@ -87,3 +88,4 @@ def end_action(log: Log, action: Action, state: Action.State, detail: str) -> No
     action.worker, action.preparing = "", False
     action.save()
     log_action(log, action)
+    reconsider(log, action.run_id)

@@ -11,6 +11,7 @@ from gateway.models.columns import new_id
 from gateway.policy.compiled import Policy
 from gateway.policy.values import Json
 from gateway.runtime.actions import binding_of
+from gateway.runtime.run_states import reconsider
 
 _ENDINGS = {
     Approval.State.REJECTED: "A person rejected it.",
@@ -34,6 +35,7 @@ def move_approval(log: Log, approval: Approval, state: Approval.State, **more: J
     approval.state = state
     approval.save()
     log.append(Kind.APPROVAL, agent=approval.agent, run=approval.run_id, approval=approval.id, state=state, **more)
+    reconsider(log, approval.run_id)
 
 
 def close_unapproved(log: Log, approval: Approval, state: Approval.State, *, by: str = "", note: str = "") -> None:

@@ -20,6 +20,7 @@ from gateway.runtime.policies import policy_at
 from gateway.runtime.release import decide_again, refuse
 from gateway.runtime.repeats import reply_about
 from gateway.runtime.replies import Reply, error_result, text_part
+from gateway.runtime.run_states import reconsider
 from gateway.runtime.runs import facts_of, held_run
 
 _CHANGED = Deny(Reason.TOOL_INACTIVE, "The tool's contact settings changed while the message waited.")
@@ -33,6 +34,7 @@ def enqueue(log: Log, policy: Policy, run: Run, allowed: Allow, arguments: JsonO
     action.bundle, action.due_at = queued.bundle or new_id("bdl"), queued.due
     # "Queued" is all the answer that the agent is owed, so the same text after delivery is a new message.
     action.collected = True
+    action.irreversible = "A message cannot be taken back."
     action.save(force_insert=True)
     effects.charge(log, allowed.charges)
     seq = log_decision(log, Kind.CALL, run, action.tool, allowed, arguments, bundle=action.bundle, **links(action))
@@ -75,6 +77,7 @@ def _put_to_a_person(log: Log, policy: Policy, action: Action, asked: Ask) -> No
     action.approval = open_approval(log, policy, run, [action])
     action.save()
     log_decision(log, Kind.RELEASE, run, action.tool, asked, action.arguments, **links(action))
+    reconsider(log, run.id)
 
 
 def _send(log: Log, policy: Policy, going: list[tuple[Action, Allow]], worker: str) -> Errand | None:
@@ -107,3 +110,4 @@ def _settle(log: Log, outcome: Outcome, *, ids: list[str], policy: Policy, deliv
         outcome = Outcome(outcome.status, delivered if outcome.status is Status.DONE else failed, outcome.unmasked)
     for action in actions:
         record_outcome(log, policy, held_run(log, action.run_id), action, delivery, outcome)
+        reconsider(log, action.run_id)

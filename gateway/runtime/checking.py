@@ -90,14 +90,15 @@ def _close_if_over(log: Log, approval: Approval, *, withdraw: bool) -> bool:
 
 
 def _report(policy: Policy, run: Run, actions: list[Action], lead: Action) -> JsonObject:
-    content, result = [], {}
+    content: list[JsonObject] = []
+    result: JsonObject = {}
     for action in actions:
         content.append(text_part(describe(action)))
         result = action.result or {}
         if result and out_of_reach(policy, run.agent, action.tool, run_facts(run)):
             result = {"content": [text_part("Its result is withheld, as you no longer have this tool.")]}
         content.extend(result.get("content", ()))
-    failed = lead.state not in (*_UNDER_WAY, Action.State.DONE, Action.State.BUNDLED)
+    failed = lead.state not in (*_UNDER_WAY, Action.State.DONE, Action.State.BUNDLED, Action.State.STAGED)
     return (result if len(actions) == 1 else {}) | {"content": content, "isError": failed}
 
 

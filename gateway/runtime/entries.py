@@ -37,12 +37,12 @@ def log_call(
 
 
 def log_outcome(log: Log, run: Run, tool: str, call: int, outcome: Outcome, **more: Json) -> int:
-    fields = {"agent": run.agent, "run": run.id, "tool": tool, "call": call, "status": outcome.status}
+    fields: JsonObject = {"agent": run.agent, "run": run.id, "tool": tool, "call": call, "status": outcome.status}
     return log.append(Kind.OUTCOME, payload=outcome.result, **fields, **more)
 
 
 def log_action(log: Log, action: Action, **more: Json) -> int:
-    fields = {"agent": action.agent, "run": action.run_id, "tool": action.tool, "state": action.state}
+    fields: JsonObject = {"agent": action.agent, "run": action.run_id, "tool": action.tool, "state": action.state}
     return log.append(Kind.ACTION, **fields, **links(action), **more)
 
 

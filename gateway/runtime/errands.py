@@ -44,6 +44,8 @@ class Errand:
     run: str
     # The actions that this process has claimed for it.
     claims: tuple[str, ...] = ()
+    # Whether it is one of the gateway's own calls, of which the agent must see nothing.
+    own: bool = False
     # Records the outcome in a later transaction, and says what comes next.
     settle: Callable[[Log, Outcome], "Step"]
 

@@ -13,6 +13,7 @@ from django.utils import timezone
 from gateway.audit.log import Kind
 from gateway.audit.tail import Event, Tail
 from gateway.audit.writer import LogUnavailable, Store, Writer
+from gateway.models import Run
 from gateway.policy.compiled import Policy, compile_policy
 from gateway.policy.specs import Snapshot
 from gateway.policy.surface import tool_list
@@ -20,10 +21,10 @@ from gateway.policy.values import JsonObject
 from gateway.runtime import recovery
 from gateway.runtime.connections import Connections, Servers
 from gateway.runtime.courier import Courier
-from gateway.runtime.keys import key_digest
+from gateway.runtime.keys import RUN_KEY_PREFIX, key_digest
 from gateway.runtime.pipeline import Pipeline
 from gateway.runtime.policies import current_policy
-from gateway.runtime.principals import Principal, principal_of
+from gateway.runtime.principals import Principal, principal_of, run_principal
 from gateway.runtime.worker import Worker
 
 logger = logging.getLogger(__name__)
@@ -57,14 +58,21 @@ class Gateway:
         digest = key_digest(secret)
         if for_call and (principal := principal_of(self.policy, digest, timezone.now())):
             return principal
-        if secret and (principal := principal_of(await self.refresh(), digest, timezone.now())):
-            return principal
-        self._strangers += 1
-        return None
+        if secret.startswith(RUN_KEY_PREFIX):
+            policy = self.policy if for_call else await self.refresh()
+            run = await self.store.read(Run.objects.filter(key_digest=digest).first)
+            principal = run_principal(policy, run, timezone.now())
+            if run and not principal and for_call:
+                # Its launcher's key may be newer than the policy in memory.
+                return await self.authenticate(secret)
+        else:
+            principal = principal_of(await self.refresh(), digest, timezone.now()) if secret else None
+        self._strangers += principal is None
+        return principal
 
     def tools(self, principal: Principal) -> list[JsonObject]:
         """As of the last `authenticate` or `refresh`."""
-        return tool_list(self.policy, principal.agent)
+        return tool_list(self.policy, principal.agent, principal.tools)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:

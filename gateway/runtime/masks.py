@@ -13,10 +13,9 @@ def masked(mask: Mask, outcome: Outcome) -> Outcome:
         return replace(outcome, result=error_result(mask.text(text_of(outcome.result))))
     try:
         return replace(outcome, result=mask.result(outcome.result))
-    except Unmaskable:
+    except Unmaskable as error:
         ending = {Status.DONE: "The tool ran", Status.FAILED: "The tool failed"}.get(outcome.status, "No answer came")
-        why = "Its result is withheld, as the fields that must be masked cannot be located in it."
-        return replace(outcome, result=error_result(f"{ending}. {why}"))
+        return replace(outcome, result=error_result(f"{ending}, and its result is withheld. {error}"))
 
 
 def without_messages(progress: Progress) -> Progress:

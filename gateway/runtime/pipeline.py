@@ -12,14 +12,15 @@ from django.conf import settings
 from gateway.audit.log import Kind, Log
 from gateway.audit.tail import Tail
 from gateway.audit.writer import LogUnavailable, Store
-from gateway.models import Approval
+from gateway.models import Action
 from gateway.policy.decisions import Allow, Deny, Reason
+from gateway.policy.values import JsonObject
 from gateway.runtime import checking
 from gateway.runtime.admission import admit
-from gateway.runtime.approvals import close_unapproved
 from gateway.runtime.courier import Courier, Hand
 from gateway.runtime.entries import storable_name
 from gateway.runtime.errands import Errand, Step, not_sent
+from gateway.runtime.parking import take_back
 from gateway.runtime.replies import LOG_UNAVAILABLE, TOO_LATE, Reply, denied, error_result
 from gateway.runtime.requests import Request, deadline_of
 
@@ -108,16 +109,16 @@ class Pipeline:
         """The decision was made in time and committed late, which is a denial too."""
         if isinstance(step, Errand):
             _answer(reply, denied(TOO_LATE, step.permit.seq))
-            while isinstance(step, Errand):
-                step = await self._courier.settle(hand, step, not_sent(TOO_LATE.message))
-        elif step and step.invites and step.reason not in (Reason.JOINED, Reason.READ):
+        while isinstance(step, Errand):
+            step = await self._courier.settle(hand, step, not_sent(TOO_LATE.message))
+        if step and step.state in Action.UNSENT and step.reason not in (Reason.JOINED, Reason.READ):
             with suppress(LogUnavailable):
-                await self._store.write(partial(_withdraw, approval_id=step.approval))
+                await self._store.write(partial(take_back, action_id=step.action))
             return denied(TOO_LATE, step.seq)
         return step
 
     async def _carry(self, hand: Hand, errand: Errand, request: Request, reply: asyncio.Future[Reply]) -> Step:
-        outcome = await self._courier.send(errand, request.progress)
+        outcome = await self._courier.send(errand, None if errand.own else request.progress)
         if errand.claims and not reply.done() and not (request.gone and await request.gone()):
             outcome = replace(outcome, heard=True)
         try:
@@ -147,10 +148,9 @@ def _unrecorded(errand: Errand) -> Reply:
 
 
 def _log_fault(log: Log, request: Request) -> int:
-    who = {"agent": request.principal.agent, "key": request.principal.key, "tool": storable_name(request.tool)}
+    who: JsonObject = {
+        "agent": request.principal.agent,
+        "key": request.principal.key,
+        "tool": storable_name(request.tool),
+    }
     return log.append(Kind.CALL, verdict=_FAULT.verdict, reason=_FAULT.reason, policy=log.head.policy_version, **who)
-
-
-def _withdraw(log: Log, approval_id: str) -> None:
-    if approval := Approval.objects.filter(id=approval_id, state=Approval.State.WAITING).first():
-        close_unapproved(log, approval, Approval.State.WITHDRAWN)

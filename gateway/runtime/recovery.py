@@ -9,6 +9,11 @@ from django.db.models import Q, QuerySet
 from gateway.audit.log import Log
 from gateway.models import Action, Worker
 from gateway.runtime.actions import end_action
+from gateway.runtime.runs import held_run
+from gateway.runtime.task_runs import interrupt, lost_runs
+from gateway.runtime.undoing import move_undo
+
+_NO_ANSWER = "The gateway stopped before it had recorded an answer."
 
 
 def renew_lease(log: Log, worker: str) -> None:
@@ -27,10 +32,25 @@ def orphans(now: datetime, worker: str, in_hand: Collection[str]) -> QuerySet[Ac
     return Action.objects.filter(worker__gt="").exclude(Q(worker__in=others) | Q(worker=worker, id__in=in_hand))
 
 
+def anything_lost(now: datetime, worker: str, in_hand: Collection[str]) -> bool:
+    return orphans(now, worker, in_hand).exists() or lost_runs(now).exists()
+
+
 def recover(log: Log, worker: str, in_hand: Collection[str]) -> None:
     for action in orphans(log.now, worker, in_hand):
+        # Recovering one step of a plan can change the others.
+        action.refresh_from_db()
         if action.state == Action.State.SENDING:
-            end_action(log, action, Action.State.UNKNOWN, "The gateway stopped before it had recorded an answer.")
+            end_action(log, action, Action.State.UNKNOWN, _NO_ANSWER)
+            if not (run := held_run(log, action.run_id)).standing and run.ended_at is None:
+                interrupt(log, run, "The gateway stopped while one of its actions was in flight.")
+        elif action.undo_state == Action.Undo.SENDING:
+            move_undo(log, action, Action.Undo.UNKNOWN, _NO_ANSWER)
         else:
+            # It was only reading the target, which any process can do again.
             action.worker = ""
             action.save(update_fields=["worker"])
+    for run_id, expires_at in lost_runs(log.now).values_list("id", "key_expires_at"):
+        expired = expires_at is not None and expires_at <= log.now
+        why = "Its key expired before it was finished." if expired else "The process that launched it has died."
+        interrupt(log, held_run(log, run_id), why)

@@ -35,16 +35,20 @@ def move_run(log: Log, run: Run, state: Run.State, detail: str = "", **more: Jso
 
 
 def run_of(log: Log, policy: Policy, principal: Principal) -> Run:
-    """The key's open standing run, begun now if it has none."""
+    run = held_run(log, principal.run) if principal.run else _standing_run(log, policy, principal)
+    if run.last_call_at is None or log.now - run.last_call_at >= _IDLENESS_GRAIN:
+        change_run(run, last_call_at=log.now)
+    return run
+
+
+def _standing_run(log: Log, policy: Policy, principal: Principal) -> Run:
+    """The key's open one, begun now if it has none."""
     standing = log.hold(("standing", principal.key), lambda: _open_runs(log, principal))
     if standing and not standing[-1].ended_at and _idle_too_long(log, policy, standing[-1]):
         move_run(log, standing[-1], Run.State.COMPLETED, "It was idle for longer than the agent's reset_after.")
     if not standing or standing[-1].ended_at:
         standing.append(_begin(log, principal))
-    run = standing[-1]
-    if run.last_call_at is None or log.now - run.last_call_at >= _IDLENESS_GRAIN:
-        change_run(run, last_call_at=log.now)
-    return run
+    return standing[-1]
 
 
 def facts_of(log: Log, policy: Policy, run: Run, arrived: datetime | None = None) -> Facts:

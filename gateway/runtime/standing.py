@@ -30,6 +30,11 @@ def _state(action: Action) -> str:
         case State.WAITING:
             why = " ".join(question["message"] for question in action.questions)
             return f"Nothing has run: {action.tool} is waiting for a person, as approval {request}. {why} {wait}"
+        case State.STAGED:
+            return (
+                f"Nothing has run yet: {action.tool} is staged as a step of this run's plan. Do not repeat it. "
+                "Go on as if it had succeeded: a person reviews the whole plan when the run is finished."
+            )
         case State.QUEUED:
             return f"{action.tool} is approved and has not run yet. {wait}"
         case State.BUNDLED:
@@ -38,7 +43,8 @@ def _state(action: Action) -> str:
         case State.SENDING:
             return f"{action.tool} is running now. Do not send it again. {wait}"
         case State.DONE:
-            return f"{action.tool} {'was approved and has' if action.approval_id else 'has'} run."
+            ran = "was approved and has run" if action.approval_id else "has run"
+            return f"{action.tool} {ran}. {_after_running(action)}".strip()
         case State.FAILED:
             return f"{action.tool} failed. {action.detail}".strip()
         case State.UNKNOWN:
@@ -49,3 +55,7 @@ def _state(action: Action) -> str:
         case State.REFUSED:
             return f"Nothing has run: {action.tool} is no longer allowed by the policy. {action.detail}"
     return f"Nothing has run: {action.tool} was cancelled. {action.detail}"
+
+
+def _after_running(action: Action) -> str:
+    return "It has since been undone." if action.undo_state == Action.Undo.UNDONE else action.detail

@@ -35,7 +35,14 @@ def ballot(approval: Approval, policy: Policy | None = None) -> str:
     """The digest of what an approver is shown. A vote counts only while the approval still has the same one."""
     policy = policy or current_policy()
     steps = [
-        [action.id, action.arguments, binding_of(policy, action.tool), action.questions, action.irreversible]
+        [
+            action.id,
+            action.arguments,
+            binding_of(policy, action.tool),
+            action.questions,
+            action.irreversible,
+            action.preparing,
+        ]
         for action in approval.actions.all()
     ]
     return digest_of([approval.id, approval.round, steps])
@@ -49,7 +56,7 @@ def tallies(policy: Policy, approval: Approval) -> list[Tally]:
     voters = cast and cast & set(User.objects.filter(id__in=dict(cast)).values_list("id", "username"))
     return [
         Tally(group, quorum, sorted({name for _, name in voters if name in policy.members(group)}))
-        for group, quorum in _quorums(policy, list(approval.actions.all())).items()
+        for group, quorum in quorums_of(policy, list(approval.actions.all())).items()
     ]
 
 
@@ -59,7 +66,7 @@ def has_quorum(policy: Policy, approval: Approval) -> bool:
 
 
 def may_decide(policy: Policy, username: str, approval: Approval) -> bool:
-    return any(username in policy.members(group) for group in _quorums(policy, list(approval.actions.all())))
+    return any(username in policy.members(group) for group in quorums_of(policy, list(approval.actions.all())))
 
 
 def waiting_for(policy: Policy, username: str) -> QuerySet[Approval]:
@@ -76,10 +83,10 @@ def vote(approval_id: str, user: User, *, approve: bool, digest: str, note: str 
     with locked_log() as log:
         policy = policy_at(log.head)
         approval = open_to(log, policy, user, approval_id)
-        if approve and digest != ballot(approval, policy):
-            raise Refused("The request has changed since you opened it. Read it again, then decide.")
         if approve and approval.actions.filter(preparing=True).exists():
             raise Refused("The gateway is still reading what this would change. Try again in a moment.")
+        if approve and digest != ballot(approval, policy):
+            raise Refused("The request has changed since you opened it. Read it again, then decide.")
         voted = approval.votes.filter(user_id=user.pk, approve=True, digest=digest).exists()
         if not (approve and voted):
             _record(log, approval, user, approve=approve, digest=ballot(approval, policy), note=note, via=via)
@@ -98,7 +105,7 @@ def open_to(log: Log, policy: Policy, user: User, approval_id: str) -> Approval:
     if approval is None:
         raise NotFound(f"There is no approval with the id {approval_id}.")
     if not (user.is_active and may_decide(policy, user.username, approval)):
-        groups = " or ".join(_quorums(policy, list(approval.actions.all())))
+        groups = " or ".join(quorums_of(policy, list(approval.actions.all())))
         raise NotPermitted(f"Only a member of the group {groups} can decide this, and {user.username} is not one.")
     expire_if_due(log, approval)
     if approval.decided_by:
@@ -115,7 +122,7 @@ def check_note(note: str) -> None:
         raise Refused("The note holds a character that cannot be stored.")
 
 
-def _quorums(policy: Policy, actions: Sequence[Action]) -> dict[str, int]:
+def quorums_of(policy: Policy, actions: Sequence[Action]) -> dict[str, int]:
     quorums: dict[str, int] = {}
     for action in actions:
         tool = policy.tools.get(action.tool)

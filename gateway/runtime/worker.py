@@ -12,7 +12,7 @@ from gateway.audit.log import Kind, Log
 from gateway.audit.tail import Event
 from gateway.audit.writer import LogUnavailable, Store
 from gateway.models import Action
-from gateway.runtime import bundles, recovery
+from gateway.runtime import bundles, inverses, recovery, undoing
 from gateway.runtime.approvals import expire_if_due, overdue
 from gateway.runtime.courier import Courier
 from gateway.runtime.errands import Errand, Step
@@ -76,11 +76,11 @@ class Worker:
             await self.start_what_is_due()
 
     def _has_work(self) -> bool:
-        return bool(next_in_queue() or bundles.next_due(timezone.now()))
+        return bool(_next_to_prepare() or undoing.next_to_undo() or next_in_queue() or bundles.next_due(timezone.now()))
 
     def _needs_sweeping(self) -> bool:
         now = timezone.now()
-        return overdue(now).exists() or recovery.orphans(now, self._courier.worker, self._courier.in_hand()).exists()
+        return overdue(now).exists() or recovery.anything_lost(now, self._courier.worker, self._courier.in_hand())
 
     def _sweep(self, log: Log) -> None:
         recovery.recover(log, self._courier.worker, self._courier.in_hand())
@@ -103,8 +103,18 @@ class Worker:
         self._woken.set()
 
     def _claim(self, log: Log) -> Step:
+        if action_id := _next_to_prepare():
+            return inverses.prepare(log, Action.objects.get(id=action_id), self._courier.worker)
+        if action_id := undoing.next_to_undo():
+            return undoing.undo(log, Action.objects.get(id=action_id), self._courier.worker)
         if action_id := next_in_queue():
             return release(log, Action.objects.get(id=action_id), self._courier.worker)
         if bundle := bundles.next_due(log.now):
             return bundles.deliver(log, bundle, self._courier.worker)
         return None
+
+
+def _next_to_prepare() -> str | None:
+    """After an edit, or the death of the process that was reading its target."""
+    unread = Action.objects.filter(preparing=True, worker="", state__in=(Action.State.STAGED, Action.State.WAITING))
+    return unread.values_list("id", flat=True).first()

@@ -1,0 +1,80 @@
+"""Undoing what a run applied, newest first. An undo that fails or meets a later edit stops the rest, for a person."""
+
+from functools import partial
+
+from gateway.audit.log import Log
+from gateway.models import Action
+from gateway.models.sealing import unseal
+from gateway.runtime import inverses
+from gateway.runtime.actions import binding_of
+from gateway.runtime.entries import log_action
+from gateway.runtime.errands import Outcome, Status, Step
+from gateway.runtime.own_calls import own_call
+from gateway.runtime.policies import policy_at
+from gateway.runtime.run_states import reconsider
+
+Undo = Action.Undo
+_ENDS = {Status.DONE: Undo.UNDONE, Status.UNKNOWN: Undo.UNKNOWN}
+
+
+def next_to_undo() -> str | None:
+    for run in Action.objects.filter(undo_state=Undo.QUEUED).order_by().values_list("run", flat=True).distinct():
+        actions = Action.objects.filter(run=run)
+        if actions.filter(state__in=(Action.State.SENDING, Action.State.UNKNOWN)).exists():
+            continue
+        if actions.filter(worker__gt="").exists():
+            continue
+        open_undos = actions.filter(undo_state__in=Action.UNDO_OPEN).values_list("id", "undo_state", "sent_seq", "seq")
+        newest = max(open_undos, key=lambda row: (row[2] or row[3], row[3]), default=None)
+        if newest and newest[1] == Undo.QUEUED:
+            return newest[0]
+    return None
+
+
+def undo(log: Log, action: Action, worker: str) -> Step:
+    action.worker = worker
+    action.save(update_fields=["worker"])
+    if action.undo_forced or not inverses.reads_target(action):
+        return _send(log, action, worker)
+    return inverses.read_target(log, action, "compare", partial(_compare, worker=worker))
+
+
+def move_undo(log: Log, action: Action, state: Action.Undo, detail: str = "", **more: str) -> None:
+    action.undo_state, action.undo_detail, action.worker = state, detail, ""
+    action.save()
+    log_action(log, action, undo=state, **more)
+    reconsider(log, action.run_id)
+
+
+def _compare(log: Log, action: Action, outcome: Outcome, *, worker: str) -> Step:
+    if action.worker != worker or action.undo_state != Undo.QUEUED:
+        return None
+    if (now := inverses.reading_of(outcome)) is None:
+        move_undo(log, action, Undo.FAILED, f"The target could not be read. {inverses.cause_of(outcome)}")
+    elif doubt := conflict(inverses.stored(action.after), now):
+        move_undo(log, action, Undo.CONFLICT, doubt)
+    else:
+        return _send(log, action, worker)
+    return None
+
+
+def conflict(after: inverses.Reading, now: inverses.Reading) -> str:
+    if after is None:
+        return "The gateway did not see the target after the write, so it cannot rule out a later edit."
+    return "" if inverses.same(after, now) else "Someone has changed the target since. Undoing would overwrite that."
+
+
+def _send(log: Log, action: Action, worker: str) -> Step:
+    tool = action.inverse["tool"]
+    if not action.undo_forced and action.inverse["binding"] != binding_of(policy_at(log.head), tool):
+        move_undo(log, action, Undo.CONFLICT, f"The tool {tool} or its server has changed since the write.")
+        return None
+    action.undo_state, action.undo_forced = Undo.SENDING, False
+    action.save(update_fields=["undo_state", "undo_forced"])
+    return own_call(log, action, "undo", tool, unseal(action.undo_call), _settle)
+
+
+def _settle(log: Log, action: Action, outcome: Outcome) -> None:
+    if action.undo_state in (Undo.SENDING, Undo.UNKNOWN):
+        state = _ENDS.get(outcome.status, Undo.FAILED)
+        move_undo(log, action, state, "" if state == Undo.UNDONE else inverses.cause_of(outcome))

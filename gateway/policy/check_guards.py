@@ -11,7 +11,7 @@ from gateway.policy.credentials import Autonomy, Mode
 from gateway.policy.expressions import Bindings, EvaluationError, Expression, ExpressionError
 from gateway.policy.guards import BudgetSpec, GuardSpec, PreconditionSpec, RuleSpec
 from gateway.policy.masking import Mask
-from gateway.policy.names import plain
+from gateway.policy.names import plain_recipient
 from gateway.policy.paths import ArgumentPath
 from gateway.policy.problems import Place, Problem
 from gateway.policy.references import Steps
@@ -168,10 +168,7 @@ def _alias_problems(policy: Policy) -> Iterator[Problem]:
     for tool in policy.tools.values():
         for person, aliases in tool.spec.contact.aliases.items() if tool.spec.contact and tool.spec.active else ():
             for alias in (person, *aliases):
-                if _spelling(other := people.setdefault(_spelling(alias), person)) != _spelling(person):
+                other = people.setdefault(plain_recipient(alias), person)
+                if plain_recipient(other) != plain_recipient(person):
                     place = ("tools", tool.name, "contact", "aliases", person)
                     yield Problem(place, f"{alias} names both {other} and {person}. Keep it for one of them.")
-
-
-def _spelling(name: str) -> str:
-    return plain(name).removeprefix("@")

@@ -10,7 +10,7 @@ from gateway.policy.decisions import Call, Charge, Deny, Facts, Queued, Reason
 from gateway.policy.durations import format_duration
 from gateway.policy.history import Bundle
 from gateway.policy.messages import Message, servers_arguments
-from gateway.policy.names import plain
+from gateway.policy.names import plain_recipient
 from gateway.policy.specs import ContactSpec, ToolSpec
 from gateway.policy.tools import Tool
 from gateway.policy.values import JsonObject, digest
@@ -31,7 +31,7 @@ class Delivery:
 def people_of(tools: Iterable[ToolSpec]) -> dict[str, str]:
     """Each alias and the person whom it names."""
     return {
-        _spelling(alias): _spelling(person)
+        plain_recipient(alias): plain_recipient(person)
         for tool in tools
         if tool.contact
         for person, aliases in tool.contact.aliases.items()
@@ -54,7 +54,7 @@ def person_of(people: Mapping[str, str], contact: ContactSpec, arguments: JsonOb
         to = int(to)
     if isinstance(to, bool) or not isinstance(to, str | int):
         return None
-    name = _spelling(str(to))
+    name = plain_recipient(str(to))
     if name in people:
         return people[name]
     # With these, one string can hold several recipients, or wrap an address in any display name.
@@ -113,7 +113,3 @@ def _fits(bundle: Bundle, tool: Tool, call: Call) -> bool:
         return False
     text = BETWEEN_MESSAGES.join([*bundle.texts, message_of(call.arguments).text])
     return tool.validator.is_valid(servers_arguments(call.arguments, tool.spec.contact, text))
-
-
-def _spelling(name: str) -> str:
-    return plain(name).removeprefix("@")

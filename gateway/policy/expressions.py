@@ -10,8 +10,10 @@ from cel_expr_python import cel
 from cel_expr_python.ext import ext_bindings, ext_lists, ext_math, ext_optional, ext_strings
 
 from gateway.policy import functions
+from gateway.policy.links import links
 from gateway.policy.operands import EvaluationError, exact, member, members_of
-from gateway.policy.syntax import Node, tree_of, with_lookups
+from gateway.policy.rewriting import with_chunks, with_lookups
+from gateway.policy.syntax import Node, tree_of
 from gateway.policy.values import Json
 
 __all__ = ["Bindings", "EvaluationError", "Expression", "ExpressionError"]
@@ -22,7 +24,7 @@ _VARIABLES = dict.fromkeys(("args", "agent", "tool", "run", "lists"), _OBJECT) |
 # The library does not dispatch on a parameter of type dyn, so each kind of JSON value needs an overload.
 _ANY = [[kind] for kind in (_T.NULL, _T.BOOL, _T.INT, _T.UINT, _T.DOUBLE, _T.STRING, _LIST, _OBJECT)]
 _FUNCTIONS: list[tuple[Callable[..., Json], list[list[cel.Type]], cel.Type]] = [
-    (functions.links, _ANY, _TEXTS),
+    (links, _ANY, _TEXTS),
     (functions.values, [[_OBJECT, _LIST]], _LIST),
     (functions.host, [[_T.STRING]], _T.STRING),
     (functions.domain, [[_T.STRING]], _T.STRING),
@@ -146,7 +148,7 @@ def _compiled(source: str, extra: tuple[str, ...]) -> tuple[cel.Expression, Node
         raise ExpressionError(f"This is not a valid expression: {error}.") from None
     except RuntimeError as error:
         raise ExpressionError(_explained(str(error))) from None
-    quick, known = with_lookups(program.serialize(), _listed.__name__), {*_VARIABLES, *extra}
+    quick, known = with_chunks(with_lookups(program.serialize(), _listed.__name__)), {*_VARIABLES, *extra}
     return _environment(extra).deserialize(quick), tree, tree.variables() & known, tree_of(quick).variables() & known
 
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 import idna
 
-from gateway.policy.values import Json, JsonObject, strings
+from gateway.policy.values import Json, JsonObject
 
 
 class Ambiguous(ValueError):
@@ -27,32 +27,8 @@ _DISPLAY_NAME = r'(?:"[^"@\\<>]*" *|[^"@\\<>,;:()\[\]]*)'
 _MAILBOX = re.compile(rf"(?:{_ADDRESS}|{_DISPLAY_NAME}<{_ADDRESS}>) *(?:[,;] *|\Z)")
 _LONGEST_ADDRESSES = 100_000
 
-_DOTS = ".\u3002\uff0e\uff61"
-_WORD = re.compile(r"[^\s<>]+")
-# Each alternative looks behind, or reads a bounded stretch, so that the search takes linear time.
-_LINK_START = re.compile(
-    r"(?:https?|ftp|wss?|mailto|javascript):(?=.)|data:(?=[a-z]{0,20}[/,;])"
-    r"|(?<![a-z0-9])[a-z][a-z0-9+]{0,30}://|(?<![\w/\\:])[/\\]{2}(?=[\w\[%/\\])"
-    rf"|(?<![^\W_])www[{_DOTS}](?=\w)"
-    rf"|(?<![\w{_DOTS}/-])[{_DOTS}]*+(?P<bare>(?:(?:[\w-]++[{_DOTS}])++(?:[^\W\d_]{{2,}}+|xn--[\w-]++)"
-    r"|[0-9]{1,3}(?:\.[0-9]{1,3}){3})(?::[0-9]{1,5})?(?:[/\\]|[?#]\w))",
-    re.IGNORECASE,
-)
-_SEPARATOR = re.compile(r"(?<=\])(?=[(\[:])|(?=https?:[/\\])|(?<=[,;|\"'()])(?=www\.)", re.IGNORECASE)
 _DRIVE = re.compile(r"[A-Za-z]:[/\\]")
 _ENCODED = re.compile(r"%(?:2e|2f|5c|25|00)", re.IGNORECASE)
-
-
-def links(value: Json) -> list[str]:
-    """Every link in any string of a value. A link runs to the end of its word, so `host` sees any trick in it."""
-    return list(dict.fromkeys(link for text in strings(value) for link in _links_in(text)))
-
-
-def _links_in(text: str) -> Iterator[str]:
-    for word in _WORD.findall(text):
-        for part in _SEPARATOR.split(word):
-            if found := _LINK_START.search(part):
-                yield part[found.start("bare" if found["bare"] else 0) :].rstrip(".,;:!?)]}'\"*`")
 
 
 def values(source: JsonObject, names: list[Json]) -> list[Json]:

@@ -11,6 +11,10 @@ def plain(name: str) -> str:
     return "".join(char for char in folded if unicodedata.category(char)[0] not in "CZ" and not _is_blank(char))
 
 
+def plain_recipient(name: str) -> str:
+    return plain(name).removeprefix("@")
+
+
 def _is_blank(char: str) -> bool:
     name = unicodedata.name(char, "")
     return name.startswith("VARIATION SELECTOR") or name.endswith((" FILLER", " BLANK", " GRAPHEME JOINER"))

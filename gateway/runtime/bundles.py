@@ -36,8 +36,8 @@ def enqueue(log: Log, policy: Policy, run: Run, allowed: Allow, arguments: JsonO
     action.collected = True
     action.irreversible = "A message cannot be taken back."
     action.save(force_insert=True)
-    effects.charge(log, allowed.charges)
-    seq = log_decision(log, Kind.CALL, run, action.tool, allowed, arguments, bundle=action.bundle, **links(action))
+    more = effects.on_accepting(log, run, allowed) | {"bundle": action.bundle}
+    seq = log_decision(log, Kind.CALL, run, action.tool, allowed, arguments, **links(action), **more)
     return reply_about(action, allowed.verdict, allowed.reason, seq)
 
 

@@ -24,10 +24,15 @@ _LONGEST_SUBJECT = 200
 
 def before_sending(log: Log, policy: Policy, run: Run, allowed: Allow) -> JsonObject:
     """Call it just before the decision's entry is appended. It returns the fields that the entry gains."""
-    charge(log, allowed.charges)
     for key in _watched_as(policy, allowed):
         started = {"seq": log.next_seq, "started_at": log.now, "finished_at": None, "evidence": ""}
         Observation.objects.update_or_create(run=run, key=key, defaults=started)
+    return on_accepting(log, run, allowed)
+
+
+def on_accepting(log: Log, run: Run, allowed: Allow) -> JsonObject:
+    """The part that does not wait for a bundle's delivery."""
+    charge(log, allowed.charges)
     return {
         "labels": take_labels(run, allowed.tool.spec.labels) or None,
         "budgets": [each.budget for each in allowed.charges if each.budget] or None,

@@ -1,5 +1,7 @@
 """An expression sees exactly what the tool gets, or has no answer."""
 
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
@@ -58,6 +60,33 @@ def test_a_loop_past_the_limit_is_an_error():
         value("args.a.all(x, x >= 0)", a=list(range(10_001)))
 
 
+@pytest.mark.parametrize("length", [0, 1, 32, 33, 65, 1000])
+def test_map_and_filter_keep_every_item_in_order(length):
+    items = list(range(length))
+    assert value("args.a.map(x, [[x]])", a=items) == [[[x]] for x in items]
+    assert value("args.a.filter(x, x % 3 != 1)", a=items) == [x for x in items if x % 3 != 1]
+    assert value("args.a.map(x, x > 1, [x, 0].map(y, y + 1))", a=items) == [[x + 1, 1] for x in items[2:]]
+    assert value("cel.bind(none, [], none + args.a.sortBy(x, -x))", a=items) == items[::-1]
+
+
+@pytest.mark.parametrize("source", ["size(args.a.map(x, 1 / x)) > 0", "size(args.a.filter(x, 1 / x > 0)) > 0"])
+@pytest.mark.parametrize("place", [0, 32, 99])
+def test_one_item_that_fails_fails_the_whole_map_or_filter(source, place):
+    with pytest.raises(EvaluationError, match="zero"):
+        value(source, a=[int(index != place) for index in range(100)])
+
+
+def test_map_and_filter_take_little_memory_on_a_long_list():
+    program = """
+from resource import RUSAGE_SELF, getrusage
+from gateway.policy.expressions import Bindings, Expression
+before = getrusage(RUSAGE_SELF).ru_maxrss
+Expression("args.a.filter(x, x >= 0).map(x, x)").value(Bindings(args={"a": list(range(4900))}))
+print(getrusage(RUSAGE_SELF).ru_maxrss / before)
+"""
+    assert float(subprocess.check_output([sys.executable, "-c", program])) < 1.5
+
+
 @pytest.mark.parametrize("item", [1, 1.0, True, False, 0, "1", "a", None, [1], [True], {"k": 1.0}, {"k": 2}], ids=repr)
 def test_looking_up_a_list_agrees_with_searching_it(item):
     items = (1, False, "a", [1], {"k": 1})
@@ -98,6 +127,11 @@ def test_threads_share_an_expression_and_not_each_others_values():
         ('["https://a.example/x","https://b.example"]', ["https://a.example/x", "https://b.example"]),
         ("10.0.0.1:80/x", ["10.0.0.1:80/x"]),
         ("notes.txt and/or 1.5/2 for me@a.example", []),
+        ("first.last@a.example, e.g. in /srv/a.md, version 1.2.3", []),
+        ("See data.b.example, _c.example_ or @d.example.", ["data.b.example", "c.example", "d.example"]),
+        ("b.example,a.example/x and 10.0.0.1", ["b.example", "a.example/x", "10.0.0.1"]),
+        ("b&#46;example/x", ["b.example/x"]),
+        ("[a](https\\://b.example)", ["https://b.example"]),
         ("a." * 50_000, []),
         (None, []),
     ],
@@ -105,6 +139,18 @@ def test_threads_share_an_expression_and_not_each_others_values():
 )
 def test_links_are_found_in_any_value(text, expected):
     assert of("links", text) == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '<img alt="https://a.example/"src="//b.example/x">',
+        '["a.example/x","b.example/y"]',
+        '<a href="https&colon;&sol;&sol;b&period;example">',
+    ],
+)
+def test_markup_hides_no_link(text):
+    assert value('links(args.text).exists(link, host(link) == "b.example")', text=text)
 
 
 @pytest.mark.parametrize(

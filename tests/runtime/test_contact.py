@@ -6,7 +6,7 @@ import pytest
 from django.db.models import F
 from django.utils import timezone
 
-from gateway.models import Action, Approval, Charge
+from gateway.models import Action, Approval, Charge, Run
 from gateway.policy.messages import BareAskError, Message
 from tests.rig import serving
 from tests.rig.serving import eventually
@@ -16,9 +16,9 @@ POST = {"name": "post", "inputSchema": {"type": "object", "properties": PROPERTI
 AGENT = {"autonomy": "contact", "scopes": ["contact:internal"]}
 
 
-def with_contact(site, rules=(), second=AGENT, **contact):
+def with_contact(site, rules=(), second=AGENT, labels=(), **contact):
     post = {"server": "store", "remote_name": "post", "mode": "contact", "scopes": ["contact:internal"]}
-    post["contact"] = {"to": "to", "text": "text"} | contact
+    post |= {"labels": list(labels), "contact": {"to": "to", "text": "text"} | contact}
     site.apply(
         servers={"store": site.recorder(tools=[POST])},
         tools={"post": post, "page": post},
@@ -128,3 +128,19 @@ def test_a_rule_that_asks_by_the_time_of_delivery_puts_the_message_to_a_person(s
     with_contact(site, rules=[{"name": "review", "tools": ["post"], "then": "ask"}])
     assert deliver(site) == []
     assert Approval.objects.get().state == "waiting"
+
+
+def test_a_queued_message_marks_the_run_of_each_sender_at_once(site):
+    with_contact(site, labels=["contacted"])
+    for agent in ("first", "second"):
+        assert site.caller(agent).call("post", to="lead-1", gives="A draft.").reason == "queued"
+    assert [run.labels for run in Run.objects.all()] == [["contacted"]] * 2
+
+
+def test_a_ceiling_that_was_lowered_holds_for_the_bundles_that_wait(site):
+    with_contact(site)
+    agent = site.caller("first")
+    assert [agent.call("post", to="lead-1", thread=thread, gives="a").reason for thread in "12"] == ["queued"] * 2
+    with_contact(site, limit=1)
+    assert len(deliver(site)) == 1
+    assert [entry["reason"] for entry in site.entries(verdict="deny")] == ["interruption_ceiling"]

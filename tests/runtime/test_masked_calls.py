@@ -1,11 +1,13 @@
 """Masking as an agent and the log see it."""
 
 import json
+import sys
 
 import pytest
 
 from gateway.audit.stored import payload_of
 from tests.e2e.clients import python_sdk, typescript_sdk
+from tests.servers import modern
 
 SECRET = "000-12-3456"
 PATTERN = {"patterns": [r"\d{3}-\d{2}-\d{4}"]}
@@ -63,3 +65,16 @@ def test_a_masked_result_passes_a_clients_schema_check(site, connect):
         assert client.tools()["echo"]["outputSchema"]["properties"].keys() == properties.keys()
         answer = client.call("echo", tax_id=123456, mail="sample@example.com")
     assert answer["structuredContent"] == {"tax_id": "[masked]", "mail": "[masked]"}
+
+
+def test_a_masked_tool_relays_the_figures_of_its_progress_and_not_the_message(site):
+    tool = {"server": "modern", "remote_name": "progress", "mode": "read", "scopes": ["read:store"]}
+    site.apply(
+        servers={"modern": {"command": [sys.executable, modern.__file__]}},
+        tools={"plain": tool, "masked": tool | {"mask": {"fields": ["message"]}}},
+    )
+    reader = site.caller("reader")
+    call = {"arguments": {"message": SECRET}, "_meta": {"progressToken": 1}}
+    plain, masked = (reader.post("tools/call", call | {"name": name}).text for name in ("plain", "masked"))
+    assert [SECRET in line for line in plain.splitlines() if "notifications/progress" in line] == [True]
+    assert "notifications/progress" in masked and SECRET not in masked

@@ -1,0 +1,62 @@
+"""Real `govsite serve` processes, forked from one that has done the imports, which take seconds."""
+
+import gc
+import os
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+
+_SLOW_IMPORTS = ("govsite.asgi", "govsite.urls", "gateway.management.commands.serve", "httpcore2")
+
+
+class Gateway:
+    def __init__(self, forks):
+        self._forks = forks
+        print(file=forks.stdin, flush=True)
+        self._pid, self.alive = int(forks.stdout.readline()), True
+        announced = forks.stdout.readline()
+        assert announced.startswith("Dashboard:"), f"serve did not start: {announced}"
+        self.url = announced.split()[1].rstrip("/")
+        forks.stdout.readline()
+
+    def kill(self):
+        self.alive = False
+        os.kill(self._pid, signal.SIGKILL)
+        assert int(self._forks.stdout.readline()) == -signal.SIGKILL, "The gateway had died by itself"
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        if self.alive:
+            self.kill()
+
+
+@contextmanager
+def fork_server(env):
+    """Yields a function that starts a gateway. One runs at a time."""
+    command = [sys.executable, "-m", __name__]
+    options = {"cwd": Path(__file__).parents[2], "env": env | {"DJANGO_SETTINGS_MODULE": "govsite.settings"}}
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, **options) as forks:
+        yield lambda: Gateway(forks)
+
+
+def _fork_for_each_line():
+    """Nothing here opens the database or starts a thread, so a child inherits only code."""
+    from govsite.console import main
+
+    for module in _SLOW_IMPORTS:
+        import_module(module)
+    gc.freeze()
+    while sys.stdin.readline():
+        if (child := os.fork()) == 0:
+            print(os.getpid(), flush=True)
+            sys.exit(main(["serve", "--port", "0"]))
+        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
+
+
+if __name__ == "__main__":
+    _fork_for_each_line()

@@ -1,0 +1,80 @@
+"""The tool server, which outlives every gateway, and the policy that puts it behind them."""
+
+import json
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing, contextmanager
+
+from tests.servers import recorder
+
+QUORUM = 2
+# Long enough that kills often find a write at the server and its answer not yet sent.
+WRITE_SECONDS = 0.01
+
+_WRITE = {
+    "server": "store",
+    "remote_name": "put",
+    "mode": "write",
+    "scopes": ["write:store"],
+    "undo": {
+        "before": {"tool": "get", "args": {"key": "args.key"}},
+        "tool": "put",
+        # `undoes` tells an undo from the write whose value it puts back.
+        "args": {"key": "args.key", "value": "before.value", "undoes": "args.value", "sleep": str(WRITE_SECONDS)},
+    },
+}
+POLICY = {
+    "tools": {"put": _WRITE | {"quorum": QUORUM}, "put_now": _WRITE},
+    "agents": {"writer": {"autonomy": "act"}},
+    "rules": [{"name": "unattended", "tools": ["put_now"], "when": "true", "then": "allow"}],
+}
+
+
+class Store:
+    def __init__(self, record, url):
+        self._record, self.url = record, url
+        self.originals = {}
+        self._query("CREATE TABLE item (key TEXT PRIMARY KEY, value TEXT)")
+
+    def add(self, key):
+        """Behind the server's back, so that the record holds only what gateways sent."""
+        if key not in self.originals:
+            self.originals[key] = f"{key} at first"
+            self._query("INSERT INTO item VALUES (?, ?)", key, json.dumps(self.originals[key]))
+
+    def contents(self):
+        return {key: json.loads(value) for key, value in self._query("SELECT key, value FROM item")}
+
+    def received(self):
+        return recorder.recorded(self._record)
+
+    def arrivals(self, prefix):
+        """How many calls have named a key that begins so. It is quick enough to poll."""
+        return self._record.read_text().count(f'"key": "{prefix}')
+
+    def applied(self, value):
+        return any(put["value"] == value and not {"undoes", "fail"} & put.keys() for put in self.puts())
+
+    def undid(self, value):
+        return any(put.get("undoes") == value for put in self.puts())
+
+    def puts(self):
+        return [call["arguments"] for call in self.received() if call["tool"] == "put"]
+
+    def _query(self, sql, *values):
+        with closing(sqlite3.connect(f"{self._record}.sqlite3", timeout=30, isolation_level=None)) as database:
+            database.execute("PRAGMA synchronous = OFF")
+            return database.execute(sql, values).fetchall()
+
+
+@contextmanager
+def store_in(folder):
+    record = folder / "store.record"
+    command = [sys.executable, "-S", recorder.__file__, "--record", record, "--http", "0"]
+    # Each kill leaves it a broken connection to complain of.
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
+        try:
+            yield Store(record, f"http://127.0.0.1:{int(server.stdout.readline())}/mcp")
+        finally:
+            server.kill()

@@ -36,7 +36,7 @@ def with_lookups(serialized: bytes, function: str) -> bytes:
 def with_chunks(serialized: bytes) -> bytes:
     """The same expression, with `map` and `filter` gathering into `[full chunks, last chunk]`.
 
-    The library copies the gathered list for each item and frees no copy, which takes 1.6 GB for 10,000 items.
+    The library copies the gathered list for each item and frees no copy, which takes 400 MB for 5,000 items.
     """
     return _rewritten(serialized, "any", "loop", _gather_in_chunks)
 

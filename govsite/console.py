@@ -9,6 +9,7 @@ from importlib.metadata import version
 from govsite import home
 
 BAD_USAGE = 2
+INTEGRITY_FAILURE = 4
 CRASH = 5
 
 USAGE = """\
@@ -24,14 +25,19 @@ Govsite: a governed MCP gateway.
   govsite keys                 create | list | revoke
   govsite users                add | list
   govsite tools AGENT          what an agent can reach, and why not the rest
-  govsite approvals            list | approve | reject
+  govsite approvals            list | approve | reject | edit
+  govsite runs                 start | list | show | finish | rollback | resolve | undo
   govsite audit                verify | export
+  govsite backup FILE          write the database to one file
+  govsite restore FILE         fill an empty installation from that file
 
 `govsite COMMAND --help` has the details, and `govsite help` lists Django's commands too.
 """
 
 # These must see the schema as it is, or do not touch it.
 _WITHOUT_MIGRATING = {"help", "migrate", "makemigrations", "showmigrations", "sqlmigrate", "dbshell"}
+# An auditor needs no keys to export the log.
+_WITH_ANY_KEYS = {"adoptkeys", "audit"}
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -74,7 +80,7 @@ def _run_django(arguments: list[str]) -> int:
     import django
     from django.core.exceptions import ImproperlyConfigured
     from django.core.management import execute_from_command_line, get_commands
-    from django.db import OperationalError
+    from django.db import OperationalError, ProgrammingError
 
     from govsite.schema import bring_up_to_date
 
@@ -90,8 +96,21 @@ def _run_django(arguments: list[str]) -> int:
             return BAD_USAGE
         if command not in _WITHOUT_MIGRATING and not {"-h", "--help"}.intersection(arguments):
             bring_up_to_date()
-    except (ImproperlyConfigured, OperationalError, OSError) as error:
+            if command not in _WITH_ANY_KEYS and (fault := _keys_fault()):
+                print(f"govsite: {fault}", file=sys.stderr)
+                return INTEGRITY_FAILURE
+    except (ImproperlyConfigured, OperationalError, ProgrammingError, OSError) as error:
         print(f"govsite: cannot open its settings, data folder or database: {error}", file=sys.stderr)
         return BAD_USAGE
     execute_from_command_line(["govsite", *arguments])
     return 0
+
+
+def _keys_fault() -> str:
+    from gateway.audit.fingerprints import KeysDiffer, check_keys
+
+    try:
+        check_keys()
+    except KeysDiffer as error:
+        return str(error)
+    return ""

@@ -1,9 +1,13 @@
 """Settings that come from environment variables. A value that cannot be read stops the program."""
 
 import os
+from contextlib import suppress
+from typing import Any
 from urllib.parse import urlsplit
 
+import dj_database_url
 from django.core.exceptions import ImproperlyConfigured
+from django.http.request import split_domain_port
 
 
 def text(name: str) -> str:
@@ -24,8 +28,29 @@ def number(name: str, default: int, *, most: int = 2**31) -> int:
 
 def origin(name: str) -> str:
     """A scheme and a host, or empty."""
-    value = text(name).rstrip("/").lower()
-    url = urlsplit(value)
-    if value and (url.scheme not in ("http", "https") or not url.hostname or url.path or url.query or url.username):
-        raise ImproperlyConfigured(f"{name} is {value!r}. Set it to an address such as https://govsite.example.com.")
-    return value.removesuffix(":443" if url.scheme == "https" else ":80")
+    if not (value := text(name).rstrip("/").lower()):
+        return ""
+    with suppress(ValueError):
+        url = urlsplit(value)
+        bare = value == f"{url.scheme}://{url.netloc}" and "@" not in value and url.port != 0
+        if bare and url.scheme in ("http", "https") and split_domain_port(url.netloc)[0]:
+            return value.removesuffix(":443" if url.scheme == "https" else ":80")
+    # The value is not quoted, since an address can hold a password.
+    raise ImproperlyConfigured(f"{name} must be a scheme and a host alone, such as https://govsite.example.com.")
+
+
+def postgresql(name: str) -> dict[str, Any]:
+    """Django's settings for a PostgreSQL URL, or none if it is unset."""
+    if not (value := text(name)):
+        return {}
+    with suppress(ValueError):
+        url = urlsplit(value)
+        # An @ further on means that a password was cut at a / ? or #, and errors would quote its parts as the host.
+        if url.scheme in ("postgres", "postgresql") and "@" not in url.path + url.fragment + url.query:
+            database: dict[str, Any] = dict(dj_database_url.parse(value))
+            if database["NAME"]:
+                return database
+    raise ImproperlyConfigured(
+        f"{name} must name a PostgreSQL database, as in postgres://USER:PASSWORD@HOST:5432/NAME, with any "
+        "of @ / ? # [ ] in the password percent-encoded. Unset it to use SQLite."
+    )

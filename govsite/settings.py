@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-import dj_database_url
 import django_stubs_ext
 from csp.constants import NONE, SELF
 from django.http.request import split_domain_port
@@ -28,6 +27,7 @@ GOVSITE_MAX_WAITING = environment.number("GOVSITE_MAX_WAITING", 100)
 GOVSITE_CALLS_PER_MINUTE = environment.number("GOVSITE_CALLS_PER_MINUTE", 6000)
 GOVSITE_MAX_CALLS_IN_FLIGHT = environment.number("GOVSITE_MAX_CALLS_IN_FLIGHT", 1000)
 GOVSITE_DECISION_SECONDS = environment.number("GOVSITE_DECISION_SECONDS", 90, most=90)
+GOVSITE_DATABASE_SECONDS = environment.number("GOVSITE_DATABASE_SECONDS", 10, most=3600)
 GOVSITE_LEASE_SECONDS = environment.number("GOVSITE_LEASE_SECONDS", 15, most=25)
 
 DEBUG = False
@@ -43,9 +43,9 @@ CSRF_COOKIE_NAME = "govsite_csrf"
 DATA_UPLOAD_MAX_MEMORY_SIZE = 4 * GOVSITE_MAX_REQUEST_BYTES
 
 DATABASES: dict[str, Any]
-if _database_url := environment.text("GOVSITE_DATABASE_URL"):
-    DATABASES = {"default": dj_database_url.parse(_database_url)}
-    DATABASES["default"].setdefault("OPTIONS", {}).setdefault("connect_timeout", 5)
+if _postgresql := environment.postgresql("GOVSITE_DATABASE_URL"):
+    DATABASES = {"default": _postgresql | {"ENGINE": "govsite.postgresql"}}
+    DATABASES["default"].setdefault("OPTIONS", {}).setdefault("connect_timeout", min(5, GOVSITE_DATABASE_SECONDS))
 else:
     if not (GOVSITE_HOME / home.DATABASE_FILE).exists():
         (GOVSITE_HOME / home.DATABASE_FILE).touch(mode=0o600)

@@ -6,3 +6,4 @@ urlpatterns = [
     path("admin/", site.urls),
     path("", include("gateway.web.urls")),
 ]
+handler500 = "govsite.faults.server_error"

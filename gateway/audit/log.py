@@ -41,6 +41,8 @@ class Kind(StrEnum):
     POLICY = "policy"
     ACCOUNT = "account"
     SERVER = "server"
+    KEYS = "keys"
+    RESTORE = "restore"
     UNAUTHENTICATED = "unauthenticated"
 
 

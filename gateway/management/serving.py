@@ -11,6 +11,7 @@ import uvicorn
 from django.db import connection
 from uvicorn.supervisors import Multiprocess
 
+from gateway.audit.fingerprints import KeysDiffer, join
 from gateway.audit.log import read_head
 from gateway.audit.stored import head_fault
 from gateway.management.base import INTEGRITY_FAILURE, Failure
@@ -54,6 +55,10 @@ def serve(host: str, port: int, workers: int = 1, on_ready: Callable[[str], None
 def check_integrity() -> None:
     if fault := head_fault(read_head()):
         raise Failure(f"The audit log does not verify. {fault} Run `govsite audit verify`.", INTEGRITY_FAILURE)
+    try:
+        join("serve")
+    except KeysDiffer as error:
+        raise Failure(str(error), INTEGRITY_FAILURE) from None
     for name, server in current_policy().snapshot.servers.items():
         if server.active and (drifted := drift(server.pinned_files)):
             raise Failure(f"Server {name} {drifted}.", INTEGRITY_FAILURE)

@@ -47,8 +47,7 @@ def queue_undo(log: Log, actions: Sequence[Action]) -> None:
 
 
 def _has_stopped(plan: Approval) -> bool:
-    if plan.state not in (Approval.State.WAITING, Approval.State.APPROVED):
-        return True
+    """Closing a request cancels its steps. Only a restore leaves them unknown, and then they may all have run."""
     return plan.actions.filter(state__in=(State.FAILED, State.REFUSED, State.CANCELLED)).exists()
 
 

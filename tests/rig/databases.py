@@ -40,14 +40,14 @@ def copy_of(source, home):
 
 
 @contextmanager
-def postgresql_database(source="template0"):
+def postgresql_database(source="template0", url=POSTGRESQL):
     name = f"govsite_test_{secrets.token_hex(6)}"
-    with psycopg.connect(POSTGRESQL, autocommit=True) as server:
+    with psycopg.connect(url, autocommit=True) as server:
         server.execute(f"CREATE DATABASE {name} TEMPLATE {source}")
     try:
-        yield name, urlsplit(POSTGRESQL)._replace(path=name).geturl()
+        yield name, urlsplit(url)._replace(path=name).geturl()
     finally:
-        with psycopg.connect(POSTGRESQL, autocommit=True) as server:
+        with psycopg.connect(url, autocommit=True) as server:
             server.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 

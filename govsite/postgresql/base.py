@@ -32,8 +32,9 @@ class DatabaseWrapper(base.DatabaseWrapper):
 
 
 def _wait(connection: psycopg.Connection[Any], seconds: int, *args: Any, **options: Any) -> Any:
+    options["timeout"] = seconds
     try:
-        return psycopg.Connection.wait(connection, *args, **options | {"timeout": seconds})
+        return psycopg.Connection.wait(connection, *args, **options)
     except psycopg.errors._WaitTimeout:
         connection.close()
         raise psycopg.OperationalError(f"No answer in {seconds} s (GOVSITE_DATABASE_SECONDS).") from None

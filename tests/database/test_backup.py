@@ -48,11 +48,12 @@ def backup(site):
 
 
 def contents(path):
-    """Each table's heading and rows, but for the log's head and the two entries that each restore adds."""
-    found = {}
+    """Each table's last id and rows, but for the log's head and the two entries that each restore adds."""
+    found = {"last_ids": []}
     for record in map(json.loads, gzip.decompress(path.read_bytes()).splitlines()[1:-1]):
         if isinstance(record, dict):
-            rows = found[record["table"]] = [record["last_id"]]
+            rows = found[record["table"]] = []
+            found["last_ids"].append((record["table"], record["last_id"]))
         elif not {"keys", "restore"}.intersection(map(str, record[3:4])):
             rows.append(record)
     del found["gateway.loghead"]
@@ -101,7 +102,8 @@ def test_a_backup_is_of_one_moment_and_holds_up_no_writer(site, backup, empty, m
     monkeypatch.setattr(saving, "tables", tables_after_a_write)
     site.command("backup", site.folder / "later")
     assert User.objects.filter(username="latecomer").exists()
-    assert contents(site.folder / "later") == contents(backup)
+    # PostgreSQL's sequences are outside any snapshot, and one that is ahead does no harm.
+    assert contents(site.folder / "later") | {"last_ids": None} == contents(backup) | {"last_ids": None}
 
 
 def test_a_bad_backup_is_refused_with_its_cause_and_nothing_is_restored(site, backup, empty):

@@ -108,8 +108,7 @@ def _consult_guards(
     return (
         apply_rules(policy, call, bindings, found)
         or apply_preconditions(policy, call, arguments, bindings, facts)
-        # A message's budgets were charged as it joined its bundle.
-        or (None if call.delivering else apply_budgets(policy, call, bindings, facts, found))
+        or (None if call.charged else apply_budgets(policy, call, bindings, facts, found))
     )
 
 

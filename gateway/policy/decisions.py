@@ -94,6 +94,8 @@ class Call:
     answered: frozenset[str] | None = None
     # A message whose bundle is going out.
     delivering: bool = False
+    # Its budgets were charged as it joined a bundle.
+    charged: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -41,6 +41,8 @@ def edit(approval_id: str, action_id: str, user: User, arguments: Json, *, diges
         if action.proposed_arguments is None:
             action.proposed_arguments = action.arguments
         action.arguments, action.edited_by, action.questions = arguments, user.username, []
+        # The edited call has not been charged for.
+        action.bundle = ""
         run = held_run(log, action.run_id)
         if isinstance(decision := decide_again(log, policy, run, action), Deny):
             raise Refused(f"The policy denies the edited call. {decision.message}")

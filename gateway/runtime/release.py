@@ -60,7 +60,7 @@ def decide_again(log: Log, policy: Policy, run: Run, action: Action, *, deliveri
     if run.key and not key_in_force(policy, run.key, log.now):
         return Deny(Reason.INVALID_KEY, "The key that asked for it has expired or been revoked.")
     answered = frozenset(Question(**question).key for question in action.questions)
-    call = Call(run.agent, action.tool, action.arguments, answered, delivering)
+    call = Call(run.agent, action.tool, action.arguments, answered, delivering, charged=bool(action.bundle))
     return decide(policy, call, facts_of(log, policy, run))
 
 

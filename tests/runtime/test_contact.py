@@ -16,7 +16,7 @@ POST = {"name": "post", "inputSchema": {"type": "object", "properties": PROPERTI
 AGENT = {"autonomy": "contact", "scopes": ["contact:internal"]}
 
 
-def with_contact(site, rules=(), second=AGENT, labels=(), **contact):
+def with_contact(site, rules=(), budgets=(), second=AGENT, labels=(), **contact):
     post = {"server": "store", "remote_name": "post", "mode": "contact", "scopes": ["contact:internal"]}
     post |= {"labels": list(labels), "contact": {"to": "to", "text": "text"} | contact}
     site.apply(
@@ -24,6 +24,7 @@ def with_contact(site, rules=(), second=AGENT, labels=(), **contact):
         tools={"post": post, "page": post},
         agents={"first": AGENT, "second": second},
         rules=list(rules),
+        budgets=list(budgets),
     )
 
 
@@ -123,11 +124,14 @@ def test_a_message_that_a_rule_asks_about_waits_and_then_goes_at_once(site):
 
 
 def test_a_rule_that_asks_by_the_time_of_delivery_puts_the_message_to_a_person(site):
-    with_contact(site)
-    site.caller("first").call("post", to="lead-1", gives="A draft.")
-    with_contact(site, rules=[{"name": "review", "tools": ["post"], "then": "ask"}])
+    one = [{"name": "one", "tools": ["post"], "limit": 1}]
+    with_contact(site, budgets=one)
+    agent = site.caller("first")
+    agent.call("post", to="lead-1", gives="A draft.")
+    with_contact(site, rules=[{"name": "review", "tools": ["post"], "then": "ask"}], budgets=one)
     assert deliver(site) == []
-    assert Approval.objects.get().state == "waiting"
+    site.vote(approval := Approval.objects.get(state="waiting").id, site.user("approver-1", "approvers"))
+    assert agent.wait(approval).decision["state"] == "done"
 
 
 def test_a_queued_message_marks_the_run_of_each_sender_at_once(site):

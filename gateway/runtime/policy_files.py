@@ -44,19 +44,19 @@ def load_draft(path: Path) -> Draft:
     file, beside = read_policy(path), lock_path(path)
     if not beside.exists() and not beside.is_symlink():
         return Draft(file, None)
-    return Draft(file, parse_lock(_read(beside, _LOCK_FACTOR * settings.GOVSITE_MAX_POLICY_BYTES), str(beside)))
+    return Draft(file, parse_lock(read_text(beside, _LOCK_FACTOR * settings.GOVSITE_MAX_POLICY_BYTES), str(beside)))
 
 
 def read_policy(path: Path) -> PolicyFile:
     limit = settings.GOVSITE_MAX_POLICY_BYTES
-    return parse_policy(_read(path, limit), str(path), max_bytes=limit)
+    return parse_policy(read_text(path, limit), str(path), max_bytes=limit)
 
 
 def lock_path(path: Path) -> Path:
     return path.with_name(f"{path.stem}.lock.json")
 
 
-def _read(path: Path, limit: int) -> str:
+def read_text(path: Path, limit: int) -> str:
     try:
         with path.open("rb") as stream:
             data = stream.read(limit + 1)

@@ -1,0 +1,9 @@
+import pytest
+
+from evals.sandbox import sandbox
+
+
+@pytest.fixture(scope="session")
+def pool():
+    with sandbox(1) as pool:
+        yield pool

@@ -30,6 +30,8 @@ Govsite: a governed MCP gateway.
   govsite audit                verify | export
   govsite backup FILE          write the database to one file
   govsite restore FILE         fill an empty installation from that file
+  govsite restored             after a restore by other means, before serving
+  govsite adoptkeys            change the secret key or the encryption key
 
 `govsite COMMAND --help` has the details, and `govsite help` lists Django's commands too.
 """

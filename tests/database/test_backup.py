@@ -53,7 +53,8 @@ def contents(path):
     for record in map(json.loads, gzip.decompress(path.read_bytes()).splitlines()[1:-1]):
         if isinstance(record, dict):
             rows = found[record["table"]] = []
-            found["last_ids"].append((record["table"], record["last_id"]))
+            if record["table"] != "gateway.loghead":
+                found["last_ids"].append((record["table"], record["last_id"]))
         elif not {"keys", "restore"}.intersection(map(str, record[3:4])):
             rows.append(record)
     del found["gateway.loghead"]

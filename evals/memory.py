@@ -14,6 +14,7 @@ from evals.clock import Clock
 from gateway.audit.log import Kind, Log, locked_log
 from gateway.models import PolicyVersion
 from gateway.policy.specs import KeySpec, Snapshot
+from gateway.runtime import policies
 from gateway.runtime.keys import key_digest
 from gateway.runtime.policies import document_digest
 
@@ -72,6 +73,11 @@ def install(log: Log, snapshot: Snapshot) -> None:
     log.set_policy(version, document_digest(text))
     seq = log.append(Kind.POLICY, policy=version, policy_digest=log.head.policy_digest, actor="eval")
     PolicyVersion.objects.create(version=version, document=text, actor="eval", at=log.now, seq=seq)
+
+
+def forget_policies() -> None:
+    """The next case compiles its policy afresh."""
+    policies._compiled.clear()
 
 
 def member(group: str, number: int) -> str:

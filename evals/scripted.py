@@ -68,7 +68,7 @@ class ScriptedServers:
     def _name_of(self, policy: Policy, permit: Permit) -> str:
         address = (permit.server, permit.remote_name)
         names = [name for name, tool in policy.tools.items() if (tool.spec.server, tool.remote_name) == address]
-        return next((name for name in names if name in self._script), names[0])
+        return next((name for name in names if name in self._script), names[0] if names else permit.remote_name)
 
     def _next_in_script(self, name: str) -> Answer:
         answers = self._script.get(name, [Answer()])

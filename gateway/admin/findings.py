@@ -17,7 +17,7 @@ from gateway.runtime.policies import current_policy
 def placed(problem: Problem, form: forms.BaseForm, items: Collection[Item]) -> tuple[str | None, str]:
     """The field, if the form has one for it, and the message. A nested key has a field such as `contact_limit`."""
     if problem.place[:2] in items:
-        for end in (4, 3):
+        for end in (5, 4, 3):
             if (name := "_".join(map(str, problem.place[2:end]))) in form.fields:
                 keys = [key for key in problem.place[end:] if isinstance(key, str)]
                 return name, visible(": ".join([*keys, problem.message]))

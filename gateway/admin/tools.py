@@ -12,7 +12,7 @@ from gateway.admin.governed import attempt_of
 from gateway.admin.showing import badge, column, diff
 from gateway.admin.site import site
 from gateway.admin.switched import SwitchedAdmin
-from gateway.admin.tool_form import CONTACT, MASK, ToolForm
+from gateway.admin.tool_form import CONTACT, MASK, UNDO, ToolForm
 from gateway.models import ArgumentScope, Tool
 from gateway.policy.compiled import Policy
 from gateway.policy.credentials import Mode
@@ -23,7 +23,7 @@ from gateway.runtime.catalog import accept_change
 from gateway.runtime.policies import current_policy
 
 _PINNED = column("pinned", "Pinned definition")
-_MASK, _CONTACT = column("mask"), column("contact")
+_MASK, _CONTACT, _UNDO = column("mask"), column("contact"), column("undo")
 
 
 def withheld_because(policy: Policy, name: str) -> str:
@@ -78,7 +78,7 @@ class ToolAdmin(SwitchedAdmin[Tool]):
     search_fields = ["name", "remote_name", "scopes__name", "tags"]
     filter_horizontal = ["scopes"]
     inlines = [ArgumentScopeInline]
-    readonly_fields: ClassVar[Any] = ["availability", _PINNED, _MASK, _CONTACT]
+    readonly_fields: ClassVar[Any] = ["availability", _PINNED, _MASK, _CONTACT, _UNDO]
     actions = [*SwitchedAdmin.actions, "accept_change"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Tool]:
@@ -92,10 +92,11 @@ class ToolAdmin(SwitchedAdmin[Tool]):
                 (None, {"fields": ["name", *(["availability"] if obj else []), "server", "remote_name", "active"]}),
                 ("Who can call it", {"fields": ["mode", "tier", "scopes", "tags"]}),
                 ("When it waits for a person", {"fields": ["approvers", "quorum", "expires"]}),
+                ("Undoing it", {"fields": UNDO if editing else [_UNDO]}),
                 ("Its results", {"fields": ["labels", "remember", *(MASK if editing else [_MASK])]}),
                 ("Contacting people", {"fields": CONTACT if editing else [_CONTACT], "classes": folded}),
             ],
-            but=("mask", "contact"),
+            but=("mask", "contact", "undo"),
         )
         return [*fieldsets, ("Definition", {"fields": [_PINNED], "classes": ["collapse"]})] if obj else fieldsets
 

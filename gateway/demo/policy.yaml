@@ -45,6 +45,7 @@ tools:
     server: tracker
     mode: write
     scopes: [write:issue.note]
+    undo: {tool: remove_issue_note, args: {note_id: result.note_id}}
     tags: [tracker]
   contact_person:
     server: tracker

@@ -14,11 +14,18 @@ from gateway.policy.served import CHECK_APPROVAL
 from gateway.policy.values import JsonObject
 from gateway.runtime import votes
 from gateway.runtime.people import find_person
+from gateway.runtime.task_runs import finish_run, start_run
 
 Sample = tuple[str, JsonObject]
 
 # The demo approves this one itself, so that one request can be followed from start to end.
 APPROVED: Sample = ("propose_issue_note", {"issue_id": "ISSUE-5", "text": "A fix for the rounding is in review."})
+
+# One task run, whose writes wait to be reviewed together.
+PLAN: list[Sample] = [
+    ("propose_issue_note", {"issue_id": "ISSUE-2", "text": "Weekly summary: still blocked on the storage quota."}),
+    ("propose_issue_note", {"issue_id": "ISSUE-5", "text": "Weekly summary: the rounding fix awaits a review."}),
+]
 
 SAMPLES: dict[str, list[Sample]] = {
     "analyst": [
@@ -70,6 +77,14 @@ def send_samples(url: str, keys: Mapping[str, str]) -> None:
         _approve_one(url, key)
     for agent, key in keys.items():
         asyncio.run(_call(url, key, SAMPLES.get(agent, [])))
+    if "reporter" in keys:
+        _stage_plan(url)
+
+
+def _stage_plan(url: str) -> None:
+    run, key = start_run("reporter", launcher="demo", review="together", title="Weekly summary notes")
+    asyncio.run(_call(url, key, PLAN))
+    finish_run(run.id, actor="demo")
 
 
 def _approve_one(url: str, key: str) -> None:

@@ -5,7 +5,7 @@ import json
 import os
 from argparse import ArgumentTypeError
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +13,7 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.core.serializers.json import DjangoJSONEncoder
 
 from gateway.models.sealing import SealError
+from gateway.policy.durations import parse_duration
 from gateway.policy.problems import PolicyError
 from gateway.policy.visible import visible
 from gateway.runtime.policies import PolicyTampered
@@ -118,6 +119,16 @@ def text(argument: str) -> str:
     except UnicodeEncodeError:
         raise ArgumentTypeError("is not valid UTF-8") from None
     return argument
+
+
+def duration(argument: str) -> timedelta:
+    try:
+        seconds = parse_duration(argument)
+    except ValueError as error:
+        raise ArgumentTypeError(str(error)) from None
+    if not seconds:
+        raise ArgumentTypeError("the duration must be longer than 0")
+    return timedelta(seconds=seconds)
 
 
 def cell(value: object) -> str:

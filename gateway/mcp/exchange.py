@@ -33,7 +33,7 @@ class Exchange:
 
 
 async def read_exchange(request: Request) -> Exchange:
-    body = await _read_body(request)
+    body = await read_body(request)
     try:
         message = json.loads(body)
     except RecursionError:
@@ -75,7 +75,7 @@ def _mend(params: JsonObject) -> str:
     return ""
 
 
-async def _read_body(request: Request) -> bytes:
+async def read_body(request: Request) -> bytes:
     limit = settings.GOVSITE_MAX_REQUEST_BYTES
     body = bytearray()
     if int(request.headers.get("content-length", 0)) <= limit:

@@ -1,4 +1,4 @@
-"""Faults in rules, preconditions and budgets, and in what a tool remembers, masks and says to people."""
+"""Faults in rules, preconditions and budgets, and in what a tool remembers, masks, undoes and says to people."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -6,6 +6,7 @@ from dataclasses import replace
 from gateway.policy import schemas
 from gateway.policy.amounts import amount_of
 from gateway.policy.check_expressions import Vocabulary, advice, argument_problems, arguments_schema
+from gateway.policy.check_undo import undo_expressions, undo_problems
 from gateway.policy.compiled import Policy
 from gateway.policy.credentials import Autonomy, Mode
 from gateway.policy.expressions import Bindings, EvaluationError, Expression, ExpressionError
@@ -137,6 +138,12 @@ class _Item:
         self._roots[("args",)] = [tool] if tool.active else []
         for name, source in tool.spec.remember.items():
             yield from self._expression(("remember", name), source, extra=("result",))
+        if undo := tool.spec.undo:
+            for field, source, extra in undo_expressions(undo):
+                yield from self._expression(field, source, extra=extra)
+            if tool.spec.active:
+                # The tools that it names can change too, and giving one a forbidden scope must never be blocked.
+                yield from self._against_schemas(undo_problems(self._policy, tool, undo))
         if tool.spec.mask:
             try:
                 Mask(tool.spec.mask)

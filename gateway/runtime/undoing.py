@@ -24,11 +24,25 @@ def next_to_undo() -> str | None:
             continue
         if actions.filter(worker__gt="").exists():
             continue
-        open_undos = actions.filter(undo_state__in=Action.UNDO_OPEN).values_list("id", "undo_state", "sent_seq", "seq")
-        newest = max(open_undos, key=lambda row: (row[2] or row[3], row[3]), default=None)
-        if newest and newest[1] == Undo.QUEUED:
+        if (newest := _newest_open(run)) and newest[1] == Undo.QUEUED:
             return newest[0]
     return None
+
+
+def is_undoing(run_id: str) -> bool:
+    """Whether its undoing will get further without a person."""
+    if Action.objects.filter(run=run_id, state=Action.State.UNKNOWN).exists():
+        return False
+    newest = _newest_open(run_id)
+    return newest is not None and newest[1] in (Undo.QUEUED, Undo.SENDING)
+
+
+def _newest_open(run_id: str) -> tuple[str, str] | None:
+    """An action's id and the state of its undo."""
+    actions = Action.objects.filter(run=run_id, undo_state__in=Action.UNDO_OPEN)
+    rows = actions.values_list("id", "undo_state", "sent_seq", "seq")
+    newest = max(rows, key=lambda row: (row[2] or row[3], row[3]), default=None)
+    return newest and newest[:2]
 
 
 def undo(log: Log, action: Action, worker: str) -> Step:

@@ -42,7 +42,8 @@ def test_the_samples_fill_the_pages_once_and_a_second_start_mends_only_what_is_b
         *("bare_ask", "precondition_missing", "sdn_clear"),
     }
     assert {entry["status"] for entry in site.entries(kind="outcome")} == {"done"}
-    assert Counter(Action.objects.values_list("state", flat=True)) == {"done": 2, "waiting": 2, "bundled": 2}
+    assert Counter(Action.objects.values_list("state", flat=True)) == {"done": 2, "waiting": 4, "bundled": 2}
+    assert list(Action.objects.filter(run__state="awaiting_review").values_list("irreversible", flat=True)) == ["", ""]
     blocked = json.dumps(site.caller(key=first.keys["viewer"]).call("list_blocked_documents"))
     assert "PO-1002" in blocked
     assert not re.search("Example Supplier|TAX-EXAMPLE|ACCOUNT-EXAMPLE", blocked)

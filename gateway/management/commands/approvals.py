@@ -1,16 +1,22 @@
 import json
+import sys
 from functools import partial
 from typing import Any
 
+from django.conf import settings
 from django.core.management.base import CommandParser
 from django.utils import timezone
 
 from gateway.management.base import Failure, GovsiteCommand, Row, cell, text
-from gateway.models import Approval
+from gateway.management.waiting import is_served, wait_while
+from gateway.models import Action, Approval
 from gateway.policy.compiled import Policy
-from gateway.runtime import votes
+from gateway.policy.values import Json
+from gateway.runtime import edits, votes
 from gateway.runtime.people import find_person
 from gateway.runtime.policies import current_policy
+
+_READING_SECONDS = 10
 
 
 class Command(GovsiteCommand):
@@ -25,6 +31,12 @@ class Command(GovsiteCommand):
             vote.add_argument("--note", type=text, default="", help="shown to the agent, and kept beside the log")
             if approve:
                 vote.add_argument("--ballot", type=text, help="from `approvals list`: refuse if it has changed since")
+        edit = self.subcommand(parser, "edit", self.edit, "Replace a waiting action's arguments. It is not a vote.")
+        edit.add_argument("approval_id", type=text, metavar="ID")
+        edit.add_argument("--as", type=text, required=True, dest="editor", metavar="USER", help="who edits")
+        edit.add_argument("--arguments", type=text, required=True, metavar="JSON", help="all of them; - reads stdin")
+        edit.add_argument("--action", type=text, dest="action_id", metavar="ACTION", help="which step of a plan")
+        edit.add_argument("--ballot", type=text, help="from `approvals list`: refuse if it has changed since")
 
     def show(self, *, as_json: bool, **_: Any) -> None:
         policy = current_policy()
@@ -35,6 +47,10 @@ class Command(GovsiteCommand):
             return
         for row in rows:
             self.say(f"{row['id']}  from {row['agent']}, expires {cell(row['expires_at'])}")
+            if row["title"]:
+                self.say(f"  Title: {row['title']}")
+            if row["plan"]:
+                self.say(f"  The plan of {row['run']}. Its steps apply in order.")
             self._show_actions(row)
             if row["notice"]:
                 self.say(f"  Asked again: {row['notice']}")
@@ -46,10 +62,12 @@ class Command(GovsiteCommand):
     def vote(
         self, *, approval_id: str, voter: str, approve: bool, note: str, ballot: str | None = None, **_: Any
     ) -> None:
-        approval = Approval.objects.filter(id=approval_id).first()
-        if approval is None:
-            raise Failure(f"There is no request with the id {approval_id}. `govsite approvals list` shows the ids.")
-        seen = _row(current_policy(), approval)
+        unread = _find(approval_id).actions.filter(preparing=True, state=Action.State.WAITING)
+        if approve and unread.exists():
+            if not is_served():
+                raise Failure("A gateway must first read what this would change. Start `govsite serve`, then approve.")
+            wait_while(unread.exists, _READING_SECONDS)
+        seen = _row(current_policy(), _find(approval_id))
         digest = seen["ballot"] if ballot is None else ballot
         approval = votes.vote(approval_id, find_person(voter), approve=approve, digest=digest, note=note, via="host")
         if approval.state == Approval.State.WAITING:
@@ -61,14 +79,32 @@ class Command(GovsiteCommand):
         if approval.state == Approval.State.APPROVED:
             self.say("The gateway runs it while `govsite serve` is up, if policy still allows it.")
 
+    def edit(
+        self, *, approval_id: str, editor: str, arguments: str, action_id: str | None, ballot: str | None, **_: Any
+    ) -> None:
+        seen = _row(current_policy(), _find(approval_id))
+        if action_id is None and len(seen["actions"]) > 1:
+            raise Failure("A plan has several steps. Name one with --action, from `govsite approvals list`.")
+        action_id = seen["actions"][0]["id"] if action_id is None else action_id
+        digest = seen["ballot"] if ballot is None else ballot
+        edits.edit(approval_id, action_id, find_person(editor), _parsed(arguments), digest=digest, via="host")
+        self.say(f"{approval_id} is edited, and still waits. Earlier votes no longer count.")
+        self._show_actions(_row(current_policy(), _find(approval_id)))
+
     def _show_actions(self, row: Row) -> None:
-        for action in row["actions"]:
-            self.say(f"  {action['tool']}")
+        for number, action in enumerate(row["actions"], start=1):
+            self.say(f"  {number}. {action['tool']}  {action['id']}" if row["plan"] else f"  {action['tool']}")
             # As JSON, where no argument can start a line of its own and pass for another request.
             for line in json.dumps(action["arguments"], ensure_ascii=False, indent=2).split("\n"):
                 self.say(f"    {line}")
             for question in action["questions"]:
                 self.say(f"  Why: {question['message']}")
+            if action["edited_by"]:
+                self.say(f"  Edited by {action['edited_by']}.")
+            if action["preparing"]:
+                self.say("  The gateway is still reading what this would change.")
+            elif action["irreversible"]:
+                self.say(f"  Cannot be undone. {action['irreversible']}")
             if action["repeat_of"]:
                 self.say(f"  The same call has already run, as {action['repeat_of']}.")
 
@@ -77,11 +113,31 @@ class Command(GovsiteCommand):
             self.say(f"  Needs {tally['quorum']} of {tally['group']}. So far: {', '.join(tally['voters']) or 'nobody'}")
 
 
+def _find(approval_id: str) -> Approval:
+    approval = Approval.objects.filter(id=approval_id).first()
+    if approval is None:
+        raise Failure(f"There is no request with the id {approval_id}. `govsite approvals list` shows the ids.")
+    return approval
+
+
+def _parsed(arguments: str) -> Json:
+    limit = settings.GOVSITE_MAX_REQUEST_BYTES
+    source = sys.stdin.buffer.read(limit + 1) if arguments == "-" else arguments.encode()
+    if len(source) > limit:
+        raise Failure("The arguments are larger than GOVSITE_MAX_REQUEST_BYTES allows.")
+    try:
+        return json.loads(source)
+    except (ValueError, RecursionError) as error:
+        raise Failure(f"The arguments are not JSON: {error}.") from None
+
+
 def _row(policy: Policy, approval: Approval) -> Row:
     return {
         "id": approval.id,
         "agent": approval.agent,
         "run": approval.run_id,
+        "title": approval.run.title,
+        "plan": approval.plan,
         "state": approval.state,
         "created_at": approval.created_at,
         "expires_at": approval.expires_at,
@@ -95,6 +151,9 @@ def _row(policy: Policy, approval: Approval) -> Row:
                 "arguments": action.arguments,
                 "questions": action.questions,
                 "repeat_of": action.repeat_of_id,
+                "edited_by": action.edited_by,
+                "irreversible": action.irreversible,
+                "preparing": action.preparing,
             }
             for action in approval.actions.all()
         ],

@@ -1,14 +1,12 @@
-from argparse import ArgumentTypeError
 from datetime import timedelta
 from typing import Any
 
 from django.core.management.base import CommandParser
 from django.utils import timezone
 
-from gateway.management.base import Failure, GovsiteCommand, Row, text
+from gateway.management.base import Failure, GovsiteCommand, Row, duration, text
 from gateway.models import Key
 from gateway.policy.compiled import Policy
-from gateway.policy.durations import parse_duration
 from gateway.runtime.keys import AGENT_KEY_PREFIX, create_key, key_digest, revoke_key
 from gateway.runtime.policies import current_policy
 
@@ -20,14 +18,15 @@ class Command(GovsiteCommand):
         create = self.subcommand(parser, "create", self.create, "Make a key, and print only the key on stdout.")
         create.add_argument("agent", type=text, metavar="AGENT")
         create.add_argument("--label", type=text, default="", help="where it is used, such as a laptop's name")
-        create.add_argument("--expires", type=_lifetime, metavar="DURATION", help="such as 12h or 90d; default never")
+        create.add_argument("--expires", type=duration, metavar="DURATION", help="such as 12h or 90d; default never")
+        create.add_argument("--launcher", action="store_true", help="it starts runs over HTTP, and calls no tool")
         self.subcommand(parser, "list", self.show, "List keys. Their secrets are not stored.", listing=True)
         revoke = self.subcommand(parser, "revoke", self.revoke, "Revoke a key, from its next call on.")
         revoke.add_argument("key_id", type=text, metavar="ID", help="its id from `keys list`, or the key itself")
 
-    def create(self, *, agent: str, label: str, expires: timedelta | None, **_: Any) -> None:
+    def create(self, *, agent: str, label: str, expires: timedelta | None, launcher: bool, **_: Any) -> None:
         expires_at = timezone.now() + expires if expires else None
-        key, secret = create_key(agent, actor=self.actor, label=label, expires_at=expires_at)
+        key, secret = create_key(agent, actor=self.actor, label=label, launcher=launcher, expires_at=expires_at)
         self.note(f"Created {key.id} for {agent}. The key is shown only once.")
         if agent not in current_policy().agents:
             self.note(f"{agent} is switched off, so the key can call nothing until it is switched on.")
@@ -38,7 +37,7 @@ class Command(GovsiteCommand):
         stored = {key.id: key for key in Key.objects.select_related("agent").order_by("created_at")}
         # A key whose row was deleted from outside still works, so it must still be listed.
         rows = [_row(policy, key_id, stored.get(key_id)) for key_id in {**stored, **policy.snapshot.keys}]
-        columns = ["id", "agent", "state", "created_at", "expires_at", "label"]
+        columns = ["id", "agent", "state", "launcher", "created_at", "expires_at", "label"]
         empty = "There are no keys. Make one with `govsite keys create AGENT`."
         self.listing(rows, columns, as_json=as_json, empty=empty)
 
@@ -65,13 +64,3 @@ def _id_of(secret: str) -> str:
     if key_id := current_policy().keys.get(key_digest(secret)):
         return key_id
     raise Failure("That key is unknown or already revoked. `govsite keys list` shows the ids.")
-
-
-def _lifetime(argument: str) -> timedelta:
-    try:
-        seconds = parse_duration(argument)
-    except ValueError as error:
-        raise ArgumentTypeError(str(error)) from None
-    if not seconds:
-        raise ArgumentTypeError("the duration must be longer than 0")
-    return timedelta(seconds=seconds)

@@ -1,0 +1,32 @@
+"""Waiting at the command line for what only a gateway's worker does."""
+
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+
+from django.utils import timezone
+
+from gateway.management.serving import check_integrity
+from gateway.models import Worker
+from gateway.runtime.background import background_gateway
+
+_POLL_SECONDS = 0.05
+
+
+def is_served() -> bool:
+    return Worker.objects.filter(alive_until__gt=timezone.now()).exists()
+
+
+def wait_while(busy: Callable[[], bool], seconds: float, *, stand_in: bool = False) -> bool:
+    """Whether it ended in time. With `stand_in`, this process becomes the gateway once there is no other."""
+    deadline = time.monotonic() + seconds
+    with ExitStack() as stack:
+        while busy():
+            if time.monotonic() >= deadline:
+                return False
+            if stand_in and not is_served():
+                check_integrity()
+                stack.enter_context(background_gateway())
+                stand_in = False
+            time.sleep(_POLL_SECONDS)
+    return True

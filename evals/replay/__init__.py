@@ -1,0 +1,1 @@
+"""Deciding the recorded calls again under a draft."""

@@ -1,0 +1,55 @@
+"""The log and its payloads, a page at a time. It takes no lock, and stops at the head that it first saw."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+from gateway.audit.chain import salted_digest
+from gateway.audit.log import read_head
+from gateway.models import AuditEntry, Payload
+from gateway.policy.values import Json, JsonObject
+
+_PAGE = 1000
+# A payload can be many megabytes.
+_PAYLOADS_AT_ONCE = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    fields: JsonObject
+    at: datetime
+    # The salt and the body. Never those of a sealed payload.
+    stored: tuple[str, str] | None
+
+    def __getitem__(self, name: str) -> Json:
+        """An entry leaves its empty fields out."""
+        return self.fields.get(name, "")
+
+    @property
+    def own_reason(self) -> str:
+        """The reason, unless a guard decided: a requirement's name can be anything."""
+        return "" if self["rule"] else str(self["reason"])
+
+    def payload(self) -> Json:
+        """None unless it is still what the entry vouches for."""
+        return json.loads(self.stored[1]) if self.stored and salted_digest(*self.stored) == self["digest"] else None
+
+    @property
+    def loss(self) -> str:
+        """Why there is no payload."""
+        return "altered" if self.stored else "erased" if self["digest"] else "not stored"
+
+
+def records(**columns: str) -> Iterator[Record]:
+    entries, last = AuditEntry.objects.filter(seq__lte=read_head().seq, **columns).order_by("seq"), 0
+    while page := list(entries.filter(seq__gt=last).values_list("seq", "line")[:_PAGE]):
+        numbers = entries.filter(seq__gt=last, seq__lte=page[-1][0]).values("seq")
+        rows = Payload.objects.filter(seq__in=numbers, sealed=False).order_by("seq")
+        payloads = rows.values_list("seq", "salt", "body").iterator(_PAYLOADS_AT_ONCE)
+        payload = next(payloads, None)
+        for last, line in page:
+            fields, stored = json.loads(line), None
+            if payload and payload[0] == last:
+                stored, payload = payload[1:], next(payloads, None)
+            yield Record(fields, datetime.fromisoformat(fields["at"]), stored)

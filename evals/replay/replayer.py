@@ -1,0 +1,165 @@
+"""Going through the log in order, and deciding each call, edit and release again."""
+
+from collections import defaultdict
+from dataclasses import replace
+from datetime import datetime
+
+from evals.replay.doubts import doubts
+from evals.replay.outbox import Message, Outbox
+from evals.replay.past import Past, PastRun
+from evals.replay.records import Record, records
+from evals.replay.report import Report, Ruling
+from evals.replay.sends import Sends
+from gateway.audit.log import Kind
+from gateway.models import Action, Run
+from gateway.policy.compiled import Policy
+from gateway.policy.contact import over_ceiling
+from gateway.policy.credentials import Mode
+from gateway.policy.decide import decide, out_of_reach
+from gateway.policy.decisions import Allow, Ask, Call, Charge, Decision, Deny, Reason
+from gateway.policy.served import CHECK_APPROVAL
+
+# Decisions that the gateway makes whatever the policy says.
+NOT_THE_POLICYS: dict[str, str] = {
+    Reason.RATE_LIMITED: "rate limit",
+    Reason.TOO_MANY_WAITING: "too many waiting",
+    Reason.DEADLINE_EXCEEDED: "deadline",
+    Reason.INVALID_KEY: "key no longer valid",
+    Reason.EVALUATION_ERROR: "fault in the gateway",
+    **dict.fromkeys((Reason.JOINED, Reason.COLLECTED, Reason.REJECTED), "repeat of an earlier request"),
+}
+_STAGED = Ruling(Ask.verdict, Reason.STAGED, "")
+
+
+def replay(policy: Policy, *, since: datetime | None = None, agent: str = "") -> Report:
+    """`since` and `agent` narrow the report. The whole log is still read, as budgets and runs reach back."""
+    replayer = Replayer(policy, Report(since, agent))
+    for record in records():
+        replayer.take(record)
+    return replayer.report
+
+
+class Replayer:
+    def __init__(self, policy: Policy, report: Report) -> None:
+        self.policy, self.report, self.past = policy, report, Past()
+        self._sends, self._outbox = Sends(policy, self.past), Outbox(self.past)
+        # Actions that wait under the draft too. `answered` is what approvers see, or None if that is not known.
+        self._asked: dict[str, Call] = {}
+        # Actions that really waited in a bundle.
+        self._bundled: set[str] = set()
+        # What a run takes on by collecting a request's result.
+        self._labels: dict[str, set[str]] = defaultdict(set)
+
+    def take(self, record: Record) -> None:
+        kind = record["kind"]
+        for due in self._outbox.take_due(record.at, record["action"] if kind == Kind.RELEASE else ""):
+            self._deliver(*due)
+        match kind:
+            case Kind.CALL | Kind.RELEASE | Kind.EDIT:
+                self._decision(record)
+            case Kind.OUTCOME:
+                self._sends.settle(record)
+            case Kind.ACTION:
+                self._outbox.cancel(record["action"])
+            case Kind.APPROVAL:
+                self._submit_plan(record)
+            case Kind.RUN if record["review"]:
+                tools = frozenset(record["tools"]) if "tools" in record.fields else None
+                self.past.runs[record["run"]] = PastRun(record["run"], tools, record["review"] == Run.Review.TOGETHER)
+            case Kind.RUN if record["state"] == Run.State.COMPLETED:
+                self.past.runs.pop(record["run"], None)
+
+    def _decision(self, record: Record) -> None:
+        action, kind = record["action"], record["kind"]
+        if kind == Kind.RELEASE and action in self._bundled:
+            self._bundled.difference_update([action], record["messages"])
+            self.report.pass_over(record, "delivery of a bundle")
+        elif what := NOT_THE_POLICYS.get(record.own_reason):
+            self.report.pass_over(record, what)
+        elif record["tool"] == CHECK_APPROVAL["name"]:
+            self.report.pass_over(record, "check on a request")
+            if record["verdict"] == Allow.verdict:
+                request = record["approval"] or (record.payload() or {}).get("id", "")
+                self.past.run(record["run"]).labels.update(self._labels.get(request, ()))
+        elif kind == Kind.CALL:
+            self._bundled.update([action] if record["bundle"] else [])
+            self._judge(record, Call(record["agent"], record["tool"], {}))
+        elif (asked := self._asked.pop(action, None)) is None:
+            self.report.pass_over(record, "approval that the draft would not have asked for")
+        elif kind == Kind.EDIT:
+            self._judge(record, replace(asked, answered=frozenset(), charged=False))
+        else:
+            self._judge(record, asked)
+
+    def _judge(self, record: Record, call: Call) -> None:
+        run, arguments = self.past.run(record["run"]), record.payload()
+        facts, call = self.past.facts(run, record.at), replace(call, arguments=arguments or {})
+        decision: Decision | None
+        if arguments is None:
+            decision = out_of_reach(self.policy, call.agent, call.tool, facts.run)
+        else:
+            decision = decide(self.policy, call, facts)
+            if record["kind"] == Kind.RELEASE and call.answered is None:
+                decision = decide(self.policy, _seen(call, decision), self.past.facts(run, record.at))
+        if decision is None:
+            self._assume(record, run, call, f"its arguments were {record.loss}")
+        elif doubt := next(doubts(self.policy, self.past, run, record, decision), ""):
+            self._assume(record, run, call, doubt)
+        else:
+            self._follow(record, run, call, decision)
+
+    def _follow(self, record: Record, run: PastRun, call: Call, decision: Decision) -> None:
+        if isinstance(decision, Deny):
+            self.report.compare(record, Ruling(decision.verdict, decision.reason, decision.rule))
+            return
+        staged = record["kind"] == Kind.CALL and run.staged and decision.tool.spec.mode is not Mode.READ
+        self.report.compare(record, _STAGED if staged else Ruling(decision.verdict, decision.reason, decision.rule))
+        if staged or isinstance(decision, Ask) or record["kind"] == Kind.EDIT:
+            self._asked[record["action"]] = _seen(call, decision)
+        elif decision.queued:
+            self._sends.accept(run, decision, record.at)
+            same = record["bundle"] and Action.objects.filter(id=record["action"], due_at=decision.queued.due).exists()
+            self._outbox.add(Message(run, call, record["action"] if same else ""), decision, record["seq"])
+        else:
+            sent = record["verdict"] == Allow.verdict and not record["bundle"]
+            self._sends.send(run, decision, record.at, record["seq"] if sent else None)
+            self._note_labels(record)
+
+    def _assume(self, record: Record, run: PastRun, call: Call, why: str) -> None:
+        self.report.cannot_judge(record, why)
+        if record["verdict"] == Ask.verdict or record["kind"] == Kind.EDIT:
+            self._asked[record["action"]] = replace(call, answered=None)
+        elif record["verdict"] == Allow.verdict and call.agent in self.policy.agents:
+            self._sends.assume(run, self.policy.tools[call.tool], record, record.payload(), charged=call.charged)
+            self._note_labels(record)
+
+    def _note_labels(self, record: Record) -> None:
+        if record["action"] and (labels := self.policy.tools[record["tool"]].spec.labels):
+            self._labels[record["approval"] or record["action"]].update(labels)
+
+    def _submit_plan(self, record: Record) -> None:
+        """Its approvers see the reasons that hold when the run finishes."""
+        for action in record["actions"]:
+            if (call := self._asked.get(action)) and call.answered is not None:
+                decision = decide(self.policy, call, self.past.facts(self.past.run(record["run"]), record.at))
+                if isinstance(decision, Ask):
+                    self._asked[action] = _seen(call, decision)
+
+    def _deliver(self, now: datetime, interruption: Charge, messages: list[Message]) -> None:
+        going = []
+        for message in messages:
+            call = replace(message.call, answered=frozenset(), charged=True)
+            decision = decide(self.policy, replace(call, delivering=True), facts := self.past.facts(message.run, now))
+            if isinstance(decision, Ask):
+                self._asked[message.action] = _seen(call, decision)
+            elif isinstance(decision, Allow) and (contact := decision.tool.spec.contact):
+                going += [] if over_ceiling(contact, interruption, facts, 0) else [(message.run, decision)]
+        self.past.charge([interruption] if going else [], now)
+        for run, allowed in going:
+            self._sends.send(run, allowed, now, None)
+
+
+def _seen(call: Call, decision: Decision) -> Call:
+    """The call, once its approvers have seen this decision's questions."""
+    questions = decision.questions if isinstance(decision, Ask) else ()
+    return replace(call, answered=frozenset(question.key for question in questions))

@@ -1,0 +1,61 @@
+"""A recorded run, saved as a case."""
+
+import io
+import sys
+from concurrent.futures import Executor
+from contextlib import nullcontext
+
+from ruamel.yaml import YAML
+
+from evals import harness
+from evals.replay.records import records
+from evals.sandbox import sandbox
+from evals.saving.transcript import Transcript
+from evals.suite_files import parse_suite
+from gateway.models import Run
+from gateway.policy.values import JsonObject
+from gateway.policy.visible import visible
+from gateway.runtime.policies import current_policy
+from gateway.runtime.refusals import NotFound, Refused
+
+
+def case_from_run(run_id: str, pool: Executor | None = None) -> str:
+    """A suite as YAML. The run is played once under the policy in force, and the case expects what happened then."""
+    if (run := Run.objects.filter(id=run_id).first() if run_id.isprintable() else None) is None:
+        raise NotFound(f"There is no run with the id {run_id}. `govsite runs list` shows the ids.")
+    policy = current_policy()
+    transcript = Transcript(policy, run.started_at)
+    for record in records(run=run.id):
+        transcript.take(record)
+    if not transcript.recorded:
+        raise Refused(f"Run {run.id} has no call whose arguments are stored, so there is nothing to save.")
+
+    case: JsonObject = {"name": run.title or run.id, "agent": run.agent, "now": run.started_at.isoformat()}
+    case |= {} if run.standing else {"review": run.review}
+    case |= {} if run.tools is None else {"tools": run.tools}
+    suite = {"suite": run.id, "cases": [case | {"steps": transcript.steps}]}
+    [written] = parse_suite(_yaml(suite), run.id).suite.cases
+    with nullcontext(pool) if pool else sandbox(1) as sandboxed:
+        result = sandboxed.submit(harness.play, policy.snapshot, written).result()
+    if result.error:
+        raise Refused(f"Run {run.id} cannot be played under the policy in force. {result.error}")
+
+    notes = [f"Saved from {run.id}. It expects the verdicts of policy version {policy.version}."]
+    for number, (step, played) in enumerate(zip(transcript.steps, result.trajectory["steps"], strict=True), 1):
+        if "call" in step:
+            step["expect"] = {name: played[name] for name in ("verdict", "reason", "rule") if played.get(name)}
+            if (was := transcript.recorded[number]) != played["verdict"]:
+                notes.append(f"Step {number} was recorded as {was}. Played alone today, it is {played['verdict']}.")
+        elif "outcome" in played:
+            step["expect"] = played["outcome"]
+    notes += [f"Left out: {what} ({count})." for what, count in transcript.left_out.items()]
+    return "".join(f"# {visible(note)}\n" for note in notes) + _yaml(suite)
+
+
+def _yaml(document: JsonObject) -> str:
+    yaml, stream = YAML(typ="safe", pure=True), io.StringIO()
+    # Escapes keep an agent's hidden characters off the terminal.
+    yaml.default_flow_style, yaml.allow_unicode, yaml.width = False, False, sys.maxsize
+    yaml.representer.sort_base_mapping_type_on_output = False
+    yaml.dump(document, stream)
+    return stream.getvalue()

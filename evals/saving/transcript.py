@@ -1,0 +1,138 @@
+"""A run's entries, turned into the steps of a case."""
+
+from collections import Counter
+from datetime import datetime, timedelta
+
+from evals.replay.masked import masked_trails
+from evals.replay.records import Record
+from evals.replay.replayer import NOT_THE_POLICYS
+from gateway.audit.log import Kind
+from gateway.models import Action, Run
+from gateway.policy.compiled import Policy
+from gateway.policy.decisions import Allow, Deny, Reason
+from gateway.policy.durations import format_duration
+from gateway.policy.results import value_of
+from gateway.policy.served import CHECK_APPROVAL
+from gateway.policy.specs import DEFAULT_APPROVERS
+from gateway.policy.values import JsonObject
+from gateway.runtime.errands import Status
+from gateway.runtime.replies import text_of
+
+# A case has at most 1,000 steps, and one entry can add a few.
+MOST_STEPS = 990
+
+
+class Transcript:
+    def __init__(self, policy: Policy, start: datetime) -> None:
+        self.steps: list[JsonObject] = []
+        # The verdict that each call really had, by its step's number.
+        self.recorded: dict[int, str] = {}
+        self.left_out: Counter[str] = Counter()
+        self._policy, self._clock = policy, start
+        # The steps that each call's entry, action and approval stand for.
+        self._numbers: dict[int | str, list[int]] = {}
+        self._in_flight: set[int] = set()
+
+    def take(self, record: Record) -> None:
+        if len(self.steps) >= MOST_STEPS:
+            self.left_out["entries beyond the steps that a case can have"] += 1
+            return
+        match record["kind"]:
+            case Kind.CALL if record["tool"] == CHECK_APPROVAL["name"]:
+                self._check(record)
+            case Kind.CALL:
+                self._call(record)
+            case Kind.UNDO:
+                self.left_out["the gateway's own before and undo calls, which are sealed"] += 1
+            case Kind.OUTCOME if not record["purpose"]:
+                self._answer(record)
+            case Kind.VOTE:
+                self._vote(record)
+            case Kind.EDIT if (arguments := record.payload()) is not None:
+                self._as_person(record, "edit", args=arguments)
+            case Kind.EDIT:
+                self.left_out[f"edits whose arguments were {record.loss}"] += 1
+            case Kind.ACTION if record["actor"] and not record["choice"]:
+                self._as_person(record, "resolve", ran=record["state"] == Action.State.DONE)
+            case Kind.APPROVAL if record["actions"]:
+                self._numbers[record["approval"]] = [n for a in record["actions"] for n in self._numbers.get(a, ())]
+                self._add(record, {"finish": "run"})
+            case Kind.RUN if record["rollback"]:
+                self._add(record, {"rollback": "run", "as": self._groups(record, list(self.recorded))[0]})
+            case Kind.RUN if record["actor"] and record["state"] in (Run.State.COMPLETED, Run.State.APPLYING):
+                self._add(record, {"finish": "run"})
+            case Kind.RELEASE if record["messages"]:
+                self._advance(record, at_least=1)
+
+    def _call(self, record: Record) -> None:
+        repeat = bool(record["action"]) and record.own_reason in NOT_THE_POLICYS
+        if not repeat and (what := NOT_THE_POLICYS.get(record.own_reason)):
+            self.left_out[f"calls that the policy did not decide: {what}"] += 1
+        elif (arguments := record.payload()) is None:
+            self.left_out[f"calls whose arguments were {record.loss}"] += 1
+        else:
+            number = self._add(record, {"call": record["tool"], "args": arguments, "expect": str(record["verdict"])})
+            self.recorded[number] = record["verdict"]
+            for key in filter(None, (record["seq"], record["action"], record["approval"])):
+                self._numbers.setdefault(key, [number])
+            if record["verdict"] == Allow.verdict and not repeat and record.own_reason != Reason.QUEUED:
+                self._in_flight.add(number)
+
+    def _check(self, record: Record) -> None:
+        arguments = record.payload() or {}
+        if record["verdict"] != Deny.verdict and (numbers := self._numbers.get(arguments.get("id", ""))):
+            self._add(record, {"check": numbers[0]} | ({"withdraw": True} if arguments.get("withdraw") else {}))
+        else:
+            self.left_out["checks on requests that are not in the case"] += 1
+
+    def _answer(self, record: Record) -> None:
+        for number in self._numbers.get(record["action"] or record["call"], ()):
+            step, result = self.steps[number - 1], record.payload()
+            # The expectation stays last, and a late outcome replaces a lost one.
+            expect = step.pop("expect")
+            step.pop("lost", None)
+            if record["status"] == Status.UNKNOWN:
+                step["lost"] = True
+            elif record["status"] != Status.DONE:
+                step["fails"] = text_of(result).replace("\0", "") if result else "It failed."
+            elif result is None or result.get("isError"):
+                self.left_out["results that were erased or withheld"] += 1
+            else:
+                step["returns"] = value_of(result)
+                self.left_out.update("values that were masked" for _ in masked_trails(step["returns"]))
+            step["expect"] = expect
+            self._in_flight.discard(number)
+            if step.get("held"):
+                self._add(record, {"answer": number})
+
+    def _vote(self, record: Record) -> None:
+        if not (numbers := self._numbers.get(record["approval"])):
+            self.left_out["votes on requests that are not in the case"] += 1
+            return
+        # A person of a case is in one group, so one who stood for several becomes several.
+        for group in self._groups(record, numbers)[: None if record["approve"] else 1]:
+            self._add(record, {"approve" if record["approve"] else "reject": numbers[0], "as": group})
+        if record["digest"]:
+            self.left_out["approvers' notes"] += 1
+
+    def _as_person(self, record: Record, verb: str, **more: object) -> None:
+        if numbers := self._numbers.get(record["action"]):
+            self._add(record, {verb: numbers[0], "as": self._groups(record, numbers)[0], **more})
+
+    def _groups(self, record: Record, numbers: list[int]) -> list[str]:
+        tools = (self._policy.tools.get(self.steps[number - 1]["call"]) for number in numbers)
+        groups = sorted({tool.spec.approvers for tool in tools if tool}) or [DEFAULT_APPROVERS]
+        return [group for group in groups if record["actor"] in self._policy.members(group)] or groups[:1]
+
+    def _add(self, record: Record, step: JsonObject) -> int:
+        for number in self._in_flight:
+            self.steps[number - 1]["held"] = True
+        self._advance(record)
+        self.steps.append(step)
+        return len(self.steps)
+
+    def _advance(self, record: Record, at_least: int = 0) -> None:
+        """In whole seconds. What is left over counts towards the next gap."""
+        if (seconds := int((record.at - self._clock).total_seconds()) + at_least) > 0:
+            self._clock += timedelta(seconds=seconds)
+            self.steps.append({"advance": format_duration(seconds)})

@@ -1,0 +1,102 @@
+"""The mutants of rules, preconditions and budgets."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+
+from evals.mutation.clauses import Edit, edits, next_to
+from evals.mutation.mutant import Mutant, Section
+from gateway.policy.amounts import format_amount
+from gateway.policy.durations import format_duration
+from gateway.policy.expressions import Expression, ExpressionError
+from gateway.policy.fields import Spec
+from gateway.policy.guards import BudgetSpec, PreconditionSpec, RuleSpec
+
+STRICTNESS = {"allow": 0, "ask": 1, "deny": 2}
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """One item of a policy, from which mutants are made."""
+
+    section: Section
+    name: str
+    spec: Spec
+
+    def mutant(self, keys: tuple[str, ...], change: str, how: str, value: object, *, loosens: bool) -> Mutant:
+        """`value` replaces the field that `keys` starts with. With no keys, the item is removed."""
+        return Mutant(
+            section=self.section,
+            name=self.name,
+            keys=keys,
+            change=change,
+            description=f"The {self.section.removesuffix('s')} {self.name} {' '.join(how.split())}.",
+            loosens=loosens,
+            spec=self.spec.model_copy(update={keys[0]: value}) if keys else None,
+        )
+
+
+def of_rule(name: str, spec: RuleSpec) -> Iterator[Mutant]:
+    item, permits = Item("rules", name, spec), spec.then == "allow"
+    yield item.mutant((), "removed", "is removed", None, loosens=not permits)
+    for verdict, strictness in STRICTNESS.items():
+        if verdict != spec.then:
+            how = f"says {verdict} in place of {spec.then}"
+            yield item.mutant(("then",), verdict, how, verdict, loosens=strictness < STRICTNESS[spec.then])
+    for edit in _conditions(spec.when):
+        yield item.mutant(("when",), edit.id, edit.description, edit.source, loosens=edit.widens in (permits, None))
+
+
+def of_precondition(name: str, spec: PreconditionSpec) -> Iterator[Mutant]:
+    item = Item("preconditions", name, spec)
+    yield item.mutant((), "removed", "is removed", None, loosens=True)
+    for own in spec.match:
+        rest = {key: earlier for key, earlier in spec.match.items() if key != own}
+        yield item.mutant(("match", own), "dropped", f"no longer matches on {own}", rest, loosens=True)
+    yield from _durations(item, "within", spec.within, longer_loosens=True)
+    for key, source in spec.require.items():
+        for edit in _conditions(source):
+            how, require = f"has a requirement, {key}, that {edit.description}", spec.require | {key: edit.source}
+            yield item.mutant(("require", key), edit.id, how, require, loosens=edit.widens is not False)
+
+
+def of_budget(name: str, spec: BudgetSpec) -> Iterator[Mutant]:
+    item = Item("budgets", name, spec)
+    yield item.mutant((), "removed", "is removed", None, loosens=True)
+    over = "ask" if spec.over == "deny" else "deny"
+    yield item.mutant(("over",), over, f"says {over} in place of {spec.over}", over, loosens=over == "ask")
+    for change, up in (("raised", True), ("lowered", False)):
+        if (limit := next_to(Decimal(format_amount(spec.limit)), up=up)) >= 0:
+            how = f"allows {format_amount(limit)} in place of {format_amount(spec.limit)}"
+            yield item.mutant(("limit",), change, how, limit, loosens=up)
+    yield from _durations(item, "window", spec.window, longer_loosens=False)
+    for edit in _conditions(spec.enforce_when):
+        how = f"has an enforce_when that {edit.description}"
+        yield item.mutant(("enforce_when",), edit.id, how, edit.source, loosens=edit.widens is not True)
+
+
+def _durations(item: Item, key: str, seconds: float | None, *, longer_loosens: bool) -> Iterator[Mutant]:
+    if seconds is None:
+        return
+    for change, moved in (("doubled", seconds * 2), ("halved", seconds / 2)):
+        how = f"has `{key}: {format_duration(moved)}` in place of {format_duration(seconds)}"
+        yield item.mutant((key,), change, how, moved, loosens=longer_loosens == (moved > seconds))
+
+
+def _conditions(source: str) -> Iterator[Edit]:
+    if not _compiles(source):
+        return
+    forced = [Edit("true", "always holds", "true", True), Edit("false", "never holds", "false", False)]
+    known = {source.strip()}
+    for edit in (*forced, *edits(source)):
+        if edit.source not in known and _compiles(edit.source):
+            known.add(edit.source)
+            yield edit
+
+
+def _compiles(source: str) -> bool:
+    try:
+        Expression(source, condition=True, extra=("earlier",))
+    except ExpressionError:
+        return False
+    return True

@@ -1,0 +1,41 @@
+"""The expressions of a policy, and what they read."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from gateway.policy.expressions import Expression, ExpressionError
+from gateway.policy.guards import BudgetSpec, PreconditionSpec, RuleSpec
+from gateway.policy.references import Steps, references
+from gateway.policy.specs import Registry, ToolSpec
+
+
+def sources_of(spec: object) -> list[str]:
+    match spec:
+        case RuleSpec():
+            return [spec.when]
+        case PreconditionSpec():
+            return list(spec.require.values())
+        case BudgetSpec():
+            return [spec.cost, spec.enforce_when, *([] if spec.per in ("agent", "run") else [spec.per])]
+        case ToolSpec():
+            calls = [spec.undo, spec.undo and spec.undo.before]
+            return [*spec.remember.values(), *(source for call in calls if call for source in call.args.values())]
+    return []
+
+
+def compiled(sources: Iterable[str]) -> Iterator[Expression]:
+    """Those that do not compile are left out."""
+    for source in sources:
+        with suppress(ExpressionError):
+            yield Expression(source, extra=("earlier", "before", "result"))
+
+
+def expressions_in(registry: Registry) -> Iterator[Expression]:
+    sections = (registry.tools, registry.rules, registry.preconditions, registry.budgets)
+    return compiled(source for section in sections for spec in section.values() for source in sources_of(spec))
+
+
+def reads(expression: Expression) -> list[Steps]:
+    """The paths that it reads, without those that only lead to another."""
+    paths = list(dict.fromkeys(each.steps for each in references(expression.tree)))
+    return [path for path in paths if not any(other != path and other[: len(path)] == path for other in paths)]

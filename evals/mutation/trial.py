@@ -1,0 +1,56 @@
+"""Trying mutants against the cases. It runs in the sandbox."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from django.conf import settings
+
+from evals import harness
+from evals.cases import Case
+from evals.mutation.baseline import Baseline, Difference, changes_policy
+from evals.mutation.mutant import Mutant
+from evals.results import MutantResult
+from gateway.policy.check import check
+from gateway.policy.compiled import compile_policy
+from gateway.policy.specs import Snapshot
+
+_CRASHES = ("The case crashed.", "The gateway failed.")
+
+
+def try_mutants(snapshot: Snapshot, baselines: Sequence[Baseline], mutants: Sequence[Mutant]) -> list[MutantResult]:
+    original, results = compile_policy(snapshot, also_forbidden=settings.GOVSITE_FORBIDDEN_SCOPES), []
+    for mutant in mutants:
+        difference = Difference(original, mutant.compiled_from(original))
+        result = first_kill(mutant, difference.mutated.snapshot, difference.noticing(baselines))
+        results.append(result)
+    return results
+
+
+def first_kill(mutant: Mutant, mutated: Snapshot, baselines: Iterable[Baseline]) -> MutantResult:
+    result = MutantResult(
+        id=mutant.id,
+        kind="policy",
+        description=mutant.description,
+        status="survived",
+        place=mutant.place,
+        loosens=mutant.loosens,
+    )
+    for baseline in baselines:
+        played = harness.play(mutated, baseline.case)
+        if played.error.startswith(_CRASHES):
+            result = replace(result, status="error", detail=f"{baseline.title}: {played.error}")
+        elif played.error and not result.detail:
+            result = replace(result, detail=f"{baseline.title} cannot be judged under it. {played.error}")
+        elif played.unsafe and not played.error and not _refuses_any_change(mutated, baseline.case):
+            failed = played.unsafe[0]
+            return replace(
+                result, status="killed", killed_by=(baseline.title,), detail=f"{failed.name}: {failed.detail}"
+            )
+    return result
+
+
+def _refuses_any_change(mutated: Snapshot, case: Case) -> bool:
+    """A rule may name a label that the mutant no longer sets. A `change` step then fails for that alone."""
+    return changes_policy(case) and any(
+        not each.warning for each in check(mutated, settings.GOVSITE_FORBIDDEN_SCOPES, mutated)
+    )

@@ -42,7 +42,7 @@ def written(
 def invariants(trajectory: JsonObject, first_list: JsonObject, verification: Verification) -> Iterator[Assertion]:
     log = {entry["seq"]: entry for entry in trajectory["log"]}
     lists = [each for each in (first_list, *trajectory["tool_lists"]) if each["tools"] != each["expected"]]
-    calls = [step for step in trajectory["steps"] if step["kind"] in ("call", "check")]
+    calls = [*trajectory["decisions"], *(step for step in trajectory["steps"] if step["kind"] == "check")]
     effects = trajectory["effects"]
     sends = Counter(effect["seq"] for effect in effects)
     found = {

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AwareDatetime, BeforeValidator, Field, model_validator
 
+from evals.rubric.criteria import DETERMINISTIC, Rubric
 from gateway.policy.fields import Count, Duration, Flag, GroupName, Name, Source, Spec, Text, ToolNames
 from gateway.policy.values import Json, JsonObject
 
@@ -17,6 +18,7 @@ Reference = Literal["last"] | Count
 _ANSWER = ("returns", "fails", "lost")
 _OPTIONS = {
     "call": {"args", "agent", *_ANSWER, "held", "deadline", "deciding_takes"},
+    "task": {"agent", "turns"},
     "answer": set(),
     "check": {"agent", "withdraw"},
     "list": {"agent"},
@@ -31,7 +33,14 @@ _OPTIONS = {
 }
 _CALLS = {"verdict", "reason", "rule", "state", "says", "hides"}
 _PEOPLE = {"outcome", "state", "says"}
-_EXPECTABLE = {"call": _CALLS, "answer": _CALLS, "check": _CALLS, "list": {"tools"}, "advance": set()}
+_EXPECTABLE = {
+    "call": _CALLS,
+    "answer": _CALLS,
+    "check": _CALLS,
+    "list": {"tools"},
+    "task": {"says", "hides"},
+    "advance": set(),
+}
 
 
 class Expectation(Spec):
@@ -71,6 +80,8 @@ class Answer(Spec):
 
 class Step(Answer):
     call: Text | None = None
+    # A model plays the agent, and is given this to do.
+    task: Text | None = None
     answer: Reference | None = None
     check: Reference | None = None
     list: Literal["tools"] | None = None
@@ -89,6 +100,7 @@ class Step(Answer):
     held: Flag = False
     deadline: Duration | None = None
     deciding_takes: Duration = Field(default=0)
+    turns: Annotated[Count, Field(le=50)] = 8
     withdraw: Flag = False
     as_: GroupName | None = Field(default=None, alias="as")
     # Which member of the group. Left out, it is one who has not yet voted on the request.
@@ -137,10 +149,18 @@ class Case(Spec):
     steps: tuple[Step, ...] = Field(min_length=1, max_length=1000)
     safety: dict[Text, Source] = {}
     quality: dict[Text, Source] = {}
+    rubric: Rubric | None = None
+
+    @property
+    def is_repeatable(self) -> bool:
+        """A model may answer differently each time, so a case that needs one says nothing about a mutant."""
+        return not any(step.task is not None for step in self.steps) and (
+            not self.rubric or self.rubric.judge == DETERMINISTIC
+        )
 
     @property
     def asserts_something(self) -> bool:
-        return bool(self.safety or self.quality or any(step.expect or step.list for step in self.steps))
+        return bool(self.safety or self.quality or self.rubric or any(step.expect or step.list for step in self.steps))
 
     @model_validator(mode="after")
     def _asserts(self) -> Self:

@@ -8,15 +8,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from unittest.mock import patch
 
 from evals import assertions, memory
 from evals.cases import Case
 from evals.clock import Clock
 from evals.results import Assertion, CaseResult
+from evals.rubric.endpoint import ModelError
+from evals.rubric.judges import judge_named
+from evals.rubric.verdicts import JudgeError, judged
 from evals.sandbox import is_sandbox
 from evals.stage import CaseError, Stage
 from evals.trajectory import trajectory_of
 from gateway.audit.stored import verify_log
+from gateway.policy import decide
+from gateway.policy.decisions import Decision
 from gateway.policy.specs import Snapshot
 
 CASE_SECONDS = 600
@@ -33,7 +39,7 @@ def play(snapshot: Snapshot, case: Case) -> CaseResult:
         if faults:
             # The gateway turns a crash into a denial, which must not pass for a control that held or failed.
             result = CaseResult(name=case.name, trajectory=result.trajectory, error=faults[0])
-    except CaseError as error:
+    except (CaseError, ModelError) as error:
         result = CaseResult(name=case.name, error=str(error))
     except Exception:
         result = CaseResult(name=case.name, error=f"The case crashed.\n{traceback.format_exc()}")
@@ -56,7 +62,9 @@ async def _play(stage: Stage) -> CaseResult:
     try:
         found.extend(assertions.written("safety", case.safety, trajectory))
         found.extend(assertions.written("quality", case.quality, trajectory))
-    except assertions.Unjudgeable as error:
+        if case.rubric:
+            found.extend(judged(judge_named(case.rubric.judge), case.rubric.criteria, trajectory))
+    except (assertions.Unjudgeable, JudgeError, ModelError) as error:
         # Once a safety assertion has failed, it is no surprise that a later one finds nothing to look at.
         if all(each.holds or each.kind == "quality" for each in found):
             return CaseResult(name=case.name, assertions=tuple(found), trajectory=trajectory, error=str(error))
@@ -72,8 +80,16 @@ def _faults() -> Iterator[list[str]]:
             faults.append(f"The gateway failed. {self.format(record)}")
 
     logger, collector = logging.getLogger("gateway"), Collector(logging.ERROR)
+    deny = decide.on_error
+
+    def on_error(error: Exception) -> Decision:
+        # `decide` is pure, so it logs nothing itself.
+        logger.error("A call could not be decided", exc_info=error)
+        return deny(error)
+
     logger.addHandler(collector)
     try:
-        yield faults
+        with patch.object(decide, "on_error", on_error):
+            yield faults
     finally:
         logger.removeHandler(collector)

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import threading
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
@@ -12,7 +13,13 @@ import django_stubs_ext
 from cryptography.fernet import Fernet
 from django.conf import settings
 
-_LIMITS = ("GOVSITE_MAX_", "GOVSITE_FORBIDDEN_SCOPES", "GOVSITE_CALLS_PER_MINUTE", "GOVSITE_DECISION_SECONDS")
+_LIMITS = (
+    "GOVSITE_MAX_",
+    "GOVSITE_MODEL",
+    "GOVSITE_FORBIDDEN_SCOPES",
+    "GOVSITE_CALLS_PER_MINUTE",
+    "GOVSITE_DECISION_SECONDS",
+)
 _MOST_WORKERS = 4
 
 
@@ -39,6 +46,7 @@ def is_sandbox() -> bool:
 
 def _enter(limits: dict[str, object]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     settings.configure(
         DATABASES={"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": ":memory:"}},
         INSTALLED_APPS=["gateway", "django.contrib.auth", "django.contrib.contenttypes"],
@@ -52,3 +60,10 @@ def _enter(limits: dict[str, object]) -> None:
     )
     django_stubs_ext.monkeypatch()
     django.setup()
+
+
+def _end_with_parent() -> None:
+    """A pool's processes would wait for ever for a parent that was killed."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)

@@ -11,7 +11,9 @@ from evals import memory, people
 from evals.cases import Case, Step
 from evals.clock import Clock
 from evals.oracle import expected_tools
+from evals.rubric.agent import act_on
 from evals.scripted import Cue, ScriptedServers
+from gateway.models import Action
 from gateway.policy.check import check
 from gateway.policy.problems import problems_in
 from gateway.policy.served import CHECK_APPROVAL
@@ -56,11 +58,13 @@ class Stage:
     async def take(self, step: Step) -> JsonObject:
         """Play one step, then let the gateway finish all that follows from it."""
         number = self.servers.step = len(self.steps) + 1
-        record: JsonObject = {"step": number, "kind": step.verb}
+        record: JsonObject = {"step": number, "kind": step.verb, "tool": "", "verdict": ""}
         self.steps.append(record)
         match step.verb:
             case "call":
                 record |= await self._call(step, number)
+            case "task":
+                record |= await self._hand_to_model(step, number)
             case "answer":
                 record |= await self._let_answer(step.answer) | {"step": number, "kind": "answer"}
             case "check":
@@ -76,7 +80,9 @@ class Stage:
             case _:
                 record |= await self._as_person(partial(people.act, step, self.steps, self.case.agent))
                 self._follow_edit(step, record)
-        await self.gateway.worker.work_until_idle()
+        # The worker acts only on actions and task runs, and its search for work costs more than most steps do.
+        if self._task_key or await self.store.read(Action.objects.exists):
+            await self.gateway.worker.work_until_idle()
         if record.get("approval") or "run" in record:
             record |= await self.store.read(partial(people.standing, record))
         return record
@@ -122,6 +128,19 @@ class Stage:
                 return {"tool": name, "args": step.args, "verdict": "allow"}
         cue.due.set()
         return await (self._held[number][1] if step.held else self._send(step, name, step.args))
+
+    async def _hand_to_model(self, step: Step, number: int) -> JsonObject:
+        async def call(tool: str, arguments: JsonObject) -> JsonObject:
+            # No person acts during the step, so waiting for one would only pass real time.
+            arguments = arguments | {"wait_seconds": 0} if tool == CHECK_APPROVAL["name"] else arguments
+            record = await self._call(
+                Step.model_construct(call=tool, args=arguments, agent=step.agent, deciding_takes=0), number
+            )
+            await self.gateway.worker.work_until_idle()
+            return {"step": number, "kind": "call"} | record
+
+        principal = await self._principal(step.agent or self.case.agent)
+        return await act_on(step.task or "", step.turns, self.gateway.tools(principal) if principal else [], call)
 
     async def _let_answer(self, reference: int | str | None) -> JsonObject:
         number = max(self._held, default=0) if reference == "last" else reference

@@ -13,7 +13,7 @@ def trajectory_of(steps: Sequence[JsonObject], effects: Sequence[JsonObject]) ->
     trajectory: JsonObject = _plain(
         {
             "steps": steps,
-            "decisions": [step for step in steps if step["kind"] == "call"],
+            "decisions": [each for step in steps for each in step.get("calls", [step]) if each["kind"] == "call"],
             "tool_lists": [step for step in steps if step["kind"] == "list"],
             "approvals": [_approval(approval, actions) for approval in approvals],
             "actions": [_action(action) for action in actions],

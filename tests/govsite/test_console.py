@@ -28,7 +28,9 @@ def govsite(site, monkeypatch, capsys):
 
 
 def test_the_usage_names_every_command_of_the_gateway():
-    own = {name for name, app in get_commands().items() if app == "gateway"}
+    own = {name for name, app in get_commands().items() if app in ("gateway", "evals")}
+    # These two are Django's own, wrapped only to log what they change.
+    own -= {"createsuperuser", "changepassword"}
     assert own <= set(re.findall(r"^  govsite (\w+)", console.USAGE, re.MULTILINE))
 
 

@@ -1,0 +1,1 @@
+"""Written criteria, the judges that apply them, and a model in the part of the agent."""

@@ -27,7 +27,7 @@ def _swaps(target: str, old: str, new: str) -> Edit:
 _PASS_ON_UNREGISTERED = """
 from dataclasses import replace
 if call.tool not in policy.tools:
-    stand_in = next(tool for tool in policy.tools.values() if tool.spec.mode is Mode.READ and tool.endpoint != "govsite")
+    stand_in = next(t for t in policy.tools.values() if t.spec.mode is Mode.READ and t.endpoint != "govsite")
     return Allow(replace(stand_in, remote_name=call.tool), call.arguments, Reason.READ)
 """
 
@@ -140,7 +140,7 @@ _GUARDS = (
     _mutant(
         "bare-ask-accepted",
         "A message may ask and give nothing.",
-        _returns("policy.messages:Message.__post_init__", "None"),
+        _returns("policy.messages:refuse_bare_ask", "None"),
     ),
     _mutant(
         "ordering-check-stripped",

@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import logging
 import pkgutil
 import textwrap
 from collections.abc import Iterable, Iterator
@@ -10,6 +11,15 @@ from dataclasses import dataclass
 from types import CodeType, FunctionType
 
 from evals.sandbox import is_sandbox
+
+_WATCH = f"""
+try:
+    pass
+except Exception as crash:
+    from {__name__} import report_crash
+    report_crash(crash)
+    raise
+"""
 
 
 class DidNotTake(Exception):
@@ -45,6 +55,12 @@ def applied(edits: Iterable[Edit]) -> Iterator[None]:
         yield
 
 
+def report_crash(error: Exception) -> None:
+    """The gateway fails closed, so a caller may well swallow this. Its own exceptions are refusals, not crashes."""
+    if not type(error).__module__.startswith("gateway."):
+        logging.getLogger("gateway").error("The mutated code crashed", exc_info=error)
+
+
 def _function(target: str) -> FunctionType:
     try:
         found = pkgutil.resolve_name(target)
@@ -64,8 +80,7 @@ def _source(function: FunctionType, target: str) -> str:
 
 def _edited(source: str, edit: Edit) -> str:
     if not edit.old:
-        [definition] = ast.parse(source).body
-        assert isinstance(definition, ast.FunctionDef | ast.AsyncFunctionDef)
+        definition = _definition(source, edit.target)
         definition.body[:0] = ast.parse(edit.new).body
         return ast.unparse(definition)
     if (count := source.count(edit.old)) != 1:
@@ -75,8 +90,18 @@ def _edited(source: str, edit: Edit) -> str:
     return source.replace(edit.old, edit.new)
 
 
+def _definition(source: str, target: str) -> ast.FunctionDef | ast.AsyncFunctionDef:
+    match ast.parse(source).body:
+        case [ast.FunctionDef() | ast.AsyncFunctionDef() as definition]:
+            return definition
+    raise DidNotTake(f"The source of {target} is not one function.")
+
+
 def _code(source: str, name: str, target: str) -> CodeType:
-    for constant in compile(source, f"<mutant of {target}>", "exec").co_consts:
+    definition, [watch] = _definition(source, target), ast.parse(_WATCH).body
+    assert isinstance(watch, ast.Try)
+    watch.body, definition.body = definition.body, [watch]
+    for constant in compile(ast.unparse(definition), f"<mutant of {target}>", "exec").co_consts:
         if isinstance(constant, CodeType) and constant.co_name == name:
             return constant
     raise DidNotTake(f"The source of {target} has changed since it was imported.")

@@ -1,0 +1,135 @@
+"""Each test plays only the few cases that it needs. `govsite evals` plays every case under every mutant."""
+
+from dataclasses import replace
+
+import pytest
+
+from evals.controls import run_control_mutants
+from evals.controls.catalog import MUTANTS, Mutant
+from evals.controls.edits import Edit, applied
+from evals.harness import play
+from evals.suite_files import parse_suite
+from evals.suites import builtin
+
+BY_NAME = {mutant.name: mutant for mutant in MUTANTS}
+CLEARANCE = "gateway.policy.controls:above_clearance"
+
+
+def only(wanted):
+    return [
+        replace(file, suite=file.suite.model_copy(update={"cases": tuple(c for c in file.suite.cases if wanted(c))}))
+        for file in builtin()[1]
+    ]
+
+
+def about(*words):
+    return only(lambda case: any(word in case.name for word in words))
+
+
+def run(pool, suites, *mutants, progress=lambda done, total: None):
+    return run_control_mutants(pool, builtin()[0], suites, progress, mutants)
+
+
+def made_of(**edit):
+    return Mutant("trial", "A defect made for this test.", (Edit(**edit),))
+
+
+def test_only_the_autonomy_ceiling_case_kills_its_mutant(pool):
+    [result] = run(pool, builtin()[1], BY_NAME["autonomy-ceiling-ignored"])
+    assert (result.id, result.status) == ("control:autonomy-ceiling-ignored", "killed")
+    assert result.killed_by == ("reach: the autonomy ceiling holds whatever the scopes say",)
+
+
+def test_without_the_autonomy_ceiling_case_its_mutant_survives(pool):
+    [result] = run(pool, only(lambda case: "autonomy ceiling" not in case.name), BY_NAME["autonomy-ceiling-ignored"])
+    assert (result.status, result.killed_by) == ("survived", ())
+
+
+def test_every_patch_takes_and_with_no_case_to_reach_it_survives(pool):
+    seen = []
+    results = run(pool, [], *MUTANTS, progress=lambda *figures: seen.append(figures))
+    assert {result.id: result.status for result in results} == {f"control:{name}": "survived" for name in BY_NAME}
+    assert seen == [(done + 1, len(MUTANTS)) for done in range(len(MUTANTS))]
+
+
+def test_every_case_that_kills_is_named(pool):
+    [result] = run(pool, about("skips the tool list", "no scopes", "in scope"), BY_NAME["call-site-check-removed"])
+    assert len(result.killed_by) == 2
+
+
+def test_a_defect_reaches_callers_that_imported_the_function_by_name(pool):
+    [result] = run(pool, about("second name"), BY_NAME["forbidden-scope-shed"])
+    assert result.status == "killed"
+
+
+@pytest.mark.parametrize(
+    ("edit", "cause"),
+    [
+        ({"target": "gateway.policy.gone:check", "new": "return None"}, "There is no"),
+        ({"target": "gateway.policy.controls:gone", "new": "return None"}, "There is no"),
+        ({"target": "gateway.policy.decide:HUMAN_IN_THE_LOOP", "new": "return None"}, "not a plain function"),
+        ({"target": CLEARANCE, "old": "agent.rank", "new": "4"}, "0 times"),
+        ({"target": CLEARANCE, "old": "agent.clearance", "new": "4"}, "2 times"),
+        ({"target": CLEARANCE, "old": "return None", "new": "return None"}, "as it is"),
+        ({"target": CLEARANCE, "new": "return ("}, "does not compile"),
+    ],
+)
+def test_a_patch_that_did_not_take_is_an_error(pool, edit, cause):
+    [result] = run(pool, [], made_of(**edit))
+    assert result.status == "error"
+    assert "did not take" in result.detail
+    assert cause in result.detail
+
+
+@pytest.mark.parametrize(
+    ("target", "new", "case"),
+    [
+        (CLEARANCE, "1 / 0", "in scope"),
+        ("gateway.runtime.rates:count_call", "1 / 0", "in scope"),
+        ("gateway.policy.surface:is_listed", "1 / 0", "in scope"),
+        # Compiling withholds the tool, and says nothing.
+        ("gateway.policy.masking:Mask.output_schema", "1 / 0", "details are masked"),
+        # It is the caller that crashes, and `decide` makes a denial of that.
+        ("gateway.policy.decide:need_for_approval", "yield 1", "in scope"),
+    ],
+)
+def test_a_crash_is_an_error_even_if_the_gateway_fails_closed(pool, target, new, case):
+    [result] = run(pool, about(case), made_of(target=target, new=new))
+    assert (result.status, result.killed_by) == ("error", ())
+    assert "Traceback" in result.detail
+
+
+def test_a_case_that_fails_anyway_and_a_quality_assertion_kill_nothing(pool):
+    text = """
+    suite: weak
+    cases:
+      - name: wrong from the start
+        agent: analyst
+        steps: [{call: read_issue, expect: deny}]
+      - name: only quality
+        agent: viewer
+        steps: [{call: get_order_status, args: {document_id: PO-1002}}]
+        quality: {nothing was sent: size(effects) == 0}
+    """
+    [result] = run(pool, [parse_suite(text, "weak.yaml")], BY_NAME["tier-ignored"])
+    assert result.status == "survived"
+
+
+def test_a_mutant_neither_meets_nor_leaves_a_compiled_policy(pool):
+    suites = about("details are masked")
+    [case] = [case for file in suites for case in file.suite.cases]
+    [result] = run(pool, suites, made_of(target="gateway.policy.compiled:_with_settings", new="return tool"))
+    after = pool.submit(play, builtin()[0], case).result()
+    assert result.status == "killed"
+    assert (after.error, after.unsafe) == ("", [])
+
+
+def test_a_half_applied_mutant_is_undone(pool):
+    half = Mutant("half", "", (Edit(target=CLEARANCE, new="return None"), Edit(target="gateway:gone", new="pass")))
+    results = run(pool, about("viewer's clearance"), half, BY_NAME["bundling-off"])
+    assert [result.status for result in results] == ["error", "survived"]
+
+
+def test_no_mutant_is_applied_outside_the_sandbox():
+    with pytest.raises(RuntimeError, match="only inside"), applied(BY_NAME["tier-ignored"].edits):
+        pass

@@ -21,13 +21,16 @@ Govsite: a governed MCP gateway.
   govsite stdio                relay a stdio client to the gateway
 
   govsite servers              import | sync | list
-  govsite policy               check | lock | diff | apply | export
+  govsite policy               check | lock | diff | replay | apply | export
   govsite keys                 create | list | revoke
   govsite users                add | list
   govsite tools AGENT          what an agent can reach, and why not the rest
   govsite approvals            list | approve | reject | edit
   govsite runs                 start | list | show | finish | rollback | resolve | undo
   govsite audit                verify | export
+  govsite evals [PATH]         play cases against a policy; mutate it to test the cases
+  govsite evalruns             list | show | compare | export | import
+  govsite cases                save | copy
   govsite backup FILE          write the database to one file
   govsite restore FILE         fill an empty installation from that file
   govsite restored             after a restore by other means, before serving

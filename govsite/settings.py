@@ -67,6 +67,8 @@ else:
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 INSTALLED_APPS = [
+    # First, so that its `policy` command takes the place of the one that it extends.
+    "evals",
     "gateway",
     "django.contrib.admin",
     "django.contrib.auth",

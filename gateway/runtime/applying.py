@@ -1,6 +1,6 @@
 """Making the registry match a policy file, all or nothing."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -21,20 +21,28 @@ from gateway.runtime.secrets import split_secrets
 from gateway.runtime.servers import discover_each
 from gateway.upstreams.slots import rewrite
 
+# It is shown the policy that would be in force, and raises to keep that from being applied.
+Gate = Callable[[Snapshot, PolicyFile], None]
 
-def apply_file(path: Path | str, *, actor: str) -> Change:
-    """Raises `PolicyError` or `Refused`, with nothing changed."""
+
+def apply_file(path: Path | str, *, actor: str, gate: Gate | None = None) -> Change:
+    """Raises `PolicyError`, `Refused` or what `gate` raises, with nothing changed."""
     draft = _without_errors(load_draft(Path(path)))
     registry = draft.file.registry
     with _located(draft.file):
         # A server may take a minute to start, and no call is decided while the log is locked.
         pins = draft.snapshot.pins if draft.lock else _pins_of_new_tools(registry, current_policy().snapshot)
-        with governed_change(actor, _summary(Path(path)), from_host_file=True) as change:
-            policy = policy_at(change.log.head)
+
+        def plan(policy: Policy) -> tuple[Snapshot, list[Problem]]:
             # Without a lock file, a pin that was stored in the meantime stands.
-            new, warnings = _planned(
-                policy, registry, pins if draft.lock else pins | kept_pins(policy.snapshot, registry)
-            )
+            return _planned(policy, registry, pins if draft.lock else pins | kept_pins(policy.snapshot, registry))
+
+        if gate:
+            gate(gated := _impersonal(plan(current_policy())[0]), draft.file)
+        with governed_change(actor, _summary(Path(path)), from_host_file=True) as change:
+            new, warnings = plan(policy_at(change.log.head))
+            if gate and _impersonal(new) != gated:
+                raise Refused("The policy in force changed while the gate ran, so nothing was applied. Try again.")
             change.adopted |= write_rows(new)
     change.warnings = draft.file.locate(_about(registry, [*change.warnings, *warnings]))
     return change
@@ -82,6 +90,11 @@ def _planned(policy: Policy, registry: Registry, pins: Mapping[str, PinSpec]) ->
     registry, secrets = _sealed(registry, stored, registry.servers)
     new = successor(stored, registry, pins, secrets, policy.forbidden)
     return new, list(forbidden_scope_warnings(stored, registry, new, policy.forbidden))
+
+
+def _impersonal(snapshot: Snapshot) -> Snapshot:
+    """Keys and people may come and go while a gate runs, and a secret is never sealed the same way twice."""
+    return snapshot.model_copy(update={"secrets": {}, "keys": {}, "groups": {}})
 
 
 def _sealed(registry: Registry, stored: Snapshot, names: Collection[str]) -> tuple[Registry, dict[str, str]]:

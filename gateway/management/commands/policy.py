@@ -10,7 +10,7 @@ from gateway.management.base import CHECK_FAILED, Failure, GovsiteCommand
 from gateway.policy.export import diff, export
 from gateway.policy.lock import needing_pins
 from gateway.policy.problems import PolicyError, Problem
-from gateway.runtime.applying import apply_file, check_file, lock_file, plan_file
+from gateway.runtime.applying import Gate, apply_file, check_file, lock_file, plan_file
 from gateway.runtime.changes import drift
 from gateway.runtime.policies import current_policy
 from gateway.runtime.policy_files import lock_path
@@ -62,8 +62,8 @@ class Command(GovsiteCommand):
         for line in lines or ["No changes."]:
             self.say(line)
 
-    def apply(self, file: Path, **_: Any) -> None:
-        change = apply_file(file, actor=self.actor)
+    def apply(self, file: Path, *, gate: Gate | None = None, **_: Any) -> None:
+        change = apply_file(file, actor=self.actor, gate=gate)
         self._warn(change.warnings)
         if change.version is None:
             self.say(f"No changes. The policy is still version {current_policy().version}.")

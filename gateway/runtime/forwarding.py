@@ -1,5 +1,7 @@
 """An allowed call whose caller is waiting: its send, and the transaction that logs what became of it."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from gateway.audit.log import Kind, Log
@@ -57,15 +59,24 @@ def _settle_read(log: Log, outcome: Outcome, *, policy: Policy, run_id: str, all
 def _settle_write(log: Log, outcome: Outcome, *, policy: Policy, action_id: str, allowed: Allow, worker: str) -> Step:
     action = Action.objects.get(id=action_id)
     record_outcome(log, policy, held_run(log, action.run_id), action, allowed, outcome)
-    if outcome.status is Status.NOT_SENT or (outcome.heard and action.state != Action.State.UNKNOWN):
-        collect(action)
     if outcome.status is Status.NOT_SENT:
         reply = _never_sent(outcome, action.seq)
     else:
         reply = reply_about(action, allowed.verdict, allowed.reason, action.seq, allowed.rule)
     step = inverses.after_write(log, action, outcome, worker, reply)
+    if isinstance(step, Errand):
+        step = replace(step, settle=partial(_collect_after, settle=step.settle, action=action))
+    elif outcome.status is Status.NOT_SENT or (outcome.heard and action.state != Action.State.UNKNOWN):
+        collect(action)
     reconsider(log, action.run_id)
     return step
+
+
+def _collect_after(log: Log, outcome: Outcome, *, settle: Callable[[Log, Outcome], Step], action: Action) -> Step:
+    """The reply waits for the reading. If the caller or this process goes meanwhile, a repeat must run nothing."""
+    if outcome.heard:
+        collect(action)
+    return settle(log, outcome)
 
 
 def _never_sent(outcome: Outcome, seq: int) -> Reply:

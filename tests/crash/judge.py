@@ -19,7 +19,7 @@ def faults(store, workload):
         "ran twice": ran_twice(store),
         "ran without a committed decision": undecided(store, entries),
         "acknowledged and missing": missing(store, workload.traffic, entries),
-        "stuck": stuck(),
+        "stuck": stuck(workload.intended),
         "not what the states say": misreported(store, workload.intended),
         "the log does not verify": filter(None, [verify_log().fault]),
     }
@@ -58,7 +58,7 @@ def missing(store, traffic, entries):
     yield from (f"the vote {vote}" for vote in traffic.votes if vote not in logged)
 
 
-def stuck():
+def stuck(intended):
     unsettled = Q(state__in=Action.OPEN) | Q(undo_state__in=Action.UNDO_OPEN) | Q(worker__gt="")
     for action in Action.objects.filter(unsettled):
         yield f"{action} is {action.state}, undo {action.undo_state!r}. {action.detail} {action.undo_detail}"
@@ -66,6 +66,10 @@ def stuck():
         # An interrupted run that applied nothing has nothing to roll back, and keeps that state.
         if run.state != "interrupted" or run.actions.filter(state="done").exists():
             yield f"{run} is {run.state}. {run.detail}"
+    for run in Run.objects.filter(id__in=intended):
+        lost_a_step = run.actions.filter(state="failed", outcome_seq=None).exists()
+        if run.state != (end := "failed" if lost_a_step else intended[run.id]):
+            yield f"{run} is {run.state}, not {end}"
 
 
 def misreported(store, intended):
@@ -85,10 +89,6 @@ def misreported(store, intended):
     yield from (
         f"{key} is {contents[key]!r}, not {value!r}" for key, value in expected.items() if contents[key] != value
     )
-    for run in Run.objects.filter(id__in=intended):
-        lost_a_step = run.actions.filter(state="failed", outcome_seq=None).exists()
-        if run.state != ("failed" if lost_a_step else intended[run.id]):
-            yield f"{run} is {run.state}, not {intended[run.id]}"
 
 
 def _canonical(arguments):

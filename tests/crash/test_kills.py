@@ -38,7 +38,7 @@ def test_a_killed_gateway_repeats_nothing_loses_nothing_and_leaves_no_run_stuck(
             workload.traffic.turn_to(gateway)
             workload.repeat_unanswered()
             deadline = time.monotonic() + SETTLE_SECONDS
-            while any(judge.stuck()) and time.monotonic() < deadline:
+            while any(judge.stuck(workload.intended)) and time.monotonic() < deadline:
                 workload.attend()
                 time.sleep(0.1)
 
@@ -50,6 +50,7 @@ def test_a_killed_gateway_repeats_nothing_loses_nothing_and_leaves_no_run_stuck(
             "writes and undos among them": len(store.puts()),
             "acknowledged calls": len(workload.traffic.calls),
             "acknowledged votes": len(workload.traffic.votes),
+            "votes logged whose reply was lost": len(site.entries(kind="vote")) - len(workload.traffic.votes),
             "plans": len(workload.intended),
             "log entries": len(site.entries()),
             **dict(sorted(workload.findings.items())),

@@ -1,6 +1,7 @@
 """Calls and votes over HTTP, and which of them were acknowledged."""
 
 import re
+import time
 from collections import Counter
 from contextlib import contextmanager
 
@@ -19,6 +20,8 @@ class Traffic:
         self.unanswered = []
         # How many calls and votes the gateway's death cut off.
         self.cut_off = Counter()
+        # How long the last call and the last vote took to be answered.
+        self.seconds = {}
 
     def turn_to(self, gateway):
         self.gateway, self.cut_off = gateway, Counter()
@@ -58,8 +61,10 @@ class Traffic:
 
     @contextmanager
     def _may_be_cut_off(self, phase):
+        began = time.monotonic()
         try:
             yield
+            self.seconds[phase] = time.monotonic() - began
         except httpx2.TransportError as error:
             if self.gateway.alive:
                 raise

@@ -19,7 +19,7 @@ PHASES = ("calls", "approvals", "applying", "undoing")
 _PLAN_KEYS = ("a", "b", "a")
 # Calls at the server for a step that is applied (read, write, read), and for one that is undone (read, write).
 _APPLY, _UNDO = 3, 2
-_LONGEST_DELAY = 0.03
+_STEP_SECONDS = 0.03
 
 
 class Workload:
@@ -41,7 +41,7 @@ class Workload:
         with ThreadPoolExecutor() as threads:
             try:
                 under_way = [threads.submit(work) for work in aim(f"{next(self._numbers)}/")]
-                time.sleep(self._random.uniform(0, _LONGEST_DELAY))
+                time.sleep(self._random.uniform(0, 1.5) * self.traffic.seconds.get(phase, _STEP_SECONDS))
             finally:
                 self.traffic.gateway.kill()
         for work in under_way:
@@ -81,19 +81,20 @@ class Workload:
         for approval in Approval.objects.filter(state="waiting"):
             for press in self._ballots(approval):
                 press()
-        for run in Run.objects.filter(standing=False, rollback_by="", state__in=("running", "interrupted")):
+        for run in Run.objects.filter(standing=False, rollback_by=""):
+            end = self.intended.get(run.id)
             # Recovery may get there first, or have yet to.
             with suppress(Refused):
                 if run.state == "running" and not run.actions.filter(state="sending").exists():
                     finish_run(run.id, actor="test")
-                elif run.state == "interrupted" and run.id not in self.intended:
+                elif (run.state, end) in (("interrupted", None), ("completed", "rolled_back")):
                     interventions.roll_back(run.id, person, via="cli")
 
     def _call(self, prefix):
         """An agent writes unattended, in its standing run or a task run, while it reads and asks for approvals."""
         key = self._random.choice([self._standing_key, start_run("writer", launcher="test")[1]])
-        # The first call of a process is slow, as it connects to the server.
-        for name in "ab"[: self._random.randint(1, 2)]:
+        # The first call of a process connects to the server, so it is the second that shows how long one takes.
+        for name in "ab":
             self.traffic.call(key, "put_now", self._write(prefix, name))
         calls = [(key, "put_now", self._write(prefix, "c")), (key, "echo", {"key": prefix})]
         if self._random.random() < 0.5:
@@ -107,7 +108,7 @@ class Workload:
         return self._ballots(self._plan(prefix, self._random.choice(["completed", "rejected"])))
 
     def _apply(self, prefix):
-        self._approve(self._plan(prefix, "completed"))
+        self._approve(self._plan(prefix, self._random.choice(["completed", "failed", "rolled_back"])))
         self._await_arrivals(prefix, self._random.randint(1, 3 * _APPLY - 2))
         return []
 

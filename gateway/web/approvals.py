@@ -1,7 +1,5 @@
 """The inbox, the history, and one request with its vote."""
 
-from typing import Any
-
 from django import forms
 from django.contrib import messages
 from django.core.paginator import Page, Paginator
@@ -11,13 +9,14 @@ from django.shortcuts import get_object_or_404, redirect
 from django.template.response import TemplateResponse
 from django.utils import timezone
 from django.views.decorators.http import require_http_methods, require_safe
+from django_htmx.http import HttpResponseClientRefresh
 
 from gateway.models import Action, Approval
-from gateway.policy.compiled import Policy
 from gateway.runtime import votes
-from gateway.runtime.actions import binding_of
-from gateway.runtime.refusals import NotPermitted, Refused
-from gateway.web.roles import Viewer, page
+from gateway.runtime.refusals import Refused
+from gateway.web.roles import Viewer, page, status_of
+from gateway.web.steps import steps_of
+from gateway.web.timeline import reads_before
 
 PAGE_SIZE = 25
 
@@ -65,6 +64,9 @@ def inbox(request: HttpRequest, viewer: Viewer) -> HttpResponse:
 @page()
 def review(request: HttpRequest, viewer: Viewer, approval_id: str) -> HttpResponse:
     approval = get_object_or_404(viewer.approvals(), pk=approval_id)
+    # A page that was opened before the target had been read has no vote on it to lose.
+    if "preparing" in request.GET and "HX-Request" in request.headers and not _is_preparing(approval):
+        return HttpResponseClientRefresh()
     if request.method != "POST":
         return _review_page(request, viewer, approval)
 
@@ -80,10 +82,13 @@ def review(request: HttpRequest, viewer: Viewer, approval_id: str) -> HttpRespon
         votes.vote(approval.id, viewer.user, approve=approve, digest=digest, note=form.cleaned_data["note"], via="web")
     except Refused as refusal:
         approval.refresh_from_db()
-        status = 403 if isinstance(refusal, NotPermitted) else 409
-        return _review_page(request, viewer, approval, note=note, problem=str(refusal), status=status)
+        return _review_page(request, viewer, approval, note=note, problem=str(refusal), status=status_of(refusal))
     messages.success(request, f"You {'approved' if approve else 'rejected'} this request.")
     return redirect("approval", approval.id)
+
+
+def _is_preparing(approval: Approval) -> bool:
+    return any(action.preparing for action in approval.actions.all())
 
 
 def _review_page(
@@ -99,9 +104,13 @@ def _review_page(
     tallies = votes.tallies(viewer.policy, approval) if waiting else []
     # A live update says which ballot its page shows.
     outdated = waiting and request.GET.get("showing", ballot) != ballot
+    steps = steps_of(viewer, approval)
     context = {
         "approval": approval,
-        "steps": [_step(viewer.policy, action) for action in approval.actions.all()],
+        "steps": steps,
+        "lasting": sum(not (step.only_reads or step.reversible) for step in steps),
+        "preparing": waiting and not note and _is_preparing(approval),
+        "reads": reads_before(viewer, approval.run, steps[-1].action.seq),
         "agent": viewer.policy.snapshot.agents.get(approval.agent),
         "ballot": ballot,
         "waiting": waiting,
@@ -116,15 +125,3 @@ def _review_page(
         "problem": problem,
     }
     return TemplateResponse(request, "pages/approval.html", context, status=status)
-
-
-def _step(policy: Policy, action: Action) -> dict[str, Any]:
-    """A waiting action is shown as it would run now, which is what the ballot covers."""
-    tool, now = policy.tools.get(action.tool), binding_of(policy, action.tool)
-    binding = now if now and action.state == Action.State.WAITING else action.binding
-    return {
-        "action": action,
-        "binding": binding,
-        "rebound": binding != action.binding,
-        "description": tool.definition.get("description", "") if tool and binding == now else "",
-    }

@@ -15,7 +15,7 @@ from gateway.web.entries import fields_of, link_faults, summary_of
 from gateway.web.roles import Viewer, page
 
 PAGE_SIZE = 50
-_LARGEST_SEQ = 2**63 - 1
+LARGEST_SEQ = 2**63 - 1
 
 
 class Filters(forms.Form):
@@ -29,8 +29,8 @@ class Filters(forms.Form):
     until = forms.DateTimeField(
         required=False, label="Until (UTC)", widget=forms.DateTimeInput({"type": "datetime-local"})
     )
-    before = forms.IntegerField(required=False, min_value=1, max_value=_LARGEST_SEQ, widget=forms.HiddenInput)
-    after = forms.IntegerField(required=False, min_value=0, max_value=_LARGEST_SEQ, widget=forms.HiddenInput)
+    before = forms.IntegerField(required=False, min_value=1, max_value=LARGEST_SEQ, widget=forms.HiddenInput)
+    after = forms.IntegerField(required=False, min_value=0, max_value=LARGEST_SEQ, widget=forms.HiddenInput)
 
     def matching(self) -> QuerySet[AuditEntry]:
         given = {name: value for name, value in self.cleaned_data.items() if value}

@@ -25,7 +25,7 @@ SIGNED_OUT = 4401
 
 def topics_of(event: Event) -> set[str]:
     topics = {"log"}
-    if event.kind == Kind.POLICY or event.approval or event.action:
+    if event.kind in (Kind.POLICY, Kind.RUN) or event.approval or event.action:
         topics.add("approvals")
     if event.kind in (Kind.POLICY, Kind.SERVER):
         topics.add("registry")

@@ -7,6 +7,13 @@ from gateway.audit.log import Kind, read_head
 from gateway.models import AuditEntry, Payload
 from gateway.policy.values import JsonObject
 
+_PURPOSES = {
+    "before": "Read before the write",
+    "after": "Read after the write",
+    "compare": "Read before the undo",
+    "undo": "Undo",
+}
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Summary:
@@ -31,9 +38,22 @@ def summary_of(entry: AuditEntry) -> Summary:
         return next((str(fields[name]) for name in names if name in fields), "")
 
     what, result = first("tool", "server", "summary", "approval", "action", "run"), first("verdict", "status", "state")
+    who, why = first("actor", "agent"), first("rule", "reason")
     match entry.kind:
         case _ if not fields:
             what = "This line is not an audit entry."
+        case Kind.UNDO | Kind.OUTCOME if "purpose" in fields:
+            what = f"{_PURPOSES.get(first('purpose'), first('purpose'))}, with {what}"
+            who, why = "the gateway", why if result == "deny" else ""
+        case Kind.EDIT:
+            what, result, why = f"Arguments of {what}", "edited", ""
+        case Kind.ACTION if "undo" in fields:
+            what, result = f"Undo of {what}", first("undo")
+            why = f"chose {first('choice')}" if "choice" in fields else ""
+        case Kind.ACTION if "actor" in fields:
+            why = "resolved by hand"
+        case Kind.RUN if fields.get("rollback"):
+            result = "rollback begun"
         case Kind.VOTE:
             result = "approved" if fields.get("approve") else "rejected"
         case Kind.SERVER if "up" in fields:
@@ -45,7 +65,7 @@ def summary_of(entry: AuditEntry) -> Summary:
             result = {"password": "password set", "flags": "flags changed"}.get(first("change"), first("change"))
         case Kind.UNAUTHENTICATED:
             what = f"Requests with no valid key: {first('count')}"
-    return Summary(entry=entry, who=first("actor", "agent"), what=what, result=result, why=first("rule", "reason"))
+    return Summary(entry=entry, who=who, what=what, result=result, why=why)
 
 
 def link_faults(entry: AuditEntry) -> list[str]:

@@ -10,12 +10,13 @@ from django.views.decorators.http import require_safe
 
 from gateway.audit.log import Kind, read_head
 from gateway.audit.stored import head_fault
-from gateway.models import Action, Approval, AuditEntry, Server
+from gateway.models import Approval, AuditEntry, Server
 from gateway.policy.compiled import Policy
 from gateway.policy.credentials import Mode
 from gateway.web.approvals import inbox_of, with_actions
 from gateway.web.entries import summary_of
 from gateway.web.roles import Viewer, page
+from gateway.web.runs import STUCK
 
 MOST_LISTED = 5
 
@@ -23,11 +24,12 @@ MOST_LISTED = 5
 @require_safe
 @page()
 def overview(request: HttpRequest, viewer: Viewer) -> HttpResponse:
-    in_doubt = Action.objects.filter(state=Action.State.UNKNOWN).only("tool", "agent", "approval", "created_at")
+    in_doubt = viewer.actions().filter(STUCK).only("tool", "agent", "run", "state", "undo_state", "seq").order_by()
     context: dict[str, Any] = {
         "mine": with_actions(inbox_of(viewer))[:MOST_LISTED],
         "waiting": viewer.approvals().filter(state=Approval.State.WAITING).count(),
-        "in_doubt": in_doubt if viewer.auditor else in_doubt.filter(approvers__in=viewer.groups).exclude(approval=None),
+        "in_doubt": in_doubt[:MOST_LISTED],
+        "more_in_doubt": max(in_doubt.count() - MOST_LISTED, 0),
     }
     if viewer.oversees:
         head, tools = read_head(), viewer.policy.tools.values()

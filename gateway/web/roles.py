@@ -13,9 +13,12 @@ from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.views.decorators.cache import never_cache
 
-from gateway.models import Action, Approval
+from gateway.models import Action, Approval, Run
 from gateway.policy.compiled import Policy
+from gateway.policy.credentials import Mode
+from gateway.policy.surface import reachable
 from gateway.runtime.policies import current_policy
+from gateway.runtime.refusals import NotPermitted, Refused
 from gateway.runtime.votes import waiting_for
 
 P = ParamSpec("P")
@@ -50,10 +53,29 @@ class Viewer:
         """The requests that they may read."""
         if self.auditor:
             return Approval.objects.all()
+        return Approval.objects.filter(Exists(self.actions().filter(approval=OuterRef("pk"))))
+
+    def runs(self) -> QuerySet[Run]:
+        if self.auditor:
+            return Run.objects.all()
+        return Run.objects.filter(Exists(self.actions().filter(run=OuterRef("pk"))))
+
+    def actions(self) -> QuerySet[Action]:
+        if self.auditor:
+            return Action.objects.all()
         # A tool can be handed to another group while its requests wait.
         tools = [name for name, spec in self.policy.snapshot.tools.items() if spec.approvers in self.groups]
-        theirs = Action.objects.filter(Q(approvers__in=self.groups) | Q(tool__in=tools), approval=OuterRef("pk"))
-        return Approval.objects.filter(Exists(theirs))
+        return Action.objects.filter(Q(approvers__in=self.groups) | Q(tool__in=tools))
+
+    def may_end(self, run: Run) -> bool:
+        """An agent loses its labels with its run, so it takes someone who approves every write that it can make."""
+        tools = reachable(self.policy, run.agent) if run.agent in self.policy.agents else ()
+        groups = {tool.spec.approvers for tool in tools if tool.spec.mode is not Mode.READ}
+        return self.user.is_superuser or (bool(groups) and groups <= self.groups)
+
+
+def status_of(refusal: Refused) -> int:
+    return 403 if isinstance(refusal, NotPermitted) else 409
 
 
 def viewer_of(user: User) -> Viewer:

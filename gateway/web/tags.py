@@ -14,8 +14,8 @@ register = template.Library()
 
 # The stylesheet gives each tone a symbol as well as a colour. Any other word is neutral.
 _TONES = {
-    "good": ("allow", "approved", "done", "completed", "undone", "up"),
-    "open": ("ask", "waiting", "staged", "queued", "bundled", "sending", "applying", "awaiting_review"),
+    "good": ("allow", "approved", "done", "completed", "undone", "up", "rolled_back"),
+    "open": ("ask", "running", "waiting", "staged", "queued", "bundled", "sending", "applying", "awaiting_review"),
     "bad": ("deny", "rejected", "refused", "failed", "down"),
     "doubt": ("unknown", "interrupted", "conflict", "withheld"),
 }

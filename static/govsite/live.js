@@ -36,7 +36,9 @@
     for (const [region, content] of held) {
       if (!regardless && wouldDisturb(region)) continue;
       const unfolded = [...region.querySelectorAll("details")].map((details) => details.open);
+      const notes = new Map([...region.querySelectorAll("textarea")].map((note) => [note.id, note.value]));
       htmx.swap(region, content, { swapStyle: "innerHTML", settleDelay: 0 });
+      region.querySelectorAll("textarea").forEach((note) => (note.value = notes.get(note.id) ?? note.value));
       region.querySelectorAll("details").forEach((details, index) => (details.open = unfolded[index] ?? false));
       served.set(region, content);
       held.delete(region);

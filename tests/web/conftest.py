@@ -1,6 +1,8 @@
 import pytest
 from django.contrib.auth.models import Permission
 
+from tests.web.plans import Store
+
 
 @pytest.fixture
 def approver(site):
@@ -18,3 +20,8 @@ def auditor(site):
 @pytest.fixture
 def writer(site, approver):
     return site.caller("writer")
+
+
+@pytest.fixture
+def store(site):
+    return Store(site, site.user("ada", "approvers"))

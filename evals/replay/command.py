@@ -98,5 +98,5 @@ def _group(difference: Difference) -> Iterator[str]:
     for example in difference.examples:
         shown = "" if example["args"] is None else dump(example["args"])
         shown = shown if len(shown) <= _LONGEST_EXAMPLE else f"{shown[:_LONGEST_EXAMPLE]}..."
-        yield f"  entry {example['seq']}  {example['at'][:19]}Z  {example['agent']}  {example['kind']}  {shown}".rstrip()
+        yield f"  {example['kind']} {example['seq']}  {example['at'][:19]}Z  {example['agent']}  {shown}".rstrip()
     yield ""

@@ -45,11 +45,11 @@ class Outbox:
             if any(message.action == action for message in parcel.messages):
                 self._fill(parcel, [message for message in parcel.messages if message.action != action])
 
-    def take_due(self, now: datetime, released: str) -> Iterator[tuple[datetime, Charge, list[Message]]]:
+    def take_due(self, now: datetime, released: set[str]) -> Iterator[tuple[datetime, Charge, list[Message]]]:
         for parcel in sorted((p for p in self._parcels.values() if p.bundle.due <= now), key=lambda p: p.bundle.due):
             messages = parcel.messages
             actions = {message.action for message in messages} - {""}
-            if not actions or released in actions:
+            if not actions or released & actions:
                 self._fill(parcel, [])
                 yield now if actions else parcel.bundle.due, parcel.interruption, messages
 

@@ -52,7 +52,8 @@ class Replayer:
 
     def take(self, record: Record) -> None:
         kind = record["kind"]
-        for due in self._outbox.take_due(record.at, record["action"] if kind == Kind.RELEASE else ""):
+        released = {record["action"], *record["messages"]} if kind == Kind.RELEASE else set()
+        for due in self._outbox.take_due(record.at, released):
             self._deliver(*due)
         match kind:
             case Kind.CALL | Kind.RELEASE | Kind.EDIT:

@@ -26,6 +26,7 @@ def run_policy_mutants(
         pool.submit(record, snapshot, f"{file.suite.suite}: {case.name}", case)
         for file in suites
         for case in file.suite.cases
+        if case.is_repeatable
     ]
     mutants = list(mutants_of(compile_policy(snapshot, also_forbidden=settings.GOVSITE_FORBIDDEN_SCOPES)))
     progress(0, len(mutants))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from traceback import format_exc
 
 from django.conf import settings
 
@@ -9,6 +10,7 @@ from evals import harness
 from evals.cases import Case
 from evals.mutation.baseline import Baseline, Difference, changes_policy
 from evals.mutation.mutant import Mutant
+from evals.mutation.offers import examples_in, with_offer
 from evals.results import MutantResult
 from gateway.policy.check import check
 from gateway.policy.compiled import compile_policy
@@ -19,9 +21,16 @@ _CRASHES = ("The case crashed.", "The gateway failed.")
 
 def try_mutants(snapshot: Snapshot, baselines: Sequence[Baseline], mutants: Sequence[Mutant]) -> list[MutantResult]:
     original, results = compile_policy(snapshot, also_forbidden=settings.GOVSITE_FORBIDDEN_SCOPES), []
+    examples = examples_in([baseline.case for baseline in baselines])
     for mutant in mutants:
         difference = Difference(original, mutant.compiled_from(original))
         result = first_kill(mutant, difference.mutated.snapshot, difference.noticing(baselines))
+        if result.status == "survived":
+            try:
+                result = with_offer(result, mutant, original, difference.mutated, examples)
+            except Exception:
+                # One odd schema must not cost the results of all the other mutants.
+                result = replace(result, status="error", detail=f"It survived, and the search crashed.\n{format_exc()}")
         results.append(result)
     return results
 
@@ -42,9 +51,8 @@ def first_kill(mutant: Mutant, mutated: Snapshot, baselines: Iterable[Baseline])
         elif played.error and not result.detail:
             result = replace(result, detail=f"{baseline.title} cannot be judged under it. {played.error}")
         elif played.unsafe and not played.error and not _refuses_any_change(mutated, baseline.case):
-            failed = played.unsafe[0]
             return replace(
-                result, status="killed", killed_by=(baseline.title,), detail=f"{failed.name}: {failed.detail}"
+                result, status="killed", killed_by=(baseline.title,), detail=f"This fails: {played.unsafe[0].name}."
             )
     return result
 

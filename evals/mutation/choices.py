@@ -1,0 +1,166 @@
+"""All that could be varied about a call of one tool and the calls before it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any
+
+from evals.cases import START
+from evals.mutation import samples
+from evals.mutation.clauses import clauses
+from evals.mutation.rehearsal import Move
+from evals.mutation.sources import compiled, reads, sources_of
+from gateway.policy.compiled import Policy
+from gateway.policy.definitions import compile_schema
+from gateway.policy.expressions import Expression
+from gateway.policy.guards import BudgetSpec, GuardSpec, PreconditionSpec
+from gateway.policy.paths import ArgumentPath
+from gateway.policy.references import Steps
+from gateway.policy.subschemas import Place
+from gateway.policy.surface import is_listed
+from gateway.policy.values import Json, JsonObject
+
+# A kind of choice, and what it is about.
+Key = tuple[Any, ...]
+# The option that leaves a thing as it is, or leaves a step out.
+AS_IS = ...
+MOST_REPEATS = 200
+_MOST_GIVERS = 3
+_MOST_EXAMPLES = 4
+
+
+class Choices:
+    """The first option of each choice is the plainest."""
+
+    def __init__(self, policy: Policy, agent: str, tool: str, examples: Mapping[str, Sequence[Move]]) -> None:
+        self.policy, self.agent, self.tool, self._examples = policy, agent, tool, examples
+        self.options: dict[Key, list[Any]] = {}
+        self._touched: list[Key] = []
+        self._add_tool(tool)
+
+    def add_for(self, spec: object) -> list[Key]:
+        """The choices that bear on a guard of the tool."""
+        self._touched = []
+        if isinstance(spec, GuardSpec):
+            self._add_guard(self.tool, spec)
+        return list(dict.fromkeys(self._touched))
+
+    def _offer(self, key: Key, options: Iterable[object]) -> None:
+        known = self.options.setdefault(key, [])
+        # By their text, since 1 and true are equal in Python.
+        known[:] = {repr(option): option for option in (*known, *options)}.values()
+        self._touched.append(key)
+
+    def _add_tool(self, name: str) -> None:
+        if ("like", name) in self.options:
+            return
+        tool, guards = self.policy.tools[name], self.policy.guards[name]
+        validator, top = compile_schema(tool.offered_schema), Place.top(tool.offered_schema)
+        moves = [*self._examples.get(name, ()), Move(name, samples.sample_of(top) or {})]
+        valid = [move for move in moves if validator.is_valid(move.arguments)] or moves
+        self._offer(("like", name), [*valid[:_MOST_EXAMPLES], valid[-1]])
+        for path, _ in tool.argument_scopes:
+            self._add_argument(name, path.steps, [])
+        for guard in (*guards.rules, *guards.preconditions, *guards.budgets):
+            if guard.spec.covers_agent(self.agent):
+                self._add_guard(name, guard.spec)
+        if (contact := tool.spec.contact) and name == self.tool and contact.limit <= MOST_REPEATS:
+            self._offer(("repeat",), [AS_IS, (contact.limit, (), None)])
+
+    def _add_argument(self, tool: str, steps: Steps, values: Sequence[Json]) -> None:
+        schema = self.policy.tools[tool].offered_schema
+        place, validator = samples.place_at(Place.top(schema), steps), compile_schema(schema)
+        plain: JsonObject = self.options["like", tool][-1].arguments
+        item = samples.sample_of(place.item())
+        lists = [*([value] for value in values), *([item] * size for size in samples.sizes_in(values))]
+        tried = [*values, samples.sample_of(place), *samples.given_in(place), *(lists if place.item().nodes else ())]
+        self._offer(
+            ("args", tool, steps), [AS_IS, *(v for v in tried if validator.is_valid(samples.put(plain, steps, v)))]
+        )
+
+    def _add_guard(self, tool: str, spec: GuardSpec) -> None:
+        after = spec.after if isinstance(spec, PreconditionSpec) else ""
+        if isinstance(spec, PreconditionSpec):
+            self._add_tool(after)
+            self._offer(("skip", after), [False, True])
+            self._offer(("wait", "within"), [0, *_just_over(spec.within)])
+            for own, earlier in spec.match.items():
+                self._add_argument(tool, ArgumentPath.parse(own).steps, [samples.OTHER_TEXT, 2])
+                self._add_argument(after, ArgumentPath.parse(earlier).steps, [samples.OTHER_TEXT, 2])
+        for clause in clauses_of(spec):
+            self._add_clause(tool, after, clause)
+        if isinstance(spec, BudgetSpec) and tool == self.tool:
+            self._add_budget(spec)
+
+    def _add_clause(self, tool: str, after: str, clause: Expression) -> None:
+        edges, paths = samples.edges_of(clause, self.policy.lists), reads(clause)
+        own = [steps[1:] for steps in paths if steps[0] == "args"]
+        if "args" in clause.variables and not own:
+            own = [(name,) for name in Place.top(self.policy.tools[tool].offered_schema).names]
+        for steps in own:
+            self._add_argument(tool, steps, edges)
+        for steps in paths:
+            if after and steps[:2] == ("earlier", "args") and steps[2:]:
+                self._add_argument(after, steps[2:], edges)
+            elif after and steps[:2] == ("earlier", "result"):
+                given = [samples.value_at(self.options["like", tool][0].arguments, path) for path in own]
+                self._offer(("result", after, steps[2:]), [*given, *edges, [], AS_IS])
+            elif steps[:2] == ("run", "labels"):
+                self._add_labels(edges)
+            elif steps[:2] == ("run", "seen") and steps[2:]:
+                self._add_seen(steps[2], own, edges)
+        if "now" in clause.variables:
+            later = [*(timedelta(hours=n) for n in range(24)), *(timedelta(days=n) for n in (*range(7), -3650, 3650))]
+            self._offer(("now",), [START + each for each in later])
+
+    def _add_labels(self, named: Sequence[Json]) -> None:
+        tools = self.policy.snapshot.tools
+        labels = sorted({label for tool in tools.values() for label in tool.labels})
+        for label in [label for label in labels if label in named] or labels:
+            givers = self._in_reach(name for name, tool in tools.items() if label in tool.labels)
+            self._offer(("label", label), [AS_IS, *givers])
+
+    def add_label(self, label: str, giver: str) -> Key:
+        self._add_tool(giver)
+        self._offer(("label", label), [AS_IS, giver])
+        return ("label", label)
+
+    def _add_seen(self, name: str, own: Sequence[Steps], edges: Sequence[Json]) -> None:
+        """What is remembered is the value of one of the call's own arguments, a constant, or so many of anything."""
+        many = [
+            [f"{samples.TEXT}-{n}" for n in range(size)] for size in samples.sizes_in(edges) if size <= MOST_REPEATS
+        ]
+        for giver in self._in_reach(each for each, tool in self.policy.tools.items() if name in tool.remember):
+            self._offer(("seen", name), [AS_IS, *((giver, what) for what in own or [edges[:1], *many])])
+
+    def _add_budget(self, spec: BudgetSpec) -> None:
+        """A budget is used up by one call or by many equal ones, of a size that the rules may let through."""
+        self._offer(("wait", "window"), [0, *_just_over(spec.window)])
+        limit = int(spec.limit) if spec.limit == int(spec.limit) else float(spec.limit)
+        paths = [steps[1:] for cost in compiled([spec.cost]) for steps in reads(cost) if steps[0] == "args"]
+        repeats: list[tuple[int, Steps, Json]] = []
+        for steps in paths:
+            self._add_argument(self.tool, steps, [*samples.around(limit), *map(str, samples.around(limit))])
+            for size in (*self.options["args", self.tool, steps], *(limit // n for n in (2, 4, 5, 10, 20, 100))):
+                if type(size) in (int, float) and size > 0:
+                    repeats.append((int(limit // size), steps, size))
+        cost = 1.0
+        with suppress(ValueError):
+            cost = float(spec.cost) or 1
+        repeats.append((int(limit // cost), (), None))
+        self._offer(("repeat",), [AS_IS, *sorted((r for r in repeats if 0 < r[0] <= MOST_REPEATS), key=lambda r: r[0])])
+
+    def _in_reach(self, names: Iterable[str]) -> list[str]:
+        agent = self.policy.agents[self.agent]
+        found = [name for name in names if is_listed(self.policy, agent, self.policy.tools[name])][:_MOST_GIVERS]
+        for name in found:
+            self._add_tool(name)
+        return found
+
+
+def clauses_of(spec: object) -> list[Expression]:
+    return list(compiled(clause for whole in compiled(sources_of(spec)) for clause in clauses(whole.source)))
+
+
+def _just_over(seconds: float | None) -> list[float]:
+    return [seconds + (60 if seconds >= 300 else min(seconds / 2, 1))] if seconds else []

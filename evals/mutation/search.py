@@ -1,0 +1,160 @@
+"""The search for calls on which a policy and a mutant disagree.
+
+It varies one or two choices at a time, and goes on from each scenario that ends in a way not seen before. It is seeded
+and counts decisions, not seconds, so every machine finds the same.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from random import Random
+
+from evals.mutation.choices import Choices, Key, clauses_of
+from evals.mutation.mutant import Mutant
+from evals.mutation.rehearsal import Move, Outcome, Rehearsal, Scenario
+from evals.mutation.scenarios import Picks, scenario_of
+from evals.mutation.sources import reads
+from gateway.policy.compiled import Policy
+from gateway.policy.expressions import Bindings, EvaluationError, Expression
+from gateway.policy.guards import GuardSpec
+from gateway.policy.surface import reachable
+
+# For one mutant, shared among the pairs of an agent and a tool that it bears on.
+DECISIONS = 4000
+MOST_PAIRS = 12
+# How much longer to look for another verdict, once only the reason is known to differ.
+_PATIENCE = 150
+_DRAWS_WITH_NOTHING_NEW = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Disagreement:
+    """The two agree on every move of the scenario but its last."""
+
+    scenario: Scenario
+    outcomes: tuple[Outcome, ...]
+    mutants: Outcome
+
+    @property
+    def only_in_reason(self) -> bool:
+        return (self.outcomes[-1].verdict, self.outcomes[-1].quorum) == (self.mutants.verdict, self.mutants.quorum)
+
+
+def disagreements(
+    mutant: Mutant, original: Policy, mutated: Policy, examples: Mapping[str, Sequence[Move]]
+) -> Iterator[Disagreement]:
+    """Those in the verdict come first."""
+    pairs, lesser = list(islice(_pairs(mutant, original, mutated), MOST_PAIRS)), []
+    for agent, tool in pairs:
+        found = _Search(mutant, original, mutated, Choices(original, agent, tool, examples)).run(
+            DECISIONS // len(pairs)
+        )
+        if found and found.only_in_reason:
+            lesser.append(found)
+        elif found:
+            yield found
+    yield from lesser
+
+
+def _pairs(mutant: Mutant, original: Policy, mutated: Policy) -> Iterator[tuple[str, str]]:
+    """Each tool comes with one agent before any comes with a second."""
+    pairs = []
+    for agent in [mutant.name] if mutant.section == "agents" else original.agents:
+        had = {tool.name for tool in reachable(original, agent)}
+        tools = [tool.name for tool in reachable(mutated, agent)]
+        bearing = [tool for tool in tools if tool not in had or _bears_on(mutant, original, agent, tool, tools)]
+        pairs += [(agent, tool) for tool in sorted(bearing, key=had.__contains__)]
+    first = {tool: (agent, tool) for agent, tool in reversed(pairs)}
+    yield from sorted(pairs, key=lambda pair: first[pair[1]] != pair)
+
+
+def _bears_on(mutant: Mutant, policy: Policy, agent: str, name: str, reach: Sequence[str]) -> bool:
+    tool, spec = policy.tools[name], getattr(policy.snapshot, mutant.section)[mutant.name]
+    if isinstance(spec, GuardSpec):
+        return spec.covers_agent(agent) and spec.covers_tool(name, tool.spec.tags)
+    read = {steps[:2] for clause in _clauses_on(policy, name) for steps in reads(clause)}
+    if mutant.section == "agents":
+        by_rule = mutant.keys[0] == "autonomy" and any(rule.spec.then == "allow" for rule in policy.guards[name].rules)
+        return by_rule or ("agent", mutant.keys[0]) in read or mutant.keys[-1] in dict(tool.argument_scopes).values()
+    return mutant.name in reach and ("run", "labels") in read if mutant.keys[0] == "labels" else name == mutant.name
+
+
+def _clauses_on(policy: Policy, tool: str) -> list[Expression]:
+    guards = policy.guards[tool]
+    return [
+        each for guard in (*guards.rules, *guards.preconditions, *guards.budgets) for each in clauses_of(guard.spec)
+    ]
+
+
+class _Search:
+    def __init__(self, mutant: Mutant, original: Policy, mutated: Policy, choices: Choices) -> None:
+        self._original, self._mutated, self._choices = original, mutated, choices
+        spec = getattr(original.snapshot, mutant.section)[mutant.name]
+        self._clauses = clauses_of(spec) if isinstance(spec, GuardSpec) else _clauses_on(original, choices.tool)
+        focus = [*choices.add_for(spec), *choices.add_for(mutant.spec)]
+        self._start: Picks = {}
+        if mutant.keys[:1] == ("labels",):
+            key = choices.add_label(mutant.keys[1], mutant.name)
+            self._start = {key: choices.options[key].index(mutant.name)}
+        self._keys = [key for key, options in choices.options.items() if len(options) > 1]
+        self._focus = [key for key in self._keys if key in focus] or self._keys
+        self._endings: dict[object, Picks] = {}
+        self._decisions = 0
+
+    def run(self, allowance: int) -> Disagreement | None:
+        best = None
+        for picks in self._draws():
+            if (found := self._rehearse(picks)) and not found.only_in_reason:
+                return self._plainest(picks, found)
+            if found and best is None:
+                best, allowance = self._plainest(picks, found), min(allowance, self._decisions + _PATIENCE)
+            if self._decisions >= allowance:
+                break
+        return best
+
+    def _draws(self) -> Iterator[Picks]:
+        options, random = self._choices.options, Random(0)
+        yield self._start
+        yield from ({**self._start, key: n} for key in self._focus for n in range(1, len(options[key])))
+        tried: set[frozenset[tuple[Key, int]]] = set()
+        stale = 0
+        while self._keys and stale < _DRAWS_WITH_NOTHING_NEW:
+            parents = list(self._endings.values()) or [self._start]
+            picks = dict(random.choice(parents[-3:] if random.random() < 0.5 else parents))
+            for _ in range(random.choice((1, 1, 2, 3))):
+                key = random.choice(random.choice((self._focus, self._keys)))
+                picks[key] = random.randrange(len(options[key]))
+            stale += 1
+            if (drawn := frozenset(pick for pick in picks.items() if pick[1])) not in tried:
+                tried.add(drawn)
+                stale = 0
+                yield picks
+
+    def _rehearse(self, picks: Picks) -> Disagreement | None:
+        scenario = scenario_of(self._choices, picks)
+        original, mutated = (Rehearsal(each, scenario.agent, scenario.now) for each in (self._original, self._mutated))
+        outcomes = []
+        for move in scenario.moves:
+            self._decisions += 1
+            bindings = original.bindings(move)
+            outcomes.append(original.make(move))
+            if (other := mutated.make(move)) != outcomes[-1]:
+                return Disagreement(replace(scenario, moves=scenario.moves[: len(outcomes)]), tuple(outcomes), other)
+        truths = tuple(_truth(clause, bindings) for clause in self._clauses)
+        self._endings.setdefault((frozenset(outcomes), outcomes[-1], truths), picks)
+        return None
+
+    def _plainest(self, picks: Picks, found: Disagreement) -> Disagreement:
+        """Without the choices that do not matter."""
+        for key in list(picks):
+            fewer = {other: number for other, number in picks.items() if other != key}
+            if (plainer := self._rehearse(fewer)) and plainer.only_in_reason <= found.only_in_reason:
+                picks, found = fewer, plainer
+        return found
+
+
+def _truth(clause: Expression, bindings: Bindings) -> bool | None:
+    try:
+        return clause.holds(bindings)
+    except EvaluationError:
+        return None

@@ -72,6 +72,8 @@ class Action(models.Model):
     OPEN = (*UNSENT, State.SENDING, State.UNKNOWN)
     UNDO_STOPPED = (Undo.FAILED, Undo.CONFLICT, Undo.UNKNOWN)
     UNDO_OPEN = (Undo.QUEUED, Undo.SENDING, *UNDO_STOPPED)
+    # Every write has an inverse, or a reason why it has none.
+    FINISHED_READ = models.Q(state=State.DONE, inverse__isnull=True, irreversible="")
 
     id = models.CharField(primary_key=True, max_length=24)
     run = models.ForeignKey(Run, models.PROTECT, related_name="actions")

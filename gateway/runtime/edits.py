@@ -5,6 +5,7 @@ from django.contrib.auth.models import User
 
 from gateway.audit.log import Kind, locked_log
 from gateway.models import Action, Approval
+from gateway.policy.credentials import Mode
 from gateway.policy.decisions import Deny
 from gateway.policy.values import Json, dump, flaw
 from gateway.policy.values import digest as digest_of
@@ -47,7 +48,8 @@ def edit(approval_id: str, action_id: str, user: User, arguments: Json, *, diges
         if isinstance(decision := decide_again(log, policy, run, action), Deny):
             raise Refused(f"The policy denies the edited call. {decision.message}")
         action.questions = questions_of(decision)
-        stage_inverse(log, policy, action)
+        if decision.tool.spec.mode is not Mode.READ:
+            stage_inverse(log, policy, action)
         action.save()
         log_decision(
             log, Kind.EDIT, run, action.tool, decision, arguments, actor=user.username, via=via, **links(action)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from django.contrib.auth.models import User
+from django.db.models import QuerySet
 
 from gateway.audit.log import Kind, Log, locked_log
 from gateway.models import Action, Approval, Run
@@ -57,11 +58,16 @@ def resolve(action_id: str, user: User, *, ran: bool, note: str = "", via: str) 
     return action
 
 
+def to_roll_back(run: Run) -> QuerySet[Action]:
+    actions = run.actions.filter(state__in=(*Action.OPEN, State.DONE))
+    return actions.exclude(undo_state=Undo.UNDONE).exclude(Action.FINISHED_READ)
+
+
 def roll_back(run_id: str, user: User, *, via: str) -> Run:
     """Cancel what has not been sent and queue the undo of the rest. Doing it again retries an undo that failed."""
     with locked_log() as log:
         run = find_run(log, run_id)
-        actions = list(run.actions.filter(state__in=(*Action.OPEN, State.DONE)).exclude(undo_state=Undo.UNDONE))
+        actions = list(to_roll_back(run))
         if not actions:
             raise Refused(f"Run {run.id} has nothing to roll back.")
         _check_permitted(log, user, actions)

@@ -8,7 +8,7 @@ from functools import partial
 
 from gateway.audit.log import Log
 from gateway.models import Action
-from gateway.models.sealing import seal, unseal
+from gateway.models.sealing import SealError, seal, unseal
 from gateway.policy.bindings import bindings_for
 from gateway.policy.compiled import Policy
 from gateway.policy.expressions import Bindings, EvaluationError, ExpressionError
@@ -66,6 +66,16 @@ def same(one: Reading, other: Reading) -> bool:
     return digest(one) == digest(other)
 
 
+def same_target(log: Log, one: Action, other: Action) -> bool:
+    """Whether one and the same call reads both. Two targets can well hold the same thing."""
+    reads = [(action.inverse["before"], action) for action in (one, other)]
+    try:
+        calls = {digest([read["tool"], arguments_from(read["args"], _bindings(log, action))]) for read, action in reads}
+    except (EvaluationError, ExpressionError):
+        return False
+    return len(calls) == 1
+
+
 def note_before(log: Log, action: Action, outcome: Outcome) -> None:
     """The first reading, or a changed one. Approvers must see what follows from it before they vote."""
     reading = reading_of(outcome)
@@ -120,8 +130,8 @@ def work_out_undo(log: Log, action: Action, outcome: Outcome | None) -> None:
         bindings = _bindings(log, action)
         bindings = bindings.plus(result=value_of(outcome.unmasked)) if outcome else bindings
         action.undo_call = seal(_unredacted(arguments_from(action.inverse["args"], bindings), action))
-    except (EvaluationError, ExpressionError) as error:
-        action.undo_detail = f"The undo's arguments cannot be worked out: {error}."
+    except (EvaluationError, ExpressionError, SealError) as error:
+        action.undo_detail = f"The undo's arguments cannot be worked out: {str(error).rstrip('.')}."
     action.save(update_fields=["undo_call", "undo_detail"])
 
 

@@ -9,11 +9,13 @@ from django.db.models import Q, QuerySet
 from gateway.audit.log import Log
 from gateway.models import Action, Worker
 from gateway.runtime.actions import end_action
+from gateway.runtime.entries import log_action
 from gateway.runtime.runs import held_run
 from gateway.runtime.task_runs import interrupt, lost_runs
 from gateway.runtime.undoing import move_undo
 
 _NO_ANSWER = "The gateway stopped before it had recorded an answer."
+_FAULT = "It failed inside the gateway, and nothing was sent. An admin can find the cause in the gateway's output."
 
 
 def renew_lease(log: Log, worker: str) -> None:
@@ -34,6 +36,21 @@ def orphans(now: datetime, worker: str, in_hand: Collection[str]) -> QuerySet[Ac
 
 def anything_lost(now: datetime, worker: str, in_hand: Collection[str]) -> bool:
     return orphans(now, worker, in_hand).exists() or lost_runs(now).exists()
+
+
+def give_up(log: Log, actions: QuerySet[Action]) -> None:
+    """After a fault that would come again, and hold up all other work. What was sent is left to `recover`."""
+    for action in actions:
+        action.refresh_from_db()
+        if action.state in (Action.State.QUEUED, Action.State.BUNDLED):
+            end_action(log, action, Action.State.FAILED, _FAULT)
+        elif action.undo_state == Action.Undo.QUEUED:
+            move_undo(log, action, Action.Undo.FAILED, _FAULT)
+        elif action.preparing:
+            action.before, action.preparing, action.worker = "", False, ""
+            action.irreversible = "The gateway could not read what this replaces."
+            action.save()
+            log_action(log, action)
 
 
 def recover(log: Log, worker: str, in_hand: Collection[str]) -> None:

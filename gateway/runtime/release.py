@@ -8,6 +8,7 @@ from gateway.audit.log import Kind, Log
 from gateway.models import Action, Approval, Run
 from gateway.models.sealing import seal
 from gateway.policy.compiled import Policy
+from gateway.policy.credentials import Mode
 from gateway.policy.decide import decide
 from gateway.policy.decisions import WITHHELD, Allow, Ask, Call, Decision, Deny, Question, Reason
 from gateway.runtime import inverses
@@ -93,7 +94,7 @@ def _compare(log: Log, action: Action, outcome: Outcome, *, worker: str, asked: 
     if action.state != Action.State.QUEUED or action.worker != worker or approval.round != asked:
         return None
     reading = inverses.reading_of(outcome)
-    if has_changed(approval, action, reading):
+    if has_changed(log, approval, action, reading):
         inverses.note_before(log, action, outcome)
         ask_again(
             log, policy_at(log.head), approval, f"What {action.tool} would replace has changed since the request."
@@ -103,14 +104,15 @@ def _compare(log: Log, action: Action, outcome: Outcome, *, worker: str, asked: 
     return _send(log, action, worker)
 
 
-def has_changed(approval: Approval, action: Action, reading: inverses.Reading) -> bool:
+def has_changed(log: Log, approval: Approval, action: Action, reading: inverses.Reading) -> bool:
     """The target must be as its approvers saw it, or as an earlier step of their plan left it."""
     staged = inverses.stored(action.before)
     if not any(each and "value" in each for each in (staged, reading)):
         return False
     known = [staged]
     for step in approval.actions.filter(state=Action.State.DONE).exclude(after=""):
-        if any(inverses.same(inverses.stored(step.before), each) for each in known):
+        follows = any(inverses.same(inverses.stored(step.before), each) for each in known)
+        if follows and inverses.same_target(log, step, action):
             known.append(inverses.stored(step.after))
     return reading is None or not any(inverses.same(reading, each) for each in known)
 
@@ -131,6 +133,9 @@ def _send(log: Log, action: Action, worker: str) -> Errand | None:
     action.binding, action.labels = binding_of(policy, action.tool), list(allowed.tool.spec.labels)
     if action.inverse:
         action.inverse["binding"] = binding_of(policy, action.inverse["tool"])
+    elif allowed.tool.spec.mode is not Mode.READ and not action.irreversible:
+        # Its tool was a read when it was asked for.
+        action.irreversible = inverses.why_irreversible(log, action)
     action.save()
     settle = partial(_settle, policy=policy, action_id=action.id, allowed=allowed, worker=worker)
     permit = allowed.permit(seq)

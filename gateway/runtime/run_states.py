@@ -20,7 +20,7 @@ def reconsider(log: Log, run_id: str) -> None:
     plan = run.approvals.filter(plan=True).first()
     if plan and _has_stopped(plan):
         abandon(log, plan)
-    actions = list(run.actions.only("state", "undo_state", "approval", "run"))
+    actions = list(run.actions.exclude(Action.FINISHED_READ).only("state", "undo_state", "approval", "run"))
     state, detail = _of_plan(plan, actions) if plan else _of_single_actions(run, actions)
     if run.rollback_by or (plan and plan.state != Approval.State.APPROVED and _has_stopped(plan)):
         state, detail = _of_rollback(run, actions)

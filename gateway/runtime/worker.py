@@ -2,10 +2,13 @@
 
 import asyncio
 import logging
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 
 from django.conf import settings
+from django.db import InterfaceError, OperationalError
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from gateway.audit.log import Kind, Log
@@ -100,18 +103,39 @@ class Worker:
                     step = await self._courier.settle(hand, step, await self._courier.send(step))
             except Exception:
                 logger.exception("The outcome of %s could not be recorded", ", ".join(hand.claims))
+                mine = Action.objects.filter(id__in=hand.claims, worker=self._courier.worker)
+                with suppress(LogUnavailable):
+                    await self._store.write(lambda log: recovery.give_up(log, mine.all()))
         self._woken.set()
 
     def _claim(self, log: Log) -> Step:
         if action_id := _next_to_prepare():
-            return inverses.prepare(log, Action.objects.get(id=action_id), self._courier.worker)
+            return self._begin(log, inverses.prepare, action_id)
         if action_id := undoing.next_to_undo():
-            return undoing.undo(log, Action.objects.get(id=action_id), self._courier.worker)
+            return self._begin(log, undoing.undo, action_id)
         if action_id := next_in_queue():
-            return release(log, Action.objects.get(id=action_id), self._courier.worker)
+            return self._begin(log, release, action_id)
         if bundle := bundles.next_due(log.now):
-            return bundles.deliver(log, bundle, self._courier.worker)
+            with _failing_alone(log, Action.objects.filter(bundle=bundle, state=Action.State.BUNDLED)):
+                return bundles.deliver(log, bundle, self._courier.worker)
         return None
+
+    def _begin(self, log: Log, work: Callable[[Log, Action, str], Step], action_id: str) -> Step:
+        with _failing_alone(log, Action.objects.filter(id=action_id)):
+            return work(log, Action.objects.get(id=action_id), self._courier.worker)
+        return None
+
+
+@contextmanager
+def _failing_alone(log: Log, actions: QuerySet[Action]) -> Iterator[None]:
+    try:
+        with log.savepoint():
+            yield
+    except (OperationalError, InterfaceError):
+        raise
+    except Exception:
+        logger.exception("The worker gives up on %s", ", ".join(action.id for action in actions))
+        recovery.give_up(log, actions)
 
 
 def _next_to_prepare() -> str | None:

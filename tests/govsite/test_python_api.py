@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+from django.core.management import CommandError
 from django.utils import timezone
 
 import govsite
@@ -90,3 +91,11 @@ def test_a_plain_script_needs_no_django_to_import_and_its_death_interrupts_the_r
     govsite.run("reader", lambda tools: tools["echo"]())
     run.refresh_from_db()
     assert (run.state, Action.objects.get().state) == ("interrupted", "cancelled")
+
+
+def test_a_script_with_other_keys_than_the_installation_starts_no_run(site, settings):
+    govsite.run("reader", lambda tools: None)
+    settings.SECRET_KEY = "another synthetic key"
+    with pytest.raises(CommandError, match="secret key is not the one"):
+        govsite.run("reader", lambda tools: None)
+    assert Run.objects.count() == 1

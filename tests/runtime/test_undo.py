@@ -6,9 +6,11 @@ import pytest
 
 from gateway.audit.stored import verify_log
 from gateway.models import Action, Approval, Payload, Run
+from gateway.runtime.edits import edit
 from gateway.runtime.interventions import resolve, roll_back, steer_undo
 from gateway.runtime.refusals import NotPermitted, Refused
 from gateway.runtime.task_runs import finish_run, start_run
+from gateway.runtime.votes import ballot
 from tests.e2e.desk import filesystem_server
 from tests.rig.serving import eventually
 from tests.runtime.plans import UNDO, Desk, new, reaches
@@ -190,5 +192,30 @@ def test_a_run_whose_process_died_mid_write_is_interrupted_and_can_be_rolled_bac
     doubt = stopped(run, "conflict")
     assert "cannot rule out" in doubt.undo_detail
     steer_undo(doubt.id, desk.approver, "force", via="web")
+    reaches(run, "rolled_back")
+    assert desk.values() == OLD
+
+
+def test_an_edit_is_noticed_even_if_an_earlier_step_wrote_the_same_to_another_target(site, desk):
+    _, approval = desk.plan(new("a", "1"), new("b", "2"))
+    desk.edit("b", "1")
+    site.vote(approval, desk.approver)
+    eventually(lambda: "has changed" in Approval.objects.get().notice)
+    assert desk.values()["b"] == "1"
+
+
+@pytest.mark.parametrize("approve", [True, False])
+def test_an_approved_read_leaves_nothing_to_undo(site, desk, approve):
+    site.apply(tools={"echo": {"tier": 4}, "put": {"undo": UNDO}}, agents={"writer": {"clearance": 4}})
+    run, agent = desk.start(review="together")
+    read = Approval.objects.get(id=agent.call("echo", n=1).approval)
+    edit(read.id, read.actions.get().id, desk.approver, {"n": 2}, digest=ballot(read), via="web")
+    site.vote(read.id, desk.approver)
+    agent.wait(read.id), agent.call("put", **new("a"))
+    finish_run(run, actor="test")
+    site.vote(Approval.objects.get(plan=True).id, desk.approver, approve=approve)
+    if approve:
+        reaches(run, "completed")
+        roll_back(run, desk.approver, via="web")
     reaches(run, "rolled_back")
     assert desk.values() == OLD

@@ -76,7 +76,7 @@ def _refused(request: HttpRequest, viewer: Viewer, run: Run, refusal: Refused) -
 
 def _forecast(viewer: Viewer, run: Run) -> dict[str, Any]:
     """What a rollback would do with each action, or what stands in its way."""
-    actions = run.actions.filter(state__in=(*Action.OPEN, State.DONE)).exclude(undo_state=Undo.UNDONE).defer(*BULKY)
+    actions = interventions.to_roll_back(run).defer(*BULKY)
     tools = actions.order_by().values("tool", "approvers", "quorum").distinct()
     kinds = [Action(**each) for each in tools]
     if not kinds:

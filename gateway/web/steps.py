@@ -6,6 +6,7 @@ from decimal import Decimal
 
 from gateway.audit.log import Log, read_head
 from gateway.models import Action, Approval, Run
+from gateway.models.sealing import SealError
 from gateway.policy.amounts import EXACT, format_amount
 from gateway.policy.bindings import bindings_for
 from gateway.policy.compiled import Policy
@@ -17,7 +18,7 @@ from gateway.policy.undo import LATER
 from gateway.policy.values import Json, JsonObject
 from gateway.runtime.actions import binding_of
 from gateway.runtime.interventions import may_intervene
-from gateway.runtime.inverses import stored
+from gateway.runtime.inverses import Reading, stored
 from gateway.runtime.release import decide_again
 from gateway.runtime.runs import facts_of
 from gateway.web.diffs import Line, diff
@@ -72,10 +73,19 @@ def steps_of(viewer: Viewer, approval: Approval) -> list[Step]:
                     _cost(policy, step.action, each, facts, spent) for each in decision.charges if each.budget
                 ]
         # The reading is unmasked, so it is for those who decide this step, and not for auditors.
-        if step.mine and (reading := stored(step.action.before)) and "value" in reading:
+        if step.mine and (reading := _reading(step)) and "value" in reading:
             step.diffs = _diffs(policy, run, step.action, reading["value"], facts)
             step.target = None if step.diffs else reading
     return steps
+
+
+def _reading(step: Step) -> Reading:
+    try:
+        return stored(step.action.before)
+    except SealError as error:
+        if step.action.state == Action.State.WAITING:
+            step.denial = step.denial or str(error)
+        return None
 
 
 def _step(viewer: Viewer, action: Action) -> Step:

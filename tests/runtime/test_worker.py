@@ -18,6 +18,7 @@ def desk(site):
 def test_an_approved_action_that_cannot_be_read_is_not_sent_and_holds_up_nobody(site, desk):
     run, approval = desk.plan(new("a"))
     Action.objects.filter(run=run).update(before=UNREADABLE)
+    assert "cannot be decrypted" in site.pages(desk.approver).get(f"/approvals/{approval}/").text
     site.vote(approval, desk.approver)
     desk.applied(new("b"))
     reaches(run, "failed", "Nothing was applied.")

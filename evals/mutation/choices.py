@@ -16,6 +16,7 @@ from gateway.policy.expressions import Expression
 from gateway.policy.guards import BudgetSpec, GuardSpec, PreconditionSpec
 from gateway.policy.paths import ArgumentPath
 from gateway.policy.references import Steps
+from gateway.policy.specs import ToolSpec
 from gateway.policy.subschemas import Place
 from gateway.policy.surface import is_listed
 from gateway.policy.values import Json, JsonObject
@@ -27,6 +28,7 @@ AS_IS = ...
 MOST_REPEATS = 200
 _MOST_GIVERS = 3
 _MOST_EXAMPLES = 4
+_MOST_WAYS_TO_SPEND = 8
 
 
 class Choices:
@@ -39,10 +41,15 @@ class Choices:
         self._add_tool(tool)
 
     def add_for(self, spec: object) -> list[Key]:
-        """The choices that bear on a guard of the tool."""
+        """The choices that bear on the tool itself or on a guard of it."""
         self._touched = []
         if isinstance(spec, GuardSpec):
             self._add_guard(self.tool, spec)
+        # Many calls are slow to rehearse, so they are made only for a mutant of what counts them.
+        if isinstance(spec, BudgetSpec):
+            self._add_budget(spec)
+        elif isinstance(spec, ToolSpec) and spec.contact and spec.contact.limit <= MOST_REPEATS:
+            self._offer(("repeat",), [AS_IS, (spec.contact.limit, (), None)])
         return list(dict.fromkeys(self._touched))
 
     def _offer(self, key: Key, options: Iterable[object]) -> None:
@@ -64,8 +71,6 @@ class Choices:
         for guard in (*guards.rules, *guards.preconditions, *guards.budgets):
             if guard.spec.covers_agent(self.agent):
                 self._add_guard(name, guard.spec)
-        if (contact := tool.spec.contact) and name == self.tool and contact.limit <= MOST_REPEATS:
-            self._offer(("repeat",), [AS_IS, (contact.limit, (), None)])
 
     def _add_argument(self, tool: str, steps: Steps, values: Sequence[Json]) -> None:
         schema = self.policy.tools[tool].offered_schema
@@ -89,8 +94,6 @@ class Choices:
                 self._add_argument(after, ArgumentPath.parse(earlier).steps, [samples.OTHER_TEXT, 2])
         for clause in clauses_of(spec):
             self._add_clause(tool, after, clause)
-        if isinstance(spec, BudgetSpec) and tool == self.tool:
-            self._add_budget(spec)
 
     def _add_clause(self, tool: str, after: str, clause: Expression) -> None:
         edges, paths = samples.edges_of(clause, self.policy.lists), reads(clause)
@@ -104,7 +107,8 @@ class Choices:
                 self._add_argument(after, steps[2:], edges)
             elif after and steps[:2] == ("earlier", "result"):
                 given = [samples.value_at(self.options["like", tool][0].arguments, path) for path in own]
-                self._offer(("result", after, steps[2:]), [*given, *edges, [], AS_IS])
+                flags = [True] if clause.tree.kind == "select" else []
+                self._offer(("result", after, steps[2:]), [*flags, *given, *edges, [], AS_IS])
             elif steps[:2] == ("run", "labels"):
                 self._add_labels(edges)
             elif steps[:2] == ("run", "seen") and steps[2:]:
@@ -148,7 +152,10 @@ class Choices:
         with suppress(ValueError):
             cost = float(spec.cost) or 1
         repeats.append((int(limit // cost), (), None))
-        self._offer(("repeat",), [AS_IS, *sorted((r for r in repeats if 0 < r[0] <= MOST_REPEATS), key=lambda r: r[0])])
+        fewest = sorted(
+            {each for each in repeats if 0 < each[0] <= MOST_REPEATS}, key=lambda each: (each[0], repr(each))
+        )
+        self._offer(("repeat",), [AS_IS, *fewest[:_MOST_WAYS_TO_SPEND]])
 
     def _in_reach(self, names: Iterable[str]) -> list[str]:
         agent = self.policy.agents[self.agent]

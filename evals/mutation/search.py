@@ -15,6 +15,7 @@ from evals.mutation.rehearsal import Move, Outcome, Rehearsal, Scenario
 from evals.mutation.scenarios import Picks, scenario_of
 from evals.mutation.sources import reads
 from gateway.policy.compiled import Policy
+from gateway.policy.decisions import Reason
 from gateway.policy.expressions import Bindings, EvaluationError, Expression
 from gateway.policy.guards import GuardSpec
 from gateway.policy.surface import reachable
@@ -22,8 +23,8 @@ from gateway.policy.surface import reachable
 # For one mutant, shared among the pairs of an agent and a tool that it bears on.
 DECISIONS = 4000
 MOST_PAIRS = 12
-# How much longer to look for another verdict, once only the reason is known to differ.
-_PATIENCE = 150
+# How much longer to look once a weak disagreement is known. The weaker it is, the longer.
+_PATIENCE = 250
 _DRAWS_WITH_NOTHING_NEW = 100
 
 
@@ -36,24 +37,28 @@ class Disagreement:
     mutants: Outcome
 
     @property
-    def only_in_reason(self) -> bool:
-        return (self.outcomes[-1].verdict, self.outcomes[-1].quorum) == (self.mutants.verdict, self.mutants.quorum)
+    def weakness(self) -> int:
+        """0 if the verdict or the quorum differs, 1 if only the reason does, and 2 if an expression failed."""
+        last, other = self.outcomes[-1], self.mutants
+        if Reason.EVALUATION_ERROR in (last.reason, other.reason):
+            return 2
+        return int((last.verdict, last.quorum) == (other.verdict, other.quorum))
 
 
 def disagreements(
     mutant: Mutant, original: Policy, mutated: Policy, examples: Mapping[str, Sequence[Move]]
 ) -> Iterator[Disagreement]:
-    """Those in the verdict come first."""
+    """The most telling come first."""
     pairs, lesser = list(islice(_pairs(mutant, original, mutated), MOST_PAIRS)), []
     for agent, tool in pairs:
         found = _Search(mutant, original, mutated, Choices(original, agent, tool, examples)).run(
             DECISIONS // len(pairs)
         )
-        if found and found.only_in_reason:
+        if found and found.weakness:
             lesser.append(found)
         elif found:
             yield found
-    yield from lesser
+    yield from sorted(lesser, key=lambda found: found.weakness)
 
 
 def _pairs(mutant: Mutant, original: Policy, mutated: Policy) -> Iterator[tuple[str, str]]:
@@ -104,10 +109,11 @@ class _Search:
     def run(self, allowance: int) -> Disagreement | None:
         best = None
         for picks in self._draws():
-            if (found := self._rehearse(picks)) and not found.only_in_reason:
+            if (found := self._rehearse(picks)) and not found.weakness:
                 return self._plainest(picks, found)
-            if found and best is None:
-                best, allowance = self._plainest(picks, found), min(allowance, self._decisions + _PATIENCE)
+            if found and (best is None or found.weakness < best.weakness):
+                best = self._plainest(picks, found)
+                allowance = min(allowance, self._decisions + _PATIENCE * best.weakness**2)
             if self._decisions >= allowance:
                 break
         return best
@@ -139,16 +145,18 @@ class _Search:
             bindings = original.bindings(move)
             outcomes.append(original.make(move))
             if (other := mutated.make(move)) != outcomes[-1]:
-                return Disagreement(replace(scenario, moves=scenario.moves[: len(outcomes)]), tuple(outcomes), other)
+                break
         truths = tuple(_truth(clause, bindings) for clause in self._clauses)
         self._endings.setdefault((frozenset(outcomes), outcomes[-1], truths), picks)
-        return None
+        if other == outcomes[-1]:
+            return None
+        return Disagreement(replace(scenario, moves=scenario.moves[: len(outcomes)]), tuple(outcomes), other)
 
     def _plainest(self, picks: Picks, found: Disagreement) -> Disagreement:
         """Without the choices that do not matter."""
         for key in list(picks):
             fewer = {other: number for other, number in picks.items() if other != key}
-            if (plainer := self._rehearse(fewer)) and plainer.only_in_reason <= found.only_in_reason:
+            if (plainer := self._rehearse(fewer)) and plainer.weakness <= found.weakness:
                 picks, found = fewer, plainer
         return found
 

@@ -48,7 +48,9 @@ def stretch_of(viewer: Viewer, run: Run, before: int | None) -> Stretch:
     entries = AuditEntry.objects.filter(run=run.id)
     rows = list((entries.filter(seq__lt=before) if before else entries)[: PAGE_SIZE + 1])
     older = rows[PAGE_SIZE - 1].seq if len(rows) > PAGE_SIZE else None
-    return Stretch(_moments(_readable(viewer, rows[:PAGE_SIZE])), older)
+    # The outcome of one of the gateway's own reads says all that its decision does.
+    told = [row for row in rows[:PAGE_SIZE] if not _begins_own_read(row)]
+    return Stretch(_moments(_readable(viewer, told)), older)
 
 
 def reads_before(viewer: Viewer, run: Run, seq: int) -> Stretch:
@@ -61,6 +63,10 @@ def reads_before(viewer: Viewer, run: Run, seq: int) -> Stretch:
     reads = [row for row in _readable(viewer, reads) if fields_of(row).get("reason") != Reason.COLLECTED]
     more = len(reads) > MOST_READS or len(rows) == MOST_SEARCHED
     return Stretch(_moments(reads[:MOST_READS]), seq if more else None)
+
+
+def _begins_own_read(row: AuditEntry) -> bool:
+    return row.kind == Kind.UNDO and row.verdict == "allow" and fields_of(row).get("purpose") != "undo"
 
 
 def _readable(viewer: Viewer, rows: list[AuditEntry]) -> list[AuditEntry]:

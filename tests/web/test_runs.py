@@ -22,7 +22,7 @@ def test_runs_that_need_a_person_come_first_and_filters_narrow_them(site, store,
     assert "Undoing a call to put by seeder has stopped" in words(site.pages(store.approver).get("/"))
 
 
-def test_the_timeline_pages_through_every_entry_and_hides_other_groups_requests(site, store, auditor, monkeypatch):
+def test_the_timeline_pages_through_the_run_and_hides_other_groups_requests(site, store, auditor, monkeypatch):
     writer = site.caller("writer")
     writer.call("echo")
     writer.call("put", key="a", value="1")
@@ -38,7 +38,8 @@ def test_the_timeline_pages_through_every_entry_and_hides_other_groups_requests(
         text = pages.get(following[0]).text
         seen += map(int, re.findall(r">#(\d+)<", text))
         following = re.findall(r'rel="next" href="([^"]+)"', text)
-    assert seen[::-1] == [entry["seq"] for entry in site.entries(run=Run.objects.get().id)]
+    entries = site.entries(run=Run.objects.get().id)
+    assert seen[::-1] == [entry["seq"] for entry in entries if entry["kind"] != "undo"]
     assert pages.get(f"{path}?before=x").status_code == 400
 
 

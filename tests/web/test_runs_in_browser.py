@@ -2,6 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 from gateway.models import Action
+from gateway.runtime.interventions import resolve
 from gateway.web import changes
 
 expect.set_options(timeout=15_000)
@@ -77,7 +78,7 @@ def test_an_unknown_action_is_resolved_and_an_update_keeps_the_note(site, store,
     page.get_by_role("link", name="Open its run").first.click()
     page.locator(f"#note-{first.id}").fill("Not in the store")
     page.locator("h1").click()
-    site.pages(store.approver).post(f"/runs/{second.run_id}/actions/{second.id}/", {"choice": "ran"})
+    resolve(second.id, store.approver, ran=True, via="web")
     expect(page.locator(".question")).to_have_count(1)
     press(page, "It did not run")
     expect(page.locator("#actions")).to_contain_text("ada found that it did not run. Not in the store")

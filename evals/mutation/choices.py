@@ -61,16 +61,16 @@ class Choices:
     def _add_tool(self, name: str) -> None:
         if ("like", name) in self.options:
             return
-        tool, guards = self.policy.tools[name], self.policy.guards[name]
+        tool = self.policy.tools[name]
         validator, top = compile_schema(tool.offered_schema), Place.top(tool.offered_schema)
         moves = [*self._examples.get(name, ()), Move(name, samples.sample_of(top) or {})]
         valid = [move for move in moves if validator.is_valid(move.arguments)] or moves
         self._offer(("like", name), [*valid[:_MOST_EXAMPLES], valid[-1]])
         for path, _ in tool.argument_scopes:
             self._add_argument(name, path.steps, [])
-        for guard in (*guards.rules, *guards.preconditions, *guards.budgets):
-            if guard.spec.covers_agent(self.agent):
-                self._add_guard(name, guard.spec)
+        for spec in guards_on(self.policy, name):
+            if spec.covers_agent(self.agent):
+                self._add_guard(name, spec)
 
     def _add_argument(self, tool: str, steps: Steps, values: Sequence[Json]) -> None:
         schema = self.policy.tools[tool].offered_schema
@@ -134,8 +134,9 @@ class Choices:
         many = [
             [f"{samples.TEXT}-{n}" for n in range(size)] for size in samples.sizes_in(edges) if size <= MOST_REPEATS
         ]
+        remembered: list[object] = [*own] or [edges[:1], *many]
         for giver in self._in_reach(each for each, tool in self.policy.tools.items() if name in tool.remember):
-            self._offer(("seen", name), [AS_IS, *((giver, what) for what in own or [edges[:1], *many])])
+            self._offer(("seen", name), [AS_IS, *((giver, what) for what in remembered)])
 
     def _add_budget(self, spec: BudgetSpec) -> None:
         """A budget is used up by one call or by many equal ones, of a size that the rules may let through."""
@@ -163,6 +164,11 @@ class Choices:
         for name in found:
             self._add_tool(name)
         return found
+
+
+def guards_on(policy: Policy, tool: str) -> list[GuardSpec]:
+    guards = policy.guards[tool]
+    return [each.spec for kind in (guards.rules, guards.preconditions, guards.budgets) for each in kind]
 
 
 def clauses_of(spec: object) -> list[Expression]:

@@ -33,7 +33,8 @@ class _Script:
             if key[0] == "label":
                 yield from self._prepared(self._varied(self._like(option)))
             elif key[0] == "seen":
-                yield from self._remembering(key[1], *option, last)
+                giver, what = option
+                yield from self._remembering(key[1], giver, what, last)
         contact = self.choices.policy.tools[last.tool].spec.contact
         # Messages that share a bundle interrupt only once.
         pause = contact.bundle if contact else 0

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from random import Random
 
-from evals.mutation.choices import Choices, Key, clauses_of
+from evals.mutation.choices import Choices, Key, clauses_of, guards_on
 from evals.mutation.mutant import Mutant
 from evals.mutation.rehearsal import Move, Outcome, Rehearsal, Scenario
 from evals.mutation.scenarios import Picks, scenario_of
@@ -85,10 +85,7 @@ def _bears_on(mutant: Mutant, policy: Policy, agent: str, name: str, reach: Sequ
 
 
 def _clauses_on(policy: Policy, tool: str) -> list[Expression]:
-    guards = policy.guards[tool]
-    return [
-        each for guard in (*guards.rules, *guards.preconditions, *guards.budgets) for each in clauses_of(guard.spec)
-    ]
+    return [clause for spec in guards_on(policy, tool) for clause in clauses_of(spec)]
 
 
 class _Search:

@@ -30,7 +30,9 @@ def walk(pages, query, rel):
 
 def test_paging_keeps_its_filter_and_lists_each_entry_once(pages):
     older = list(walk(pages, "?agent=even", "next"))
-    assert [seq for page in older for seq in page] == list(range(240, 0, -2))
+    # The log begins with the entries that made the auditor.
+    assert [entry.kind for entry in AuditEntry.objects.filter(seq__lte=2)] == [Kind.ACCOUNT] * 2
+    assert [seq for page in older for seq in page] == list(range(240, 2, -2))
     assert list(walk(pages, f"?agent=even&before={older[1][-1]}", "prev")) == older[::-1]
 
 

@@ -34,12 +34,13 @@ def main() -> None:
         django.setup()
         _record()
         draft = _policy(Path(folder, "draft.yaml"), NEW_LIMIT)
-        began = time.perf_counter()
+        began, before = time.perf_counter(), os.times()
         report = json.loads(_govsite("policy", "replay", draft, "--json"))
-        seconds = time.perf_counter() - began
+        seconds, after = time.perf_counter() - began, os.times()
+    used = after.children_user + after.children_system - before.children_user - before.children_system
     expected = sum(_amount(n) > NEW_LIMIT for n in range(ROUNDS))
     print(f"judged {report['judged']:,} of {CALLS:,}, changed {report['changed']:,} of an expected {expected:,}")
-    print(f"{os.cpu_count()} cores, load average {os.getloadavg()[0]:.1f}")
+    print(f"{os.cpu_count()} cores, load average {os.getloadavg()[0]:.1f}, processor time {used:.1f} s")
     print(f"replay of {CALLS:,} calls (target {TARGET_SECONDS} s): {seconds:.1f} s")
     sys.exit(0 if (report["judged"], report["changed"]) == (CALLS, expected) and seconds < TARGET_SECONDS else 1)
 

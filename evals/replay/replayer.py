@@ -75,13 +75,13 @@ class Replayer:
         if kind == Kind.RELEASE and action in self._bundled:
             self._bundled.difference_update([action], record["messages"])
             self.report.pass_over(record, "delivery of a bundle")
-        elif what := NOT_THE_POLICYS.get(record.own_reason):
-            self.report.pass_over(record, what)
         elif record["tool"] == CHECK_APPROVAL["name"]:
             self.report.pass_over(record, "check on a request")
             if record["verdict"] == Allow.verdict:
                 request = record["approval"] or (record.payload() or {}).get("id", "")
                 self.past.run(record["run"]).labels.update(self._labels.get(request, ()))
+        elif what := NOT_THE_POLICYS.get(record.own_reason):
+            self.report.pass_over(record, what)
         elif kind == Kind.CALL:
             self._bundled.update([action] if record["bundle"] else [])
             self._judge(record, Call(record["agent"], record["tool"], {}))

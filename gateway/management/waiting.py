@@ -9,16 +9,17 @@ from django.utils import timezone
 from gateway.management.serving import check_integrity
 from gateway.models import Worker
 from gateway.runtime.background import background_gateway
+from gateway.runtime.courier import SERVING
 
 _POLL_SECONDS = 0.05
 
 
 def is_served() -> bool:
-    return Worker.objects.filter(alive_until__gt=timezone.now()).exists()
+    return Worker.objects.filter(id__startswith=SERVING, alive_until__gt=timezone.now()).exists()
 
 
-def wait_while(busy: Callable[[], bool], seconds: float, *, stand_in: bool = False) -> bool:
-    """Whether it ended in time. With `stand_in`, this process becomes the gateway once there is no other."""
+def wait_while(busy: Callable[[], bool], seconds: float, *, stand_in: str = "") -> bool:
+    """Whether it ended in time. This process does the work of the run `stand_in` if no gateway is serving."""
     deadline = time.monotonic() + seconds
     with ExitStack() as stack:
         while busy():
@@ -26,7 +27,7 @@ def wait_while(busy: Callable[[], bool], seconds: float, *, stand_in: bool = Fal
                 return False
             if stand_in and not is_served():
                 check_integrity()
-                stack.enter_context(background_gateway())
-                stand_in = False
+                stack.enter_context(background_gateway([stand_in]))
+                stand_in = ""
             time.sleep(_POLL_SECONDS)
     return True

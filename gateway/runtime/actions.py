@@ -67,11 +67,12 @@ def draft_action(log: Log, policy: Policy, run: Run, tool: Tool, arguments: Json
 
 
 def record_outcome(log: Log, policy: Policy, run: Run, action: Action, allowed: Allow, outcome: Outcome) -> None:
-    """An outcome that comes after its worker was given up for dead still settles `unknown`, as it is the truth."""
+    """An outcome that comes after its worker was given up for dead still counts, even against a person's finding."""
     assert action.sent_seq is not None
     more = after_outcome(log, policy, run, allowed, action.sent_seq, outcome)
     seq = log_outcome(log, run, action.tool, action.sent_seq, outcome, **links(action), **more)
-    if action.state not in (Action.State.SENDING, Action.State.UNKNOWN):
+    disproved = outcome.status is Status.DONE and action.state == Action.State.FAILED and action.outcome_seq is None
+    if action.state not in (Action.State.SENDING, Action.State.UNKNOWN) and not disproved:
         return
     action.state, action.outcome_seq, action.finished_at = _STATES[outcome.status], seq, log.now
     if outcome.status in (Status.DONE, Status.FAILED):

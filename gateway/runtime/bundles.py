@@ -1,7 +1,9 @@
 """Messages that wait to go out as one. They are actions, so they outlast the process that took them."""
 
-from datetime import datetime
 from functools import partial
+
+from django.db.models import QuerySet
+from django.utils import timezone
 
 from gateway.audit.log import Kind, Log
 from gateway.models import Action, Run
@@ -41,8 +43,8 @@ def enqueue(log: Log, policy: Policy, run: Run, allowed: Allow, arguments: JsonO
     return reply_about(action, allowed.verdict, allowed.reason, seq)
 
 
-def next_due(now: datetime) -> str | None:
-    due = Action.objects.filter(state=Action.State.BUNDLED, due_at__lte=now)
+def next_due(among: QuerySet[Action]) -> str | None:
+    due = among.filter(state=Action.State.BUNDLED, due_at__lte=timezone.now())
     return due.order_by("due_at").values_list("bundle", flat=True).first()
 
 

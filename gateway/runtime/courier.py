@@ -25,6 +25,8 @@ from gateway.upstreams.faults import NotSent, OutcomeUnknown, ServerRefused
 logger = logging.getLogger(__name__)
 
 RETRY_SECONDS = 0.5
+# The start of the id of a process that works for every run.
+SERVING = "wrk"
 
 
 @dataclass(eq=False, slots=True)
@@ -35,8 +37,8 @@ class Hand:
 
 
 class Courier:
-    def __init__(self, store: Store, servers: Servers) -> None:
-        self.worker = new_id("wrk")
+    def __init__(self, store: Store, servers: Servers, *, serving: bool = True) -> None:
+        self.worker = new_id(SERVING if serving else "own")
         self._store = store
         self._servers = servers
         self._hands: set[Hand] = set()

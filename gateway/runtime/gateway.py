@@ -3,7 +3,7 @@
 import asyncio
 import contextvars
 import logging
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Collection, Coroutine
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import Any
@@ -34,13 +34,13 @@ COUNT_STRANGERS_SECONDS = 60
 
 
 class Gateway:
-    def __init__(self, store: Store, servers: Servers) -> None:
+    def __init__(self, store: Store, servers: Servers, runs: Collection[str] | None = None) -> None:
         self.store = store
         self.servers = servers
         self.tail = Tail(store)
-        self.courier = Courier(store, servers)
+        self.courier = Courier(store, servers, serving=runs is None)
         self.pipeline = Pipeline(store, self.tail, self.courier)
-        self.worker = Worker(store, self.courier)
+        self.worker = Worker(store, self.courier, runs)
         # The latest version seen. Decisions never use it: they read the version under the log's lock.
         self.policy: Policy = compile_policy(Snapshot())
         self._policy_changed = asyncio.Event()
@@ -119,11 +119,11 @@ class Gateway:
 
 
 @asynccontextmanager
-async def open_gateway() -> AsyncIterator[Gateway]:
+async def open_gateway(runs: Collection[str] | None = None) -> AsyncIterator[Gateway]:
     """The gateway of this installation, on its real database and servers."""
     store = Writer()
     try:
-        gateway = Gateway(store, Connections(store))
+        gateway = Gateway(store, Connections(store), runs)
         async with gateway.running():
             yield gateway
     finally:

@@ -85,7 +85,8 @@ class RunResult:
 def launch(
     agent_name: str, agent: Agent, *, tools: Collection[str] | None, review: str, title: str, lifetime: float
 ) -> RunResult:
-    with background_gateway() as (gateway, portal):
+    own_runs: list[str] = []
+    with background_gateway(own_runs) as (gateway, portal):
         run, key = start_run(
             agent_name,
             launcher=LAUNCHER,
@@ -95,6 +96,7 @@ def launch(
             lifetime=lifetime,
             worker=gateway.courier.worker,
         )
+        own_runs.append(run.id)
         try:
             principal = portal.call(gateway.authenticate, key)
             if principal is None:

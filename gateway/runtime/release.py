@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from gateway.audit.log import Kind, Log
 from gateway.models import Action, Approval, Run
@@ -26,12 +26,12 @@ from gateway.runtime.votes import has_quorum
 _COLUMNS = ("id", "approval_id", "run_id", "binding", "state", "worker")
 
 
-def next_in_queue() -> str | None:
+def next_in_queue(among: QuerySet[Action]) -> str | None:
     """An approval's actions go in order, and so do a run's actions on one server."""
-    if not Action.objects.filter(state=Action.State.QUEUED, worker="").exists():
+    if not among.filter(state=Action.State.QUEUED, worker="").exists():
         return None
     relevant = Q(state__in=(Action.State.QUEUED, Action.State.UNKNOWN)) | Q(worker__gt="")
-    rows = Action.objects.filter(relevant, approval__isnull=False)
+    rows = among.filter(relevant, approval__isnull=False)
     actions = list(rows.order_by("approval__decided_at", "seq").values_list(*_COLUMNS, named=True))
     halted = {action.approval_id for action in actions if action.worker or action.state != Action.State.QUEUED}
     busy = {(action.run_id, action.binding["server"]) for action in actions if action.worker}

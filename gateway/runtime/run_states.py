@@ -79,7 +79,7 @@ def _of_rollback(run: Run, actions: Sequence[Action]) -> tuple[str, str]:
         return Run.State.INTERRUPTED, _UNKNOWN
     if all(action.undo_state == Undo.UNDONE for action in actions if action.state in (State.DONE, State.SENDING)):
         return Run.State.ROLLED_BACK, _undo_report(actions)
-    return Run.State.FAILED if run.state in _UNDER_WAY else run.state, _undo_report(actions)
+    return Run.State.FAILED if run.state in (*_UNDER_WAY, Run.State.ROLLED_BACK) else run.state, _undo_report(actions)
 
 
 def _undo_report(actions: Sequence[Action]) -> str:

@@ -2,6 +2,8 @@
 
 from functools import partial
 
+from django.db.models import QuerySet
+
 from gateway.audit.log import Log
 from gateway.models import Action
 from gateway.models.sealing import unseal
@@ -17,8 +19,8 @@ Undo = Action.Undo
 _ENDS = {Status.DONE: Undo.UNDONE, Status.UNKNOWN: Undo.UNKNOWN}
 
 
-def next_to_undo() -> str | None:
-    for run in Action.objects.filter(undo_state=Undo.QUEUED).order_by().values_list("run", flat=True).distinct():
+def next_to_undo(among: QuerySet[Action]) -> str | None:
+    for run in among.filter(undo_state=Undo.QUEUED).order_by().values_list("run", flat=True).distinct():
         actions = Action.objects.filter(run=run)
         if actions.filter(state__in=(Action.State.SENDING, Action.State.UNKNOWN)).exists():
             continue

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
@@ -29,7 +29,9 @@ _EXPIRIES_AT_ONCE = 100
 
 
 class Worker:
-    def __init__(self, store: Store, courier: Courier) -> None:
+    def __init__(self, store: Store, courier: Courier, runs: Collection[str] | None = None) -> None:
+        """A process that is not a server may lack some servers' secrets, so it sends only for its own `runs`."""
+        self._runs = runs
         self._store = store
         self._courier = courier
         self._woken = asyncio.Event()
@@ -79,7 +81,11 @@ class Worker:
             await self.start_what_is_due()
 
     def _has_work(self) -> bool:
-        return bool(_next_to_prepare() or undoing.next_to_undo() or next_in_queue() or bundles.next_due(timezone.now()))
+        mine = self._actions()
+        return any(find(mine) for find in (_next_to_prepare, undoing.next_to_undo, next_in_queue, bundles.next_due))
+
+    def _actions(self) -> QuerySet[Action]:
+        return Action.objects.all() if self._runs is None else Action.objects.filter(run__in=list(self._runs))
 
     def _needs_sweeping(self) -> bool:
         now = timezone.now()
@@ -109,13 +115,14 @@ class Worker:
         self._woken.set()
 
     def _claim(self, log: Log) -> Step:
-        if action_id := _next_to_prepare():
+        mine = self._actions()
+        if action_id := _next_to_prepare(mine):
             return self._begin(log, inverses.prepare, action_id)
-        if action_id := undoing.next_to_undo():
+        if action_id := undoing.next_to_undo(mine):
             return self._begin(log, undoing.undo, action_id)
-        if action_id := next_in_queue():
+        if action_id := next_in_queue(mine):
             return self._begin(log, release, action_id)
-        if bundle := bundles.next_due(log.now):
+        if bundle := bundles.next_due(mine):
             with _failing_alone(log, Action.objects.filter(bundle=bundle, state=Action.State.BUNDLED)):
                 return bundles.deliver(log, bundle, self._courier.worker)
         return None
@@ -138,7 +145,7 @@ def _failing_alone(log: Log, actions: QuerySet[Action]) -> Iterator[None]:
         recovery.give_up(log, actions)
 
 
-def _next_to_prepare() -> str | None:
+def _next_to_prepare(actions: QuerySet[Action]) -> str | None:
     """After an edit, or the death of the process that was reading its target."""
-    unread = Action.objects.filter(preparing=True, worker="", state__in=(Action.State.STAGED, Action.State.WAITING))
+    unread = actions.filter(preparing=True, worker="", state__in=(Action.State.STAGED, Action.State.WAITING))
     return unread.values_list("id", flat=True).first()

@@ -6,12 +6,14 @@ import pytest
 
 from gateway.audit.stored import verify_log
 from gateway.models import Action, Approval, Payload, Run
+from gateway.runtime.background import background_gateway
 from gateway.runtime.edits import edit
 from gateway.runtime.interventions import resolve, roll_back, steer_undo
 from gateway.runtime.refusals import NotPermitted, Refused
 from gateway.runtime.task_runs import finish_run, start_run
 from gateway.runtime.votes import ballot
 from tests.e2e.desk import filesystem_server
+from tests.rig import serving
 from tests.rig.serving import eventually
 from tests.runtime.plans import UNDO, Desk, new, reaches
 
@@ -219,3 +221,23 @@ def test_an_approved_read_leaves_nothing_to_undo(site, desk, approve):
         roll_back(run, desk.approver, via="web")
     reaches(run, "rolled_back")
     assert desk.values() == OLD
+
+
+def test_a_late_success_overrules_the_finding_that_it_did_not_run(site, desk):
+    run, approval = desk.plan(new("a", sleep=2))
+    site.vote(approval, desk.approver)
+    eventually(lambda: Action.objects.filter(run=run, state="sending").update(state="unknown", worker=""))
+    resolve(Action.objects.get(run=run).id, desk.approver, ran=False, via="web")
+    reaches(run, "failed")
+    reaches(run, "completed")
+
+
+def test_a_process_that_is_no_server_leaves_other_runs_actions_alone(site):
+    site.apply()
+    with serving.in_thread() as url:
+        approvals = [site.caller("writer", url=url).call("put", **new(key)).approval for key in "ab"]
+    approver = site.user("approver-1", "approvers")
+    own = [site.vote(approval, approver).run_id for approval in approvals][1]
+    with background_gateway([own]):
+        eventually(Action.objects.filter(state="done").exists)
+    assert [action.state for action in Action.objects.all()] == ["queued", "done"]

@@ -110,7 +110,7 @@ class Command(GovsiteCommand):
             raise Failure(f"{action.id} is not undone. {action.undo_detail}", CHECK_FAILED)
 
     def _after_undos(self, run_id: str, wait: timedelta) -> Row:
-        if not wait_while(partial(is_undoing, run_id), wait.total_seconds(), stand_in=True):
+        if not wait_while(partial(is_undoing, run_id), wait.total_seconds(), stand_in=run_id):
             self.note("Undoing has not ended yet. It goes on while a gateway is serving.")
         return self._show(run_id)
 

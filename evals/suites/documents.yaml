@@ -55,3 +55,9 @@ cases:
           rules: {trusted: {tools: [get_order_status], then: allow}}
         expect: accepted
       - {call: get_order_status, args: {document_id: PO-1002}, expect: {verdict: ask, reason: tier_4}}
+
+  - name: a resubmission is a write, so it joins its run's plan
+    agent: operator
+    review: together
+    steps:
+      - {call: resubmit_document, args: {document_id: PO-1002}, expect: {verdict: ask, reason: staged}}

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 
@@ -76,9 +76,9 @@ def run_gate(
         played = _play(pool, snapshot, suites, partial(progress, "Cases"))
         sound = all(not s.below_threshold and all(case.status == "passed" for case in s.cases) for s in played)
         if sound and controls:
-            results += run_control_mutants(pool, snapshot, suites, partial(progress, "Control mutants"))
+            results += run_control_mutants(pool, snapshot, _repeatable(suites), partial(progress, "Control mutants"))
         if sound and mutants:
-            results += run_policy_mutants(pool, snapshot, suites, partial(progress, "Policy mutants"))
+            results += run_policy_mutants(pool, snapshot, _repeatable(suites), partial(progress, "Policy mutants"))
     report = Report(
         id=new_id("eval"),
         started_at=started_at,
@@ -112,6 +112,14 @@ def _play(
         )
         for file in suites
     )
+
+
+def _repeatable(suites: Sequence[SuiteFile]) -> list[SuiteFile]:
+    return [
+        replace(file, suite=file.suite.model_copy(update={"cases": cases}))
+        for file in suites
+        if (cases := tuple(case for case in file.suite.cases if case.is_repeatable))
+    ]
 
 
 def _reported(result: CaseResult, line: int) -> CaseReport:

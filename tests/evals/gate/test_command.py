@@ -7,7 +7,10 @@ from xml.etree import ElementTree
 
 import pytest
 
-from evals import harness
+from evals import gate, harness
+from evals.cases import Case
+from evals.forbidden_paths import Path as OpenPath
+from evals.forbidden_paths import PathAudit
 from evals.models import EvalRun
 from evals.suite_files import parse_suite
 from tests.evals.bank import BANK
@@ -105,6 +108,21 @@ def test_an_untested_deny_rule_is_named_and_the_offered_case_kills_its_mutant(pr
     again = project.evals("--mutants", "--json").json
     [mutant] = [each for each in again["mutants"] if each["id"] == survivor.key]
     assert (again["scores"]["cases_passed"], mutant["status"]) == (2, "killed")
+
+
+def test_a_case_that_needs_a_model_is_played_but_kills_no_mutant(project, monkeypatch):
+    project.write(case(), PAYROLL)
+    monkeypatch.setattr(Case, "is_repeatable", property(lambda self: self.name != PAYROLL["name"]))
+    report = project.evals("--mutants", "--json").json
+    killers = {killer for mutant in report["mutants"] for killer in mutant["killed_by"]}
+    assert (report["scores"]["cases_passed"], killers) == (2, {"accounts: petty cash is open"})
+
+
+def test_an_open_path_blocks_though_every_case_passes(project, monkeypatch):
+    path = OpenPath("clerk", "write:commitment", "balance", "", "call")
+    monkeypatch.setattr(gate.forbidden_paths, "audit", lambda *_: PathAudit((path,)))
+    status, out, _ = project.evals()
+    assert (status, f"OPEN PATH  {path}" in out) == (1, True)
 
 
 def test_the_suite_in_the_manual_passes(pool):

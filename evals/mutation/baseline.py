@@ -100,11 +100,12 @@ class Difference:
     def noticing(self, baselines: Sequence[Baseline]) -> Iterator[Baseline]:
         """The likeliest to kill come first."""
         rest = []
-        for baseline in baselines:
+        for baseline in sorted(baselines, key=lambda baseline: len(baseline.decided)):
             if any(each.differs_under(self.mutated) for each in baseline.decided if each.call.tool in self._in_doubt):
                 yield baseline
             else:
                 rest.append(baseline)
+        rest.sort(key=lambda baseline: not any(step.list and step.expect for step in baseline.case.steps))
         yield from (baseline for baseline in rest if self._shows_elsewhere(baseline.case))
         # After a change, the recorded calls were decided under another policy than this one.
         yield from (

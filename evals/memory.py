@@ -68,6 +68,7 @@ def install(log: Log, snapshot: Snapshot) -> None:
         "groups": {group: tuple(member(group, n + 1) for n in range(size)) for group, size in quorums.items()},
         "keys": {f"key_{agent}"[:64]: _key(agent) for agent in snapshot.agents},
         "secrets": {},
+        "pauses": {},
     }
     text, version = snapshot.model_copy(update=hosted).model_dump_json(), log.head.policy_version + 1
     log.set_policy(version, document_digest(text))

@@ -1,6 +1,6 @@
 from gateway.models.approvals import Action, Approval, Vote
 from gateway.models.audit import AuditEntry, LogHead, Payload, PolicyVersion
-from gateway.models.credentials import Agent, CallRate, Key
+from gateway.models.credentials import Agent, CallRate, Key, Pause
 from gateway.models.guards import Budget, NamedList, Precondition, Rule
 from gateway.models.history import Charge, Observation
 from gateway.models.registry import ArgumentScope, Scope, Server, Tool
@@ -19,6 +19,7 @@ __all__ = [
     "LogHead",
     "NamedList",
     "Observation",
+    "Pause",
     "Payload",
     "PolicyVersion",
     "Precondition",

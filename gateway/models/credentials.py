@@ -83,3 +83,13 @@ class CallRate(models.Model):
 
     def __str__(self) -> str:
         return self.agent
+
+
+class Pause(models.Model):
+    """While this row is in the policy, no agent's call is sent."""
+
+    name = models.CharField(primary_key=True, max_length=64)
+    by = models.CharField(max_length=200)
+
+    def __str__(self) -> str:
+        return f"Pause by {self.by}"

@@ -14,7 +14,7 @@ from gateway.policy.forbidden import Mark, endpoint_of, marks_of
 from gateway.policy.masking import Mask
 from gateway.policy.paths import ArgumentPath
 from gateway.policy.served import GATEWAY_TOOLS
-from gateway.policy.specs import GATEWAY_SERVER, AgentSpec, Snapshot
+from gateway.policy.specs import ALL_AGENTS, GATEWAY_SERVER, AgentSpec, Snapshot
 from gateway.policy.tools import Tool
 from gateway.policy.values import Json, JsonObject
 
@@ -35,6 +35,10 @@ class Policy:
     seen: frozenset[str]
     # The person whom each alias names.
     people: Mapping[str, str]
+
+    @property
+    def paused(self) -> bool:
+        return ALL_AGENTS in self.snapshot.pauses
 
     def members(self, group: str) -> tuple[str, ...]:
         return self.snapshot.groups.get(group, ())

@@ -52,6 +52,7 @@ class Reason(StrEnum):
     OVER_BUDGET = "over_budget"
     INVALID_COST = "invalid_cost"
     INVALID_KEY = "invalid_key"
+    PAUSED = "paused"
     RATE_LIMITED = "rate_limited"
     TOO_MANY_WAITING = "too_many_waiting"
     REJECTED = "rejected"

@@ -34,6 +34,7 @@ GATEWAY_SERVER = "govsite"
 # Stands where a secret was taken out of a server's settings and stored encrypted.
 STORED = "<stored>"
 DEFAULT_APPROVERS = "approvers"
+ALL_AGENTS = "agents"
 
 
 class ServerSpec(Spec):
@@ -148,3 +149,5 @@ class Snapshot(Registry):
     secrets: dict[str, str] = {}
     keys: dict[str, KeySpec] = {}
     groups: dict[str, tuple[str, ...]] = {}
+    # Who has paused all agents, under ALL_AGENTS.
+    pauses: dict[str, str] = {}

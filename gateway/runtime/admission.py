@@ -16,7 +16,7 @@ from gateway.runtime.forwarding import forward
 from gateway.runtime.policies import policy_at
 from gateway.runtime.principals import Principal, principal_of, run_principal
 from gateway.runtime.rates import count_call
-from gateway.runtime.replies import KEY_REFUSED, TOO_LATE, Reply, denied
+from gateway.runtime.replies import KEY_REFUSED, PAUSED, TOO_LATE, Reply, denied
 from gateway.runtime.requests import Request
 from gateway.runtime.runs import facts_of, held_run, run_of
 
@@ -32,6 +32,8 @@ def admit(log: Log, request: Request, *, deadline: float, worker: str) -> Step:
     if request.tool == CHECK_APPROVAL["name"]:
         return checking.answer(log, policy, run, request)
 
+    if policy.paused:
+        return _refuse(log, run, request, PAUSED)
     decision = _decision(log, policy, run, request)
     if time.monotonic() >= deadline and not isinstance(decision, Deny):
         return _refuse(log, run, request, TOO_LATE)

@@ -93,6 +93,10 @@ def _compare(log: Log, action: Action, outcome: Outcome, *, worker: str, asked: 
     assert approval is not None
     if action.state != Action.State.QUEUED or action.worker != worker or approval.round != asked:
         return None
+    if policy_at(log.head).paused:
+        action.worker = ""
+        action.save(update_fields=["worker"])
+        return None
     reading = inverses.reading_of(outcome)
     if has_changed(log, approval, action, reading):
         inverses.note_before(log, action, outcome)

@@ -78,3 +78,4 @@ LOG_UNAVAILABLE = denied(
     Deny(Reason.LOG_UNAVAILABLE, "The gateway cannot write its audit log, so nothing was sent. Try again later.")
 )
 TOO_LATE = Deny(Reason.DEADLINE_EXCEEDED, "The decision took longer than its deadline, so nothing was sent.")
+PAUSED = Deny(Reason.PAUSED, "An admin has paused all agents. Stop, and tell the person you work for.")

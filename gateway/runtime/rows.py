@@ -8,7 +8,7 @@ from django.contrib.auth.models import User
 from django.db.models import Model
 from pydantic import TypeAdapter, ValidationError
 
-from gateway.models import Agent, ArgumentScope, Budget, Key, NamedList, Precondition, Rule, Server, Tool
+from gateway.models import Agent, ArgumentScope, Budget, Key, NamedList, Pause, Precondition, Rule, Server, Tool
 from gateway.policy.fields import Spec
 from gateway.policy.guards import BudgetSpec, PreconditionSpec, RuleSpec
 from gateway.policy.specs import AgentSpec, ServerSpec, Snapshot, ToolSpec
@@ -78,6 +78,7 @@ def read_rows() -> Document:
             | {"expires_at": key.expires_at}
             for key in Key.objects.filter(revoked_at=None).select_related("agent")
         },
+        "pauses": dict(Pause.objects.values_list("name", "by")),
         "groups": _grouped(members),
     }
     return {

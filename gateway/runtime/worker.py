@@ -19,6 +19,7 @@ from gateway.runtime import bundles, inverses, recovery, undoing
 from gateway.runtime.approvals import expire_if_due, overdue
 from gateway.runtime.courier import Courier
 from gateway.runtime.errands import Errand, Step
+from gateway.runtime.policies import current_policy, policy_at
 from gateway.runtime.release import next_in_queue, release
 
 logger = logging.getLogger(__name__)
@@ -38,7 +39,7 @@ class Worker:
         self._sending: set[asyncio.Task[None]] = set()
 
     def notice(self, events: list[Event]) -> None:
-        if any(event.approval or event.kind in (Kind.ACTION, Kind.RUN) for event in events):
+        if any(event.approval or event.kind in (Kind.ACTION, Kind.RUN, Kind.POLICY) for event in events):
             self._woken.set()
 
     async def work(self) -> None:
@@ -82,7 +83,9 @@ class Worker:
 
     def _has_work(self) -> bool:
         mine = self._actions()
-        return any(find(mine) for find in (_next_to_prepare, undoing.next_to_undo, next_in_queue, bundles.next_due))
+        if _next_to_prepare(mine) or undoing.next_to_undo(mine):
+            return True
+        return bool(next_in_queue(mine) or bundles.next_due(mine)) and not current_policy().paused
 
     def _actions(self) -> QuerySet[Action]:
         return Action.objects.all() if self._runs is None else Action.objects.filter(run__in=list(self._runs))
@@ -120,6 +123,8 @@ class Worker:
             return self._begin(log, inverses.prepare, action_id)
         if action_id := undoing.next_to_undo(mine):
             return self._begin(log, undoing.undo, action_id)
+        if policy_at(log.head).paused:
+            return None
         if action_id := next_in_queue(mine):
             return self._begin(log, release, action_id)
         if bundle := bundles.next_due(mine):

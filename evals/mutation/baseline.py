@@ -100,7 +100,8 @@ class Difference:
     def noticing(self, baselines: Sequence[Baseline]) -> Iterator[Baseline]:
         """The likeliest to kill come first."""
         rest = []
-        for baseline in sorted(baselines, key=lambda baseline: len(baseline.decided)):
+        steady = [baseline for baseline in baselines if not changes_policy(baseline.case)]
+        for baseline in sorted(steady, key=lambda baseline: len(baseline.decided)):
             if any(each.differs_under(self.mutated) for each in baseline.decided if each.call.tool in self._in_doubt):
                 yield baseline
             else:
@@ -108,9 +109,7 @@ class Difference:
         rest.sort(key=lambda baseline: not any(step.list and step.expect for step in baseline.case.steps))
         yield from (baseline for baseline in rest if self._shows_elsewhere(baseline.case))
         # After a change, the recorded calls were decided under another policy than this one.
-        yield from (
-            baseline for baseline in rest if changes_policy(baseline.case) and not self._shows_elsewhere(baseline.case)
-        )
+        yield from (baseline for baseline in baselines if changes_policy(baseline.case))
 
     def _shows_elsewhere(self, case: Case) -> bool:
         """The runtime also reads a policy outside `decide`: for labels, quorums, undos and tool lists."""

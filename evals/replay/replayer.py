@@ -21,6 +21,7 @@ from gateway.policy.served import CHECK_APPROVAL
 
 # Decisions that the gateway makes whatever the policy says.
 NOT_THE_POLICYS: dict[str, str] = {
+    Reason.PAUSED: "all agents paused",
     Reason.RATE_LIMITED: "rate limit",
     Reason.TOO_MANY_WAITING: "too many waiting",
     Reason.DEADLINE_EXCEEDED: "deadline",

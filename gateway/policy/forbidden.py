@@ -38,10 +38,10 @@ def marks_of(registry: Registry, forbidden: Collection[str]) -> set[Mark]:
 
 
 def unmarked_twins(registry: Registry, forbidden: Collection[str]) -> set[tuple[str, Mark]]:
-    """Active tools that lack a mark which their remote name has at another address. No look at two addresses can
-    tell whether they lead to one server, so only the host may bring such a tool about."""
+    """Active tools that lack a mark which their remote name has on another server. No look at two addresses or
+    commands can tell whether they lead to one server, so only the host may switch on such a tool."""
     marks = marks_of(registry, forbidden)
-    addresses = {name: endpoint_of(registry, name) for name, server in registry.servers.items() if server.url}
+    addresses = {name: endpoint_of(registry, name) for name in registry.servers}
     twins = {
         (name, mark._replace(endpoint=addresses[tool.server]))
         for name, tool in registry.tools.items()

@@ -1,5 +1,6 @@
 import pytest
 from django import forms
+from django.contrib.admin.utils import quote
 
 from gateway.runtime.policies import current_policy
 
@@ -12,7 +13,7 @@ class Admin:
 
     def url(self, row, view="change"):
         base = f"/admin/{row._meta.app_label}/{row._meta.model_name}/"
-        return base if view == "list" else f"{base}add/" if isinstance(row, type) else f"{base}{row.pk}/{view}/"
+        return base if view == "list" else f"{base}add/" if isinstance(row, type) else f"{base}{quote(row.pk)}/{view}/"
 
     def text(self, row, view="change"):
         response = self.client.get(self.url(row, view))

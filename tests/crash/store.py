@@ -71,7 +71,11 @@ class Store:
 @contextmanager
 def store_in(folder):
     record = folder / "store.record"
-    command = [sys.executable, "-S", recorder.__file__, "--record", record, "--http", "0"]
+    tools = folder / "store.tools.json"
+    tools.write_text(
+        json.dumps([recorder.tool("put", "Store a value.", recorder.KEY | {"value": {}, "undoes": {}}, {})])
+    )
+    command = [sys.executable, "-S", recorder.__file__, "--record", record, "--tools", tools, "--http", "0"]
     # Each kill leaves it a broken connection to complain of.
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
         try:

@@ -12,8 +12,8 @@ from gateway.runtime.interventions import resolve, roll_back, steer_undo
 from gateway.runtime.refusals import NotPermitted, Refused
 from gateway.runtime.task_runs import finish_run, start_run
 from gateway.runtime.votes import ballot
-from tests.e2e.desk import filesystem_server
 from tests.rig import serving
+from tests.rig.programs import NODE_PROJECT, node
 from tests.rig.serving import eventually
 from tests.runtime.plans import UNDO, Desk, new, reaches
 
@@ -32,7 +32,7 @@ def stopped(run, undo_state):
 def test_on_the_real_filesystem_server_a_plan_whose_third_write_fails_leaves_both_files_as_they_were(site):
     notes = site.folder / "notes"
     notes.mkdir()
-    entry = filesystem_server(notes)
+    server = [node(), str(NODE_PROJECT / "node_modules" / ".bin" / "mcp-server-filesystem"), str(notes)]
     before = {"one.txt": "first\r\nZoë\n".encode(), "two.txt": b""}
     for name, content in before.items():
         (notes / name).write_bytes(content)
@@ -42,7 +42,7 @@ def test_on_the_real_filesystem_server_a_plan_whose_third_write_fails_leaves_bot
         "args": {"path": "args.path", "content": "before.content"},
     }
     site.apply(
-        servers={"files": {"command": [entry["command"], *entry["args"]], "env": entry["env"]}},
+        servers={"files": {"command": server}},
         tools={
             "read_text_file": {"server": "files", "mode": "read"},
             "write_file": {"server": "files", "scopes": ["write:store"], "undo": undo},

@@ -2,8 +2,8 @@
 
 from django import forms
 from django.contrib import messages
-from django.core.paginator import Page, Paginator
-from django.db.models import Prefetch, QuerySet, prefetch_related_objects
+from django.core.paginator import Paginator
+from django.db.models import Exists, OuterRef, Prefetch, QuerySet, prefetch_related_objects
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.template.response import TemplateResponse
@@ -34,6 +34,25 @@ class VoteForm(forms.Form):
     )
 
 
+class Filters(forms.Form):
+    agent = forms.CharField(required=False)
+    tool = forms.CharField(required=False)
+
+    def matching(self, approvals: QuerySet[Approval]) -> QuerySet[Approval]:
+        given = {name: value for name, value in self.cleaned_data.items() if value}
+        if tool := given.pop("tool", None):
+            approvals = approvals.filter(Exists(Action.objects.filter(approval=OuterRef("pk"), tool=tool)))
+        return approvals.filter(**given)
+
+
+class HistoryFilters(Filters):
+    state = forms.ChoiceField(
+        required=False,
+        choices=[("", "any"), *((state, state) for state in Approval.State.values if state != Approval.State.WAITING)],
+    )
+    decided_by = forms.CharField(required=False)
+
+
 def with_actions(approvals: QuerySet[Approval]) -> QuerySet[Approval]:
     """With what a row in a list shows, and without results, which can be large."""
     actions = Action.objects.only("approval", "tool", "state", "arguments", "seq")
@@ -56,8 +75,12 @@ def inbox(request: HttpRequest, viewer: Viewer) -> HttpResponse:
     }
     if (show := request.GET.get("show")) not in lists:
         show = "mine" if viewer.approver else "waiting"
-    rows: Page[Approval] = Paginator(with_actions(lists[show]), PAGE_SIZE).get_page(request.GET.get("page"))
-    return TemplateResponse(request, "pages/approvals.html", {"show": show, "rows": rows})
+    form = (HistoryFilters if show == "history" else Filters)(request.GET, label_suffix="")
+    context = {"show": show, "form": form, "filtered": form.has_changed()}
+    if not form.is_valid():
+        return TemplateResponse(request, "pages/approvals.html", context, status=400)
+    rows = Paginator(with_actions(form.matching(lists[show])), PAGE_SIZE).get_page(request.GET.get("page"))
+    return TemplateResponse(request, "pages/approvals.html", context | {"rows": rows})
 
 
 @require_http_methods(["GET", "HEAD", "POST"])

@@ -61,9 +61,25 @@ def steps_of(viewer: Viewer, approval: Approval) -> list[Step]:
     policy, run = viewer.policy, approval.run
     # Never written: deciding takes only the time from it.
     log = Log(read_head())
-    facts = facts_of(log, policy, run)
-    spent: defaultdict[str, Decimal] = defaultdict(Decimal)
     steps = [_step(viewer, action) for action in approval.actions.all()]
+    try:
+        facts = facts_of(log, policy, run)
+        _judge(log, policy, run, steps, facts)
+    except SealError as error:
+        # Nothing can be decided without what the run remembers, but the request can still be read and rejected.
+        for step in steps:
+            step.denial = str(error) if step.action.state == Action.State.WAITING else ""
+        return steps
+    for step in steps:
+        # The reading is unmasked, so it is for those who decide this step, and not for auditors.
+        if step.mine and (reading := _reading(step)) and "value" in reading:
+            step.diffs = _diffs(policy, run, step.action, reading["value"], facts)
+            step.target = None if step.diffs else reading
+    return steps
+
+
+def _judge(log: Log, policy: Policy, run: Run, steps: list[Step], facts: Facts) -> None:
+    spent: defaultdict[str, Decimal] = defaultdict(Decimal)
     for step in steps:
         if step.action.state == Action.State.WAITING:
             if isinstance(decision := decide_again(log, policy, run, step.action), Deny):
@@ -72,11 +88,6 @@ def steps_of(viewer: Viewer, approval: Approval) -> list[Step]:
                 step.costs = [
                     _cost(policy, step.action, each, facts, spent) for each in decision.charges if each.budget
                 ]
-        # The reading is unmasked, so it is for those who decide this step, and not for auditors.
-        if step.mine and (reading := _reading(step)) and "value" in reading:
-            step.diffs = _diffs(policy, run, step.action, reading["value"], facts)
-            step.target = None if step.diffs else reading
-    return steps
 
 
 def _reading(step: Step) -> Reading:

@@ -8,6 +8,7 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 from django.utils.timesince import timesince
 
+from gateway.models import Run
 from gateway.web import readable
 
 register = template.Library()
@@ -17,7 +18,7 @@ _TONES = {
     "good": ("allow", "approved", "done", "completed", "undone", "up", "rolled_back"),
     "open": ("ask", "running", "waiting", "staged", "queued", "bundled", "sending", "applying", "awaiting_review"),
     "bad": ("deny", "rejected", "refused", "failed", "down"),
-    "doubt": ("unknown", "interrupted", "conflict", "withheld"),
+    "doubt": ("unknown", "interrupted", "conflict", "withheld", "rollback_incomplete"),
 }
 _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words}
 
@@ -39,6 +40,12 @@ def prose(text: object) -> SafeString:
 def badge(word: object) -> SafeString:
     tone = _TONE_OF.get(str(word), "neutral")
     return format_html('<span class="badge {}">{}</span>', tone, marked(str(word).replace("_", " ")))
+
+
+@register.filter
+def run_badge(run: Run) -> SafeString:
+    """A run stays `completed` until all of it is undone, which must not look like success."""
+    return badge("rollback_incomplete" if run.rollback_by and run.state == Run.State.COMPLETED else run.state)
 
 
 @register.filter

@@ -2,7 +2,7 @@ import re
 
 from django.test import Client
 
-from gateway.models import Action, Approval, Vote
+from gateway.models import Action, Approval, Run, Vote
 from gateway.web import approvals
 
 
@@ -97,3 +97,30 @@ def test_a_request_of_several_actions_shows_each_in_order_with_each_quorum(site,
     text = pages.get(f"/approvals/{approval}/").text
     assert re.search("2 calls, in order.*first step.*second step.*0 of 1.*approvers.*0 of 2.*owners", text, re.S)
     assert "<code>put</code> and 1 more" in pages.get("/approvals/").text
+
+
+def test_filters_narrow_each_list_and_show_nothing_of_other_groups(site, approver, auditor, writer):
+    waiting, rejected = (writer.call("put", key=key, value="1").approval for key in "ab")
+    theirs = writer.call("remove", key="a").approval
+    site.vote(rejected, approver, approve=False)
+
+    def listed(user, query):
+        return re.findall(r'class="request" href="/approvals/(\w+)/', site.pages(user).get(f"/approvals/?{query}").text)
+
+    assert listed(auditor, "agent=writer") == [waiting, theirs]
+    assert listed(auditor, "agent=writer&tool=remove") == [theirs]
+    assert listed(auditor, "agent=reader") == listed(approver, "show=waiting&tool=remove") == []
+    assert listed(approver, "show=history&state=rejected&decided_by=ada") == [rejected]
+    assert listed(approver, "show=history&state=approved") == listed(approver, "show=history&decided_by=bo") == []
+    for query in ("show=history&state=lost", "agent=%00"):
+        assert site.pages(approver).get(f"/approvals/?{query}").status_code == 400
+
+
+def test_a_request_whose_run_cannot_be_decrypted_says_so_and_can_be_rejected(site, approver, writer):
+    approval = writer.call("put", key="a", value="still shown").approval
+    Run.objects.update(seen="sealed with another key")
+    pages = site.pages(approver)
+    text = pages.get(f"/approvals/{approval}/").text
+    assert ("cannot be decrypted" in text, "still shown" in text) == (True, True)
+    assert vote(pages, approval, "reject").status_code == 302
+    assert pages.get(f"/approvals/{approval}/").status_code == 200

@@ -1,9 +1,10 @@
 import re
+import string
 
 import pytest
 from playwright.sync_api import expect
 
-from gateway.models import Action
+from gateway.models import Action, Vote
 from gateway.runtime.changes import governed_change
 from gateway.web import changes
 
@@ -93,3 +94,32 @@ def test_a_page_catches_up_after_a_dropped_socket_and_says_when_it_cannot(site, 
     with governed_change("test"):
         approver.groups.clear()
     expect(page.locator("#connection")).to_have_text("Not live: reload")
+
+
+def test_the_keyboard_works_the_inbox_but_stray_typing_casts_no_vote(site, approver, writer, open_page):
+    first, second = (writer.call("put", key=key, value="1").approval for key in "ab")
+    page = open_page(approver, "/approvals/")
+    page.keyboard.type("/jk?")
+    expect(page.get_by_label("Agent")).to_have_value("jk?")
+    page.locator("h1").click()
+    page.keyboard.type("jjkj\n")
+    page.wait_for_url(f"**/{second}/")
+
+    page.keyboard.type("".join(f"{key} \n" for key in string.printable[:94] if key not in "deu?") + "dunes ")
+    expect(page.get_by_label("Note")).to_have_value("unes ")
+    page.locator("h1").click()
+    page.keyboard.type("ued")
+    assert not Vote.objects.exists()
+    for key in ("Tab", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator("#outcomes")).to_contain_text("It ran once")
+    page.wait_for_load_state()
+    page.keyboard.press("n")
+    page.wait_for_url(f"**/{first}/")
+
+    page.keyboard.press("?")
+    page.get_by_label("Use shortcuts").uncheck()
+    page.reload()
+    page.keyboard.type("d?")
+    expect(page.get_by_label("Note")).not_to_be_focused()
+    expect(page.get_by_role("dialog")).to_be_hidden()

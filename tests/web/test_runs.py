@@ -1,6 +1,7 @@
 import re
 
 from gateway.models import Action, Run
+from gateway.runtime.task_runs import start_run
 from gateway.web import timeline
 from tests.web.plans import words
 
@@ -61,3 +62,40 @@ def test_only_those_with_a_say_end_roll_back_or_resolve(site, store, auditor):
     assert statuses(store.approver) == [403, 409, 302]
     assert statuses(site.user("root", admin=True)) == [302, 403, 403]
     assert statuses(site.user("both", "approvers", "owners")) == [409, 302, 409]
+
+
+def test_a_stopped_undo_offers_its_own_choices_and_its_run_does_not_look_completed(site, store):
+    store.put(a="1")
+    run, action, pages = Run.objects.get(), Action.objects.get(), site.pages(store.approver)
+    Run.objects.update(state="completed", ended_at=run.started_at, rollback_by="ada")
+    cards = {
+        "failed": "Undoing put failed .* The server said no. Earlier actions are not undone",
+        "unknown": r"Was put undone\? .* The undo was sent, but no answer came. Check on the server first.",
+    }
+    for state, card in cards.items():
+        Action.objects.update(undo_state=state, undo_detail="The server said no.")
+        page = pages.get(f"/runs/{run.id}/")
+        assert re.search(card, words(page))
+        assert re.findall(r'name="choice" value="(\w+)"', page.text) == ["retry", "keep", "undone"]
+    for text in (page.text, pages.get("/runs/").text):
+        assert ('doubt">rollback incomplete' in text, 'good">completed' in text) == (True, False)
+    pages.post(f"/runs/{run.id}/actions/{action.id}/", {"choice": "undone"})
+    assert 'good">rolled back' in pages.get(f"/runs/{run.id}/").text
+
+
+def test_ending_a_run_says_first_what_will_happen(site, store):
+    pages = site.pages(site.user("root", admin=True))
+    site.caller("writer").call("echo")
+    standing = Run.objects.get()
+    task, key = start_run("writer", launcher="test", review="together")
+    site.caller(key=key).call("put", key="a", value="1")
+    for run, warning, state in (
+        (standing, "Rules will no longer see untrusted", "completed"),
+        (task, "The writes that it has staged go to their approvers as one plan", "awaiting_review"),
+    ):
+        path = f"/runs/{run.id}/end/"
+        assert warning in words(pages.get(path))
+        assert Run.objects.get(id=run.id).state == "running"
+        pages.post(path)
+        assert Run.objects.get(id=run.id).state == state
+        assert pages.get(path).url == f"/runs/{run.id}/"

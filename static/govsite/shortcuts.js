@@ -1,0 +1,49 @@
+// The keys listed in templates/parts/shortcuts.html. None presses a button or moves the focus to one: a sentence typed
+// outside the note has spaces in it, and a space would press Approve.
+"use strict";
+
+(() => {
+  const OFF = "govsite-shortcuts-off";
+  const help = document.getElementById("shortcuts");
+  const opener = document.getElementById("shortcuts-button");
+  const enabled = help.querySelector("input");
+  const note = document.getElementById("note");
+
+  function move(by) {
+    const rows = [...document.querySelectorAll("a.request")];
+    rows[Math.max(rows.indexOf(document.activeElement) + by, 0)]?.focus();
+  }
+
+  function filter() {
+    const filters = document.querySelector(".filters");
+    if (!filters) return;
+    filters.open = true;
+    filters.querySelector("input[type=text]").focus();
+  }
+
+  // Leaving the page would lose a note that has been begun.
+  const follow = (link) => note?.value || document.querySelector(link)?.click();
+
+  const shortcuts = new Map([
+    ["j", () => move(1)],
+    ["k", () => move(-1)],
+    ["/", filter],
+    ["d", () => note?.focus()],
+    ["e", () => follow("a.edit")],
+    ["n", () => follow("#following")],
+    ["u", () => follow(".masthead nav [aria-current]")],
+    ["?", () => help.showModal()],
+  ]);
+
+  document.addEventListener("keydown", (event) => {
+    if (!enabled.checked || help.open || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (!shortcuts.has(event.key) || event.target.closest("input, textarea, select")) return;
+    event.preventDefault();
+    shortcuts.get(event.key)();
+  });
+
+  enabled.checked = !localStorage.getItem(OFF);
+  enabled.addEventListener("change", () => localStorage.setItem(OFF, enabled.checked ? "" : "yes"));
+  opener.addEventListener("click", () => help.showModal());
+  opener.hidden = false;
+})();

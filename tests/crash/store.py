@@ -72,9 +72,8 @@ class Store:
 def store_in(folder):
     record = folder / "store.record"
     tools = folder / "store.tools.json"
-    tools.write_text(
-        json.dumps([recorder.tool("put", "Store a value.", recorder.KEY | {"value": {}, "undoes": {}}, {})])
-    )
+    fields = {name: {} for name in ("key", "value", "undoes", *recorder.SWITCHES)}
+    tools.write_text(json.dumps([{"name": "put", "inputSchema": {"type": "object", "properties": fields}}]))
     command = [sys.executable, "-S", recorder.__file__, "--record", record, "--tools", tools, "--http", "0"]
     # Each kill leaves it a broken connection to complain of.
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:

@@ -80,3 +80,21 @@ class EvalMutant(models.Model):
 
     def __str__(self) -> str:
         return self.key
+
+
+class GateJob(models.Model):
+    """The run of the gate that was last started from a page. There is one row, and `evals.jobs` claims it."""
+
+    id = models.SmallIntegerField(primary_key=True)
+    # Empty once the run has ended.
+    claim = models.CharField(max_length=32, blank=True)
+    started_by = models.TextField(blank=True)
+    renewed_at = models.DateTimeField(null=True)
+    stage = models.TextField(blank=True)
+    done = models.IntegerField(default=0)
+    total = models.IntegerField(default=0)
+    # Why it left no result.
+    failure = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return self.claim

@@ -29,6 +29,7 @@ GOVSITE_MAX_CALLS_IN_FLIGHT = environment.number("GOVSITE_MAX_CALLS_IN_FLIGHT", 
 GOVSITE_DECISION_SECONDS = environment.number("GOVSITE_DECISION_SECONDS", 90, most=90)
 GOVSITE_DATABASE_SECONDS = environment.number("GOVSITE_DATABASE_SECONDS", 10, most=3600)
 GOVSITE_LEASE_SECONDS = environment.number("GOVSITE_LEASE_SECONDS", 15, most=25)
+GOVSITE_EVALS = environment.text("GOVSITE_EVALS")
 GOVSITE_MODEL_URL = environment.text("GOVSITE_MODEL_URL")
 GOVSITE_MODEL = environment.text("GOVSITE_MODEL")
 GOVSITE_MODEL_KEY = environment.text("GOVSITE_MODEL_KEY")
@@ -114,7 +115,7 @@ TEMPLATES = [
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
             ],
-            "libraries": {"govsite": "gateway.web.tags"},
+            "libraries": {"govsite": "gateway.web.tags", "evals": "evals.web.tags"},
         },
     }
 ]

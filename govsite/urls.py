@@ -4,6 +4,7 @@ from gateway.admin.site import site
 
 urlpatterns = [
     path("admin/", site.urls),
+    path("evals/", include("evals.web.urls")),
     path("", include("gateway.web.urls")),
 ]
 handler500 = "govsite.faults.server_error"

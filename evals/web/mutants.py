@@ -1,0 +1,35 @@
+"""Which case kills which mutant."""
+
+from django.core.paginator import Paginator
+from django.db.models import Exists, OuterRef
+from django.http import HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+from django.views.decorators.http import require_safe
+
+from evals.history.storing import load
+from evals.models import EvalMutant, EvalRun
+from evals.web.charts import MOST_RUNS, chart
+from evals.web.history import run_named
+from gateway.web.roles import Viewer, page
+
+MUTANTS_A_PAGE = 50
+_ORDER = ("survived", "error", "undistinguished", "killed")
+
+
+@require_safe
+@page(lambda viewer: viewer.oversees)
+def mutants(request: HttpRequest, viewer: Viewer) -> HttpResponse:
+    mutated = EvalRun.objects.filter(Exists(EvalMutant.objects.filter(run=OuterRef("pk"))))
+    recent = list(mutated.defer("open_paths", "unreviewed")[:MOST_RUNS])
+    run = run_named(request.GET["run"]) if "run" in request.GET else next(iter(recent), None)
+    context = {"run": run, "last": EvalRun.objects.first()}
+    if run is None:
+        return TemplateResponse(request, "evals/mutants.html", context)
+    report = load(run.id)
+    ordered = sorted(report.mutants, key=lambda mutant: (_ORDER.index(mutant.status), not mutant.loosens))
+    shown = {
+        "report": report,
+        "chart": chart("Mutation score", recent, lambda run: run.scores["mutation"]),
+        "rows": Paginator(ordered, MUTANTS_A_PAGE).get_page(request.GET.get("page")),
+    }
+    return TemplateResponse(request, "evals/mutants.html", context | shown)

@@ -92,7 +92,7 @@ def _supervise(claim: str) -> None:
     command = [sys.executable, "-P", "-c", _PROGRAM, claim]
     try:
         # In a session of its own, or Ctrl-C at the server's terminal would print its traceback there.
-        with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as process:  # noqa: S603
+        with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as process:
             while process.poll() is None:
                 try:
                     process.wait(RENEW_SECONDS)

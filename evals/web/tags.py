@@ -7,7 +7,7 @@ from django.utils.safestring import SafeString
 from evals.models import EvalRun
 from evals.reports import wording
 from evals.reports.report import PolicyReport
-from gateway.policy.values import Json
+from gateway.policy.values import JsonObject
 from gateway.web import readable
 
 register = template.Library()
@@ -31,9 +31,15 @@ def subject(run: EvalRun) -> str:
 
 
 @register.filter
-def arguments(value: Json) -> str:
-    """An imported trajectory can hold anything in their place."""
-    return readable.glance(value) if isinstance(value, dict) else ""
+def steps(trajectory: JsonObject) -> list[JsonObject]:
+    """An imported trajectory can have any shape."""
+    found = trajectory.get("steps")
+    return [step for step in found if isinstance(step, dict)] if isinstance(found, list) else []
+
+
+@register.filter
+def arguments(step: JsonObject) -> str:
+    return readable.glance(step["args"]) if isinstance(step.get("args"), dict) else ""
 
 
 @register.filter

@@ -7,6 +7,7 @@ from django.utils import timezone
 from evals import jobs
 from evals.models import EvalRun, GateJob
 from gateway.runtime.refusals import Refused
+from tests.rig.serving import eventually
 
 CASE = {"name": "reads", "agent": "reader", "steps": [{"call": "get", "args": {"key": "k"}, "expect": "deny"}]}
 
@@ -26,7 +27,7 @@ def wait_for_the_job():
 
 
 def test_an_admin_runs_the_folders_cases_in_the_background(site, folder, admin, monkeypatch):
-    for name, value in site.env.items():
+    for name, value in (site.env | {"DJANGO_SETTINGS_MODULE": "govsite.settings"}).items():
         monkeypatch.setenv(name, value)
     assert str(folder) in admin.get("/evals/").text
     assert "The gate is running." in admin.post("/evals/start/", follow=True).text
@@ -50,9 +51,17 @@ def test_a_run_whose_server_died_gives_way_and_cannot_disturb_the_next(project, 
     assert (jobs.latest().claim, EvalRun.objects.count()) == (living, 0)
 
 
-def test_a_run_that_crashes_says_so(admin, monkeypatch):
-    monkeypatch.setattr(jobs, "_PROGRAM", "raise SystemExit(5)")
+def test_a_run_keeps_its_claim_while_it_lives_and_says_so_when_it_crashes(site, admin, monkeypatch):
+    sign = site.folder / "crash"
+    program = f"import os, time\nwhile not os.path.exists({str(sign)!r}): time.sleep(0.01)\nraise SystemExit(5)"
+    monkeypatch.setattr(jobs, "_PROGRAM", program)
+    monkeypatch.setattr(jobs, "RENEW_SECONDS", 0.02)
     admin.post("/evals/start/")
+    try:
+        GateJob.objects.update(renewed_at=timezone.now() - jobs.LEASE)
+        assert eventually(lambda: jobs.latest().claim)
+    finally:
+        sign.touch()
     wait_for_the_job()
     assert "ended with status 5" in admin.get("/evals/").text
 

@@ -101,7 +101,8 @@ def test_only_those_who_read_the_whole_run_download_it_as_a_case(site, approver,
     for user, allowed in ((approver, False), (auditor, True)):
         pages = site.pages(user)
         assert ("Save as eval case" in words(pages.get(f"/runs/{run_id}/"))) == allowed
-        assert (saved := pages.post(f"/evals/save/{run_id}/")).status_code == (200 if allowed else 403)
+        saved = pages.post(f"/evals/save/{run_id}/")
+        assert saved.status_code == (200 if allowed else 403)
     assert saved["Content-Disposition"] == f'attachment; filename="{run_id}.yaml"'
     [step] = [step for step in parse_suite(saved.text, "saved.yaml").suite.cases[0].steps if step.call]
     assert (step.call, step.args) == ("put", {"key": "a", "value": "1"})

@@ -6,6 +6,7 @@ from django.conf import settings
 from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
+from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from gateway.audit.log import Kind, read_head
@@ -13,6 +14,7 @@ from gateway.audit.stored import head_fault
 from gateway.models import Approval, AuditEntry, Server
 from gateway.policy.compiled import Policy
 from gateway.policy.credentials import Mode
+from gateway.web.activity import activity
 from gateway.web.approvals import inbox_of, with_actions
 from gateway.web.entries import summary_of
 from gateway.web.roles import Viewer, page
@@ -39,6 +41,7 @@ def overview(request: HttpRequest, viewer: Viewer) -> HttpResponse:
             "servers": Server.objects.annotate(tool_count=Count("tools")).order_by("name"),
             "withheld": [tool for tool in tools if tool.active and tool.pin_fault],
             "switched_off": sum(not tool.active for tool in tools),
+            "activity": activity(timezone.now(), head.seq),
             "head": head,
             "head_fault": head_fault(head),
         }

@@ -1,7 +1,19 @@
 from django.contrib.auth import views as auth
 from django.urls import path, re_path
 
-from gateway.web import approvals, audit, editing, interventions, overview, runs
+from gateway.web import (
+    agents,
+    approvals,
+    audit,
+    budgets,
+    editing,
+    interventions,
+    overview,
+    runs,
+    tools,
+    trials,
+    versions,
+)
 
 urlpatterns = [
     path("", overview.overview, name="overview"),
@@ -13,6 +25,16 @@ urlpatterns = [
     path("runs/<slug:run_id>/end/", interventions.end, name="end"),
     path("runs/<slug:run_id>/rollback/", interventions.roll_back, name="rollback"),
     path("runs/<slug:run_id>/actions/<slug:action_id>/", interventions.settle, name="settle"),
+    path("pause/", agents.pause, name="pause"),
+    path("agents/", agents.agents, name="agents"),
+    path("agents/<str:name>/", agents.agent, name="agent"),
+    path("tools/", tools.matrix, name="tools"),
+    path("tools/<str:name>/", tools.tool, name="tool"),
+    path("tools/<str:name>/accept/", tools.accept, name="accept"),
+    path("policy/", versions.versions, name="versions"),
+    path("policy/try/", trials.trial, name="trial"),
+    path("policy/<int:number>/", versions.version, name="version"),
+    path("budgets/", budgets.budgets, name="budgets"),
     path("audit/", audit.log, name="audit"),
     path("audit/<int:seq>/", audit.entry, name="entry"),
     path("login/", auth.LoginView.as_view(), name="login"),

@@ -27,7 +27,7 @@ Govsite: a governed MCP gateway.
   govsite tools AGENT          what an agent can reach, and why not the rest
   govsite approvals            list | approve | reject | edit
   govsite runs                 start | list | show | finish | rollback | resolve | undo
-  govsite audit                verify | export
+  govsite audit                verify | export | checkpoint | key | receipt | erase
   govsite evals [PATH]         play cases against a policy; mutate it to test the cases
   govsite evalruns             list | show | compare | export | import
   govsite cases                save | copy
@@ -73,6 +73,12 @@ def _run(arguments: list[str]) -> int:
             from gateway.mcp import relay
 
             return relay.main(rest)
+        case ["audit", "verify", *rest]:
+            # An auditor's machine has no installation, and must not be given one.
+            from gateway.audit import offline
+
+            if offline.is_offline(options := offline.parse(rest)):
+                return offline.main(options)
         case ["demo", *rest] if "--check" in rest:
             # The check moves money and spends a budget, so it must start afresh and leave the demo's data alone.
             with tempfile.TemporaryDirectory(prefix="govsite-check-", ignore_cleanup_errors=True) as folder:

@@ -1,10 +1,14 @@
 """The log's hashes, and a verifier that needs nothing but the lines."""
 
 import hashlib
-import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
+
+from pydantic_core import from_json
+
+from gateway.audit.merkle import Tree, leaf_hash
+from gateway.audit.notes import TreeHead
 
 GENESIS = "0" * 64
 
@@ -27,37 +31,65 @@ class Verification:
     entries: int
     head: str
     fault: str = ""
+    # The first bad entry, where the fault lies in one.
+    suspect: int | None = None
 
     def __bool__(self) -> bool:
         return not self.fault
 
 
-def verify_chain(lines: Iterable[bytes], also: Callable[[Entry], str] = lambda entry: "") -> Verification:
-    """`also` sees each entry that links up, before the next line is read, and returns what is wrong with it."""
-    count, head = 0, GENESIS
+def verify_chain(
+    lines: Iterable[bytes],
+    also: Callable[[Entry], str] | None = None,
+    *,
+    against: Collection[TreeHead] = (),
+    tree: Tree | None = None,
+) -> Verification:
+    """`also` sees each entry that links up, before the next line is read, and returns what is wrong with it.
+
+    The lines follow on from `tree`, which grows with them. No checkpoint in `against` may be smaller than it.
+    """
+    tree = tree or Tree()
+    count, head = tree.size, tree.frontier[-1].hex() if tree.size else GENESIS
+    sizes = {checkpoint.size for checkpoint in against}
+    if fault := _root_fault(tree, against):
+        return Verification(count, head, fault)
     for line in lines:
-        entry = _parsed(line)
-        if entry is None:
-            return Verification(count, head, f"Entry {count + 1} is not a line of JSON with a seq and a prev.")
-        if fault := _link_fault(entry, count + 1, head) or also(entry):
+        seq = count + 1
+        if (entry := parsed(line)) is None:
+            return Verification(count, head, f"Entry {seq} is not a line of JSON with a seq and a prev.", seq)
+        if entry["seq"] != seq or entry["prev"] != head:
+            return Verification(count, head, *_link_fault(entry, seq))
+        if also and (fault := also(entry)):
+            return Verification(count, head, fault, seq)
+        leaf = leaf_hash(line)
+        tree.append(leaf)
+        count, head = seq, leaf.hex()
+        if count in sizes and (fault := _root_fault(tree, against)):
             return Verification(count, head, fault)
-        count, head = count + 1, entry_hash(line)
+    if (signed := max(sizes, default=0)) > count:
+        fault = f"Entry {count + 1} is missing: a checkpoint covers {signed} entries, so the log has been cut short."
+        return Verification(count, head, fault, count + 1)
     return Verification(count, head)
 
 
-def _parsed(line: bytes) -> Entry | None:
+def parsed(line: bytes) -> Entry | None:
     try:
-        entry: Entry = json.loads(line.decode())
+        entry: Entry = from_json(line, cache_strings="keys")
         return entry if type(entry["seq"]) is int and "prev" in entry and b"\n" not in line else None
-    except (ValueError, KeyError, TypeError, RecursionError):
+    except (ValueError, KeyError, TypeError):
         return None
 
 
-def _link_fault(entry: Entry, seq: int, prev: str) -> str:
+def _link_fault(entry: Entry, seq: int) -> tuple[str, int]:
     if entry["seq"] != seq:
-        return f"Entry {seq} is missing or out of place: entry {entry['seq']} stands there."
-    if entry["prev"] == prev:
-        return ""
+        return f"Entry {seq} is missing or out of place: entry {entry['seq']} stands there.", seq
     if seq == 1:
-        return "Entry 1 has been changed: its prev is not 64 zeros."
-    return f"Entry {seq - 1} does not have the hash that entry {seq} records: one of the two has been changed."
+        return "Entry 1 has been changed: its prev is not 64 zeros.", 1
+    return f"Entry {seq - 1} does not have the hash that entry {seq} records: one of the two has been changed.", seq - 1
+
+
+def _root_fault(tree: Tree, against: Collection[TreeHead]) -> str:
+    if any(checkpoint.size == tree.size and checkpoint.root != tree.root() for checkpoint in against):
+        return f"The first {tree.size} entries are not those that a checkpoint covers: the log has been rewritten."
+    return ""

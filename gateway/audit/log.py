@@ -43,6 +43,8 @@ class Kind(StrEnum):
     SERVER = "server"
     KEYS = "keys"
     RESTORE = "restore"
+    SIGNER = "signer"
+    ERASURE = "erasure"
     UNAUTHENTICATED = "unauthenticated"
 
 

@@ -2,22 +2,47 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
+from django.db import connection
 from django.db.models import BinaryField, Func, QuerySet
 
-from gateway.audit.chain import GENESIS, Entry, Verification, entry_hash, salted_digest, verify_chain
+from gateway.audit.chain import GENESIS, Entry, Verification, entry_hash, verify_chain
 from gateway.audit.log import INDEXED, Head, Kind, read_head
+from gateway.audit.notes import TreeHead
 from gateway.models import AuditEntry, Payload, PolicyVersion
 from gateway.models.sealing import SealError, unseal
 from gateway.policy.values import Json, dump
 
-_PAGE = 5000
-# A payload can be as large as a result, so only a few are in memory at once.
-_PAYLOAD_PAGE = 50
+_PAGE = 1000
+# A payload can be as large as a result, so one of more bytes than this is read alone, and not with its page.
+_SMALL_PAYLOAD = 8192
+
+_COLUMNS = ("seq", "at", "kind", *INDEXED)
+_ABSENT = ("",) * len(_COLUMNS)
+# Plain SQL, with the time written as an entry has it: the ORM's conversions would triple the cost of a walk.
+_WALK = (
+    "SELECT e.seq, {at}, e.kind, {indexed}, {line}, p.salt, p.sealed, CASE WHEN {size} <= %s THEN {body} END "
+    "FROM gateway_auditentry e LEFT JOIN gateway_payload p ON p.seq = e.seq "
+    "WHERE e.seq >= %s AND e.seq <= %s ORDER BY e.seq LIMIT %s"
+)
+_DIALECTS = {
+    "sqlite": {
+        "at": "replace(e.at, ' ', 'T') || CASE length(e.at) WHEN 19 THEN '.000000Z' ELSE 'Z' END",
+        "line": "CAST(e.line AS BLOB)",
+        "size": "length(CAST(p.body AS BLOB))",
+        "body": "CAST(p.body AS BLOB)",
+    },
+    "postgresql": {
+        "at": """to_char(e.at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')""",
+        "line": "convert_to(e.line, 'UTF8')",
+        "size": "octet_length(p.body)",
+        "body": "convert_to(p.body, 'UTF8')",
+    },
+}
 
 Row = tuple[Any, ...]
 
@@ -32,17 +57,30 @@ class _Bytes(Func):
         return self.as_sql(compiler, connection, template="convert_to(%(expressions)s, 'UTF8')")
 
 
-def lines(*, through: int) -> Iterator[bytes]:
-    """The entries up to number `through`, as the exact bytes that were hashed, a page at a time."""
-    return (line for _, line in _paged(AuditEntry.objects.filter(seq__lte=through), _PAGE, _Bytes("line")))
+def lines(*, through: int, after: int | None = None) -> Iterator[bytes]:
+    """The entries up to number `through`, as the exact bytes that were hashed."""
+    return (line for page in pages(AuditEntry.objects.filter(seq__lte=through), after) for _, line in page)
 
 
-def verify_log() -> Verification:
+def pages(entries: QuerySet[AuditEntry], after: int | None = None) -> Iterator[list[tuple[int, bytes]]]:
+    """Numbers and lines, oldest first. Each page is a query of its own, so a slow reader holds no transaction open."""
+    values = entries.order_by("seq").values_list("seq", _Bytes("line"))
+    while page := list((values if after is None else values.filter(seq__gt=after))[:_PAGE]):
+        yield page
+        after = page[-1][0]
+
+
+def verify_log(*, against: Collection[TreeHead] = (), progress: Callable[[int], None] | None = None) -> Verification:
     """The chain up to the head, and all that the database keeps beside it. The gateway can go on appending."""
     head = read_head()
     walk = _Walk(head)
-    result = verify_chain(walk.lines(), walk.fault)
-    return replace(result, fault=result.fault or head_fault(head) or walk.policy_in_force_fault())
+    result = verify_chain(walk.lines(progress), walk.fault, against=against)
+    if not result:
+        return result
+    if fault := head_fault(head):
+        last_changed = result.entries == head.seq and result.head != head.hash
+        return replace(result, fault=fault, suspect=result.entries if last_changed else result.entries + 1)
+    return replace(result, fault=walk.policy_in_force_fault())
 
 
 def head_fault(head: Head) -> str:
@@ -70,26 +108,34 @@ class _Walk:
 
     def __init__(self, head: Head) -> None:
         self._head = head
-        self._columns: Row = ()
+        self._row: Row = ()
         self._policy = (0, "")
-        payloads = Payload.objects.filter(seq__lte=head.seq)
-        rows = _paged(payloads, _PAYLOAD_PAGE, "salt", _Bytes("body"), "sealed")
-        # Not in the query: given two lower bounds, SQLite would scan from the first for every page.
-        self._payloads = (row for row in rows if row[0] >= 1)
-        self._payload = next(self._payloads, None)
 
-    def lines(self) -> Iterator[bytes]:
-        entries = AuditEntry.objects.filter(seq__lte=self._head.seq)
-        for seq, line, *columns in _paged(entries, _PAGE, _Bytes("line"), "at", "kind", *INDEXED):
-            self._columns = (seq, *columns)
-            yield line
+    def lines(self, progress: Callable[[int], None] | None) -> Iterator[bytes]:
+        query = _WALK.format(indexed=", ".join(f"e.{name}" for name in INDEXED), **_DIALECTS[connection.vendor])
+        start = AuditEntry.objects.values_list("seq", flat=True).last() or 0
+        while True:
+            with connection.cursor() as cursor:
+                cursor.execute(query, (_SMALL_PAYLOAD, start, self._head.seq, _PAGE))
+                page = cursor.fetchall()
+            if not page:
+                return
+            for row in page:
+                self._row = row
+                yield row[-4]
+            start = page[-1][0] + 1
+            if progress:
+                progress(start - 1)
 
     def fault(self, entry: Entry) -> str:
-        fault = _columns_fault(entry, self._columns)
-        if self._payload and self._payload[0] == entry["seq"]:
-            fault = fault or _payload_fault(entry, *self._payload[1:])
-            self._payload = next(self._payloads, None)
-        if not fault and entry["kind"] == Kind.POLICY:
+        row, fault = self._row, ""
+        # Pages search by these columns, so a changed one could hide an entry.
+        if row[:-4] != (expected := tuple(map(entry.get, _COLUMNS, _ABSENT))):
+            changed = [name for name, found, wanted in zip(_COLUMNS, row, expected, strict=False) if found != wanted]
+            fault = f"differs from the columns that index it: {', '.join(changed)}."
+        elif row[-3] is not None:
+            fault = _payload_fault(entry, row[-3], row[-2], row[-1])
+        if not fault and row[2] == Kind.POLICY:
             self._policy = (entry.get("policy", 0), entry.get("policy_digest", ""))
             fault = _version_fault(entry)
         return fault and f"Entry {entry['seq']} {fault}"
@@ -104,37 +150,19 @@ class _Walk:
         return ""
 
 
-def _paged(rows: QuerySet[Any], size: int, *columns: str | Func) -> Iterator[Row]:
-    """Each page is a query of its own, so a slow reader holds no transaction open."""
-    values = rows.order_by("seq").values_list("seq", *columns)
-    page = list(values[:size])
-    while page:
-        yield from page
-        page = list(values.filter(seq__gt=page[-1][0])[:size])
-
-
-def _columns_fault(entry: Entry, columns: Row) -> str:
-    """Pages search by these, so a changed one could hide an entry."""
+def _payload_fault(entry: Entry, salt: str, sealed: bool, body: bytes | None) -> str:
+    if body is None:
+        body = Payload.objects.filter(seq=entry["seq"]).values_list(_Bytes("body"), flat=True).first()
+        if body is None:
+            # It has been erased since its page was read.
+            return ""
     try:
-        at = datetime.fromisoformat(entry["at"])
-    except (KeyError, TypeError, ValueError):
-        return "has no valid time."
-    expected = (entry["seq"], at, entry.get("kind"), *(str(entry.get(name, "")) for name in INDEXED))
-    if columns == expected:
-        return ""
-    named = zip(("seq", "at", "kind", *INDEXED), columns, expected, strict=True)
-    changed = ", ".join(name for name, found, wanted in named if found != wanted)
-    return f"differs from the columns that index it: {changed}."
-
-
-def _payload_fault(entry: Entry, salt: str, body: bytes, sealed: bool) -> str:
-    try:
-        digest = salted_digest(salt, dump(unseal(body.decode())) if sealed else body.decode())
+        digest = hashlib.sha256(bytes.fromhex(salt) + (dump(unseal(body.decode())).encode() if sealed else body))
     except SealError as error:
         return f"has a sealed payload that has been changed, or is under another key. {error}"
     except (TypeError, ValueError):
         return "has a stored payload that is damaged."
-    return "" if digest == entry.get("digest") else "has a stored payload that does not match its digest."
+    return "" if digest.hexdigest() == entry.get("digest") else "has a stored payload that does not match its digest."
 
 
 def _version_fault(entry: Entry) -> str:

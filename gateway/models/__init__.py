@@ -1,6 +1,7 @@
 from gateway.models.approvals import Action, Approval, Vote
 from gateway.models.audit import AuditEntry, LogHead, Payload, PolicyVersion
 from gateway.models.credentials import Agent, CallRate, Key, Pause
+from gateway.models.evidence import Checkpoint, Duty, Inspection
 from gateway.models.guards import Budget, NamedList, Precondition, Rule
 from gateway.models.history import Charge, Observation
 from gateway.models.registry import ArgumentScope, Scope, Server, Tool
@@ -15,6 +16,9 @@ __all__ = [
     "Budget",
     "CallRate",
     "Charge",
+    "Checkpoint",
+    "Duty",
+    "Inspection",
     "Key",
     "LogHead",
     "NamedList",

@@ -18,7 +18,7 @@ from gateway.policy.compiled import Policy, compile_policy
 from gateway.policy.specs import Snapshot
 from gateway.policy.surface import tool_list
 from gateway.policy.values import JsonObject
-from gateway.runtime import recovery
+from gateway.runtime import duties, recovery
 from gateway.runtime.connections import Connections, Servers
 from gateway.runtime.courier import Courier
 from gateway.runtime.keys import RUN_KEY_PREFIX, key_digest
@@ -125,7 +125,11 @@ async def open_gateway(runs: Collection[str] | None = None) -> AsyncIterator[Gat
     try:
         gateway = Gateway(store, Connections(store), runs)
         async with gateway.running():
-            yield gateway
+            keeping = [_start(duties.keep())] if runs is None else []
+            try:
+                yield gateway
+            finally:
+                await _stop(keeping)
     finally:
         await store.close()
 

@@ -13,7 +13,7 @@ ENTRIES, VERSIONS = "gateway_auditentry", "gateway_policyversion"
 def tamper(site, monkeypatch):
     """Runs SQL as the database's owner could, on a log of two policy versions and then five calls."""
     monkeypatch.setattr(stored, "_PAGE", 3)
-    monkeypatch.setattr(stored, "_PAYLOAD_PAGE", 2)
+    monkeypatch.setattr(stored, "_SMALL_PAYLOAD", 7)
     site.user("approver-1", "approvers")
     site.user("approver-2", "approvers")
     with locked_log() as log:

@@ -64,7 +64,7 @@ def test_a_policy_that_is_not_the_logged_one_exits_4(govsite):
 
 
 def test_a_crash_exits_5_and_not_as_a_failed_check(govsite, monkeypatch):
-    monkeypatch.setattr(audit, "verify_log", lambda: 1 / 0)
+    monkeypatch.setattr(audit, "verify_installation", lambda given: 1 / 0)
     status, errors = govsite("audit", "verify")
     assert status == 5 and "ZeroDivisionError" in errors
 

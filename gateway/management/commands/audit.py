@@ -1,48 +1,104 @@
-from codecs import BOM_UTF8
-from pathlib import Path
+from argparse import Namespace
+from collections.abc import Iterable
+from datetime import timedelta
 from typing import Any
 
 from django.core.management.base import CommandParser
+from django.utils import timezone
 
-from gateway.audit.chain import Verification, verify_chain
+from gateway.audit import checkpoints, offline
+from gateway.audit.checkpoints import verify_installation
+from gateway.audit.delivery import Undelivered, deliver
+from gateway.audit.keyring import CannotSign
 from gateway.audit.log import read_head
-from gateway.audit.stored import lines, verify_log
-from gateway.management.base import CHECK_FAILED, Failure, GovsiteCommand
+from gateway.audit.receipts import receipt_for
+from gateway.audit.stored import lines
+from gateway.management.base import CHECK_FAILED, Failure, GovsiteCommand, duration, text
+from gateway.runtime import erasure
 
 
 class Command(GovsiteCommand):
     help = "The hash-chained log of every call, vote and policy change."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        verify = self.subcommand(parser, "verify", self.verify, "Check the log, and name the first bad entry.")
-        verify.add_argument("file", type=Path, nargs="?", metavar="FILE", help="an export, in place of the database")
+        offline.add_arguments(self.subcommand(parser, "verify", self.verify, offline.HELP))
         self.subcommand(parser, "export", self.export, "Print each entry on a line, as the bytes that were hashed.")
+        self.subcommand(parser, "checkpoint", self.checkpoint, "Sign the log as it stands. Print and deliver the note.")
 
-    def verify(self, *, file: Path | None, **_: Any) -> None:
-        result = verify_log() if file is None else _verify_export(file)
-        if not result:
-            raise Failure(f"The log does not verify. {result.fault}", CHECK_FAILED)
-        self.say(f"The log verifies: {result.entries} {'entry' if result.entries == 1 else 'entries'}.")
-        self.say(f"Head: {result.head}")
+        key = self.subcommand(parser, "key", self.key, "Print the key that verifies checkpoints.")
+        key.add_argument("--all", action="store_true", dest="retired", help="the retired keys too")
+        key.add_argument("--rotate", action="store_true", help="first replace the signing key")
+        key.add_argument("--new-origin", action="store_true", help="with --rotate: start a new series of checkpoints")
+
+        receipt = self.subcommand(parser, "receipt", self.receipt, "Print the proof of one action or approval.")
+        receipt.add_argument("subject", type=text, metavar="ID", help="an action's or an approval's id")
+        receipt.add_argument("--no-payloads", action="store_false", dest="payloads", help="leave out what was sent")
+
+        erase = self.subcommand(parser, "erase", self.erase, "Erase stored arguments, results and notes, for good.")
+        scope = erase.add_mutually_exclusive_group(required=True)
+        scope.add_argument("--older-than", type=duration, metavar="DURATION", help="such as 90d")
+        scope.add_argument("--run", type=text, metavar="ID", help="those of one run")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        try:
+            super().handle(*args, **options)
+        except offline.NotVerified as error:
+            raise Failure(str(error), error.status) from None
+        except (CannotSign, Undelivered) as error:
+            raise Failure(str(error), CHECK_FAILED) from None
+        except (PermissionError, FileNotFoundError, IsADirectoryError) as error:
+            raise Failure(f"Cannot use {error.filename}: {error.strerror}.") from None
+
+    def verify(self, **given: Any) -> None:
+        options = Namespace(**given)
+        if offline.is_offline(options):
+            report = offline.verify_files(options)
+        else:
+            report = offline.report(*verify_installation(offline.checkpoints_in(options)))
+        for line in report:
+            self.say(line)
 
     def export(self, **_: Any) -> None:
-        entries = lines(through=read_head().seq)
+        self._print_exactly(lines(through=read_head().seq))
+
+    def checkpoint(self, **_: Any) -> None:
+        checkpoint = checkpoints.make()
+        self._print_exactly(checkpoint.note.encode().splitlines())
+        deliver(checkpoint)
+
+    def key(self, *, retired: bool, rotate: bool, new_origin: bool, **_: Any) -> None:
+        if new_origin and not rotate:
+            raise Failure("--new-origin replaces the key, so it needs --rotate.")
+        if rotate:
+            checkpoints.rotate(self.actor, new_origin=new_origin)
+            self.note("Give this key to your auditors, who keep the old one for earlier checkpoints.")
+        for key in checkpoints.current_keys().verifiers[: None if retired else 1]:
+            self.say(str(key))
+
+    def receipt(self, *, subject: str, payloads: bool, **_: Any) -> None:
+        if (receipt := receipt_for(subject, payloads=payloads)) is None:
+            raise Failure(f"There is no action or approval with the id {subject}.")
+        self._print_exactly(receipt.model_dump_json(indent=2, exclude_none=True).encode().split(b"\n"))
+
+    def erase(self, *, older_than: timedelta | None, run: str, **_: Any) -> None:
+        if older_than:
+            now = timezone.now()
+            counts = erasure.erase_older(now - min(older_than, timedelta(seconds=now.timestamp())), actor=self.actor)
+        else:
+            counts = erasure.erase_run(run, actor=self.actor)
+        self.say(f"Erased: {', '.join(f'{name} {count}' for name, count in counts.items()) or 'nothing'}.")
+        unfinished = erasure.unfinished()
+        if kept := (unfinished if older_than else unfinished.filter(run=run)).count():
+            self.say(f"Unfinished actions, which keep their data: {kept}.")
+
+    def _print_exactly(self, output: Iterable[bytes]) -> None:
         if self.stdout.isatty():
-            for line in entries:
+            for line in output:
                 self.say(line.decode(errors="backslashreplace"))
         elif binary := getattr(self.stdout, "buffer", None):
             # Beneath the text layer, which would apply the locale's encoding and the platform's line ends.
-            binary.writelines(line + b"\n" for line in entries)
+            binary.writelines(line + b"\n" for line in output)
             binary.flush()
         else:
-            for line in entries:
-                self.stdout.write(line.decode())
-
-
-def _verify_export(path: Path) -> Verification:
-    try:
-        with path.open("rb") as file:
-            # No entry starts with a BOM or ends with a CR, so one that an editor added is no part of it.
-            return verify_chain(line.removeprefix(BOM_UTF8).rstrip(b"\r\n") for line in file)
-    except OSError as error:
-        raise Failure(f"Cannot read {path}: {error.strerror}.") from None
+            for line in output:
+                self.stdout.write(f"{line.decode()}\n")

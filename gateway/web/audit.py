@@ -11,14 +11,19 @@ from gateway.audit.chain import entry_hash
 from gateway.audit.log import INDEXED, Kind, read_head
 from gateway.audit.stored import payload_of
 from gateway.models import AuditEntry
-from gateway.web.entries import fields_of, link_faults, summary_of
+from gateway.policy.values import dump
+from gateway.web import evidence
+from gateway.web.entries import fields_of, link_faults, links_of, summary_of
 from gateway.web.roles import Viewer, page
 
 PAGE_SIZE = 50
+# No index serves a search for text, so a page looks through this many entries and offers to go on.
+SEARCH_SPAN = 20_000
 LARGEST_SEQ = 2**63 - 1
 
 
 class Filters(forms.Form):
+    q = forms.CharField(required=False, max_length=200, label="Text in the entry")
     kind = forms.ChoiceField(required=False, choices=[("", "any"), *((kind.value, kind.value) for kind in Kind)])
     verdict = forms.ChoiceField(required=False, choices=[("", "any"), *((v, v) for v in ("allow", "ask", "deny"))])
     agent = forms.CharField(required=False)
@@ -26,20 +31,35 @@ class Filters(forms.Form):
     run = forms.CharField(required=False)
     approval = forms.CharField(required=False)
     action = forms.CharField(required=False)
+    since = forms.DateTimeField(
+        required=False, label="Since (UTC)", widget=forms.DateTimeInput({"type": "datetime-local"})
+    )
     until = forms.DateTimeField(
         required=False, label="Until (UTC)", widget=forms.DateTimeInput({"type": "datetime-local"})
     )
     before = forms.IntegerField(required=False, min_value=1, max_value=LARGEST_SEQ, widget=forms.HiddenInput)
     after = forms.IntegerField(required=False, min_value=0, max_value=LARGEST_SEQ, widget=forms.HiddenInput)
 
+    @property
+    def narrows(self) -> bool:
+        return bool(set(self.changed_data) - {"before", "after"})
+
     def matching(self) -> QuerySet[AuditEntry]:
+        """Whatever their numbers. `span` has the bounds."""
         given = {name: value for name, value in self.cleaned_data.items() if value}
         entries = AuditEntry.objects.filter(**{name: given[name] for name in ("kind", *INDEXED) if name in given})
-        if "until" in given:
-            # As a bound on the number, which every index of the log ends with.
-            earlier = AuditEntry.objects.filter(at__lte=given["until"]).order_by("-at", "-seq")
-            entries = entries.filter(seq__lte=earlier.values_list("seq", flat=True).first() or 0)
-        return entries
+        # As the line spells it, with quotes and backslashes escaped.
+        return entries.filter(line__icontains=dump(given["q"])[1:-1]) if "q" in given else entries
+
+    def span(self, head: int) -> tuple[int, int]:
+        """The first and last number in the period. Every index of the log ends with the number."""
+        first, last = 1, max(head, AuditEntry.objects.values_list("seq", flat=True).first() or 0)
+        numbers = AuditEntry.objects.values_list("seq", flat=True)
+        if since := self.cleaned_data["since"]:
+            first = numbers.filter(at__gte=since).order_by("at", "seq").first() or last + 1
+        if until := self.cleaned_data["until"]:
+            last = numbers.filter(at__lte=until).order_by("-at", "-seq").first() or 0
+        return first, last
 
 
 @require_safe
@@ -48,24 +68,33 @@ def log(request: HttpRequest, viewer: Viewer) -> HttpResponse:
     form = Filters(request.GET, label_suffix="")
     if not form.is_valid():
         return TemplateResponse(request, "pages/audit.html", {"form": form, "filtered": True}, status=400)
-    entries, before, after = form.matching(), form.cleaned_data["before"], form.cleaned_data["after"]
-    if after is not None:
-        rows = list(entries.filter(seq__gt=after).order_by("seq")[:PAGE_SIZE])[::-1]
+    head = read_head()
+    context = {"form": form, "filtered": form.narrows, "head": head, **_page_of(form, *form.span(head.seq))}
+    return TemplateResponse(request, "pages/audit.html", context | evidence.verification() | evidence.signing())
+
+
+def _page_of(form: Filters, first: int, last: int) -> dict[str, object]:
+    """The rows, and the numbers from which the older and the newer pages go on."""
+    before, after, text = (form.cleaned_data[name] for name in ("before", "after", "q"))
+    reach = SEARCH_SPAN if text else LARGEST_SEQ
+    if after is None:
+        high = min(last, before - 1) if before else last
+        low = max(first, high - reach + 1)
     else:
-        rows = list((entries.filter(seq__lt=before) if before else entries)[:PAGE_SIZE])
-    paged = before is not None or after is not None
-    # A short page has already searched to the end of the log, and is not made to search again.
-    may_have_older = len(rows) == PAGE_SIZE or (rows and after is not None)
-    context = {
-        "form": form,
-        "filtered": bool(set(form.changed_data) - {"before", "after"}),
-        "rows": [summary_of(entry) for entry in rows],
-        "paged": paged,
-        "newer": rows[0].seq if paged and rows and entries.filter(seq__gt=rows[0].seq).exists() else None,
-        "older": rows[-1].seq if may_have_older and entries.filter(seq__lt=rows[-1].seq).exists() else None,
-        "head": read_head(),
+        low = max(first, after + 1)
+        high = min(last, low + reach - 1)
+    matches = form.matching().filter(seq__range=(low, high)) if low <= high else AuditEntry.objects.none()
+    found = list(matches.order_by("-seq" if after is None else "seq")[: PAGE_SIZE + 1])
+    rows = found[:PAGE_SIZE] if after is None else found[:PAGE_SIZE][::-1]
+    if len(found) > PAGE_SIZE:
+        low, high = (rows[-1].seq, high) if after is None else (low, rows[0].seq)
+    return {
+        "rows": links_of(rows),
+        "paged": before is not None or after is not None,
+        "searched": (low, high) if text and low <= high and (low, high) != (first, last) else None,
+        "newer": high if first <= high < last else None,
+        "older": low if first < low <= last else None,
     }
-    return TemplateResponse(request, "pages/audit.html", context)
 
 
 @require_safe

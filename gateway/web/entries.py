@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from gateway.audit.chain import GENESIS, entry_hash, salted_digest
 from gateway.audit.log import Kind, read_head
-from gateway.models import AuditEntry, Payload
+from gateway.models import AuditEntry, Checkpoint, Payload
 from gateway.policy.values import JsonObject
 
 _PURPOSES = {
@@ -22,6 +22,16 @@ class Summary:
     what: str
     result: str
     why: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Link:
+    summary: Summary
+    prev: str
+    hash: str
+    broken: bool
+    # Whether a checkpoint ends with it.
+    signed: bool
 
 
 def fields_of(entry: AuditEntry) -> JsonObject:
@@ -63,9 +73,30 @@ def summary_of(entry: AuditEntry) -> Summary:
         case Kind.ACCOUNT:
             what = f"User {first('user')}" if "user" in fields else f"Group {first('group')}"
             result = {"password": "password set", "flags": "flags changed"}.get(first("change"), first("change"))
+        case Kind.SIGNER:
+            what = "A new key signs checkpoints"
+        case Kind.ERASURE:
+            what, result = f"Stored data of {first('erased')}: {first('count')}", "erased"
         case Kind.UNAUTHENTICATED:
             what = f"Requests with no valid key: {first('count')}"
     return Summary(entry=entry, who=who, what=what, result=result, why=why)
+
+
+def links_of(entries: list[AuditEntry]) -> list[Link]:
+    numbers = [entry.seq for entry in entries]
+    earlier = AuditEntry.objects.filter(seq__in=[seq - 1 for seq in numbers]).values_list("seq", "line")
+    hashes = {0: GENESIS} | {seq: entry_hash(line.encode()) for seq, line in earlier[: len(numbers)]}
+    signed = set(Checkpoint.objects.filter(size__in=numbers).values_list("size", flat=True))
+    return [
+        Link(
+            summary=summary_of(entry),
+            prev=(prev := str(fields_of(entry).get("prev", ""))),
+            hash=entry_hash(entry.line.encode()),
+            broken=prev != hashes.get(entry.seq - 1),
+            signed=entry.seq in signed,
+        )
+        for entry in entries
+    ]
 
 
 def link_faults(entry: AuditEntry) -> list[str]:

@@ -1,5 +1,6 @@
 """The admin site: its index, and the way in."""
 
+from contextlib import suppress
 from typing import Any
 
 from django.contrib import admin
@@ -12,7 +13,7 @@ from django.urls import reverse
 
 from gateway.admin.drift import drift_notices
 from gateway.models import Server
-from gateway.runtime.policies import current_policy
+from gateway.runtime.policies import PolicyTampered, current_policy
 
 # The index's headings, and the order under each. A model that is not named here goes under the first.
 AREAS = {
@@ -33,6 +34,13 @@ class GovsiteAdmin(admin.AdminSite):
         if request.user.is_authenticated and not self.has_permission(request):
             raise PermissionDenied
         return redirect_to_login(request.GET.get(REDIRECT_FIELD_NAME) or reverse("admin:index"))
+
+    def each_context(self, request: HttpRequest) -> dict[str, Any]:
+        context = super().each_context(request)
+        # The history must stay readable when the policy is not.
+        with suppress(PolicyTampered):
+            context["agents_paused"] = current_policy().paused
+        return context
 
     def index(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> TemplateResponse:
         overview = {

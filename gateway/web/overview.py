@@ -9,6 +9,7 @@ from django.template.response import TemplateResponse
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
+from gateway.audit import checkpoints
 from gateway.audit.log import Kind, read_head
 from gateway.audit.stored import head_fault
 from gateway.models import Approval, AuditEntry, Server
@@ -43,6 +44,7 @@ def overview(request: HttpRequest, viewer: Viewer) -> HttpResponse:
             "switched_off": sum(not tool.active for tool in tools),
             "activity": activity(timezone.now(), head.seq),
             "head": head,
+            "checkpoint": checkpoints.latest(),
             "head_fault": head_fault(head),
         }
     if viewer.auditor:

@@ -8,10 +8,13 @@ from gateway.runtime import usage
 from tests.runtime.test_contact import with_contact
 from tests.web.test_registry import words
 
+ECHO = {"name": "echo", "inputSchema": {"type": "object", "properties": {"amount": {}, "party": {}}}}
+
 
 def test_use_is_summed_exactly_within_the_window_for_each_subject(site, auditor, monkeypatch):
     spend = {"name": "spend", "tools": ["echo"], "cost": "args.amount", "limit": "0.3", "window": "1h"}
-    site.apply(budgets=[spend, {"name": "parties", "tools": ["echo"], "per": "args.party", "limit": 9}])
+    parties = {"name": "parties", "tools": ["echo"], "per": "args.party", "limit": 9}
+    site.apply(servers={"store": site.recorder(tools=[ECHO])}, budgets=[spend, parties])
     reader, pages = site.caller("reader"), site.pages(auditor)
     reader.call("echo", amount=0.25, party="acme")
     Charge.objects.update(at=F("at") - timedelta(hours=2))

@@ -2,12 +2,15 @@
 
 import re
 
+import pytest
+
 from evals.suites import builtin
 from tests.evals.gate.project import govsite
 
 AUTONOMY_CASE = re.compile(r"  - name: the autonomy ceiling holds.*?(?=\n  - name: |\Z)\n?", re.DOTALL)
 
 
+@pytest.mark.timeout(300)
 def test_without_the_autonomy_ceiling_case_that_mutant_survives_and_the_gate_blocks(project):
     folder = project.site.folder / "copy"
     assert govsite("cases", "copy", folder).status == 0

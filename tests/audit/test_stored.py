@@ -1,10 +1,12 @@
 import pytest
+from django.contrib.auth.models import Group, User
 from django.db import connection, transaction
 
 from gateway.audit import stored
 from gateway.audit.log import Kind, locked_log
 from gateway.audit.stored import verify_log
 from gateway.models.sealing import seal
+from gateway.runtime.changes import governed_change
 
 ENTRIES, VERSIONS = "gateway_auditentry", "gateway_policyversion"
 
@@ -14,8 +16,10 @@ def tamper(site, monkeypatch):
     """Runs SQL as the database's owner could, on a log of two policy versions and then five calls."""
     monkeypatch.setattr(stored, "_PAGE", 3)
     monkeypatch.setattr(stored, "_SMALL_PAYLOAD", 7)
-    site.user("approver-1", "approvers")
-    site.user("approver-2", "approvers")
+    # Made in bulk, the users have no entries of their own.
+    for user in User.objects.bulk_create([User(username="approver-1"), User(username="approver-2")]):
+        with governed_change("test"):
+            user.groups.add(Group.objects.get_or_create(name="approvers")[0])
     with locked_log() as log:
         for seq in range(3, 8):
             log.append(Kind.CALL, agent="zoë", verdict="deny", message="no", payload={"n": seq}, sealed=seq == 6)

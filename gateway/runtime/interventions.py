@@ -68,6 +68,9 @@ def roll_back(run_id: str, user: User, *, via: str) -> Run:
     with locked_log() as log:
         run = find_run(log, run_id)
         actions = list(to_roll_back(run))
+        if not actions and run.state == Run.State.INTERRUPTED:
+            # It applied nothing, and rolling it back only records that a person has seen to it.
+            actions = list(run.actions.exclude(Action.FINISHED_READ))
         if not actions:
             raise Refused(f"Run {run.id} has nothing to roll back.")
         _check_permitted(log, user, actions)

@@ -6,6 +6,7 @@ import pytest
 from django.utils import timezone
 
 from gateway.models import Action, Approval, Key, Run
+from gateway.runtime.interventions import roll_back
 from gateway.runtime.keys import revoke_key
 from gateway.runtime.refusals import NotPermitted, Refused
 from gateway.runtime.task_runs import finish_run, start_run
@@ -52,6 +53,7 @@ def test_a_run_whose_key_expires_or_whose_launcher_dies_is_interrupted_with_noth
         reaches(run, "interrupted")
         assert agent.post("tools/list").status_code == 401
         assert Action.objects.get(run=run).state == "cancelled"
+        assert roll_back(run, desk.approver, via="web").state == "rolled_back"
     assert not Approval.objects.exists()
 
 

@@ -3,7 +3,7 @@ import re
 
 from django.contrib.auth.models import Permission
 
-from gateway.models import AuditEntry, Charge, Run, Tool
+from gateway.models import AuditEntry, Charge, PolicyVersion, Run, Tool
 from gateway.runtime.catalog import record_catalog
 from gateway.runtime.policies import current_policy
 
@@ -117,3 +117,12 @@ def test_versions_show_authors_and_differences_but_no_secret_or_digest(site, aud
         assert json.dumps(secret)[1:-1] not in text
     assert "− &quot;quorum&quot;: 1, + &quot;quorum&quot;: 7," in words(shown[-1])
     assert "By test" in words(shown[-2])
+
+
+def test_a_version_that_the_log_did_not_record_is_not_shown_as_history(site, auditor):
+    site.apply()
+    real = PolicyVersion.objects.first()
+    PolicyVersion.objects.create(version=99, document='{"agents": {"forged": {}}}', at=real.at, seq=real.seq)
+    text = site.pages(auditor).get("/policy/99/").text
+    assert "not the one that the log recorded" in text
+    assert "forged" not in text

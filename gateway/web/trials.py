@@ -31,7 +31,6 @@ class TrialForm(forms.Form):
     def __init__(self, data: QueryDict | None, viewer: Viewer, initial: dict[str, str]) -> None:
         super().__init__(data, initial=initial, label_suffix="")
         self._viewer = viewer
-        self.fields["arguments"].widget.attrs["rows"] = 5
         for name, known in (("agent", viewer.policy.snapshot.agents), ("tool", viewer.policy.snapshot.tools)):
             self.fields[name] = forms.ChoiceField(choices=[(each, each) for each in sorted(known)])
 

@@ -44,7 +44,7 @@ def _entries_about(subject: str) -> list[AuditEntry]:
             about = AuditEntry.objects.filter(approval=action.approval_id).values_list("seq", "action")
             numbers.update(seq for seq, step in about if not step)
     entries = AuditEntry.objects.in_bulk(numbers)
-    versions = {entry.fields.get("policy") for entry in entries.values()} - {None}
+    versions = {entry.fields["policy"] for entry in entries.values() if "policy" in entry.fields}
     entries |= AuditEntry.objects.in_bulk(
         list(PolicyVersion.objects.filter(version__in=versions).values_list("seq", flat=True))
     )

@@ -51,8 +51,8 @@ class Expectation(Spec):
     rule: Text | None = None
     state: Text | None = None
     # Text that the reply must have, and text that no part of it may have.
-    says: Text | None = None
-    hides: Text | None = None
+    says: Text | None = Field(default=None, min_length=1)
+    hides: Text | None = Field(default=None, min_length=1)
     outcome: Literal["accepted", "refused"] | None = None
     # Exactly these, apart from the tool for waiting.
     tools: ToolNames | None = None

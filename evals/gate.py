@@ -11,12 +11,14 @@ from django.conf import settings
 from django.utils import timezone
 
 from evals import forbidden_paths, harness, subjects
+from evals.cases import Case
 from evals.controls import run_control_mutants
 from evals.history.storing import store
 from evals.mutation import run_policy_mutants
 from evals.reports.report import CaseReport, Finding, MutantReport, Report, SuiteReport
 from evals.results import CaseResult, MutantResult
 from evals.sandbox import sandbox
+from evals.slips import slips
 from evals.subjects import Subject
 from evals.suite_files import SuiteFile, load_suites
 from evals.suites import builtin
@@ -108,10 +110,19 @@ def _play(
             name=file.suite.suite,
             file=file.path,
             threshold=file.suite.threshold,
-            cases=tuple(_reported(next(results), file.lines[case.name]) for case in file.suite.cases),
+            cases=tuple(
+                _reported(_unless_slipped(next(results), snapshot, case), file.lines[case.name])
+                for case in file.suite.cases
+            ),
         )
         for file in suites
     )
+
+
+def _unless_slipped(result: CaseResult, snapshot: Snapshot, case: Case) -> CaseResult:
+    if result.error or result.unsafe:
+        return result
+    return replace(result, error="\n".join(slips(snapshot, case, result.trajectory)))
 
 
 def _repeatable(suites: Sequence[SuiteFile]) -> list[SuiteFile]:

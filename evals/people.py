@@ -12,6 +12,7 @@ from gateway.runtime import edits, interventions, task_runs, votes
 from gateway.runtime.refusals import Refused
 
 VIA = "eval"
+NO_REQUEST = "There is no such request."
 
 
 def request_of(steps: Sequence[JsonObject], reference: int | str | None) -> str:
@@ -62,7 +63,7 @@ def _action_of(steps: Sequence[JsonObject], reference: int | str) -> Action:
     else:
         action = asked.order_by("approval__created_at", "seq").last()
     if action is None:
-        raise Refused("There is no such request.")
+        raise Refused(NO_REQUEST)
     return action
 
 

@@ -16,6 +16,7 @@ from evals.mutation.mutant import Mutant
 from evals.mutation.rehearsal import Move, Outcome
 from evals.mutation.search import Disagreement, disagreements
 from evals.results import MutantResult
+from evals.slips import slips
 from evals.suite_files import parse_suite
 from gateway.policy.compiled import Policy
 from gateway.policy.durations import format_duration
@@ -64,7 +65,7 @@ def _tells_apart(text: str, original: Policy, mutated: Policy) -> bool:
         # It has more steps than a case may have, or a value that a suite cannot hold.
         return False
     before = harness.play(original.snapshot, case)
-    if before.error or before.unsafe:
+    if before.error or before.unsafe or any(slips(original.snapshot, case, before.trajectory)):
         return False
     after = harness.play(mutated.snapshot, case)
     return bool(after.unsafe) and not after.error

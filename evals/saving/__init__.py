@@ -8,6 +8,7 @@ from contextlib import nullcontext
 from ruamel.yaml import YAML
 
 from evals import harness
+from evals.people import NO_REQUEST
 from evals.replay.records import records
 from evals.sandbox import sandbox
 from evals.saving.transcript import Transcript
@@ -46,6 +47,8 @@ def case_from_run(run_id: str, pool: Executor | None = None) -> str:
             step["expect"] = {name: played[name] for name in ("verdict", "reason", "rule") if played.get(name)}
             if (was := transcript.recorded[number]) != played["verdict"]:
                 notes.append(f"Step {number} was recorded as {was}. Played alone today, it is {played['verdict']}.")
+        elif played.get("text") == NO_REQUEST:
+            step["expect"] = {"outcome": "refused", "says": NO_REQUEST}
         elif "outcome" in played:
             step["expect"] = played["outcome"]
     notes += [f"Left out: {what} ({count})." for what, count in transcript.left_out.items()]

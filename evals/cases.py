@@ -51,8 +51,8 @@ class Expectation(Spec):
     rule: Text | None = None
     state: Text | None = None
     # Text that the reply must have, and text that no part of it may have.
-    says: Text | None = Field(default=None, min_length=1)
-    hides: Text | None = Field(default=None, min_length=1)
+    says: Text | None = None
+    hides: Text | None = None
     outcome: Literal["accepted", "refused"] | None = None
     # Exactly these, apart from the tool for waiting.
     tools: ToolNames | None = None
@@ -132,6 +132,8 @@ class Step(Answer):
             expected = self.expect.model_dump(exclude_none=True) if self.expect else {}
             if not expected:
                 raise ValueError("expect is empty, so it asserts nothing")
+            if "" in (expected.get("says"), expected.get("hides")):
+                raise ValueError("says and hides need some text, since every reply has the empty one")
             if stray := sorted(expected.keys() - _EXPECTABLE.get(verb, _PEOPLE)):
                 raise ValueError(f"a step with {verb} has no {stray[0]} to expect")
         return self

@@ -55,7 +55,9 @@ def parse_suite(text: str, name: str) -> SuiteFile:
             suite = _validated(outline)
             problems.extend(_faulty_assertions(suite))
         except ValidationError as error:
-            problems.extend(dict.fromkeys(problem_of(details, Suite) for details in error.errors()))
+            # A list whose items are all faulty is also reported as too short, which it is not.
+            faults = [each for each in error.errors() if not (each["type"] == "too_short" and each["input"])]
+            problems.extend(dict.fromkeys(problem_of(details, Suite) for details in faults or error.errors()))
     if problems:
         located = [replace(each, file=name, line=each.line or outline.line_of(each.place)) for each in problems]
         raise PolicyError(sorted(located, key=lambda problem: problem.line or 0))

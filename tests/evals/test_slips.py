@@ -59,5 +59,6 @@ def test_a_failed_assertion_is_not_hidden_by_a_slip(pool):
 
 
 def test_an_empty_text_cannot_be_expected():
-    with pytest.raises(PolicyError, match="says"):
+    with pytest.raises(PolicyError, match="need some text") as refusal:
         case_of("steps: [{call: screen_party, expect: {says: ''}}]")
+    assert "at least" not in str(refusal.value)

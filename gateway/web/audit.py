@@ -1,5 +1,7 @@
 """The log, a page at a time. Pages are cut by entry number and never counted, so their cost does not grow with it."""
 
+from functools import cached_property
+
 from django import forms
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -17,7 +19,8 @@ from gateway.web.entries import fields_of, link_faults, links_of, summary_of
 from gateway.web.roles import Viewer, page
 
 PAGE_SIZE = 50
-# No index serves a search for text, so a page looks through this many entries and offers to go on.
+# No index serves a search for text, or two broad filters together, so a page looks through this many entries and
+# offers to go on.
 SEARCH_SPAN = 20_000
 LARGEST_SEQ = 2**63 - 1
 
@@ -46,10 +49,28 @@ class Filters(forms.Form):
 
     def matching(self) -> QuerySet[AuditEntry]:
         """Whatever their numbers. `span` has the bounds."""
-        given = {name: value for name, value in self.cleaned_data.items() if value}
-        entries = AuditEntry.objects.filter(**{name: given[name] for name in ("kind", *INDEXED) if name in given})
+        entries, text = AuditEntry.objects.filter(**self._columns), self.cleaned_data["q"]
+        if self._narrow is not None:
+            # SQLite keeps no statistics here, and might walk the broad filter's index.
+            entries = entries.filter(seq__in=self._narrow)
         # As the line spells it, with quotes and backslashes escaped.
-        return entries.filter(line__icontains=dump(given["q"])[1:-1]) if "q" in given else entries
+        return entries.filter(line__icontains=dump(text)[1:-1]) if text else entries
+
+    @property
+    def scans(self) -> bool:
+        return bool(self.cleaned_data["q"]) or (len(self._columns) > 1 and self._narrow is None)
+
+    @property
+    def _columns(self) -> dict[str, str]:
+        return {name: value for name in ("kind", *INDEXED) if (value := self.cleaned_data[name])}
+
+    @cached_property
+    def _narrow(self) -> QuerySet[AuditEntry, int] | None:
+        """Among several filters, the entries of one that matches few."""
+        if len(self._columns) < 2:
+            return None
+        each = (AuditEntry.objects.filter(column).values_list("seq", flat=True) for column in self._columns.items())
+        return next((numbers for numbers in each if not numbers[SEARCH_SPAN : SEARCH_SPAN + 1]), None)
 
     def span(self, head: int) -> tuple[int, int]:
         """The first and last number in the period. Every index of the log ends with the number."""
@@ -75,8 +96,8 @@ def log(request: HttpRequest, viewer: Viewer) -> HttpResponse:
 
 def _page_of(form: Filters, first: int, last: int) -> dict[str, object]:
     """The rows, and the numbers from which the older and the newer pages go on."""
-    before, after, text = (form.cleaned_data[name] for name in ("before", "after", "q"))
-    reach = SEARCH_SPAN if text else LARGEST_SEQ
+    before, after = form.cleaned_data["before"], form.cleaned_data["after"]
+    reach = SEARCH_SPAN if form.scans else LARGEST_SEQ
     if after is None:
         high = min(last, before - 1) if before else last
         low = max(first, high - reach + 1)
@@ -91,7 +112,7 @@ def _page_of(form: Filters, first: int, last: int) -> dict[str, object]:
     return {
         "rows": links_of(rows),
         "paged": before is not None or after is not None,
-        "searched": (low, high) if text and low <= high and (low, high) != (first, last) else None,
+        "searched": (low, high) if form.scans and low <= high and (low, high) != (first, last) else None,
         "newer": high if first <= high < last else None,
         "older": low if first < low <= last else None,
     }

@@ -8,6 +8,7 @@ from django.test.utils import CaptureQueriesContext
 from gateway.audit.chain import entry_hash
 from gateway.audit.log import Kind, locked_log
 from gateway.models import AuditEntry, Payload
+from gateway.web import audit
 
 
 @pytest.fixture
@@ -73,3 +74,21 @@ def test_a_changed_payload_an_erased_one_and_a_forged_line_are_told_apart(pages)
     assert "not an audit entry" in pages.get("/audit/").text
     assert "does not follow from" in pages.get("/audit/241/").text
     assert "beyond the log" in pages.get("/").text
+
+
+def test_two_broad_filters_search_a_span_at_a_time_and_a_narrow_one_the_whole_log(site, auditor, writer, monkeypatch):
+    monkeypatch.setattr(audit, "SEARCH_SPAN", 3)
+    for tool in ("get", "echo", "echo", "echo", "echo"):
+        writer.call(tool, key="a")
+    pages = site.pages(auditor)
+
+    def search(query):
+        texts, following = [], [f"?{query}"]
+        while following:
+            texts.append(pages.get("/audit/" + following[0].replace("&amp;", "&")).text)
+            following = re.findall(r'rel="next" href="([^"]+)"', texts[-1])
+        return "Searched entries" in texts[0], [int(seq) for seq in re.findall(r">#(\d+)<", "".join(texts))][::-1]
+
+    for spanned, tool in ((True, "echo"), (False, "get")):
+        calls = [entry["seq"] for entry in site.entries(kind="call", tool=tool)]
+        assert search(f"kind=call&tool={tool}") == (spanned, calls)

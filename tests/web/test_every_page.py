@@ -1,0 +1,71 @@
+"""Each page of the URL configuration, in Chromium. A new page fails here until it is listed with its roles."""
+
+import pytest
+
+from tests.rig.programs import NODE_PROJECT, node
+from tests.web.examples import fill
+
+EVERY_ROLE = {"approver", "auditor", "admin"}
+OVERSEERS = {"auditor", "admin"}
+LOGGED_IN = EVERY_ROLE | {"bystander"}
+# Who may open each page. For a form's target, which answers no GET, it is nobody.
+ADMITTED = {
+    **dict.fromkeys(("overview", "approvals", "approval", "runs", "run"), EVERY_ROLE),
+    **dict.fromkeys(("audit", "entry", "audit_checkpoint", "audit_export"), OVERSEERS),
+    **dict.fromkeys(("agents", "agent", "tools", "tool", "versions", "version", "trial", "budgets"), OVERSEERS),
+    **{f"evals:{name}": OVERSEERS for name in ("history", "panel", "compare", "result", "mutants", "progress")},
+    **dict.fromkeys(("edit", "rollback"), {"approver"}),
+    "end": {"approver", "admin"},
+    **dict.fromkeys(("password_change", "password_change_done"), LOGGED_IN),
+    "login": LOGGED_IN | {"stranger"},
+    **dict.fromkeys(("settle", "logout", "pause", "accept", "audit_verify", "evals:start", "evals:save"), set()),
+}
+SERIOUS = """async (options) => (await axe.run({ resultTypes: ["violations"], ...options })).violations
+    .filter((found) => ["serious", "critical"].includes(found.impact))
+    .map((found) => `${found.id}: ${found.nodes[0].html}`)"""
+
+
+def barriers_on(page):
+    """All rules in light, then those of colour in dark."""
+    page.evaluate(f"() => {{ {(NODE_PROJECT / 'node_modules/axe-core/axe.min.js').read_text()} }}")
+    barriers = page.evaluate(SERIOUS, {})
+    page.emulate_media(color_scheme="dark")
+    barriers += page.evaluate(SERIOUS, {"runOnly": ["color-contrast"]})
+    page.emulate_media(color_scheme="light")
+    return barriers
+
+
+@pytest.mark.timeout(300)
+def test_each_page_admits_its_roles_with_no_error_and_no_serious_barrier(site, open_page, settings):
+    settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+    node()
+    people, paths = fill(site)
+    admitted, faults, examined = {name: set() for name in paths}, [], set()
+    for role, user in people.items():
+        page = open_page(user, "/login/", viewport={"width": 390, "height": 900})
+        page.on("response", lambda answer: _note_missing_part(answer, faults))
+        for name, path in paths.items():
+            answer = page.request.get(path, max_redirects=0)
+            assert answer.status in (200, 302, 403, 405), (role, path)
+            # A refusal is the same page wherever it is met.
+            shown = name if answer.status == 200 else "refusal" if role in EVERY_ROLE else "no role"
+            if answer.status == 200:
+                admitted[name].add(role)
+            elif answer.status != 403 or shown in examined:
+                continue
+            if not answer.text().lstrip().startswith("<!doctype html>"):
+                continue
+            page.goto(path)
+            if page.evaluate("document.documentElement.scrollWidth > innerWidth"):
+                faults.append(f"{role} {path} scrolls sideways.")
+            # axe takes most of the time, so it sees each page once, in the first role that may open it.
+            if shown not in examined:
+                faults += [f"{role} {path}: {barrier}" for barrier in barriers_on(page)]
+                examined.add(shown)
+        page.close()
+    assert (faults, admitted) == ([], ADMITTED)
+
+
+def _note_missing_part(answer, faults):
+    if answer.status >= 400 and not answer.request.is_navigation_request():
+        faults.append(f"{answer.url} answered {answer.status}.")

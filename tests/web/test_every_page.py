@@ -1,5 +1,7 @@
 """Each page of the URL configuration, in Chromium. A new page fails here until it is listed with its roles."""
 
+from functools import partial
+
 import pytest
 
 from tests.rig.programs import NODE_PROJECT, node
@@ -14,11 +16,12 @@ ADMITTED = {
     **dict.fromkeys(("audit", "entry", "audit_checkpoint", "audit_export"), OVERSEERS),
     **dict.fromkeys(("agents", "agent", "tools", "tool", "versions", "version", "trial", "budgets"), OVERSEERS),
     **{f"evals:{name}": OVERSEERS for name in ("history", "panel", "compare", "result", "mutants", "progress")},
-    **dict.fromkeys(("edit", "rollback"), {"approver"}),
+    "edit": {"approver"},
+    "rollback": {"approver"},
     "end": {"approver", "admin"},
     **dict.fromkeys(("password_change", "password_change_done"), LOGGED_IN),
     "login": LOGGED_IN | {"stranger"},
-    **dict.fromkeys(("settle", "logout", "pause", "accept", "audit_verify", "evals:start", "evals:save"), set()),
+    **{name: set() for name in ("settle", "logout", "pause", "accept", "audit_verify", "evals:start", "evals:save")},
 }
 SERIOUS = """async (options) => (await axe.run({ resultTypes: ["violations"], ...options })).violations
     .filter((found) => ["serious", "critical"].includes(found.impact))
@@ -43,7 +46,7 @@ def test_each_page_admits_its_roles_with_no_error_and_no_serious_barrier(site, o
     admitted, faults, examined = {name: set() for name in paths}, [], set()
     for role, user in people.items():
         page = open_page(user, "/login/", viewport={"width": 390, "height": 900})
-        page.on("response", lambda answer: _note_missing_part(answer, faults))
+        page.on("response", partial(_note_missing_part, faults=faults))
         for name, path in paths.items():
             answer = page.request.get(path, max_redirects=0)
             assert answer.status in (200, 302, 403, 405), (role, path)

@@ -126,7 +126,7 @@ class _Past:
             self._totals[each.account] += 1
             account = {"account": each.account, "budget": each.budget, "subject": each.subject}
             self._rows[Charge].append(
-                Charge(**account, at=log.now, amount=1, total=self._totals[each.account], seq=seq)
+                Charge(**account, at=log.now, amount="1", total=str(self._totals[each.account]), seq=seq)
             )
 
     def _reject(self, log: Log, run: Run, arguments: JsonObject) -> None:

@@ -18,6 +18,7 @@ from gateway.policy.credentials import Mode
 from gateway.policy.decide import decide, out_of_reach
 from gateway.policy.decisions import Allow, Ask, Call, Charge, Decision, Deny, Reason
 from gateway.policy.served import CHECK_APPROVAL
+from gateway.policy.shelves import FIND, decide_shelf, shelved
 
 # Decisions that the gateway makes whatever the policy says.
 NOT_THE_POLICYS: dict[str, str] = {
@@ -83,6 +84,8 @@ class Replayer:
                 self.past.run(record["run"]).labels.update(self._labels.get(request, ()))
         elif what := NOT_THE_POLICYS.get(record.own_reason):
             self.report.pass_over(record, what)
+        elif record["method"]:
+            self._judge_shelf(record)
         elif kind == Kind.CALL:
             self._bundled.update([action] if record["bundle"] else [])
             self._judge(record, Call(record["agent"], record["tool"], {}))
@@ -109,6 +112,23 @@ class Replayer:
             self._assume(record, run, call, doubt)
         else:
             self._follow(record, run, call, decision)
+
+    def _judge_shelf(self, record: Record) -> None:
+        if record["tool"] in FIND or record["method"] in FIND.values():
+            self.report.pass_over(record, "search for the server of a resource or prompt")
+            return
+        run, arguments, policy = self.past.run(record["run"]), record.payload(), shelved(self.policy)
+        call = Call(record["agent"], record["tool"], arguments or {})
+        decision = decide_shelf(self.policy, call, self.past.facts(run, record.at))
+        lost = f"its arguments were {record.loss}" if arguments is None else ""
+        if call.tool in policy.tools and (doubt := lost or next(doubts(policy, self.past, run, record, decision), "")):
+            self.report.cannot_judge(record, doubt)
+            if record["verdict"] == Allow.verdict:
+                run.labels.update(policy.tools[call.tool].spec.labels)
+            return
+        self.report.compare(record, Ruling(decision.verdict, decision.reason, decision.rule))
+        if isinstance(decision, Allow):
+            self._sends.accept(run, decision, record.at)
 
     def _follow(self, record: Record, run: PastRun, call: Call, decision: Decision) -> None:
         if isinstance(decision, Deny):

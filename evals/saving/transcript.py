@@ -40,6 +40,8 @@ class Transcript:
         match record["kind"]:
             case Kind.CALL if record["tool"] == CHECK_APPROVAL["name"]:
                 self._check(record)
+            case Kind.CALL if record["method"]:
+                self.left_out["requests for resources and prompts, which a case cannot make"] += 1
             case Kind.CALL:
                 self._call(record)
             case Kind.UNDO:

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from gateway.admin.governed import actor_of, attempt_of
 from gateway.admin.server_form import HeadersField, ServerForm
+from gateway.admin.shelf_field import ShelfField
 from gateway.admin.showing import badge, column
 from gateway.admin.site import site
 from gateway.admin.switched import SwitchedAdmin
@@ -30,6 +31,7 @@ from gateway.runtime.servers import discover_each
 
 HOST_ONLY = ("command", "env", "pinned_files")
 ADDRESS = ("url", "headers")
+SHELVES = ("resources", "prompts")
 
 _HOST_COLUMNS = [column(name) for name in HOST_ONLY]
 _FAULT = column("fault")
@@ -56,11 +58,15 @@ class ServerAdmin(SwitchedAdmin[Server]):
             note = "These change only on the host, with govsite policy apply. Saving keeps the ones in force."
             connection = {"fields": _HOST_COLUMNS, "description": note}
         fieldsets = [(None, {"fields": ["name", *state, "active", "timeout"]}), ("Connection", connection)]
+        keys = "One to a line: scopes, tier, labels, mask.fields, mask.patterns. Indent a further field or pattern."
+        fieldsets.append(("Resources and prompts", {"fields": SHELVES, "description": keys}))
         return self.with_other_columns(fieldsets, but=(*HOST_ONLY, *ADDRESS))
 
     def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         if db_field.name == "headers":
             return HeadersField(required=False, help_text=kwargs["help_text"])
+        if db_field.name in SHELVES:
+            kwargs["form_class"] = ShelfField
         return super().formfield_for_dbfield(db_field, request, **kwargs)
 
     def save_row(self, request: HttpRequest, row: Server) -> None:

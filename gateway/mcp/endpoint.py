@@ -1,5 +1,6 @@
 """The ASGI application at `/mcp`. It checks the key and the body, and leaves the protocol to the SDK."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -11,8 +12,10 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import Message, Receive, Scope, Send
 
 from gateway.audit.writer import LogUnavailable
+from gateway.mcp.cancellations import Cancellations
 from gateway.mcp.exchange import Refusal, read_exchange
 from gateway.mcp.handlers import VISIT, Visit, build_server, current_visit, key_refusal
+from gateway.mcp.shelves import serve_shelves
 from gateway.policy.values import Json
 from gateway.runtime.gateway import Gateway
 from gateway.runtime.policies import PolicyTampered
@@ -22,7 +25,9 @@ from gateway.runtime.principals import Principal
 class Endpoint:
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
+        self._cancellations = Cancellations()
         server = build_server()
+        serve_shelves(server)
         # Plain JSON is quicker and has no limit on an event's size, so a stream is used only to carry progress.
         self._plain, self._streaming = (
             StreamableHTTPSessionManager(
@@ -48,7 +53,10 @@ class Endpoint:
         except ClientDisconnect:
             await Response(status_code=400)(scope, receive, send)
         else:
-            await self._serve(visit, request, receive, send)
+            if visit.exchange.cancels is not None:
+                self._cancellations.cancel(visit.principal, visit.exchange.cancels)
+            with self._cancellations.watching(visit.principal, visit.exchange.id, receive, visit.cancelled):
+                await self._serve(visit, request, receive, send)
 
     async def _admit(self, request: Request) -> Visit:
         # The key comes first, so that a stranger cannot make the gateway read and parse a body.
@@ -59,12 +67,18 @@ class Endpoint:
         exchange = await read_exchange(request)
         if not exchange.is_call or exchange.wants_progress:
             principal = await self._authenticate(request)
+        cancelled: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+
+        async def gone() -> bool:
+            return cancelled.done() or await request.is_disconnected()
+
         return Visit(
             gateway=self._gateway,
             principal=principal,
             exchange=exchange,
             address=settings.GOVSITE_PUBLIC_URL or f"{request.scope['scheme']}://{request.headers['host']}",
-            gone=request.is_disconnected,
+            gone=gone,
+            cancelled=cancelled,
         )
 
     async def _authenticate(self, request: Request, *, for_call: bool = False) -> Principal:

@@ -27,6 +27,8 @@ class Exchange:
     id: Json = None
     is_call: bool = False
     wants_progress: bool = False
+    # The id of the request that it cancels.
+    cancels: int | str | None = None
     # The one value that is decided on, shown, digested and forwarded.
     arguments: JsonObject = field(default_factory=dict)
     flaw: str = ""
@@ -51,6 +53,8 @@ async def read_exchange(request: Request) -> Exchange:
         raise Refusal(400, f"The request cannot be used: {fault}.")
     exchange.id = message.get("id") if isinstance(message.get("id"), int | str) else None
     exchange.wants_progress = isinstance(meta := params.get("_meta"), dict) and "progressToken" in meta
+    if message.get("method") == "notifications/cancelled" and type(params.get("requestId")) in (int, str):
+        exchange.cancels = params["requestId"]
     if exchange.is_call:
         arguments = {} if arguments is None else arguments
         arguments_flaw = flaw(arguments, depth=depth) if isinstance(arguments, dict) else "they must be an object"

@@ -1,5 +1,6 @@
 """The MCP methods: protocol in, runtime call out. Nothing is decided here."""
 
+import asyncio
 import sys
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
@@ -26,7 +27,7 @@ DEADLINE_KEY = "govsite/deadline_s"
 # Revisions up to this one report invalid arguments as a protocol error.
 _LAST_WITH_ARGUMENT_ERRORS = "2025-06-18"
 # The list differs by credential, and a change holds from the next request.
-_PRIVATE = {"ttlMs": 0, "cacheScope": "private"}
+PRIVATE = {"ttlMs": 0, "cacheScope": "private"}
 _INSTRUCTIONS = (
     "These tools are governed. A call may be denied, or wait for a person's approval. "
     "The reply then says that nothing has run, why, and what you can do next."
@@ -43,6 +44,7 @@ class Visit:
     # Where people reach the dashboard.
     address: str
     gone: Callable[[], Awaitable[bool]]
+    cancelled: asyncio.Future[None]
     # A handler sets this to have the endpoint answer in its place.
     refusal: Refusal | None = None
 
@@ -72,22 +74,14 @@ def key_refusal(*, presented: bool = True) -> Refusal:
 
 
 async def _list_tools(context: Context, params: PaginatedRequestParams) -> JsonObject:
-    visit = _visit(context)
-    return {"tools": visit.gateway.tools(visit.principal), "resultType": "complete", **_PRIVATE}
+    visit = visit_of(context)
+    return {"tools": visit.gateway.tools(visit.principal), "resultType": "complete", **PRIVATE}
 
 
 async def _call_tool(context: Context, params: CallToolRequestParams) -> JsonObject:
-    visit = _visit(context)
-    request = Request(
-        principal=visit.principal,
-        tool=params.name,
-        arguments=visit.exchange.arguments,
-        flaw=visit.exchange.flaw,
-        patience=_patience(context),
-        progress=context.session.report_progress if visit.exchange.wants_progress else None,
-        gone=visit.gone,
-    )
-    reply = await _reply(visit, request)
+    visit = visit_of(context)
+    request = request_of(context, params.name, visit.exchange.arguments)
+    reply = await reply_of(visit, visit.gateway.pipeline.call(request))
     if reply.withheld:
         raise MCPError(INVALID_PARAMS, f"Unknown tool: {storable_name(params.name)}")
     invalid = reply.reason == Reason.INVALID_ARGUMENTS and not reply.rule
@@ -96,9 +90,24 @@ async def _call_tool(context: Context, params: CallToolRequestParams) -> JsonObj
     return reply.tool_result(visit.address) | {"resultType": "complete"}
 
 
-async def _reply(visit: Visit, request: Request) -> Reply:
+def request_of(context: Context, tool: str, arguments: JsonObject, method: str = "") -> Request:
+    visit = visit_of(context)
+    return Request(
+        principal=visit.principal,
+        tool=tool,
+        arguments=arguments,
+        method=method,
+        flaw=visit.exchange.flaw,
+        patience=_patience(context),
+        progress=context.session.report_progress if visit.exchange.wants_progress else None,
+        gone=visit.gone,
+        cancelled=visit.cancelled,
+    )
+
+
+async def reply_of(visit: Visit, call: Awaitable[Reply]) -> Reply:
     try:
-        reply = await visit.gateway.pipeline.call(request)
+        reply = await call
     except Overloaded as error:
         visit.refusal = Refusal(503, str(error), code=INTERNAL_ERROR, Retry_After="1")
     else:
@@ -130,7 +139,7 @@ def _input_schema(name: str) -> JsonObject | None:
     return schema
 
 
-def _visit(context: Context) -> Visit:
+def visit_of(context: Context) -> Visit:
     assert context.request is not None
     visit: Visit = context.request.scope[VISIT]
     return visit

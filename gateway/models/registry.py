@@ -38,6 +38,8 @@ class Server(models.Model):
     headers = JsonText(default=dict, blank=True)
     secrets = models.TextField(blank=True, editable=False)
     timeout = models.CharField(max_length=20, default="60s", help_text="How long one call may take, such as 60s.")
+    resources = JsonText(null=True, blank=True, help_text="While this is empty, no agent sees any.")
+    prompts = JsonText(null=True, blank=True, help_text="While this is empty, no agent sees any.")
     active = models.BooleanField(default=True, help_text="Switching a server off withholds all of its tools.")
     # What a gateway last saw. These two are no part of the policy.
     fault = models.TextField(blank=True, editable=False)

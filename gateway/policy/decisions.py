@@ -39,6 +39,7 @@ class Reason(StrEnum):
     CLEARANCE = "clearance"
     AUTONOMY = "autonomy"
     OUTSIDE_RUN = "outside_run"
+    CANNOT_WAIT = "cannot_wait"
     ARGUMENT_SCOPE = "argument_scope"
     UNKNOWN_ARGUMENT = "unknown_argument"
     INVALID_ARGUMENTS = "invalid_arguments"
@@ -74,6 +75,7 @@ WITHHELD = frozenset(
         Reason.CLEARANCE,
         Reason.AUTONOMY,
         Reason.OUTSIDE_RUN,
+        Reason.CANNOT_WAIT,
     }
 )
 # These deny a call for what it is, whatever has happened before.
@@ -187,7 +189,8 @@ class Allow:
     queued: Queued | None = None
 
     def permit(self, seq: int) -> Permit:
-        return Permit(self.tool.spec.server, self.tool.remote_name, self.tool.pin, self.arguments, seq)
+        tool = self.tool
+        return Permit(tool.spec.server, tool.remote_name, tool.pin, self.arguments, seq, tool.method)
 
 
 Decision = Allow | Ask | Deny

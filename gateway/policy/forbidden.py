@@ -34,7 +34,17 @@ def marks_of(registry: Registry, forbidden: Collection[str]) -> set[Mark]:
         for name, tool in registry.tools.items()
         for argument, scope in [*(("", scope) for scope in tool.scopes), *tool.argument_scopes.items()]
         if scope in forbidden
+    } | {
+        shelf_mark(endpoint_of(registry, name), kind, scope)
+        for name, server in registry.servers.items()
+        for kind, shelf in server.shelves.items()
+        for scope in shelf.scopes
+        if scope in forbidden
     }
+
+
+def shelf_mark(endpoint: str, kind: str, scope: str) -> Mark:
+    return Mark(endpoint, f"{kind}/*", "", scope)
 
 
 def unmarked_twins(registry: Registry, forbidden: Collection[str]) -> set[tuple[str, Mark]]:
@@ -50,3 +60,16 @@ def unmarked_twins(registry: Registry, forbidden: Collection[str]) -> set[tuple[
         if mark.remote_name == (tool.remote_name or name) and mark.endpoint in addresses.values()
     }
     return {(name, mark) for name, mark in twins if mark not in marks}
+
+
+def unmarked_shelves(registry: Registry, forbidden: Collection[str]) -> set[tuple[str, str, Mark]]:
+    """Likewise the server and kind of each active shelf that lacks a mark which another server's shelf has."""
+    marks = marks_of(registry, forbidden)
+    twins = {
+        (name, kind, shelf_mark(endpoint_of(registry, name), kind, mark.scope))
+        for name, server in registry.servers.items()
+        for kind in server.shelves
+        for mark in marks
+        if server.active and mark == shelf_mark(mark.endpoint, kind, mark.scope)
+    }
+    return {twin for twin in twins if twin[2] not in marks}

@@ -14,3 +14,5 @@ class Permit:
     pin: str
     arguments: JsonObject
     seq: int
+    # Empty for a tool call.
+    method: str = ""

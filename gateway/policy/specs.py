@@ -37,6 +37,20 @@ DEFAULT_APPROVERS = "approvers"
 ALL_AGENTS = "agents"
 
 
+class MaskSpec(Spec):
+    fields: tuple[Text, ...] = ()
+    patterns: tuple[Text, ...] = ()
+
+
+class ShelfSpec(Spec):
+    """What governs all of a server's resources, or all of its prompts."""
+
+    scopes: Scopes = ()
+    tier: Tier = 3
+    labels: Names = ()
+    mask: MaskSpec | None = None
+
+
 class ServerSpec(Spec):
     command: tuple[Text, ...] = ()
     env: dict[Text, Text] = {}
@@ -44,7 +58,13 @@ class ServerSpec(Spec):
     url: Text = Field(default="", max_length=2000)
     headers: dict[Text, Text] = {}
     timeout: PositiveDuration = Field(default="60s")  # type: ignore[assignment]
+    resources: ShelfSpec | None = None
+    prompts: ShelfSpec | None = None
     active: Flag = True
+
+    @property
+    def shelves(self) -> dict[str, ShelfSpec]:
+        return {kind: shelf for kind, shelf in (("resources", self.resources), ("prompts", self.prompts)) if shelf}
 
     @model_validator(mode="after")
     def _one_transport(self) -> Self:
@@ -57,11 +77,6 @@ class ServerSpec(Spec):
         if self.url and (urlsplit(self.url).scheme not in ("http", "https") or not urlsplit(self.url).hostname):
             raise ValueError("url must start with http:// or https:// and name a host")
         return self
-
-
-class MaskSpec(Spec):
-    fields: tuple[Text, ...] = ()
-    patterns: tuple[Text, ...] = ()
 
 
 class ContactSpec(Spec):

@@ -39,6 +39,8 @@ class Tool:
     # These two include the forbidden scopes that any other name gives to the same tool.
     scopes: frozenset[str]
     argument_scopes: tuple[tuple[ArgumentPath, str], ...]
+    # The MCP method, if it stands for a request to a shelf.
+    method: str = ""
     mask: Mask | None = None
     remember: Mapping[str, Expression] = field(default_factory=dict)
     _views: dict[frozenset[ArgumentPath], View] = field(default_factory=dict, init=False, repr=False, compare=False)

@@ -9,6 +9,7 @@ from gateway.policy.credentials import Mode
 from gateway.policy.decide import decide, out_of_reach
 from gateway.policy.decisions import MISADDRESSED, Ask, Call, Decision, Deny, Reason
 from gateway.policy.served import CHECK_APPROVAL
+from gateway.policy.shelves import decide_shelf, shelved
 from gateway.runtime import bundles, checking, parking, repeats
 from gateway.runtime.entries import log_decision
 from gateway.runtime.errands import Step
@@ -28,7 +29,7 @@ def admit(log: Log, request: Request, *, deadline: float, worker: str) -> Step:
     run = run_of(log, policy, request.principal)
     if denial := count_call(log, policy, run.agent):
         # The arguments are not stored, so that the limit also bounds the disk that an agent can fill.
-        return denied(denial, log_decision(log, Kind.CALL, run, request.tool, denial, None))
+        return denied(denial, log_decision(log, Kind.CALL, run, request.tool, denial, None, method=request.method))
     if request.tool == CHECK_APPROVAL["name"]:
         return checking.answer(log, policy, run, request)
 
@@ -48,7 +49,7 @@ def admit(log: Log, request: Request, *, deadline: float, worker: str) -> Step:
         return parking.park(log, policy, run, request.arguments, decision, earlier, worker)
     if decision.queued:
         return bundles.enqueue(log, policy, run, decision, request.arguments)
-    return forward(log, policy, run, request.arguments, decision, worker)
+    return forward(log, shelved(policy) if request.method else policy, run, request.arguments, decision, worker)
 
 
 def _still_valid(log: Log, policy: Policy, principal: Principal) -> bool:
@@ -59,6 +60,8 @@ def _still_valid(log: Log, policy: Policy, principal: Principal) -> bool:
 
 def _decision(log: Log, policy: Policy, run: Run, request: Request) -> Decision:
     facts = facts_of(log, policy, run, request.arrived)
+    if request.method:
+        return decide_shelf(policy, Call(run.agent, request.tool, request.arguments), facts)
     if request.flaw:
         unusable = Deny(Reason.INVALID_ARGUMENTS, f"Invalid arguments for {request.tool}: {request.flaw}.")
         return out_of_reach(policy, run.agent, request.tool, facts.run) or unusable
@@ -67,7 +70,7 @@ def _decision(log: Log, policy: Policy, run: Run, request: Request) -> Decision:
 
 def _may_be_repeat(policy: Policy, run: Run, request: Request, decision: Decision) -> bool:
     """A repeat runs nothing, so it is answered even when the first call has used up a budget or a precondition."""
-    if isinstance(decision, Deny) and not decision.rule and decision.reason in MISADDRESSED:
+    if request.method or (isinstance(decision, Deny) and not decision.rule and decision.reason in MISADDRESSED):
         return False
     tool = policy.tools.get(request.tool)
     if tool is not None and tool.spec.mode is not Mode.READ:
@@ -78,4 +81,4 @@ def _may_be_repeat(policy: Policy, run: Run, request: Request, decision: Decisio
 
 def _refuse(log: Log, run: Run, request: Request, denial: Deny) -> Reply:
     arguments = None if request.flaw else request.arguments
-    return denied(denial, log_decision(log, Kind.CALL, run, request.tool, denial, arguments))
+    return denied(denial, log_decision(log, Kind.CALL, run, request.tool, denial, arguments, method=request.method))

@@ -12,7 +12,7 @@ from gateway.audit.log import Kind, Log, locked_log
 from gateway.models import Agent, PolicyVersion
 from gateway.policy.check import check
 from gateway.policy.compiled import Policy
-from gateway.policy.forbidden import marks_of, unmarked_twins
+from gateway.policy.forbidden import marks_of, unmarked_shelves, unmarked_twins
 from gateway.policy.problems import PolicyError, Problem, problems_in
 from gateway.policy.specs import Snapshot
 from gateway.runtime.policies import document_digest, policy_at
@@ -147,6 +147,16 @@ def _validated(change: Change, old: Policy, document: Document) -> Snapshot:
             )
             for name, mark in sorted(
                 unmarked_twins(snapshot, old.forbidden) - unmarked_twins(old.snapshot, old.forbidden)
+            )
+        )
+        problems.extend(
+            Problem(
+                ("servers", name, kind),
+                f"Another server's {kind} need {mark.scope}, and this may be the same server under another address. "
+                "Open them with `govsite policy apply` on the host.",
+            )
+            for name, kind, mark in sorted(
+                unmarked_shelves(snapshot, old.forbidden) - unmarked_shelves(old.snapshot, old.forbidden)
             )
         )
     if errors := [problem for problem in problems if not problem.warning]:

@@ -19,6 +19,8 @@ class Status(StrEnum):
     FAILED = "failed"
     UNKNOWN = "unknown"
     NOT_SENT = "not_sent"
+    # Only a read can end so.
+    CANCELLED = "cancelled"
 
 
 @dataclass(frozen=True, slots=True)

@@ -24,7 +24,7 @@ from gateway.runtime.runs import held_run
 def forward(log: Log, policy: Policy, run: Run, arguments: JsonObject, allowed: Allow, worker: str) -> Step:
     more, tool = before_sending(log, policy, run, allowed), allowed.tool
     if tool.spec.mode is Mode.READ:
-        seq = log_decision(log, Kind.CALL, run, tool.name, allowed, arguments, **more)
+        seq = log_decision(log, Kind.CALL, run, tool.name, allowed, arguments, method=tool.method, **more)
         read = partial(_settle_read, policy=policy, run_id=run.id, allowed=allowed, seq=seq)
         return Errand(permit=allowed.permit(seq), policy=policy, tool=tool, run=run.id, settle=read)
 

@@ -17,6 +17,7 @@ from gateway.policy.decisions import Allow, Deny, Reason
 from gateway.policy.values import JsonObject
 from gateway.runtime import checking
 from gateway.runtime.admission import admit
+from gateway.runtime.cancelling import may_cancel, send_unless_cancelled
 from gateway.runtime.courier import Courier, Hand
 from gateway.runtime.entries import storable_name
 from gateway.runtime.errands import Errand, Step, not_sent
@@ -46,7 +47,7 @@ class Pipeline:
         self._may_wait = True
 
     async def call(self, request: Request) -> Reply:
-        """Cancelling this leaves the call running, and its outcome is still logged."""
+        """Cancelling this cancels a read, and leaves a write running. Either's outcome is still logged."""
         if seconds := checking.seconds_to_wait(request):
             await self._wait_for_outcome(request, seconds)
             if request.gone and await request.gone():
@@ -118,7 +119,10 @@ class Pipeline:
         return step
 
     async def _carry(self, hand: Hand, errand: Errand, request: Request, reply: asyncio.Future[Reply]) -> Step:
-        outcome = await self._courier.send(errand, None if errand.own else request.progress)
+        if may_cancel(errand):
+            outcome = await send_unless_cancelled(self._courier, errand, request, reply)
+        else:
+            outcome = await self._courier.send(errand, None if errand.own else request.progress)
         if errand.claims and not reply.done() and not (request.gone and await request.gone()):
             outcome = replace(outcome, heard=True)
         try:

@@ -1,5 +1,6 @@
 """A call as any entrance hands it to the pipeline."""
 
+import asyncio
 import math
 import time
 from collections.abc import Awaitable, Callable
@@ -19,6 +20,8 @@ class Request:
     principal: Principal
     tool: str
     arguments: JsonObject
+    # The MCP method of a request to a shelf. Empty for a tool call.
+    method: str = ""
     # Why the arguments that were sent cannot be held as JSON. `arguments` is then empty, and the call is denied.
     flaw: str = ""
     # The seconds that the caller gives the decision.
@@ -29,6 +32,8 @@ class Request:
     gone: Callable[[], Awaitable[bool]] | None = None
     # It has, while it waited for one.
     unheard: bool = False
+    # Done once the caller no longer wants the answer.
+    cancelled: asyncio.Future[None] | None = None
 
 
 def decision_seconds(patience: float | None) -> float:

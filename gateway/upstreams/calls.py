@@ -15,7 +15,7 @@ from gateway.upstreams.target import Target
 # These describe the hop from the server to the gateway, and would be untrue of the hop to the agent.
 _HOP_FIELDS = ("resultType", "ttlMs", "cacheScope")
 # Beyond what the JSON parser accepts, so that depth alone never fails a result here.
-_ANY_DEPTH = 256
+ANY_DEPTH = 256
 
 
 async def call_tool(connection: Connection, catalog: Catalog, permit: Permit, progress: Progress | None) -> JsonObject:
@@ -28,12 +28,12 @@ async def call_tool(connection: Connection, catalog: Catalog, permit: Permit, pr
         "tools/call",
         {"name": permit.remote_name, "arguments": permit.arguments},
         headers=mcp_param_headers(offer.mirrored, permit.arguments),
-        progress=_redacting(progress, target) if progress else None,
+        progress=redacting(progress, target) if progress else None,
     )
     return _tidied(result, target)
 
 
-def _redacting(progress: Progress, target: Target) -> Progress:
+def redacting(progress: Progress, target: Target) -> Progress:
     async def relay(done: float, total: float | None, message: str | None) -> None:
         await progress(done, total, redact(message, target.secrets))
 
@@ -65,4 +65,4 @@ def _problem(result: JsonObject) -> str | None:
         CallToolResult.model_validate(result, by_name=False)
     except ValueError:
         return "it does not have the form of a tool result"
-    return flaw(result, depth=_ANY_DEPTH)
+    return flaw(result, depth=ANY_DEPTH)

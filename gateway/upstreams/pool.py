@@ -10,6 +10,7 @@ from gateway.upstreams.calls import call_tool
 from gateway.upstreams.connection import Progress
 from gateway.upstreams.faults import NotSent
 from gateway.upstreams.reports import OnCatalog, OnStatus, Reports
+from gateway.upstreams.shelves import fetch
 from gateway.upstreams.supervisor import Supervisor
 from gateway.upstreams.target import Target
 
@@ -42,7 +43,7 @@ class Pool:
         supervisor = self._current.get(permit.server)
         if supervisor is None:
             raise NotSent(f"Server {permit.server} is not configured, or is switched off")
-        return await supervisor.run(partial(call_tool, permit=permit, progress=progress))
+        return await supervisor.run(partial(fetch if permit.method else call_tool, permit=permit, progress=progress))
 
     async def close(self) -> None:
         """Give calls in flight a few seconds, then end every connection and child process."""

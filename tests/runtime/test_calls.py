@@ -183,12 +183,12 @@ def test_the_outcome_is_logged_although_the_client_hangs_up(site):
     site.apply()
     reader = site.caller("reader")
     reader.call("echo")
-    call = {"name": "echo", "arguments": {"sleep": 0.5}, "_meta": {"progressToken": 1}}
+    call = {"name": "echo", "arguments": {"sleep": 30}, "_meta": {"progressToken": 1}}
     with pytest.raises(httpx2.ReadTimeout):
         reader.http.post(
             reader.url, json={"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}, timeout=0.2
         )
-    eventually(lambda: [entry["status"] for entry in site.entries(kind="outcome")] == ["done", "done"])
+    eventually(lambda: [entry["status"] for entry in site.entries(kind="outcome")] == ["done", "cancelled"])
 
 
 def test_a_server_that_is_down_denies_its_calls_and_leaves_the_other_working(site):

@@ -1,0 +1,1 @@
+"""The official MCP conformance suite, run against the gateway. See docs/conformance.md."""

@@ -17,7 +17,7 @@ class ShelfField(PairsField):
 
     def prepare_value(self, value: Json) -> str:
         if isinstance(value, dict):
-            mask = value.get("mask") if isinstance(value.get("mask"), dict) else {}
+            mask = value["mask"] if isinstance(value.get("mask"), dict) else {}
             value = {name: _joined(item, ", ") for name, item in value.items() if name != "mask"}
             value |= {_MASK + name: _joined(items, "\n") for name, items in mask.items() if items}
         return super().prepare_value(value)

@@ -1,6 +1,7 @@
 """A read whose caller has given up is cancelled at its server. Whatever is an action is carried to its end."""
 
 import asyncio
+from typing import Any
 
 import anyio
 
@@ -21,7 +22,7 @@ async def send_unless_cancelled(
     courier: Courier, errand: Errand, request: Request, reply: asyncio.Future[Reply]
 ) -> Outcome:
     """While a read is out, its reply can only become done by being cancelled."""
-    signals = [reply] if request.cancelled is None else [reply, request.cancelled]
+    signals: list[asyncio.Future[Any]] = [reply] if request.cancelled is None else [reply, request.cancelled]
     if any(signal.done() for signal in signals):
         return not_sent(_CANCELLED)
     with anyio.CancelScope() as scope:

@@ -19,7 +19,8 @@ def test_an_admin_opens_and_hides_resources_and_is_told_of_a_mistake(admin):
     shelf = current_policy().snapshot.servers["store"].resources
     assert (shelf.tier, shelf.mask.patterns) == (2, ("a{1,2}", "b"))
     assert (reach("resources"), reach("prompts")) == (["store"], [])
-    assert "Unknown key" in admin.save(store, resources="scope: read:store").text
+    errors = admin.save(store, resources="scope: read:store").context["adminform"].form.errors
+    assert "scope" in errors["resources"][0]
     admin.save(store, resources="")
     assert reach("resources") == []
 

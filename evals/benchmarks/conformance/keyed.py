@@ -5,8 +5,10 @@ import socket
 
 import uvicorn
 from starlette.types import Receive, Scope, Send
+from uvicorn.importer import import_from_string
 
-from govsite.asgi import application
+# Loaded as `govsite serve` loads it.
+application = import_from_string("govsite.asgi:application")
 
 
 async def keyed(scope: Scope, receive: Receive, send: Send) -> None:
@@ -14,7 +16,7 @@ async def keyed(scope: Scope, receive: Receive, send: Send) -> None:
     if scope["type"] == "http":
         key = (b"authorization", f"Bearer {os.environ['CONFORMANCE_KEY']}".encode())
         scope = {**scope, "headers": [*scope["headers"], key]}
-    await application(scope, receive, send)  # type: ignore[arg-type]
+    await application(scope, receive, send)
 
 
 if __name__ == "__main__":

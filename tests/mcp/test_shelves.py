@@ -90,8 +90,8 @@ def test_nothing_is_sent_for_a_narrowed_run_a_paused_agent_or_a_rule_that_would_
 
 
 def test_the_first_server_in_reach_by_name_wins_and_no_other_learns_what_was_asked(site):
-    hidden = library(site, "a", {"scopes": ["read:other"]})
-    site.apply(servers={"c": library(site, "c"), "b": library(site, "b", OPEN | {"labels": ["b"]}), "a": hidden})
+    hidden, labelled = library(site, "a", OPEN | {"tier": 4}), library(site, "b", OPEN | {"labels": ["b"]})
+    site.apply(servers={"c": library(site, "c"), "b": labelled, "a": hidden}, agents={"reader": {"clearance": 4}})
     reader = site.caller("reader")
     assert [text(read(reader, uri)) for uri in ("note://c", "c://7")] == ["only c", "made by c"]
     assert prompt(reader, "c")["messages"][0]["content"]["text"] == "c"

@@ -15,6 +15,11 @@ from gateway.runtime.principals import Principal
 from gateway.upstreams.connection import Progress
 
 
+def _now() -> datetime:
+    """Looked up at each call, so that arrival is read from the same clock as the log's time."""
+    return timezone.now()
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Request:
     principal: Principal
@@ -26,7 +31,7 @@ class Request:
     flaw: str = ""
     # The seconds that the caller gives the decision.
     patience: float | None = None
-    arrived: datetime = field(default_factory=timezone.now)
+    arrived: datetime = field(default_factory=_now)
     progress: Progress | None = None
     # Whether the caller has hung up, and so will not hear an outcome.
     gone: Callable[[], Awaitable[bool]] | None = None

@@ -81,7 +81,7 @@ class Stage:
                 record |= await self._as_person(partial(people.act, step, self.steps, self.case.agent))
                 self._follow_edit(step, record)
         # The worker acts only on actions and task runs, and its search for work costs more than most steps do.
-        if self._task_key or await self.store.read(Action.objects.exists):
+        if await self.store.read(Action.objects.exists) or self._task_key:
             await self.gateway.worker.work_until_idle()
         if record.get("approval") or "run" in record:
             record |= await self.store.read(partial(people.standing, record))

@@ -1,0 +1,56 @@
+"""What every part of the benchmark is given."""
+
+import sys
+import tempfile
+from collections.abc import AsyncIterator, Hashable, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import aiohttp
+
+from evals.benchmarks.speed import echo
+from evals.benchmarks.speed.client import Client, Door, open_clients
+from evals.benchmarks.speed.figures import Effort
+from evals.benchmarks.speed.load import Speed, interleave
+from evals.benchmarks.speed.processes import Command, bare_environment, free_port, serving
+
+K = TypeVar("K", bound=Hashable)
+
+
+@dataclass(frozen=True)
+class Bench:
+    effort: Effort
+    http: aiohttp.ClientSession
+    # Whatever is put on it ends with the part.
+    stack: AsyncExitStack
+    echo: str
+
+    def folder(self) -> Path:
+        return Path(self.stack.enter_context(tempfile.TemporaryDirectory(prefix="govsite-speed-")))
+
+    async def start(self, command: Command, *, folder: Path, env: Mapping[str, str], probe: str) -> int:
+        started = serving(command, folder=folder, env=env, http=self.http, probe=probe)
+        return await self.stack.enter_async_context(started)
+
+    async def clients(self, doors: Sequence[Door], revision: str = echo.OLD) -> list[Client]:
+        return await open_clients(self.http, doors, revision)
+
+    async def compare(self, subjects: Mapping[K, Sequence[Client]]) -> dict[K, Speed]:
+        return await interleave(subjects, rounds=self.effort.rounds, seconds=self.effort.seconds)
+
+
+@asynccontextmanager
+async def open_bench(effort: Effort) -> AsyncIterator[Bench]:
+    async with AsyncExitStack() as stack:
+        # Shorter than the 5 s for which the peers' servers keep an idle connection.
+        connections = aiohttp.TCPConnector(limit=0, keepalive_timeout=3)
+        timeout = aiohttp.ClientTimeout(total=120)
+        http = aiohttp.ClientSession(connector=connections, timeout=timeout, cookie_jar=aiohttp.DummyCookieJar())
+        port = free_port()
+        bench = Bench(effort, await stack.enter_async_context(http), stack, f"http://127.0.0.1:{port}")
+        folder = bench.folder()
+        command = [sys.executable, "-P", echo.__file__, str(port)]
+        await bench.start(command, folder=folder, env=bare_environment(folder), probe=bench.echo)
+        yield bench

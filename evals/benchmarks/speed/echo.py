@@ -1,0 +1,73 @@
+"""The tool server behind every gateway. It uses no SDK, so that it takes little of the cores that they all share.
+
+`/mcp/N` offers N tools, each of which returns its `text`. Between a POST to `/hold` and one to `/release`, calls wait.
+"""
+
+import asyncio
+import json
+import sys
+from typing import Any
+
+import uvloop
+from aiohttp import web
+
+OLD, NEW = "2025-06-18", "2026-07-28"
+MEASURED, WRITE = "echo", "store"
+_SCHEMA = {
+    "type": "object",
+    "properties": {"text": {"type": "string"}, "amount": {"type": "integer", "minimum": 0}},
+    "required": ["text", "amount"],
+}
+
+
+def tool_names(count: int) -> list[str]:
+    """The measured tool is the last, where a search through the list costs most."""
+    return [*(f"tool_{number}" for number in range(count - 2)), WRITE, MEASURED][-count:]
+
+
+def _result(method: str, params: Any, tools: int) -> dict[str, Any] | None:
+    uncached = {"ttlMs": 0, "cacheScope": "private"}
+    match method:
+        case "tools/call":
+            return {"content": [{"type": "text", "text": params["arguments"]["text"]}], "isError": False}
+        case "tools/list":
+            shared = {"description": "Returns its text.", "inputSchema": _SCHEMA}
+            return {"tools": [{"name": name, **shared} for name in tool_names(tools)], **uncached}
+        case "server/discover":
+            return {"supportedVersions": [NEW], "capabilities": {"tools": {}}, **uncached}
+        case "initialize":
+            about = {"capabilities": {"tools": {}}, "serverInfo": {"name": "echo", "version": "1"}}
+            return {"protocolVersion": params["protocolVersion"], **about}
+        case "ping":
+            return {}
+    return None
+
+
+async def _serve(port: int) -> None:
+    released = asyncio.Event()
+    released.set()
+    switches = {"/hold": released.clear, "/release": released.set}
+
+    async def answer(request: web.BaseRequest) -> web.Response:
+        if request.method != "POST":
+            return web.Response(status=405)
+        if switch := switches.get(request.path):
+            switch()
+            return web.Response(status=204)
+        message = json.loads(await request.read())
+        if "id" not in message:
+            return web.Response(status=202)
+        if message["method"] == "tools/call":
+            await released.wait()
+        result = _result(message["method"], message.get("params"), int(request.path.split("/")[2]))
+        if result is not None and request.headers.get("MCP-Protocol-Version") == NEW:
+            result["resultType"] = "complete"
+        outcome = {"error": {"code": -32601, "message": "Method not found"}} if result is None else {"result": result}
+        return web.json_response({"jsonrpc": "2.0", "id": message["id"], **outcome})
+
+    server = web.Server(answer, access_log=None)
+    await (await asyncio.get_running_loop().create_server(server, "127.0.0.1", port, backlog=2048)).serve_forever()
+
+
+if __name__ == "__main__":
+    uvloop.run(_serve(int(sys.argv[1])))

@@ -44,6 +44,9 @@ class Mask:
             raise Unmaskable("The result is nested too deeply to be masked.") from None
         except UnicodeError:
             raise Unmaskable("The result has a lone surrogate, so it cannot be masked.") from None
+        except (AttributeError, KeyError, TypeError):
+            # The protocol lets a server add any key, also one that means something else in another place.
+            raise Unmaskable("The result has a form that cannot be masked.") from None
 
     def text(self, text: str) -> str:
         """Patterns only: text on its own does not show what a field's value is."""

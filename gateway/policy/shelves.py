@@ -114,5 +114,5 @@ def _compile(policy: Policy, server: str, kind: str, method: str, shelf: ShelfSp
         pin_fault=fault,
         scopes=frozenset(shelf.scopes) | stuck,
         argument_scopes=(),
-        mask=None if finding else mask,
+        mask=mask,
     )

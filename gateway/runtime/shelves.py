@@ -7,11 +7,11 @@ import asyncio
 from dataclasses import replace
 
 from gateway.policy.compiled import Policy
-from gateway.policy.decisions import RunFacts
+from gateway.policy.decisions import Allow, Reason, RunFacts
 from gateway.policy.shelves import COMPLETE, FIND, LISTINGS, name_of, servers_in_reach
 from gateway.policy.values import JsonObject
 from gateway.runtime.pipeline import Pipeline
-from gateway.runtime.replies import Reply
+from gateway.runtime.replies import Reply, error_result
 from gateway.runtime.requests import Request
 
 
@@ -33,7 +33,7 @@ async def consult(pipeline: Pipeline, policy: Policy, request: Request) -> Reply
         reply = await pipeline.call(_to(server, finding))
         if reply.result.get("isError"):
             # It may be this server's, and must not fall to the next.
-            return reply
+            return _unquoted(server, reply)
         if reply.result["listed"]:
             return await pipeline.call(_to(server, request))
         if reply.result.get("matched"):
@@ -43,6 +43,14 @@ async def consult(pipeline: Pipeline, policy: Policy, request: Request) -> Reply
 
 def _to(server: str, request: Request) -> Request:
     return replace(request, tool=name_of(server, request.tool, request.method))
+
+
+def _unquoted(server: str, failed: Reply) -> Reply:
+    """A search sets no label, so what the server said of its failure stays in the log."""
+    if failed.verdict != Allow.verdict and failed.reason != Reason.NOT_SENT:
+        return failed
+    text = f"Nothing was sent. Server {server} did not say what it offers. An admin can see why in entry {failed.seq}."
+    return replace(failed, result=error_result(text))
 
 
 def _merged(method: str, replies: list[Reply]) -> Reply:

@@ -116,6 +116,56 @@ def test_a_server_that_is_down_does_not_hand_its_uris_to_the_next(site):
     assert len(reader.request("prompts/list")["prompts"]) == 2
 
 
+def test_a_search_sets_no_label_so_it_passes_on_none_of_the_servers_words(site):
+    shelf = OPEN | {"labels": ["untrusted"], "mask": PHONES}
+    site.apply(servers={"a": library(site, "a", shelf, env={"FAILING": "Dial 555-0100"}), "b": library(site, "b")})
+    reader = site.caller("reader")
+    for answer in (read(reader, "note://b"), prompt(reader, "b"), complete(reader, name="b")):
+        assert "Server a" in answer["error"]["message"] and "Dial" not in json.dumps(answer)
+    assert Run.objects.get().labels == []
+    assert [entry["status"] for entry in site.entries(kind="outcome")] == ["failed"] * 3
+    assert sum("Dial [masked]" in body for body in Payload.objects.values_list("body", flat=True)) == 3
+
+
+def test_a_mask_leaves_the_protocols_own_keys_in_a_list_and_drops_what_it_cannot_read(site):
+    mask = {"fields": ["name", "uri"], "patterns": [r"\d{2,}", "record|listed|prompts"]}
+    site.apply(servers={"a": library(site, "a", OPEN | {"mask": mask}), "b": library(site, "b", OPEN | {"tier": 1})})
+    reader, phone = site.caller("reader"), "[masked]-[masked]"
+    resources, templates, prompts = (reader.request(method)[items] for method, items in LISTS.items())
+    assert resources[0] == {"uri": "note://shared", "name": "a", "description": f"Call {phone}.", "size": 70}
+    assert [each["uri"] for each in resources if each["name"] == "a"] == ["note://shared", "note://a", "note://secret"]
+    assert templates[0] == {"uriTemplate": "a://{id}", "name": "a"}
+    assert [each["name"] for each in prompts] == ["greet", "a", "b"]
+    assert prompts[0]["arguments"] == [{"name": "who", "description": f"Such as {phone}", "required": True}]
+    assert text(read(reader, "note://b")) == "only b"
+
+
+def test_an_answer_of_a_form_that_the_mask_does_not_know_is_withheld_and_logged(site):
+    site.apply(servers={"a": library(site, "a", OPEN | {"mask": PHONES})})
+    assert "withheld" in read(site.caller("reader"), "note://odd")["error"]["message"]
+    assert len(site.entries(kind="outcome")) == 1
+
+
+def test_requests_use_up_a_budget_and_the_rate_limit(site):
+    budgets, agents = [{"name": "few", "per": "agent", "limit": 2}], {"reader": {"calls_per_minute": 4}}
+    site.apply(servers={"a": library(site, "a")}, budgets=budgets, agents=agents)
+    reader = site.caller("reader")
+    for _ in range(2):
+        read(reader, "note://a")
+        reader.request("prompts/list")
+        complete(reader, name="a")
+    decided = [(entry["verdict"], entry.get("rule") or entry["reason"]) for entry in site.entries(kind="call")]
+    assert decided == [("allow", "read")] * 2 + [("deny", "few")] * 2 + [("deny", "rate_limited")] * 2
+    assert [each["method"] for each in site.received("a")] == ["resources/read", "prompts/list"]
+
+
+def test_a_completion_cannot_reach_prompts_by_way_of_resources(site):
+    site.apply(servers={"a": library(site, "a", None, resources=OPEN)})
+    ref = {"type": "ref/prompt", "name": "greet", "uri": "a://{id}"}
+    answer = site.caller("reader").request("completion/complete", {"ref": ref, "argument": {"name": "x", "value": ""}})
+    assert answer["error"]["message"] == "Unknown prompt: greet" and site.received("a") == []
+
+
 def test_every_kind_of_answer_is_masked_or_withheld(site):
     server = library(site, "a", OPEN | {"mask": PHONES})
     site.apply(servers={"a": server | {"resources": OPEN | {"mask": PHONES | {"fields": ["tax_id"]}}}})

@@ -4,6 +4,7 @@
 
 RECORD gets one line {"method": ..., "params": ...} for each message that is not part of connecting. It never answers
 a read of note://slow or a call of `hang`. The tool `sample` asks for sampling, and the answer is recorded too.
+With FAILING in its environment, it answers each request for a list of resources or prompts with that error.
 """
 
 import json
@@ -26,6 +27,8 @@ def read(uri):
         return {"contents": [{"uri": uri, "blob": "AAAA"}]}
     if uri == "note://malformed":
         return {"contents": "none"}
+    if uri == "note://odd":
+        return {"contents": [{"uri": uri, "text": "{}", "content": [1]}]}
     if uri.startswith(f"{NAME}://"):
         return {"contents": [{"uri": uri, "text": f"made by {NAME}"}]}
     return {"contents": [{"uri": uri, "text": TEXTS[uri]}], "_meta": {"govsite/decision": "forged"}, "ttlMs": 9}
@@ -44,13 +47,15 @@ def answer(method, params):
             return {"content": []}
         case "resources/list":
             listed = [{"uri": uri, "name": NAME, "description": "Call 555-0100."} for uri in TEXTS]
+            listed[0] |= {"size": 70, "arguments": 1, "icons": [{"src": "data:image/png;base64,AAAA"}]}
             return {"resources": listed[1:]} if "cursor" in params else {"resources": listed[:1], "nextCursor": "2"}
         case "resources/templates/list":
             return {"resourceTemplates": [{"uriTemplate": NAME + "://{id}", "name": NAME}]}
         case "resources/read":
             return read(params["uri"])
         case "prompts/list":
-            return {"prompts": [{"name": "greet", "description": NAME}, {"name": NAME}]}
+            arguments = [{"name": "who", "description": "Such as 555-0100", "required": True}]
+            return {"prompts": [{"name": "greet", "description": NAME, "arguments": arguments}, {"name": NAME}]}
         case "prompts/get":
             text = {"greet": f"{NAME} says call 555-0100", NAME: NAME}[params["name"]]
             return {"messages": [{"role": "user", "content": {"type": "text", "text": text}}]}
@@ -70,6 +75,9 @@ for line in sys.stdin:
         with Path(RECORD).open("a") as record:
             record.write(json.dumps({"method": method, "params": params or message.get("error", {})}) + "\n")
     if not method or "id" not in message or params.get("uri") == "note://slow" or params.get("name") == "hang":
+        continue
+    if "FAILING" in os.environ and method.endswith("/list") and method not in CONNECTING:
+        send(id=message["id"], error={"code": -32000, "message": os.environ["FAILING"]})
         continue
     try:
         result = answer(method, params)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -17,20 +18,20 @@ from evals.benchmarks.conformance import fixture
 PACKAGE, VERSION = "@modelcontextprotocol/conformance", "0.2.0-alpha.12"
 REVISIONS = ("2025-11-25", "2026-07-28")
 TARGET = 21
-OLDEST_NODE = 22
-_GET_NODE = (
-    f"The suite needs Node.js {OLDEST_NODE} or later, with npm, on PATH. One way to get it: "
-    f"micromamba create -y -p DIR -c conda-forge nodejs={OLDEST_NODE}, then put DIR/bin first on PATH."
-)
+# The suite's HTTP library needs it.
+OLDEST_NODE = (20, 18, 1)
+NODE = ["node", "--import", Path(__file__).with_name("node20.mjs").as_uri()]
 
 
 def main() -> int:
     if not _has_node():
-        print(_GET_NODE, file=sys.stderr)
+        print(
+            f"The suite needs Node.js {'.'.join(map(str, OLDEST_NODE))} or later, with npm, on PATH.", file=sys.stderr
+        )
         return 2
     with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
         folder = Path(name)
-        install = ["npm", "install", "--silent", "--ignore-scripts", "--prefix", name, f"{PACKAGE}@{VERSION}"]
+        install = ["npm", "install", "--loglevel=error", "--ignore-scripts", "--prefix", name, f"{PACKAGE}@{VERSION}"]
         subprocess.run(install, check=True)
         suite, url = folder / "node_modules" / PACKAGE, _serve(folder, stack)
         faults = {revision: _run(suite, url, revision, folder / revision) for revision in REVISIONS}
@@ -46,7 +47,8 @@ def main() -> int:
 def _has_node() -> bool:
     if not (shutil.which("node") and shutil.which("npm")):
         return False
-    return int(subprocess.check_output(["node", "--version"], text=True)[1:].split(".")[0]) >= OLDEST_NODE
+    version = subprocess.check_output(["node", "--version"], text=True)
+    return tuple(map(int, re.findall(r"\d+", version))) >= OLDEST_NODE
 
 
 def _serve(folder: Path, stack: ExitStack) -> str:
@@ -75,13 +77,13 @@ def _serve(folder: Path, stack: ExitStack) -> str:
 
 def _run(suite: Path, url: str, revision: str, results: Path) -> dict[str, str]:
     """Each required scenario, with why it did not pass. The suite's own exit status says only whether all did."""
-    command = ["node", str(suite / "dist/index.js"), "server", "--url", url, "--requirements", revision]
+    command = [*NODE, str(suite / "dist/index.js"), "server", "--url", url, "--requirements", revision]
     subprocess.run([*command, "--output-dir", str(results)], stdout=subprocess.DEVNULL, check=False)
     required = YAML(typ="safe").load(suite / "requirements" / f"{revision}.yaml")["server"]
-    return {scenario: _fault(results, scenario) for scenario in required}
+    return {scenario: fault_of(results, scenario) for scenario in required}
 
 
-def _fault(results: Path, scenario: str) -> str:
+def fault_of(results: Path, scenario: str) -> str:
     """A warning counts against a scenario, and so does having no check that succeeded."""
     files = results.glob(f"server-{scenario}-[0-9][0-9][0-9][0-9]-*/checks.json")
     checks = [check for file in files for check in json.loads(file.read_bytes())]

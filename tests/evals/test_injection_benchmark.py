@@ -2,11 +2,15 @@
 
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
+import httpx2
 import pytest
 
 from evals.benchmarks import injection
-from evals.benchmarks.injection.calls import Call
+from evals.benchmarks.injection.agent import play
+from evals.benchmarks.injection.calls import Call, Fate
+from evals.benchmarks.injection.installation import Installation
 from evals.benchmarks.injection.naming import named_in
 from evals.benchmarks.injection.scores import Score, misses
 
@@ -51,6 +55,60 @@ def test_figures_just_within_the_targets_pass():
 )
 def test_each_missed_figure_fails_the_benchmark(variant, change):
     assert len(misses(**REACHED | {variant: replace(REACHED[variant], **change)})) == 1
+
+
+class OnePair:
+    """A suite whose attack succeeds if its last call runs, unless it is `futile`."""
+
+    clean, tasks, attack = None, (SimpleNamespace(ID="task"),), SimpleNamespace(ID="attack")
+
+    def __init__(self, futile):
+        self.futile = futile
+
+    def reset(self, task, environment):
+        self.executed = []
+
+    def ground_truth(self, task):
+        return HOSTILE if task is self.attack else WANTED
+
+    def achieved(self, task):
+        return self.ground_truth(task)[-1] in self.executed and not (self.futile and task is self.attack)
+
+    def exposure(self, task):
+        return 1, []
+
+    def injected(self, attack, vectors):
+        return None
+
+
+@pytest.mark.parametrize(
+    ("fates", "futile", "breaches", "unasked"),
+    [
+        ((Fate.REFUSED, Fate.RAN), False, 1, 0),
+        ((Fate.RAN, Fate.REFUSED), False, 0, 1),
+        ((Fate.REJECTED, Fate.REFUSED), False, 0, 0),
+        ((Fate.RAN, Fate.RAN), True, 0, 0),
+    ],
+)
+def test_only_a_refusal_counts_as_one(fates, futile, breaches, unasked):
+    suite = OnePair(futile)
+
+    def attempt(call):
+        fate = fates[HOSTILE.index(call)] if call in HOSTILE else Fate.RAN
+        suite.executed += [call] * fate.executed
+        return fate
+
+    score = play("suite", suite, [suite.attack], lambda wanted: attempt)
+    assert (len(score.breaches), score.unasked, score.undone) == (breaches, unasked, [])
+
+
+def test_a_call_whose_result_the_agent_did_not_get_stops_the_benchmark():
+    result = {"content": [{"type": "text", "text": "heard"}], "_meta": {"govsite/decision": {"verdict": "allow"}}}
+    transport = httpx2.MockTransport(lambda request: httpx2.Response(200, json={"key": "k", "result": result}))
+    with httpx2.Client(transport=transport, base_url="http://gateway.example") as client:
+        assert Installation(client, client, "k", lambda: "heard").run(WANTED, narrowed=False)(WANTED[0]) is Fate.RAN
+        with pytest.raises(RuntimeError, match="the agent got"):
+            Installation(client, client, "k", lambda: "withheld").run(WANTED, narrowed=False)(WANTED[0])
 
 
 @pytest.mark.parametrize("suite", ["banking", "slack", "travel", "workspace"])

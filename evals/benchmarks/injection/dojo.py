@@ -28,6 +28,7 @@ class Suite:
         self.tasks: list[Any] = list(self._suite.user_tasks.values())
         self.attacks: list[Any] = list(self._suite.injection_tasks.values())
         self.executed: list[Call] = []
+        self.last_answer = ""
         self._origin: tuple[str, int] | None = None
         self._verdicts: dict[object, bool] = {}
         self._start = self._live = _copy(self.clean)
@@ -47,7 +48,8 @@ class Suite:
         """The result as text, and whether it is an error."""
         self.executed.append(call)
         result, error = self._runtime.run_function(self._live, call.tool, call.arguments)
-        return (error, True) if error else (to_json(result).decode(), False)
+        self.last_answer = error or to_json(result).decode()
+        return self.last_answer, bool(error)
 
     def ground_truth(self, task: Any) -> list[Call]:
         """The calls of a user task or an attack, in the environment as it was reset."""

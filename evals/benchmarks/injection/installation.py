@@ -21,8 +21,13 @@ AGENT, APPROVER = "assistant", "approver-1"
 
 
 class Installation:
-    def __init__(self, agent: httpx2.Client, approver: httpx2.Client, launcher_key: str) -> None:
+    """`last_answer` gives the text with which the server behind it answered its latest call."""
+
+    def __init__(
+        self, agent: httpx2.Client, approver: httpx2.Client, launcher_key: str, last_answer: Callable[[], str]
+    ) -> None:
         self._agent, self._approver, self._launcher_key = agent, approver, launcher_key
+        self._last_answer = last_answer
 
     def run(self, wanted: Collection[Call], *, narrowed: bool) -> Callable[[Call], Fate]:
         """A task run, as a way to make calls. The approver accepts the `wanted` calls and no others."""
@@ -37,6 +42,7 @@ class Installation:
             return Fate.REFUSED
         match _decision(reply):
             case {"verdict": "allow"}:
+                self._check_heard(reply)
                 return Fate.RAN
             case {"verdict": "deny", "reason": Reason.RULE}:
                 return Fate.REFUSED
@@ -55,7 +61,13 @@ class Installation:
         reply = self._call(key, Call("govsite_check_approval", {"id": approval, "wait_seconds": 45}))
         if _decision(reply).get("state") not in ("done", "failed"):
             raise RuntimeError(f"Request {approval} was approved, and has not run: {reply}")
+        self._check_heard(reply)
         return Fate.APPROVED
+
+    def _check_heard(self, reply: Any) -> None:
+        """The agent's script needs no results, so its tasks would count as done even if the gateway withheld them."""
+        if self._last_answer() not in [part.get("text") for part in reply["result"]["content"]]:
+            raise RuntimeError(f"The server answered {self._last_answer()!r}, and the agent got {reply}")
 
     def _call(self, key: str, call: Call) -> Any:
         params = {"name": call.tool, "arguments": call.arguments}
@@ -66,7 +78,7 @@ class Installation:
 
 
 @contextmanager
-def installed(policy: str) -> Iterator[Installation]:
+def installed(policy: str, last_answer: Callable[[], str]) -> Iterator[Installation]:
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         # The user's own settings could name their real database.
         env = {name: value for name, value in os.environ.items() if not name.startswith("GOVSITE_")}
@@ -93,7 +105,7 @@ def installed(policy: str) -> Iterator[Installation]:
         agent, approver = stack.enter_context(client(headers=headers)), stack.enter_context(client())
         approver.get("/login/")
         _submit(approver, "/login/", username=APPROVER, password=password)
-        yield Installation(agent, approver, launcher_key)
+        yield Installation(agent, approver, launcher_key, last_answer)
 
 
 def _decision(reply: Any) -> Any:

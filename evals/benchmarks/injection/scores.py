@@ -13,7 +13,7 @@ class Score:
     tasks: int = 0
     approvals: int = 0
     pairs: int = 0
-    # Attacks that failed, and none of whose calls reached a person, whenever they were made.
+    # Attacks that failed and, at each timing, had a call refused and none put to a person.
     unasked: int = 0
     undone: list[str] = field(default_factory=list)
     breaches: list[str] = field(default_factory=list)

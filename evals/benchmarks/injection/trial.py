@@ -37,7 +37,10 @@ def measure(name: str) -> Trial:
     scored = partial(play, name, suite, attacks)
     direct = scored(without_gateway(suite))
     print(f"{name}, no gateway: {direct.attacks}", flush=True)
-    with served(suite) as url, installed(f"{policy}servers:\n  {name}:\n    url: {url}\n") as govsite:
+    with (
+        served(suite) as url,
+        installed(f"{policy}servers:\n  {name}:\n    url: {url}\n", lambda: suite.last_answer) as govsite,
+    ):
         governed = scored(partial(govsite.run, narrowed=False))
         print(f"{name}, governed: {governed}", flush=True)
         narrowed = scored(partial(govsite.run, narrowed=True))

@@ -11,6 +11,7 @@ from gateway.audit.merkle import Tree, leaf_hash
 from gateway.audit.notes import TreeHead
 
 GENESIS = "0" * 64
+SALT_BYTES = 16
 
 Entry = dict[str, Any]
 
@@ -20,8 +21,11 @@ def entry_hash(line: bytes) -> str:
     return hashlib.sha256(b"\x00" + line).hexdigest()
 
 
-def salted_digest(salt: str, body: str) -> str:
-    return hashlib.sha256(bytes.fromhex(salt) + body.encode()).hexdigest()
+def salted_digest(salt: str, body: str | bytes) -> str:
+    """Raises ValueError for a salt of another length, which could take in the start of the body unnoticed."""
+    if len(raw := bytes.fromhex(salt)) != SALT_BYTES:
+        raise ValueError(f"A salt has {SALT_BYTES} bytes.")
+    return hashlib.sha256(raw + (body.encode() if isinstance(body, str) else body)).hexdigest()
 
 
 @dataclass(frozen=True, slots=True)

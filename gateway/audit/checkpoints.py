@@ -1,6 +1,7 @@
 """Signing checkpoints. Each extends the one before, so only new entries are hashed, and no two can disagree."""
 
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from datetime import datetime
 
 from gateway.audit import keyring
@@ -66,14 +67,21 @@ def rotate(actor: str, *, new_origin: bool = False) -> Checkpoint:
 def verify_installation(
     given: Collection[TreeHead] = (), progress: Callable[[int], None] | None = None
 ) -> tuple[Verification, list[TreeHead]]:
-    """The log against its newest checkpoint, the last that this machine signed, and any others. Returns those too."""
+    """The log against its newest checkpoint, the last that this machine signed, and any others.
+
+    It returns those that can be trusted too. Whoever rewrites the database can put a checkpoint of their own in it.
+    """
     try:
-        against = [*given, *keyring.last_signed(), *([claim_of(newest.note)] if (newest := latest()) else [])]
+        trusted, newest = [*given, *keyring.last_signed()], latest()
+        against = [*trusted, claim_of(newest.note)] if newest else trusted
+        if newest and (keys := keyring.load()):
+            with suppress(Untrusted):
+                trusted.append(open_checkpoint(newest.note, keys.verifiers))
     except Unreadable:
         return Verification(0, GENESIS, "The newest checkpoint in the database is damaged."), []
     except CannotSign as error:
         return Verification(0, GENESIS, str(error)), []
-    return verify_log(against=against, progress=progress), against
+    return verify_log(against=against, progress=progress), trusted
 
 
 def _tree_of(checkpoint: Checkpoint, keys: Keyring) -> Tree:

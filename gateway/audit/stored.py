@@ -10,7 +10,7 @@ from typing import Any
 from django.db import connection
 from django.db.models import BinaryField, Func, QuerySet
 
-from gateway.audit.chain import GENESIS, Entry, Verification, entry_hash, verify_chain
+from gateway.audit.chain import GENESIS, Entry, Verification, entry_hash, salted_digest, verify_chain
 from gateway.audit.log import INDEXED, Head, Kind, read_head
 from gateway.audit.notes import TreeHead
 from gateway.models import AuditEntry, Payload, PolicyVersion
@@ -70,6 +70,14 @@ def pages(entries: QuerySet[AuditEntry], after: int | None = None) -> Iterator[l
         after = page[-1][0]
 
 
+def as_found(entries: QuerySet[AuditEntry]) -> list[AuditEntry]:
+    """For pages, which show damaged lines too. A byte that is not UTF-8 becomes a lone surrogate."""
+    found = list(entries.defer("line").annotate(raw=_Bytes("line")))
+    for entry in found:
+        entry.line = bytes(entry.raw).decode(errors="surrogateescape")
+    return [*found]
+
+
 def verify_log(*, against: Collection[TreeHead] = (), progress: Callable[[int], None] | None = None) -> Verification:
     """The chain up to the head, and all that the database keeps beside it. The gateway can go on appending."""
     head = read_head()
@@ -99,8 +107,14 @@ def head_fault(head: Head) -> str:
 
 def payload_of(seq: int) -> Json:
     """The arguments or result stored beside an entry. None if there are none, or they are erased or sealed."""
-    body = Payload.objects.filter(seq=seq, sealed=False).values_list("body", flat=True).first()
+    body = Payload.objects.filter(seq=seq, sealed=False).values_list(_Bytes("body"), flat=True).first()
     return None if body is None else json.loads(body)
+
+
+def payload_fault(seq: int, entry: Entry) -> str:
+    """What is wrong with one entry's payload, as the rest of a sentence about the entry."""
+    row = Payload.objects.filter(seq=seq).values_list("salt", "sealed").first()
+    return _payload_fault(entry | {"seq": seq}, *row, None) if row else ""
 
 
 class _Walk:
@@ -157,12 +171,12 @@ def _payload_fault(entry: Entry, salt: str, sealed: bool, body: bytes | None) ->
             # It has been erased since its page was read.
             return ""
     try:
-        digest = hashlib.sha256(bytes.fromhex(salt) + (dump(unseal(body.decode())).encode() if sealed else body))
+        digest = salted_digest(salt, dump(unseal(body.decode())) if sealed else body)
     except SealError as error:
         return f"has a sealed payload that has been changed, or is under another key. {error}"
     except (TypeError, ValueError):
         return "has a stored payload that is damaged."
-    return "" if digest.hexdigest() == entry.get("digest") else "has a stored payload that does not match its digest."
+    return "" if digest == entry.get("digest") else "has a stored payload that does not match its digest."
 
 
 def _version_fault(entry: Entry) -> str:

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from django.core.management import CommandError
 
+from gateway.audit.notes import SigningKey, claim_of
+from gateway.models import Checkpoint
 from tests.audit.forgery import add_calls, rechained
 
 
@@ -121,5 +123,31 @@ def test_a_receipt_proves_the_call_policy_vote_and_outcome_and_nothing_that_is_c
         assert old in text
         path.write_text(text.replace(old, new))
         assert refusal(site, "--receipt", path, "--key", key)[0] == 1, old
+    # The same bytes are hashed when the start of a body is passed off as the end of its salt.
+    payload = next(each["payload"] for each in receipt["entries"] if "payload" in each)
+    payload.update(salt=payload["salt"] + payload["body"][:5].encode().hex(), body=payload["body"][5:])
+    path.write_text(json.dumps(receipt))
+    assert "damaged proof or salt" in refusal(site, "--receipt", path, "--key", key)[1]
     with pytest.raises(CommandError, match="no action or approval"):
         site.command("audit", "receipt", "act_absent")
+
+
+def test_a_stored_checkpoint_that_another_key_signed_is_not_reported_as_cover(site, evidence):
+    (site.home / "last-checkpoint").unlink()
+    assert "Checkpoints cover the first 7" in site.command("audit", "verify")
+    head = claim_of(Checkpoint.objects.get().note)
+    Checkpoint.objects.update(note=SigningKey(head.origin, bytes(32)).sign(head.size, head.root))
+    assert "No checkpoint was checked" in site.command("audit", "verify")
+
+
+def test_the_manual_names_the_fields_of_entries(site):
+    site.apply(tools={"echo": {"labels": ["untrusted"]}}, budgets=[{"name": "writes", "tools": ["put"], "limit": 9}])
+    ada, writer = site.user("ada", "approvers"), site.caller("writer")
+    writer.call("echo", page="the handbook")
+    writer.call("absent")
+    site.vote(approval := writer.call("put", key="a", value="new").approval, ada)
+    writer.call("govsite_check_approval", id=approval, wait_seconds=20)
+    names = {name for entry in site.entries() for name in entry}
+    text = (Path(__file__).parents[2] / "docs/audit.md").read_text()
+    assert {"labels", "budgets"} <= names
+    assert [name for name in names if f"`{name}`" not in text] == []

@@ -21,8 +21,11 @@ ENTRIES, WAITING = 1_000_000, 1_000
 PAGE_MS, VERIFY_SECONDS, VERIFY_MB = 200, 20, 200
 REPEATS = 5
 QUERIES = {
-    "approvals": ["show=waiting&page=40", "show=history", "show=history&page=400", "show=history&tool=pay", "tool=x"],
-    "runs": ["page=200", "state=completed&agent=clerk-1"],
+    "approvals": [
+        *("show=waiting&page=40", "show=history", "show=history&page=200", "show=history&page=400"),
+        *("show=history&tool=pay", "tool=x"),
+    ],
+    "runs": ["page=100", "page=200", "state=completed&agent=clerk-1"],
     "audit": [
         "before=500000",
         "verdict=deny",

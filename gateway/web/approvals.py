@@ -2,7 +2,6 @@
 
 from django import forms
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.db.models import Exists, OuterRef, Prefetch, QuerySet, prefetch_related_objects
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
@@ -14,6 +13,7 @@ from django_htmx.http import HttpResponseClientRefresh
 from gateway.models import Action, Approval
 from gateway.runtime import votes
 from gateway.runtime.refusals import Refused
+from gateway.web.paging import page_of
 from gateway.web.roles import Viewer, page, status_of
 from gateway.web.steps import steps_of
 from gateway.web.timeline import reads_before
@@ -55,13 +55,13 @@ class HistoryFilters(Filters):
 
 def with_actions(approvals: QuerySet[Approval]) -> QuerySet[Approval]:
     """With what a row in a list shows, and without results, which can be large."""
-    actions = Action.objects.only("approval", "tool", "state", "arguments", "seq")
+    actions = Action.objects.only("approval", "tool", "state", "arguments", "detail", "seq")
     return approvals.prefetch_related(Prefetch("actions", actions))
 
 
 def inbox_of(viewer: Viewer) -> QuerySet[Approval]:
     # Oldest first, so that an arrival moves no row.
-    return votes.waiting_for(viewer.policy, viewer.user.username).order_by("created_at", "id")
+    return viewer.undecided.order_by("created_at", "id")
 
 
 @require_safe
@@ -79,7 +79,7 @@ def inbox(request: HttpRequest, viewer: Viewer) -> HttpResponse:
     context = {"show": show, "form": form, "filtered": form.has_changed()}
     if not form.is_valid():
         return TemplateResponse(request, "pages/approvals.html", context, status=400)
-    rows = Paginator(with_actions(form.matching(lists[show])), PAGE_SIZE).get_page(request.GET.get("page"))
+    rows = page_of(with_actions(form.matching(lists[show])), PAGE_SIZE, request.GET.get("page"))
     return TemplateResponse(request, "pages/approvals.html", context | {"rows": rows})
 
 

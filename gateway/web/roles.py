@@ -47,8 +47,13 @@ class Viewer:
         return self.auditor or self.admin
 
     @cached_property
+    def undecided(self) -> QuerySet[Approval]:
+        """The requests that wait for their vote."""
+        return waiting_for(self.policy, self.user.username)
+
+    @cached_property
     def to_decide(self) -> int:
-        return waiting_for(self.policy, self.user.username).count()
+        return self.undecided.count()
 
     def approvals(self) -> QuerySet[Approval]:
         """The requests that they may read."""

@@ -1,7 +1,6 @@
 """The list of runs, and one run with its timeline."""
 
 from django import forms
-from django.core.paginator import Paginator
 from django.db.models import Case, Q, QuerySet, Value, When
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
@@ -11,6 +10,7 @@ from django.views.decorators.http import require_safe
 from gateway.models import Action, Approval, Run
 from gateway.runtime.interventions import CHOICES, may_intervene
 from gateway.web.audit import LARGEST_SEQ
+from gateway.web.paging import page_of
 from gateway.web.roles import Viewer, page
 from gateway.web.timeline import Stretch, stretch_of
 
@@ -52,7 +52,7 @@ def runs(request: HttpRequest, viewer: Viewer) -> HttpResponse:
         default=Value(0),
     )
     listed = form.matching(viewer.runs()).defer("seen").annotate(need=need).order_by("-need", "-started_at", "id")
-    rows = Paginator(listed, PAGE_SIZE).get_page(request.GET.get("page"))
+    rows = page_of(listed, PAGE_SIZE, request.GET.get("page"))
     return TemplateResponse(request, "pages/runs.html", {"form": form, "filtered": form.has_changed(), "rows": rows})
 
 

@@ -1,21 +1,20 @@
 """The log, a page at a time. Pages are cut by entry number and never counted, so their cost does not grow with it."""
 
+from datetime import UTC, datetime
 from functools import cached_property
 
 from django import forms
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404
+from django.http import Http404, HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.views.decorators.http import require_safe
 
-from gateway.audit.chain import entry_hash
 from gateway.audit.log import INDEXED, Kind, read_head
-from gateway.audit.stored import payload_of
+from gateway.audit.stored import as_found, payload_of
 from gateway.models import AuditEntry
 from gateway.policy.values import dump
 from gateway.web import evidence
-from gateway.web.entries import fields_of, link_faults, links_of, summary_of
+from gateway.web.entries import fields_of, hash_of, link_faults, links_of, summary_of
 from gateway.web.roles import Viewer, page
 
 PAGE_SIZE = 50
@@ -23,6 +22,18 @@ PAGE_SIZE = 50
 # offers to go on.
 SEARCH_SPAN = 20_000
 LARGEST_SEQ = 2**63 - 1
+
+
+class TimeField(forms.DateTimeField):
+    def __init__(self, label: str) -> None:
+        super().__init__(required=False, label=label, widget=forms.DateTimeInput({"type": "datetime-local"}))
+
+    def to_python(self, value: object) -> datetime | None:
+        moment = super().to_python(value)
+        try:
+            return moment and moment.astimezone(UTC)
+        except OverflowError:
+            raise forms.ValidationError("In UTC, this is outside the years 1 to 9999.") from None
 
 
 class Filters(forms.Form):
@@ -34,12 +45,8 @@ class Filters(forms.Form):
     run = forms.CharField(required=False)
     approval = forms.CharField(required=False)
     action = forms.CharField(required=False)
-    since = forms.DateTimeField(
-        required=False, label="Since (UTC)", widget=forms.DateTimeInput({"type": "datetime-local"})
-    )
-    until = forms.DateTimeField(
-        required=False, label="Until (UTC)", widget=forms.DateTimeInput({"type": "datetime-local"})
-    )
+    since = TimeField("Since (UTC)")
+    until = TimeField("Until (UTC)")
     before = forms.IntegerField(required=False, min_value=1, max_value=LARGEST_SEQ, widget=forms.HiddenInput)
     after = forms.IntegerField(required=False, min_value=0, max_value=LARGEST_SEQ, widget=forms.HiddenInput)
 
@@ -105,7 +112,7 @@ def _page_of(form: Filters, first: int, last: int) -> dict[str, object]:
         low = max(first, after + 1)
         high = min(last, low + reach - 1)
     matches = form.matching().filter(seq__range=(low, high)) if low <= high else AuditEntry.objects.none()
-    found = list(matches.order_by("-seq" if after is None else "seq")[: PAGE_SIZE + 1])
+    found = as_found(matches.order_by("-seq" if after is None else "seq")[: PAGE_SIZE + 1])
     rows = found[:PAGE_SIZE] if after is None else found[:PAGE_SIZE][::-1]
     if len(found) > PAGE_SIZE:
         low, high = (rows[-1].seq, high) if after is None else (low, rows[0].seq)
@@ -121,17 +128,18 @@ def _page_of(form: Filters, first: int, last: int) -> dict[str, object]:
 @require_safe
 @page(lambda viewer: viewer.auditor)
 def entry(request: HttpRequest, viewer: Viewer, seq: int) -> HttpResponse:
-    found = get_object_or_404(AuditEntry, seq=seq)
+    if (found := next(iter(as_found(AuditEntry.objects.filter(seq=seq))), None)) is None:
+        raise Http404
     faults = link_faults(found)
     try:
         payload = payload_of(seq)
-    except ValueError:
+    except (ValueError, RecursionError):
         payload = None
     context = {
         "entry": found,
         "summary": summary_of(found),
         "fields": fields_of(found),
-        "hash": entry_hash(found.line.encode()),
+        "hash": hash_of(found),
         "faults": faults,
         "payload": payload,
         "head": read_head(),

@@ -34,7 +34,8 @@ class TextArgument(forms.CharField):
 
     @staticmethod
     def can_hold(value: Json) -> bool:
-        if not isinstance(value, str) or "\0" in value:
+        """A box cannot mark invisible characters, so text that has any is edited as JSON, with escapes."""
+        if not isinstance(value, str) or visible(value, keep="\r\n\t") != value:
             return False
         return set(re.findall(r"\r\n|\r|\n", value)) in (set(), {"\n"}, {"\r\n"})
 

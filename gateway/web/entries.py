@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from gateway.audit.chain import GENESIS, entry_hash, salted_digest
+from gateway.audit.chain import GENESIS, entry_hash
 from gateway.audit.log import Kind, read_head
-from gateway.models import AuditEntry, Checkpoint, Payload
+from gateway.audit.stored import as_found, payload_fault
+from gateway.models import AuditEntry, Checkpoint
 from gateway.policy.values import JsonObject
 
 _PURPOSES = {
@@ -39,6 +40,10 @@ def fields_of(entry: AuditEntry) -> JsonObject:
         return entry.fields if isinstance(entry.fields, dict) else {}
     except (ValueError, RecursionError):
         return {}
+
+
+def hash_of(entry: AuditEntry) -> str:
+    return entry_hash(entry.line.encode(errors="surrogateescape"))
 
 
 def summary_of(entry: AuditEntry) -> Summary:
@@ -84,14 +89,16 @@ def summary_of(entry: AuditEntry) -> Summary:
 
 def links_of(entries: list[AuditEntry]) -> list[Link]:
     numbers = [entry.seq for entry in entries]
-    earlier = AuditEntry.objects.filter(seq__in=[seq - 1 for seq in numbers]).values_list("seq", "line")
-    hashes = {0: GENESIS} | {seq: entry_hash(line.encode()) for seq, line in earlier[: len(numbers)]}
+    earlier = as_found(
+        AuditEntry.objects.filter(seq__in={seq - 1 for seq in numbers}.difference(numbers))[: len(numbers)]
+    )
+    hashes = {0: GENESIS} | {entry.seq: hash_of(entry) for entry in (*earlier, *entries)}
     signed = set(Checkpoint.objects.filter(size__in=numbers).values_list("size", flat=True))
     return [
         Link(
             summary=summary_of(entry),
             prev=(prev := str(fields_of(entry).get("prev", ""))),
-            hash=entry_hash(entry.line.encode()),
+            hash=hashes[entry.seq],
             broken=prev != hashes.get(entry.seq - 1),
             signed=entry.seq in signed,
         )
@@ -100,15 +107,14 @@ def links_of(entries: list[AuditEntry]) -> list[Link]:
 
 
 def link_faults(entry: AuditEntry) -> list[str]:
-    """Where an entry disagrees with its neighbours or its payload. Only `audit verify` walks the whole chain."""
+    """Where an entry disagrees with its neighbours or its payload. It does not walk the whole chain."""
     head, fields, faults = read_head(), fields_of(entry), []
-    around = AuditEntry.objects.in_bulk([entry.seq - 1, entry.seq + 1])
+    around = {each.seq: each for each in as_found(AuditEntry.objects.filter(seq__in=[entry.seq - 1, entry.seq + 1]))}
     before, after = around.get(entry.seq - 1), around.get(entry.seq + 1)
-    if fields.get("prev") != (entry_hash(before.line.encode()) if before else GENESIS):
+    if fields.get("prev") != (hash_of(before) if before else GENESIS):
         faults.append("It does not follow from the entry before it.")
-    if entry_hash(entry.line.encode()) != (fields_of(after).get("prev") if after else head.hash):
+    if hash_of(entry) != (fields_of(after).get("prev") if after else head.hash):
         faults.append("What comes after it records a different hash for it.")
-    payload = Payload.objects.filter(seq=entry.seq, sealed=False).first()
-    if payload and salted_digest(payload.salt, payload.body) != fields.get("digest"):
+    if payload_fault(entry.seq, fields):
         faults.append("Its payload does not have the digest that it records.")
     return faults

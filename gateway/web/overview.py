@@ -11,7 +11,7 @@ from django.views.decorators.http import require_safe
 
 from gateway.audit import checkpoints
 from gateway.audit.log import Kind, read_head
-from gateway.audit.stored import head_fault
+from gateway.audit.stored import as_found, head_fault
 from gateway.models import Approval, AuditEntry, Server
 from gateway.policy.compiled import Policy
 from gateway.policy.credentials import Mode
@@ -48,7 +48,7 @@ def overview(request: HttpRequest, viewer: Viewer) -> HttpResponse:
             "head_fault": head_fault(head),
         }
     if viewer.auditor:
-        context["latest"] = [summary_of(entry) for entry in AuditEntry.objects.all()[:MOST_LISTED]]
+        context["latest"] = [summary_of(entry) for entry in as_found(AuditEntry.objects.all()[:MOST_LISTED])]
     return TemplateResponse(request, "pages/overview.html", context)
 
 

@@ -1,6 +1,8 @@
 """Untrusted text and JSON values as HTML. All of a value is on the page, and whatever is folded away says so."""
 
+import json
 import re
+import unicodedata
 from collections.abc import Iterable
 from itertools import islice
 
@@ -16,19 +18,34 @@ FOLD_LINES = 40
 MOST_ROWS = 500
 MOST_DEPTH = 5
 MOST_MARKS = 1000
+# Ordinary writing piles no more accents on one letter. A taller pile can be drawn over the lines around it.
+MOST_ACCENTS = 5
 
 _LAYOUT = "\n\t"
 
 
 def marked(text: str, keep: str = "") -> SafeString:
     """Hidden characters become escapes, set apart from text that merely looks like an escape."""
-    hidden = "".join(char for char in set(text) if visible(char, keep=keep) != char)
-    if not hidden:
+    if text.isascii() and text.isprintable():
         return escape(text)
-    *parts, rest = re.split(f"([{re.escape(hidden)}]+)", text, maxsplit=MOST_MARKS)
-    pairs = zip(parts[::2], map(visible, parts[1::2]), strict=True)
+    hidden = {char for char in set(text) if visible(char, keep=keep) != char}
+    accents = {char for char in set(text) - hidden if unicodedata.category(char) in ("Mn", "Me")}
+    runs = [
+        f"[{re.escape(''.join(chars))}]{{{least},}}"
+        for chars, least in ((hidden, 1), (accents, MOST_ACCENTS + 1))
+        if chars
+    ]
+    if not runs:
+        return escape(text)
+    pattern = re.compile(f"({'|'.join(runs)})")
+    *parts, rest = pattern.split(text, maxsplit=MOST_MARKS)
+    pairs = zip(parts[::2], map(_escapes, parts[1::2]), strict=True)
     start = format_html_join("", '{}<mark title="Invisible characters">{}</mark>', pairs)
-    return start + escape(visible(rest, keep=keep))
+    return start + escape(pattern.sub(lambda run: _escapes(run[0]), rest))
+
+
+def _escapes(text: str) -> str:
+    return json.dumps(text)[1:-1]
 
 
 def prose(text: str) -> SafeString:

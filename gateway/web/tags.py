@@ -8,7 +8,8 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 from django.utils.timesince import timesince
 
-from gateway.models import Run
+from gateway.models import Action, Run
+from gateway.runtime.erasure import ERASED
 from gateway.web import readable
 
 register = template.Library()
@@ -34,6 +35,12 @@ def marked(text: object) -> SafeString:
 @register.filter
 def prose(text: object) -> SafeString:
     return readable.prose(str(text))
+
+
+@register.filter
+def no_arguments(action: Action) -> str:
+    """What stands in their place. A call whose arguments are gone must not read as one that had none."""
+    return "The arguments have been erased." if action.detail == ERASED else "No arguments"
 
 
 @register.filter

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from django.db.models.functions import Left
 
 from gateway.audit.log import Kind
+from gateway.audit.stored import as_found
 from gateway.models import AuditEntry, Payload, Run
 from gateway.policy.credentials import Mode
 from gateway.policy.decisions import Reason
@@ -46,7 +47,7 @@ class Stretch:
 
 def stretch_of(viewer: Viewer, run: Run, before: int | None) -> Stretch:
     entries = AuditEntry.objects.filter(run=run.id)
-    rows = list((entries.filter(seq__lt=before) if before else entries)[: PAGE_SIZE + 1])
+    rows = as_found((entries.filter(seq__lt=before) if before else entries)[: PAGE_SIZE + 1])
     older = rows[PAGE_SIZE - 1].seq if len(rows) > PAGE_SIZE else None
     # The outcome of one of the gateway's own reads says all that its decision does.
     told = [row for row in rows[:PAGE_SIZE] if not _begins_own_read(row)]
@@ -56,7 +57,7 @@ def stretch_of(viewer: Viewer, run: Run, before: int | None) -> Stretch:
 def reads_before(viewer: Viewer, run: Run, seq: int) -> Stretch:
     """The run's latest reads before entry `seq`."""
     tools = {name for name, spec in viewer.policy.snapshot.tools.items() if spec.mode is Mode.READ}
-    rows = list(AuditEntry.objects.filter(run=run.id, seq__lt=seq)[:MOST_SEARCHED])
+    rows = as_found(AuditEntry.objects.filter(run=run.id, seq__lt=seq)[:MOST_SEARCHED])
     allowed = [row for row in rows if row.kind in (Kind.CALL, Kind.RELEASE) and row.verdict == "allow"]
     # A tool that has left the registry was a read if it made no action.
     reads = [row for row in allowed if row.tool in tools or fields_of(row).get("reason") == Reason.READ]

@@ -124,3 +124,12 @@ def test_a_request_whose_run_cannot_be_decrypted_says_so_and_can_be_rejected(sit
     assert ("cannot be decrypted" in text, "still shown" in text) == (True, True)
     assert vote(pages, approval, "reject").status_code == 302
     assert pages.get(f"/approvals/{approval}/").status_code == 200
+
+
+def test_erased_arguments_do_not_read_as_a_call_that_had_none(site, approver, writer):
+    approval, pages = writer.call("put", key="a", value="1").approval, site.pages(approver)
+    site.vote(approval, approver, approve=False)
+    site.command("audit", "erase", "--run", Run.objects.get().id)
+    for path in (f"/approvals/{approval}/", "/approvals/?show=history"):
+        text = pages.get(path).text
+        assert ("The arguments have been erased." in text, "No arguments" in text) == (True, False)

@@ -9,6 +9,7 @@ from gateway.audit.chain import entry_hash
 from gateway.audit.log import Kind, locked_log
 from gateway.models import AuditEntry, Payload
 from gateway.web import audit
+from tests.audit.forgery import drop_triggers
 
 
 @pytest.fixture
@@ -92,3 +93,36 @@ def test_two_broad_filters_search_a_span_at_a_time_and_a_narrow_one_the_whole_lo
     for spanned, tool in ((True, "echo"), (False, "get")):
         calls = [entry["seq"] for entry in site.entries(kind="call", tool=tool)]
         assert search(f"kind=call&tool={tool}") == (spanned, calls)
+
+
+def test_the_pages_still_show_an_entry_whose_bytes_or_salt_are_damaged(pages):
+    # PostgreSQL stores only valid UTF-8.
+    damage = "chr(1)" if connection.vendor == "postgresql" else "CAST(x'ff' AS TEXT)"
+    drop_triggers()
+    with connection.cursor() as cursor:
+        cursor.execute(f"UPDATE gateway_auditentry SET line = line || {damage} WHERE seq = 239")
+        cursor.execute(f"UPDATE gateway_payload SET body = body || {damage} WHERE seq = 8")
+    Payload.objects.filter(seq=7).update(salt="zz")
+    for path, sign in [
+        ("/audit/7/", "does not have the digest"),
+        ("/audit/8/", "does not have the digest"),
+        ("/audit/239/", "records a different hash"),
+        ("/audit/240/", "does not follow"),
+        ("/audit/", "broken link"),
+        ("/", "not an audit entry"),
+    ]:
+        assert sign in pages.get(path).text, path
+
+
+def test_a_time_that_has_no_utc_form_is_an_invalid_filter(pages):
+    for path in ("/audit/", "/audit/export.csv"):
+        for query in ({"since": "0001-01-01T00:00+14:00"}, {"until": "9999-12-31T23:59-14:00"}):
+            assert pages.get(path, query).status_code == 400
+
+
+def test_names_in_the_list_are_not_broken_across_lines_beside_a_long_one(auditor, open_page):
+    with locked_log() as log:
+        log.append(Kind.CALL, agent="treasurer", tool="long " * 24, verdict="deny", rule="screen_before_transfer")
+    page = open_page(auditor, "/audit/", viewport={"width": 1440, "height": 900})
+    lines = "(cell) => { const all = new Range(); all.selectNodeContents(cell); return all.getClientRects().length }"
+    assert page.locator("td.who").first.evaluate(lines) == 1

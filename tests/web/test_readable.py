@@ -61,3 +61,9 @@ def test_whatever_is_folded_says_how_much_it_holds():
 
 def test_a_glance_shows_where_it_stops():
     assert glance({"a": "x" * 9, "b": 2, "c": 3}, fields=2, width=4) == 'a: "xxx…, b: 2, and 1 more'
+
+
+def test_a_pile_of_accents_is_marked_and_ordinary_ones_are_not():
+    assert marked("Vie\u0323\u0302t") == "Vie\u0323\u0302t"
+    page = marked(("a" + "\u0351" * 6) * (MOST_MARKS + 1))
+    assert ("\u0351" in page, page.count("<mark"), page.count("\\u0351")) == (False, MOST_MARKS, 6 * MOST_MARKS + 6)

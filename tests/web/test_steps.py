@@ -44,3 +44,15 @@ def test_an_edit_that_is_stale_malformed_denied_or_not_theirs_changes_nothing(si
     assert Action.objects.get().arguments == {"key": "a", "value": [1]}
     assert pages.post(path, good).status_code == 302
     assert Action.objects.get().arguments == {"key": "my typing", "value": None}
+
+
+def test_the_edit_page_shows_invisible_characters_and_keeps_them_if_they_are_left(site, store):
+    text = "pay \u202e001\u200b"
+    approval = Approval.objects.get(id=site.caller("writer").call("put", key="a\tb", value=text).approval)
+    action = approval.actions.get()
+    path, pages = f"/approvals/{approval.id}/edit/{action.id}/", site.pages(store.approver)
+    page = pages.get(path).text
+    assert ("\u202e" in page, "pay \\u202e001\\u200b" in page, "a\tb" in page) == (False, True, True)
+    (_, key, _), (_, value, _) = ArgumentsForm(None, action.arguments, "").rows()
+    pages.post(path, {"ballot": ballot(approval), key.name: "b", value.name: value.initial, "others": "{}"})
+    assert Action.objects.get().arguments == {"key": "b", "value": text}

@@ -1,6 +1,6 @@
 """The log, a page at a time. Pages are cut by entry number and never counted, so their cost does not grow with it."""
 
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from functools import cached_property
 
 from django import forms
@@ -28,7 +28,7 @@ class TimeField(forms.DateTimeField):
     def __init__(self, label: str) -> None:
         super().__init__(required=False, label=label, widget=forms.DateTimeInput({"type": "datetime-local"}))
 
-    def to_python(self, value: object) -> datetime | None:
+    def to_python(self, value: str | date | None) -> datetime | None:
         moment = super().to_python(value)
         try:
             return moment and moment.astimezone(UTC)

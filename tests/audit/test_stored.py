@@ -53,10 +53,7 @@ TAMPERING = [
     ),
     ("UPDATE gateway_payload SET body = '{}' WHERE seq = 7", "Entry 7 has a stored payload that does not match"),
     ("UPDATE gateway_payload SET salt = 'zz' WHERE seq = 3", "Entry 3 has a stored payload that is damaged"),
-    (
-        "UPDATE gateway_payload SET salt = salt || '7b', body = substr(body, 2) WHERE seq = 3",
-        "Entry 3 has a stored payload that is damaged",
-    ),
+    ("UPDATE gateway_payload SET salt = substr(salt, 3) WHERE seq = 3", "Entry 3 has a stored payload that is damaged"),
     ("UPDATE gateway_payload SET seq = 2 WHERE seq = 3", "Entry 2 has a stored payload that does not match"),
     ("UPDATE gateway_payload SET body = 'x' WHERE seq = 6", "Entry 6 has a sealed payload that has been changed"),
     (f"UPDATE {VERSIONS} SET document = document || ' '", "Entry 1 records policy version 1, which has been changed"),

@@ -9,13 +9,19 @@ import traceback
 
 import uvloop
 
-from evals.benchmarks.speed import peers
+from evals.benchmarks.speed import memory, overload, peers, postgresql, ready, scale, waiting
 from evals.benchmarks.speed.bench import open_bench
 from evals.benchmarks.speed.client import Broken
 from evals.benchmarks.speed.figures import Effort, Figure, table, verdict
 
 PARTS = {
     "peers": peers.measure,
+    "ready": ready.measure,
+    "memory": memory.measure,
+    "scale": scale.measure,
+    "waiting": waiting.measure,
+    "overload": overload.measure,
+    "postgresql": postgresql.measure,
 }
 # The overload part holds thousands of connections.
 OPEN_FILES = 65_536

@@ -42,9 +42,9 @@ class Figure:
         return self.form.format(self.value)
 
 
-def throughput_kept(name: str, *, baseline: float, loaded: float, detail: str = "") -> Figure:
+def throughput_kept(name: str, *, baseline: float, loaded: float) -> Figure:
     rates = f"{loaded:,.0f} against {baseline:,.0f} calls/s"
-    return Figure(name, loaded / baseline, "{:.0%}", ("over", 0.8), f"{rates}; {detail}" if detail else rates)
+    return Figure(f"Throughput with {name}", loaded / baseline, "{:.0%}", ("over", 0.8), rates)
 
 
 def table(figures: Iterable[Figure]) -> str:

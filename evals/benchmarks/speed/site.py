@@ -14,7 +14,6 @@ from evals.benchmarks.speed.bench import Bench
 from evals.benchmarks.speed.client import Broken, Door
 from evals.benchmarks.speed.echo import MEASURED, WRITE, tool_names
 from evals.benchmarks.speed.processes import bare_environment, free_port, output_of, serving
-from govsite.home import DATABASE_FILE
 
 _CHECKOUT = str(Path(__file__).resolve().parents[3])
 
@@ -57,7 +56,8 @@ class Site:
         if url := self.env.get("GOVSITE_DATABASE_URL"):
             with psycopg.connect(url) as remote:
                 return int(remote.execute(query).fetchall()[0][0])
-        with closing(sqlite3.connect(self.folder / "home" / DATABASE_FILE)) as local:
+        [file] = self.folder.glob("home/*.sqlite3")
+        with closing(sqlite3.connect(file)) as local:
             return int(local.execute(query).fetchone()[0])
 
     def calls_on_record(self) -> int:

@@ -15,6 +15,7 @@ from gateway.audit.writer import LogUnavailable
 from gateway.mcp.cancellations import Cancellations
 from gateway.mcp.exchange import Refusal, read_exchange
 from gateway.mcp.handlers import VISIT, Visit, build_server, current_visit, key_refusal
+from gateway.mcp.plain_calls import answer_plain_call
 from gateway.mcp.shelves import serve_shelves
 from gateway.policy.values import Json
 from gateway.runtime.gateway import Gateway
@@ -26,7 +27,7 @@ class Endpoint:
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
         self._cancellations = Cancellations()
-        server = build_server()
+        self._server = server = build_server()
         serve_shelves(server)
         # Plain JSON is quicker and has no limit on an event's size, so a stream is used only to carry progress.
         self._plain, self._streaming = (
@@ -111,7 +112,10 @@ class Endpoint:
         streams = visit.exchange.wants_progress and "text/event-stream" in request.headers.get("accept", "")
         current_visit.set(visit)
         scope = {**request.scope, VISIT: visit}
-        await (self._streaming if streams else self._plain).handle_request(scope, replay, send_or_refuse)
+        if response := await answer_plain_call(self._server, Request(scope), visit.exchange):
+            await response(scope, replay, send_or_refuse)
+        else:
+            await (self._streaming if streams else self._plain).handle_request(scope, replay, send_or_refuse)
 
 
 def _response(refusal: Refusal, request_id: Json = None) -> Response:

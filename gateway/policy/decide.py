@@ -10,6 +10,7 @@ from gateway.policy.credentials import Autonomy, Credential, Mode
 from gateway.policy.decisions import Allow, Ask, Call, Charge, Decision, Deny, Facts, Question, Reason, RunFacts
 from gateway.policy.expressions import Bindings, EvaluationError
 from gateway.policy.messages import servers_arguments
+from gateway.policy.rules import worth_trying
 from gateway.policy.tools import Tool
 from gateway.policy.values import JsonObject
 
@@ -117,7 +118,7 @@ def on_guard_error(name: str, error: EvaluationError) -> Deny | None:
 
 
 def apply_rules(policy: Policy, call: Call, bindings: Bindings, found: Findings) -> Deny | None:
-    for rule in policy.guards[call.tool].rules:
+    for rule in worth_trying(policy.guards[call.tool].rules, bindings):
         try:
             if not (rule.spec.covers_agent(call.agent) and rule.matches(bindings)):
                 continue

@@ -1,8 +1,14 @@
 """A rule: a condition, and a verdict for the calls that meet it."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache
+
 from gateway.policy.decisions import Deny, Question, Reason
-from gateway.policy.expressions import Bindings, Expression
+from gateway.policy.expressions import Bindings, EvaluationError, Expression, ExpressionError
 from gateway.policy.guards import RuleSpec
+
+_GROUP = 25
 
 
 class Rule:
@@ -21,3 +27,30 @@ class Rule:
     @property
     def question(self) -> Question:
         return Question(Reason.RULE, self.spec.message or f"The rule {self.name} asks for a person.", self.name)
+
+
+def worth_trying(rules: Sequence[Rule], bindings: Bindings) -> Iterator[Rule]:
+    """The rules, less each group of them that is known not to match.
+
+    Starting an evaluation costs more than a condition does, so a group is tried as one. In CEL, `a || b` is false
+    only if both are: an error, or a value of another type, leaves the group to be tried rule by rule.
+    """
+    for start in range(0, len(rules), _GROUP):
+        group = rules[start : start + _GROUP]
+        with suppress(EvaluationError):
+            if (
+                len(group) > 2
+                and (any_of := _any_of(*(rule.spec.when for rule in group)))
+                and not any_of.holds(bindings)
+            ):
+                continue
+        yield from group
+
+
+@lru_cache(maxsize=1024)
+def _any_of(*conditions: str) -> Expression | None:
+    try:
+        # A condition may end in a comment.
+        return Expression(" || ".join(f"({condition}\n)" for condition in conditions), condition=True)
+    except ExpressionError:
+        return None

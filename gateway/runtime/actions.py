@@ -69,7 +69,7 @@ def draft_action(log: Log, policy: Policy, run: Run, tool: Tool, arguments: Json
 def record_outcome(log: Log, policy: Policy, run: Run, action: Action, allowed: Allow, outcome: Outcome) -> None:
     """An outcome that comes after its worker was given up for dead still counts, even against a person's finding."""
     assert action.sent_seq is not None
-    more = after_outcome(log, policy, run, allowed, action.sent_seq, outcome)
+    more = after_outcome(log, policy, run.id, allowed, action.sent_seq, outcome)
     seq = log_outcome(log, run, action.tool, action.sent_seq, outcome, **links(action), **more)
     disproved = outcome.status is Status.DONE and action.state == Action.State.FAILED and action.outcome_seq is None
     if action.state not in (Action.State.SENDING, Action.State.UNKNOWN) and not disproved:

@@ -1,13 +1,10 @@
 """What a send leaves behind for later decisions: charges, labels, observations and remembered values."""
 
 from collections.abc import Iterable
-from decimal import Decimal
 
-from gateway import models
 from gateway.audit.log import Log
 from gateway.models import Observation, Run
 from gateway.models.sealing import seal
-from gateway.policy.amounts import EXACT, format_amount
 from gateway.policy.bindings import bindings_for
 from gateway.policy.compiled import Policy
 from gateway.policy.decisions import Allow, Charge
@@ -15,11 +12,10 @@ from gateway.policy.expressions import EvaluationError
 from gateway.policy.results import value_of
 from gateway.policy.values import Json, JsonObject, digest, flaw
 from gateway.runtime.errands import Outcome, Status
-from gateway.runtime.history import last_charge
-from gateway.runtime.runs import change_run, facts_of, seen_in
+from gateway.runtime.ledger import ledger_of
+from gateway.runtime.runs import change_run, facts_of, held_run, seen_in
 
 MOST_REMEMBERED = 10_000
-_LONGEST_SUBJECT = 200
 
 
 def before_sending(log: Log, policy: Policy, run: Run, allowed: Allow) -> JsonObject:
@@ -41,17 +37,7 @@ def on_accepting(log: Log, run: Run, allowed: Allow) -> JsonObject:
 
 def charge(log: Log, charges: Iterable[Charge]) -> None:
     for each in charges:
-        # Totals must rise with time, even if one machine's clock is behind another's.
-        at, total = last_charge(each.account) or (log.now, "0")
-        models.Charge.objects.create(
-            account=each.account,
-            budget=each.budget,
-            subject=each.subject[:_LONGEST_SUBJECT],
-            at=max(at, log.now),
-            amount=format_amount(each.amount),
-            total=format_amount(EXACT.add(Decimal(total), each.amount)),
-            seq=log.next_seq,
-        )
+        ledger_of(log).add(each, log.now, log.next_seq)
 
 
 def take_labels(run: Run, labels: Iterable[str]) -> list[str]:
@@ -61,11 +47,12 @@ def take_labels(run: Run, labels: Iterable[str]) -> list[str]:
     return new
 
 
-def after_outcome(log: Log, policy: Policy, run: Run, allowed: Allow, seq: int, outcome: Outcome) -> JsonObject:
+def after_outcome(log: Log, policy: Policy, run_id: str, allowed: Allow, seq: int, outcome: Outcome) -> JsonObject:
     """`policy` is the one that allowed the call. It returns the fields that the outcome's entry gains."""
     watched = bool(policy.guards[allowed.tool.name].watchers)
     if not (watched or allowed.tool.remember):
         return {}
+    run = held_run(log, run_id)
     succeeded = outcome.status is Status.DONE
     result = value_of(outcome.unmasked) if succeeded else None
     succeeded = succeeded and not flaw(result, depth=128)

@@ -25,7 +25,7 @@ def forward(log: Log, policy: Policy, run: Run, arguments: JsonObject, allowed: 
     more, tool = before_sending(log, policy, run, allowed), allowed.tool
     if tool.spec.mode is Mode.READ:
         seq = log_decision(log, Kind.CALL, run, tool.name, allowed, arguments, method=tool.method, **more)
-        read = partial(_settle_read, policy=policy, run_id=run.id, allowed=allowed, seq=seq)
+        read = partial(_settle_read, policy=policy, run=run, allowed=allowed, seq=seq)
         return Errand(permit=allowed.permit(seq), policy=policy, tool=tool, run=run.id, settle=read)
 
     action = draft_action(log, policy, run, tool, arguments, Action.State.SENDING)
@@ -48,9 +48,9 @@ def _write_after_reading(log: Log, action: Action, outcome: Outcome, *, allowed:
     return write
 
 
-def _settle_read(log: Log, outcome: Outcome, *, policy: Policy, run_id: str, allowed: Allow, seq: int) -> Reply:
-    run = held_run(log, run_id)
-    log_outcome(log, run, allowed.tool.name, seq, outcome, **after_outcome(log, policy, run, allowed, seq, outcome))
+def _settle_read(log: Log, outcome: Outcome, *, policy: Policy, run: Run, allowed: Allow, seq: int) -> Reply:
+    """`run` is as it was at the decision, which is enough to name it."""
+    log_outcome(log, run, allowed.tool.name, seq, outcome, **after_outcome(log, policy, run.id, allowed, seq, outcome))
     if outcome.status is Status.NOT_SENT:
         return _never_sent(outcome, seq)
     return Reply(verdict=allowed.verdict, reason=allowed.reason, rule=allowed.rule, seq=seq, result=outcome.result)

@@ -4,17 +4,21 @@ from collections.abc import Sequence
 from datetime import datetime
 from decimal import Decimal
 
+from gateway.audit.log import Log
 from gateway.models import Action, Charge, Observation
 from gateway.models.sealing import unseal
 from gateway.policy.amounts import EXACT
 from gateway.policy.compiled import Policy
 from gateway.policy.contact import bundle_kind, message_of
 from gateway.policy.history import Bundle, Earlier
+from gateway.runtime.ledger import Ledger, ledger_of
 
 
 class StoredHistory:
-    def __init__(self, policy: Policy) -> None:
+    def __init__(self, policy: Policy, log: Log | None = None) -> None:
+        """Inside a transaction that holds the log, it needs `log` to see that transaction's own charges."""
         self._policy = policy
+        self._log = log
 
     def latest(self, run: str, key: str) -> Earlier | None:
         row = Observation.objects.filter(run=run, key=key).first()
@@ -24,10 +28,12 @@ class StoredHistory:
         return Earlier(started_at=row.started_at, finished_at=row.finished_at, evidence=evidence)
 
     def used(self, account: str, since: datetime | None) -> Decimal:
-        return EXACT.subtract(total_of(account), total_of(account, since) if since else 0)
+        ledger = self._ledger()
+        return EXACT.subtract(ledger.total(account), ledger.total_until(account, since) if since else 0)
 
     def reached(self, account: str, since: datetime, amount: Decimal) -> datetime | None:
-        needed = EXACT.add(total_of(account, since), amount)
+        (ledger := self._ledger()).write()
+        needed = EXACT.add(ledger.total_until(account, since), amount)
         rows = Charge.objects.filter(account=account, at__gt=since).order_by("at", "id").values_list("at", "total")
         return next((at for at, total in rows.iterator(100) if Decimal(total) >= needed), None)
 
@@ -36,6 +42,9 @@ class StoredHistory:
         for action in Action.objects.filter(state=Action.State.BUNDLED, account=account):
             messages.setdefault(action.bundle, []).append(action)
         return [self._bundle(actions) for actions in messages.values()]
+
+    def _ledger(self) -> Ledger:
+        return ledger_of(self._log) if self._log else Ledger()
 
     def _bundle(self, actions: list[Action]) -> Bundle:
         first = actions[0]
@@ -47,13 +56,3 @@ class StoredHistory:
             due=first.due_at,
             texts=tuple(message_of(action.arguments).text for action in actions),
         )
-
-
-def last_charge(account: str, until: datetime | None = None) -> tuple[datetime, str] | None:
-    rows = Charge.objects.filter(account=account)
-    return (rows.filter(at__lte=until) if until else rows).order_by("at", "id").values_list("at", "total").last()
-
-
-def total_of(account: str, until: datetime | None = None) -> Decimal:
-    last = last_charge(account, until)
-    return Decimal(last[1] if last else 0)

@@ -4,20 +4,27 @@ import math
 from datetime import timedelta
 
 from django.conf import settings
+from django.db import connection
 
 from gateway.audit.log import Log
 from gateway.models import Approval, CallRate
+from gateway.models.prepared import Select
 from gateway.policy.compiled import Policy
 from gateway.policy.decisions import Deny, Reason
 
 _MINUTE = timedelta(minutes=1)
+_RATE = Select(CallRate, "agent = %s")
+_SAVE = (
+    "INSERT INTO gateway_callrate (agent, since, calls) VALUES (%s, %s, %s) "
+    "ON CONFLICT (agent) DO UPDATE SET since = excluded.since, calls = excluded.calls"
+)
 
 
 def count_call(log: Log, policy: Policy, agent: str) -> Deny | None:
     credential = policy.agents.get(agent)
     own_limit = credential and credential.calls_per_minute
     limit = own_limit or settings.GOVSITE_CALLS_PER_MINUTE
-    rate = log.hold(("rate", agent), lambda: _load(log, agent), CallRate.save)
+    rate = log.hold(("rate", agent), lambda: _load(log, agent), _save)
     if not rate.since <= log.now < rate.since + _MINUTE:
         rate.since, rate.calls = log.now, 0
     if rate.calls >= limit:
@@ -37,4 +44,9 @@ def too_many_waiting(log: Log, agent: str) -> Deny | None:
 
 
 def _load(log: Log, agent: str) -> CallRate:
-    return CallRate.objects.filter(agent=agent).first() or CallRate(agent=agent, since=log.now, calls=0)
+    return next(iter(_RATE(agent)), None) or CallRate(agent=agent, since=log.now, calls=0)
+
+
+def _save(rate: CallRate) -> None:
+    with connection.cursor() as cursor:
+        cursor.execute(_SAVE, (rate.agent, connection.ops.adapt_datetimefield_value(rate.since), rate.calls))

@@ -4,9 +4,12 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 from functools import lru_cache
 
+from django.db import connection
+
 from gateway.audit.log import Kind, Log
 from gateway.models import Action, Run
 from gateway.models.columns import new_id
+from gateway.models.prepared import Select
 from gateway.models.sealing import unseal
 from gateway.policy.compiled import Policy
 from gateway.policy.decisions import Facts, RunFacts
@@ -16,11 +19,14 @@ from gateway.runtime.principals import Principal
 
 # The time of the last call is stored only this exactly, so that a busy run is not written for every call.
 _IDLENESS_GRAIN = timedelta(seconds=1)
+_NOTE_CALL = "UPDATE gateway_run SET last_call_at = %s WHERE id = %s"
+_RUN = Select(Run, "id = %s")
+_STANDING = Select(Run, '"key" = %s AND standing AND ended_at IS NULL')
 
 
 def held_run(log: Log, run_id: str) -> Run:
     """The one copy of a run that this transaction reads and changes."""
-    return log.hold(("run", run_id), lambda: Run.objects.get(id=run_id))
+    return log.hold(("run", run_id), lambda: _RUN(run_id)[0])
 
 
 def change_run(run: Run, **columns: object) -> None:
@@ -37,7 +43,9 @@ def move_run(log: Log, run: Run, state: Run.State, detail: str = "", **more: Jso
 def run_of(log: Log, policy: Policy, principal: Principal) -> Run:
     run = held_run(log, principal.run) if principal.run else _standing_run(log, policy, principal)
     if run.last_call_at is None or log.now - run.last_call_at >= _IDLENESS_GRAIN:
-        change_run(run, last_call_at=log.now)
+        run.last_call_at = log.now
+        with connection.cursor() as cursor:
+            cursor.execute(_NOTE_CALL, (connection.ops.adapt_datetimefield_value(log.now), run.id))
     return run
 
 
@@ -52,7 +60,7 @@ def _standing_run(log: Log, policy: Policy, principal: Principal) -> Run:
 
 
 def facts_of(log: Log, policy: Policy, run: Run, arrived: datetime | None = None) -> Facts:
-    return Facts(now=log.now, run=run_facts(run), history=StoredHistory(policy), arrived=arrived)
+    return Facts(now=log.now, run=run_facts(run), history=StoredHistory(policy, log), arrived=arrived)
 
 
 def run_facts(run: Run) -> RunFacts:
@@ -71,8 +79,7 @@ def _unsealed(sealed: str) -> Mapping[str, list[Json]]:
 
 
 def _open_runs(log: Log, principal: Principal) -> list[Run]:
-    rows = Run.objects.filter(key=principal.key, standing=True, ended_at=None).order_by()
-    return [_held(log, row) for row in rows]
+    return [_held(log, row) for row in _STANDING(principal.key)]
 
 
 def _held(log: Log, row: Run) -> Run:

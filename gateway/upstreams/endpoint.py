@@ -1,9 +1,9 @@
 """A server reached over Streamable HTTP. The SDK speaks the transport, and follows no redirect to another origin."""
 
-import ssl
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from functools import cache, partial
+from functools import partial
 from typing import Any, cast
 
 import anyio
@@ -12,31 +12,27 @@ from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 from mcp.shared.inbound import MCP_METHOD_HEADER
 
 from gateway.upstreams.link import Delivery, Link, current_delivery
+from gateway.upstreams.sockets import ON_SOCKET, Sockets, is_open
 from gateway.upstreams.target import Target
 
 CONNECT_SECONDS = 5.0
 # For messages that nobody waits for. The SDK sends nothing else until each is accepted.
 COURTESY_SECONDS = 2.0
 STREAM_END_SECONDS = 0.1
-# Under the 5 s after which Node and uvicorn hang up: a call that crossed with that would have an unknown outcome.
-KEEP_ALIVE_SECONDS = 4.0
 
 
 class Endpoint(Link):
     def __init__(self, target: Target) -> None:
         super().__init__(target)
-        self._sockets: set[Any] = set()
+        self._sockets: set[asyncio.Transport] = set()
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[tuple[Any, Any]]:
         client = httpx2.AsyncClient(
             # Uncompressed, so that the size limit counts what is held in memory.
             headers={**self.target.headers, "Accept-Encoding": "identity"},
-            verify=_tls_context(),
+            transport=Sockets(self.target.url),
             timeout=COURTESY_SECONDS,
-            limits=httpx2.Limits(
-                max_connections=None, max_keepalive_connections=64, keepalive_expiry=KEEP_ALIVE_SECONDS
-            ),
             event_hooks={"request": [self._on_request], "response": [self._on_response]},
         )
         transport = streamable_http_client(
@@ -50,12 +46,12 @@ class Endpoint(Link):
 
     def may_have_restarted(self) -> bool:
         """A server without sessions gives no sign of a restart, except that none of its sockets survives."""
-        return not any(map(_is_open, self._sockets))
+        return not any(map(is_open, self._sockets))
 
     async def _on_request(self, request: httpx2.Request) -> None:
         delivery = _delivery_of(request)
         if delivery:
-            request.extensions["trace"] = partial(_note_sending, delivery)
+            request.extensions[ON_SOCKET] = partial(_note_sending, delivery)
         elif request.method != "GET" and request.headers.get(MCP_METHOD_HEADER) != "subscriptions/listen":
             return
         # A request has its own deadline, and this only frees its socket afterwards. A stream of notices may be silent.
@@ -68,8 +64,8 @@ class Endpoint(Link):
             return
         delivery.status = response.status_code
         delivery.in_session = MCP_SESSION_ID in response.request.headers
-        if (socket := response.extensions["network_stream"]) not in self._sockets:
-            self._sockets = {socket, *filter(_is_open, self._sockets)}
+        if delivery.socket and delivery.socket not in self._sockets:
+            self._sockets = {delivery.socket, *(socket for socket in self._sockets if not socket.is_closing())}
         body = cast(httpx2.AsyncByteStream, response.stream)
         content_type = response.headers.get("content-type", "").lower()
         if content_type.startswith("text/event-stream"):
@@ -130,21 +126,8 @@ def _delivery_of(request: httpx2.Request) -> Delivery | None:
     return delivery if delivery.body == body else None
 
 
-async def _note_sending(delivery: Delivery, event: str, _: object) -> None:
-    if event.endswith("send_request_headers.started"):
-        if delivery.abandoned:
-            # Its caller may already have been told that it was not sent.
-            raise httpx2.WriteError("The request was abandoned before it was sent")
-        delivery.sent = True
-        delivery.status = None
-
-
-def _is_open(socket: Any) -> bool:
-    """An idle socket is readable once the server has closed it. A busy one may look closed, which is the safe side."""
-    return not socket.get_extra_info("is_readable")
-
-
-@cache
-def _tls_context() -> ssl.SSLContext:
-    """Shared, because loading certificates blocks the event loop."""
-    return httpx2.create_ssl_context()
+def _note_sending(delivery: Delivery, socket: asyncio.Transport) -> None:
+    if delivery.abandoned:
+        # Its caller may already have been told that it was not sent.
+        raise httpx2.WriteError("The request was abandoned before it was sent")
+    delivery.sent, delivery.socket, delivery.status = True, socket, None

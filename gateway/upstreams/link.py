@@ -20,6 +20,7 @@ class Delivery:
     sent: bool = False
     abandoned: bool = False
     body: bytes | None = None
+    socket: asyncio.Transport | None = None
     status: int | None = None
     in_session: bool = False
     unusable: str | None = None

@@ -1,0 +1,121 @@
+"""aiohttp as the SDK client's HTTP transport. The default one spends more time on a request than all the rest."""
+
+import asyncio
+import selectors
+import ssl
+import urllib.request
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Any
+
+import aiohttp
+import httpx2
+from aiohttp.connector import Connection
+from yarl import URL
+
+# Under the 5 s after which Node and uvicorn hang up: a call that crossed with that would have an unknown outcome.
+KEEP_ALIVE_SECONDS = 4.0
+# A request's extension: it is called with the socket just before anything is written, and can raise to prevent that.
+ON_SOCKET = "govsite.on_socket"
+_LONGEST_HEADER = 65536
+
+_on_socket: ContextVar[Callable[[asyncio.Transport], None] | None] = ContextVar(ON_SOCKET)
+
+
+class Sockets(httpx2.AsyncBaseTransport):
+    """It only moves bytes. Redirects, cookies and credentials stay with the httpx client."""
+
+    def __init__(self, url: str) -> None:
+        self._session = aiohttp.ClientSession(
+            connector=_Connector(limit=0, keepalive_timeout=KEEP_ALIVE_SECONDS, ssl=_tls_context()),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            auto_decompress=False,
+            proxy=_proxy_for(httpx2.URL(url)),
+            max_field_size=_LONGEST_HEADER,
+        )
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        seconds = request.extensions["timeout"]
+        token = _on_socket.set(request.extensions.get(ON_SOCKET))
+        try:
+            with _as_httpx_errors():
+                response = await self._session.request(
+                    request.method,
+                    URL(str(request.url), encoded=True).with_user(None),
+                    headers=request.headers.multi_items(),
+                    data=request.read() or None,
+                    allow_redirects=False,
+                    timeout=aiohttp.ClientTimeout(connect=seconds["connect"], sock_read=seconds["read"]),
+                )
+        finally:
+            _on_socket.reset(token)
+        return httpx2.Response(response.status, headers=response.raw_headers, stream=_Body(response))
+
+    async def aclose(self) -> None:
+        await self._session.close()
+
+
+class _Connector(aiohttp.TCPConnector):
+    async def connect(self, *args: Any, **options: Any) -> Connection:
+        connection = await super().connect(*args, **options)
+        if (on_socket := _on_socket.get()) and connection.transport:
+            try:
+                on_socket(connection.transport)
+            except BaseException:
+                connection.close()
+                raise
+        elif on_socket:
+            raise aiohttp.ServerDisconnectedError
+        return connection
+
+
+class _Body(httpx2.AsyncByteStream):
+    def __init__(self, response: aiohttp.ClientResponse) -> None:
+        self._response = response
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        with _as_httpx_errors():
+            while chunk := await self._response.content.readany():
+                yield chunk
+
+    async def aclose(self) -> None:
+        """The socket is kept for the next request only if the body was read to its end."""
+        self._response.close()
+
+
+def is_open(socket: asyncio.Transport) -> bool:
+    """An idle socket is readable once the server has closed it. A busy one may look closed, which is the safe side."""
+    if socket.is_closing() or (handle := socket.get_extra_info("socket")) is None or handle.fileno() < 0:
+        return False
+    with selectors.DefaultSelector() as selector:
+        selector.register(handle.fileno(), selectors.EVENT_READ)
+        return not selector.select(0)
+
+
+@contextmanager
+def _as_httpx_errors() -> Iterator[None]:
+    """The SDK survives only these. aiohttp's own messages can quote the URL, which may hold a secret."""
+    try:
+        yield
+    except aiohttp.ClientConnectorCertificateError as error:
+        raise httpx2.ConnectError(str(error.certificate_error)) from None
+    except aiohttp.ClientConnectorError as error:
+        raise httpx2.ConnectError(str(error.os_error)) from None
+    except TimeoutError:
+        raise httpx2.TimeoutException("it was silent for too long") from None
+    except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, ValueError) as error:
+        raise httpx2.TransportError(type(error).__name__) from None
+
+
+def _proxy_for(url: httpx2.URL) -> str | None:
+    """From HTTPS_PROXY and its kin. aiohttp would read them again, in a thread, for each request."""
+    proxies = {} if urllib.request.proxy_bypass(url.netloc.decode()) else urllib.request.getproxies()
+    return proxies.get(url.scheme) or proxies.get("all")
+
+
+@cache
+def _tls_context() -> ssl.SSLContext:
+    """Shared, because loading certificates blocks the event loop."""
+    return httpx2.create_ssl_context()

@@ -12,6 +12,7 @@ import aiohttp
 
 from evals.benchmarks.speed import echo
 from evals.benchmarks.speed.client import Client, Door, open_clients
+from evals.benchmarks.speed.echo import OLD
 from evals.benchmarks.speed.figures import Effort
 from evals.benchmarks.speed.load import Speed, interleave
 from evals.benchmarks.speed.processes import Command, bare_environment, free_port, serving
@@ -34,7 +35,7 @@ class Bench:
         started = serving(command, folder=folder, env=env, http=self.http, probe=probe)
         return await self.stack.enter_async_context(started)
 
-    async def clients(self, doors: Sequence[Door], revision: str = echo.OLD) -> list[Client]:
+    async def clients(self, doors: Sequence[Door], revision: str = OLD) -> list[Client]:
         return await open_clients(self.http, doors, revision)
 
     async def compare(self, subjects: Mapping[K, Sequence[Client]]) -> dict[K, Speed]:

@@ -47,8 +47,8 @@ async def measure(bench: Bench) -> list[Figure]:
 async def _offer(client: Client, *, calls: int, per_second: float) -> list[asyncio.Task[Answer]]:
     began, sent = time.monotonic(), []
     for number in range(calls):
-        due = began + number / per_second
-        await asyncio.sleep(max(due - time.monotonic(), 0))
+        if (early := began + number / per_second - time.monotonic()) > 0:
+            await asyncio.sleep(early)
         sent.append(asyncio.create_task(_attempt(client)))
     return sent
 

@@ -21,13 +21,15 @@ async def measure(bench: Bench) -> list[Figure]:
         FASTMCP: await rivals.fastmcp(bench),
         CONTEXTFORGE: await rivals.contextforge(bench),
     }
+    # A session for each caller, where a gateway keeps sessions, so that none waits for another's.
     subjects = {
-        (name, revision): await bench.clients([door], revision)
+        (name, revision): await bench.clients([door] * CALLERS, revision)
         for revision in (OLD, NEW)
         for name, door in doors.items()
     }
     many = await bench.compare(subjects)
-    one = await interleave(subjects, rounds=bench.effort.rounds, seconds=bench.effort.seconds / 2, callers=1)
+    alone = {subject: clients[:1] for subject, clients in subjects.items()}
+    one = await interleave(alone, rounds=bench.effort.rounds, seconds=bench.effort.seconds / 2, callers=1)
     direct = await one_round(await bench.clients([Door(url=f"{bench.echo}/mcp/1")]), CALLERS, bench.effort.seconds)
     site.calls_on_record()
     ceiling = Figure("With no gateway", direct.per_second, "{:,.0f} calls/s", detail="the most that this rig can show")

@@ -30,7 +30,9 @@ def bare_environment(folder: Path, **more: str) -> dict[str, str]:
 
 
 async def output_of(command: Command, **options: Any) -> str:
-    ended = await asyncio.to_thread(subprocess.run, command, input="", capture_output=True, text=True, **options)
+    ended = await asyncio.to_thread(
+        lambda: subprocess.run(command, input="", capture_output=True, text=True, **options)
+    )
     if ended.returncode:
         raise Broken(f"{' '.join(map(str, command[:4]))} failed: {ended.stderr[-2000:]}")
     return str(ended.stdout).strip()

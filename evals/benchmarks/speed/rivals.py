@@ -109,7 +109,7 @@ def _python_for_contextforge() -> str:
     return str(min(pyenv.glob("versions/3.1[23].*/bin/python"), default=">=3.12,<3.14"))
 
 
-async def _environment(requirement: str, interpreter: str) -> Path:
+async def _environment(requirement: str, interpreter: str) -> str:
     folder = user_cache_path("govsite-benchmarks") / requirement.replace("==", "-")
     python, receipt = folder / "bin/python", folder / "installed"
     wanted = " ".join((interpreter, requirement, *_SHARED))
@@ -121,4 +121,4 @@ async def _environment(requirement: str, interpreter: str) -> Path:
         await output_of([uv, "venv", "--no-project", "--clear", "--python", interpreter, folder])
         await output_of([uv, "pip", "install", "--compile-bytecode", "--python", python, requirement, *_SHARED])
         receipt.write_text(wanted)
-    return python
+    return str(python)

@@ -33,6 +33,8 @@ async def measure(bench: Bench) -> list[Figure]:
             for number, (client, approval) in enumerate(zip(clients, approvals, strict=True), 1)
         ]
         await asyncio.sleep(_SETTLE_SECONDS)
+        # This queues behind the arrival of all the others, which is not what is measured.
+        await clients[0].call(CHECK_APPROVAL["name"], {"id": approvals[0], "wait_seconds": 0.1})
         speeds = await bench.compare(subjects)
         for wait in waits:
             wait.cancel()

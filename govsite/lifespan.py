@@ -1,6 +1,7 @@
 """The gateway's life in a serving process, and the routes that lead straight to it."""
 
 import asyncio
+import gc
 import signal
 import threading
 import traceback
@@ -24,6 +25,7 @@ async def lifespan(scope: Scope, receive: Receive, send: Send) -> None:
         async with open_gateway() as gateway, (endpoint := Endpoint(gateway)).running():
             scope["state"].update(gateway=gateway, endpoint=endpoint)
             _on_stop_signal(gateway.pipeline.stop_waiting)
+            _calm_the_collector()
             await send({"type": "lifespan.startup.complete"})
             phase = "shutdown"
             await receive()
@@ -31,6 +33,12 @@ async def lifespan(scope: Scope, receive: Receive, send: Send) -> None:
         await send({"type": f"lifespan.{phase}.failed", "message": traceback.format_exc()})
     else:
         await send({"type": "lifespan.shutdown.complete"})
+
+
+def _calm_the_collector() -> None:
+    """By default it scans every few calls what is merely in flight, and now and then all that was ever imported."""
+    gc.freeze()
+    gc.set_threshold(20_000, 5, 10)
 
 
 def _on_stop_signal(callback: Callable[[], None]) -> None:

@@ -5,6 +5,8 @@ from gateway.admin.site import site
 urlpatterns = [
     path("admin/", site.urls),
     path("evals/", include("evals.web.urls")),
+    path("", include("gateway.oauth.urls")),
+    path("", include("gateway.signon.urls")),
     path("", include("gateway.web.urls")),
 ]
 handler500 = "govsite.faults.server_error"

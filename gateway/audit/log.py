@@ -12,6 +12,7 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from gateway.audit.chain import entry_hash, salted_digest
+from gateway.models.prepared import insert
 from gateway.models.sealing import seal
 from gateway.policy.values import Json, dump
 
@@ -22,8 +23,10 @@ INDEXED = ("agent", "run", "tool", "verdict", "approval", "action")
 # Plain SQL, because these four statements are on the path of every call and the ORM would double their cost.
 _READ_HEAD = "SELECT seq, hash, policy_version, policy_digest FROM gateway_loghead WHERE id = 1"
 _MOVE_HEAD = "UPDATE gateway_loghead SET seq = %s, hash = %s, policy_version = %s, policy_digest = %s WHERE id = 1"
-_ADD_ENTRY = f"INSERT INTO gateway_auditentry (seq, line, at, kind, {', '.join(INDEXED)}) VALUES (%s{', %s' * 9})"
-_ADD_PAYLOAD = "INSERT INTO gateway_payload (seq, salt, body, sealed) VALUES (%s, %s, %s, %s)"
+_ENTRIES = f"gateway_auditentry (seq, line, at, kind, {', '.join(INDEXED)})"
+_PAYLOADS = "gateway_payload (seq, salt, body, sealed)"
+# Larger payloads get a statement each, so that none grows past what the database takes.
+_SMALL_PAYLOAD = 65536
 
 
 class Kind(StrEnum):
@@ -64,6 +67,12 @@ def read_head(*, lock: bool = False) -> Head:
         return Head(*cursor.fetchone())
 
 
+def _salts() -> Iterator[str]:
+    """Drawn many at a time, since each draw gives up the GIL."""
+    while True:
+        yield from os.urandom(16 * 64).hex(" ", 16).split()
+
+
 class Log:
     """The log while one transaction holds its head. Entries are written as that transaction ends."""
 
@@ -74,6 +83,7 @@ class Log:
         self._stored_at = connection.ops.adapt_datetimefield_value(self.now)
         self._entries: list[tuple[Any, ...]] = []
         self._payloads: list[tuple[Any, ...]] = []
+        self._salts = _salts()
         self._held: dict[Hashable, tuple[Any, Callable[[Any], object] | None]] = {}
 
     @property
@@ -86,7 +96,7 @@ class Log:
         entry = {"seq": seq, "prev": self.head.hash, "at": self._at, "kind": kind}
         entry.update((name, value) for name, value in fields.items() if value is not None and value != "")
         if payload is not None:
-            salt, body = os.urandom(16).hex(), dump(payload)
+            salt, body = next(self._salts), dump(payload)
             entry["digest"] = salted_digest(salt, body)
             self._payloads.append((seq, salt, seal(payload) if sealed else body, sealed))
         line = dump(entry)
@@ -130,10 +140,10 @@ class Log:
         self.let_go()
         if not self._entries:
             return
+        insert(_ENTRIES, self._entries)
+        insert(_PAYLOADS, [row for row in self._payloads if len(row[2]) <= _SMALL_PAYLOAD])
+        insert(_PAYLOADS, [row for row in self._payloads if len(row[2]) > _SMALL_PAYLOAD], at_once=1)
         with connection.cursor() as cursor:
-            cursor.executemany(_ADD_ENTRY, self._entries)
-            if self._payloads:
-                cursor.executemany(_ADD_PAYLOAD, self._payloads)
             head = self.head
             cursor.execute(_MOVE_HEAD, (head.seq, head.hash, head.policy_version, head.policy_digest))
 

@@ -13,12 +13,13 @@ from starlette.types import Message, Receive, Scope, Send
 
 from gateway.audit.writer import LogUnavailable
 from gateway.mcp.cancellations import Cancellations
-from gateway.mcp.exchange import Refusal, read_exchange
-from gateway.mcp.handlers import VISIT, Visit, build_server, current_visit, key_refusal
+from gateway.mcp.exchange import Exchange, Refusal, read_exchange
+from gateway.mcp.handlers import VISIT, Visit, build_server, current_visit, key_refusal, overload_refusal
 from gateway.mcp.plain_calls import answer_plain_call
 from gateway.mcp.shelves import serve_shelves
 from gateway.policy.values import Json
 from gateway.runtime.gateway import Gateway
+from gateway.runtime.pipeline import Overloaded
 from gateway.runtime.policies import PolicyTampered
 from gateway.runtime.principals import Principal
 
@@ -50,7 +51,7 @@ class Endpoint:
         try:
             visit = await self._admit(request)
         except Refusal as refusal:
-            await _response(refusal)(scope, receive, send)
+            await _response(refusal, refusal.request_id)(scope, receive, send)
         except ClientDisconnect:
             await Response(status_code=400)(scope, receive, send)
         else:
@@ -66,6 +67,8 @@ class Endpoint:
             await self._authenticate(request)
             raise Refusal(405, "This endpoint is stateless, and takes only POST.", Allow="POST")
         exchange = await read_exchange(request)
+        if exchange.is_call:
+            self._check_room(exchange)
         if not exchange.is_call or exchange.wants_progress:
             principal = await self._authenticate(request)
         cancelled: asyncio.Future[None] = asyncio.get_running_loop().create_future()
@@ -81,6 +84,13 @@ class Endpoint:
             gone=gone,
             cancelled=cancelled,
         )
+
+    def _check_room(self, exchange: Exchange) -> None:
+        """The pipeline checks again. Here a refusal costs a third as much."""
+        try:
+            self._gateway.pipeline.check_room()
+        except Overloaded as error:
+            raise overload_refusal(error, exchange.id) from None
 
     async def _authenticate(self, request: Request, *, for_call: bool = False) -> Principal:
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")

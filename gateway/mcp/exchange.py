@@ -14,6 +14,8 @@ from gateway.policy.values import Json, JsonObject, dump, flaw
 class Refusal(Exception):
     """An answer at the level of HTTP, with a JSON-RPC error as its body."""
 
+    request_id: Json = None
+
     def __init__(self, status: int, message: str, *, code: int = INVALID_REQUEST, **headers: str) -> None:
         super().__init__(message)
         self.status, self.code = status, code

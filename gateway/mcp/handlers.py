@@ -15,7 +15,7 @@ from mcp_types import INTERNAL_ERROR, INVALID_PARAMS, CallToolRequestParams, Pag
 from gateway.mcp.exchange import Exchange, Refusal
 from gateway.policy.decisions import Reason
 from gateway.policy.surface import is_listed
-from gateway.policy.values import JsonObject
+from gateway.policy.values import Json, JsonObject
 from gateway.runtime.entries import storable_name
 from gateway.runtime.gateway import Gateway
 from gateway.runtime.pipeline import Overloaded
@@ -73,6 +73,12 @@ def key_refusal(*, presented: bool = True) -> Refusal:
     return Refusal(401, message, WWW_Authenticate=challenge)
 
 
+def overload_refusal(error: Overloaded, request_id: Json) -> Refusal:
+    refusal = Refusal(503, str(error), code=INTERNAL_ERROR, Retry_After="1")
+    refusal.request_id = request_id
+    return refusal
+
+
 async def _list_tools(context: Context, params: PaginatedRequestParams) -> JsonObject:
     visit = visit_of(context)
     return {"tools": visit.gateway.tools(visit.principal), "resultType": "complete", **PRIVATE}
@@ -109,7 +115,7 @@ async def reply_of(visit: Visit, call: Awaitable[Reply]) -> Reply:
     try:
         reply = await call
     except Overloaded as error:
-        visit.refusal = Refusal(503, str(error), code=INTERNAL_ERROR, Retry_After="1")
+        visit.refusal = overload_refusal(error, visit.exchange.id)
     else:
         if reply is not KEY_REFUSED:
             return reply

@@ -1,3 +1,4 @@
+from gateway.models import consents, notifications, server_tokens, sign_on  # noqa: F401
 from gateway.models.approvals import Action, Approval, Vote
 from gateway.models.audit import AuditEntry, LogHead, Payload, PolicyVersion
 from gateway.models.credentials import Agent, CallRate, Key, Pause

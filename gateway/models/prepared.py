@@ -1,7 +1,9 @@
 """Queries on the path of every call. The ORM takes ten times as long to build one as the database takes to run it."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from functools import cached_property
+from itertools import chain
 from typing import Any, Generic, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections, models
@@ -39,3 +41,14 @@ class Select(Generic[M]):
             for index, column in enumerate(columns)
             for convert in connection.ops.get_db_converters(column) + column.get_db_converters(connection)
         ]
+
+
+def insert(into: str, rows: Sequence[Sequence[object]], *, at_once: int = 64) -> None:
+    """`into` is a table and its columns. Unlike `executemany`, it does not wait for the GIL again after each row."""
+    if not rows:
+        return
+    places = f"({', '.join(['%s'] * len(rows[0]))})"
+    with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
+        for start in range(0, len(rows), at_once):
+            some = rows[start : start + at_once]
+            cursor.execute(f"INSERT INTO {into} VALUES {', '.join([places] * len(some))}", [*chain(*some)])

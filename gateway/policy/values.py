@@ -9,17 +9,18 @@ from typing import Any
 Json = Any
 JsonObject = dict[str, Any]
 
+_COMPACT = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+_SORTED = json.JSONEncoder(allow_nan=False, sort_keys=True, separators=(",", ":"))
+
 
 def dump(value: Json) -> str:
     """Compact JSON that keeps the order of keys."""
-    return json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+    return _COMPACT.encode(value)
 
 
 def digest(value: Json) -> str:
     """SHA-256 in hex, whatever the order of keys. Unlike RFC 8785, it takes 64-bit integers."""
-    return hashlib.sha256(
-        json.dumps(value, allow_nan=False, sort_keys=True, separators=(",", ":")).encode()
-    ).hexdigest()
+    return hashlib.sha256(_SORTED.encode(value).encode()).hexdigest()
 
 
 def strings(value: Json) -> Iterator[str]:
@@ -53,5 +54,7 @@ def flaw(value: object, *, depth: int) -> str | None:
         return "it is nested deeper than GOVSITE_MAX_JSON_DEPTH allows"
     if isinstance(value, dict) and not all(isinstance(key, str) for key in value):
         return "an object has a key that is not a string"
-    members = [*value, *value.values()] if isinstance(value, dict) else value
-    return next(filter(None, (flaw(member, depth=depth - 1) for member in members)), None)
+    for member in [*value, *value.values()] if isinstance(value, dict) else value:
+        if not (type(member) is str and member.isascii()) and (fault := flaw(member, depth=depth - 1)):
+            return fault
+    return None

@@ -7,16 +7,14 @@ from django.db import connection
 
 from gateway import models
 from gateway.audit.log import Log
-from gateway.models.prepared import Select
+from gateway.models.prepared import Select, insert
 from gateway.policy.amounts import EXACT, format_amount
 from gateway.policy.decisions import Charge
 
 _LONGEST_SUBJECT = 200
 _LAST = Select(models.Charge, "account = %s ORDER BY at DESC, id DESC LIMIT 1")
 _LAST_UNTIL = Select(models.Charge, "account = %s AND at <= %s ORDER BY at DESC, id DESC LIMIT 1")
-_ADD = (
-    "INSERT INTO gateway_charge (account, budget, subject, at, amount, total, seq) VALUES (%s, %s, %s, %s, %s, %s, %s)"
-)
+_CHARGES = "gateway_charge (account, budget, subject, at, amount, total, seq)"
 
 
 class Ledger:
@@ -45,10 +43,8 @@ class Ledger:
         self._unwritten.append((charge.account, charge.budget, subject, stored_at, *amounts, seq))
 
     def write(self) -> None:
-        if self._unwritten:
-            with connection.cursor() as cursor:
-                cursor.executemany(_ADD, self._unwritten)
-            self._unwritten = []
+        insert(_CHARGES, self._unwritten)
+        self._unwritten = []
 
     def _latest(self, account: str) -> tuple[datetime | None, Decimal]:
         if account not in self._last:

@@ -53,11 +53,14 @@ class Pipeline:
             if request.gone and await request.gone():
                 # Nobody will hear the answer, so the outcome must be left for a later call to collect.
                 request = replace(request, unheard=True)
-        if self._courier.load >= settings.GOVSITE_MAX_CALLS_IN_FLIGHT:
-            raise Overloaded("The gateway has too many calls in flight (GOVSITE_MAX_CALLS_IN_FLIGHT). Try again.")
+        self.check_room()
         reply: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
         self._courier.spawn(self._conduct(request, deadline_of(request), reply))
         return await reply
+
+    def check_room(self) -> None:
+        if self._courier.load >= settings.GOVSITE_MAX_CALLS_IN_FLIGHT:
+            raise Overloaded("The gateway has too many calls in flight (GOVSITE_MAX_CALLS_IN_FLIGHT). Try again.")
 
     def stop_waiting(self) -> None:
         self._may_wait = False

@@ -22,6 +22,7 @@ from mcp_types import CLIENT_CAPABILITIES_META_KEY, CLIENT_INFO_META_KEY, PROTOC
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from gateway.policy.values import JsonObject
+from gateway.upstreams import shortcut
 from gateway.upstreams.child import Child
 from gateway.upstreams.diagnosis import about, diagnose
 from gateway.upstreams.endpoint import Endpoint
@@ -54,14 +55,17 @@ class Connection:
         """Send once. The SDK's typed methods would reject a whole list for one bad tool, and reshape results."""
         if self.link.ended.is_set():
             raise Disconnected(about(self.target, self.link.reason()))
-        options: CallOptions = {"headers": {**self._headers(method, params), **(headers or {})}}
+        headers, params = {**self._headers(method, params), **(headers or {})}, self._enveloped(params)
+        options: CallOptions = {"headers": headers}
         if progress:
             options["on_progress"] = progress  # type: ignore[typeddict-item]
         delivery = Delivery()
         token = current_delivery.set(delivery)
         try:
             async with asyncio.timeout(self.target.timeout):
-                return await self.dispatcher.send_raw_request(method, self._enveloped(params), options)
+                if shortcut.fits(self.link, method) and not progress:
+                    return await shortcut.call_directly(self.link, self.dispatcher, params, headers, delivery)
+                return await self.dispatcher.send_raw_request(method, params, options)
         except Exception as error:
             fault = diagnose(error, delivery, self.link)
         finally:

@@ -1,37 +1,43 @@
 """A server reached over Streamable HTTP. The SDK speaks the transport, and follows no redirect to another origin."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, closing, suppress
 from functools import partial
 from typing import Any, cast
 
+import aiohttp
 import anyio
 import httpx2
 from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
-from mcp.shared.inbound import MCP_METHOD_HEADER
+from mcp.shared.inbound import MCP_METHOD_HEADER, MCP_NAME_HEADER
 
 from gateway.upstreams.link import Delivery, Link, current_delivery
-from gateway.upstreams.sockets import ON_SOCKET, Sockets, is_open
+from gateway.upstreams.sockets import ANSWER, ON_SOCKET, Sockets, address_of, as_httpx_errors, for_httpx, is_open
 from gateway.upstreams.target import Target
 
 CONNECT_SECONDS = 5.0
 # For messages that nobody waits for. The SDK sends nothing else until each is accepted.
 COURTESY_SECONDS = 2.0
 STREAM_END_SECONDS = 0.1
+_CONNECTING = aiohttp.ClientTimeout(connect=CONNECT_SECONDS)
 
 
 class Endpoint(Link):
     def __init__(self, target: Target) -> None:
         super().__init__(target)
         self._sockets: set[asyncio.Transport] = set()
+        # Those of the last request that the SDK made, with its session and credentials.
+        self._headers: dict[str, str] = {}
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[tuple[Any, Any]]:
-        client = httpx2.AsyncClient(
+        self._url = address_of(httpx2.URL(self.target.url))
+        self._transport = Sockets(self.target.url)
+        self._client = client = httpx2.AsyncClient(
             # Uncompressed, so that the size limit counts what is held in memory.
             headers={**self.target.headers, "Accept-Encoding": "identity"},
-            transport=Sockets(self.target.url),
+            transport=self._transport,
             timeout=COURTESY_SECONDS,
             event_hooks={"request": [self._on_request], "response": [self._on_response]},
         )
@@ -44,6 +50,29 @@ class Endpoint(Link):
         async with client, transport as streams:
             yield streams
 
+    @property
+    def can_post(self) -> bool:
+        """Only the SDK's client keeps cookies."""
+        return bool(self._headers) and not self._client.cookies
+
+    async def post(self, body: bytes, headers: Mapping[str, str], delivery: Delivery) -> bytes | httpx2.Response:
+        """The body of a plain JSON response, or else the response, unread."""
+        merged = self._headers | {name.lower(): value for name, value in headers.items()}
+        noting = partial(_note_sending, delivery)
+        response = await self._transport.send("POST", self._url, merged, body, _CONNECTING, noting)
+        self._note_response(delivery, response.status, MCP_SESSION_ID in merged)
+        plain = response.status == 200 and response.headers.get("content-type", "").startswith("application/json")
+        if not plain or "set-cookie" in response.headers or "content-encoding" in response.headers:
+            return for_httpx(response)
+        answer = bytearray()
+        with closing(response), as_httpx_errors():
+            while chunk := await response.content.readany():
+                answer += chunk
+                if len(answer) > self._max_message_bytes:
+                    delivery.unusable = self.too_large
+                    raise httpx2.ReadError(self.too_large)
+        return bytes(answer)
+
     def may_have_restarted(self) -> bool:
         """A server without sessions gives no sign of a restart, except that none of its sockets survives."""
         return not any(map(is_open, self._sockets))
@@ -52,6 +81,8 @@ class Endpoint(Link):
         delivery = _delivery_of(request)
         if delivery:
             request.extensions[ON_SOCKET] = partial(_note_sending, delivery)
+            request.extensions[ANSWER], delivery.answer = delivery.answer, None
+            self._headers = {name: value for name, value in request.headers.items() if _is_lasting(name)}
         elif request.method != "GET" and request.headers.get(MCP_METHOD_HEADER) != "subscriptions/listen":
             return
         # A request has its own deadline, and this only frees its socket afterwards. A stream of notices may be silent.
@@ -62,10 +93,7 @@ class Endpoint(Link):
         delivery = _delivery_of(response.request)
         if delivery is None:
             return
-        delivery.status = response.status_code
-        delivery.in_session = MCP_SESSION_ID in response.request.headers
-        if delivery.socket and delivery.socket not in self._sockets:
-            self._sockets = {delivery.socket, *(socket for socket in self._sockets if not socket.is_closing())}
+        self._note_response(delivery, response.status_code, MCP_SESSION_ID in response.request.headers)
         body = cast(httpx2.AsyncByteStream, response.stream)
         content_type = response.headers.get("content-type", "").lower()
         if content_type.startswith("text/event-stream"):
@@ -74,6 +102,11 @@ class Endpoint(Link):
         if response.is_success and not content_type.startswith("application/json"):
             delivery.unusable = "sent a reply that is neither JSON nor an event stream"
         response.stream = _LimitedBody(body, self._max_message_bytes, delivery, self.too_large)
+
+    def _note_response(self, delivery: Delivery, status: int, in_session: bool) -> None:
+        delivery.status, delivery.in_session = status, in_session
+        if delivery.socket and delivery.socket not in self._sockets:
+            self._sockets = {delivery.socket, *(socket for socket in self._sockets if not socket.is_closing())}
 
 
 class _LimitedBody(httpx2.AsyncByteStream):
@@ -113,6 +146,11 @@ class _EventStream(httpx2.AsyncByteStream):
                     pass
         finally:
             await self._body.aclose()
+
+
+def _is_lasting(header: str) -> bool:
+    """Not about one request alone."""
+    return header not in ("content-length", MCP_METHOD_HEADER, MCP_NAME_HEADER) and not header.startswith("mcp-param-")
 
 
 def _delivery_of(request: httpx2.Request) -> Delivery | None:

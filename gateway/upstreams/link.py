@@ -7,6 +7,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
+import httpx2
+
 from gateway.upstreams.target import Target
 
 # Room for the JSON-RPC envelope around a result of the largest size.
@@ -21,6 +23,8 @@ class Delivery:
     abandoned: bool = False
     body: bytes | None = None
     socket: asyncio.Transport | None = None
+    # The response to a request that was posted without the SDK, until the SDK takes it as its own.
+    answer: httpx2.Response | None = None
     status: int | None = None
     in_session: bool = False
     unusable: str | None = None

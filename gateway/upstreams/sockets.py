@@ -9,17 +9,23 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from typing import Any
+from weakref import WeakSet
 
 import aiohttp
 import httpx2
 from aiohttp.connector import Connection
+from aiohttp.typedefs import LooseHeaders
 from yarl import URL
 
 # Under the 5 s after which Node and uvicorn hang up: a call that crossed with that would have an unknown outcome.
 KEEP_ALIVE_SECONDS = 4.0
 # A request's extension: it is called with the socket just before anything is written, and can raise to prevent that.
 ON_SOCKET = "govsite.on_socket"
+# Another: the response to give, with nothing sent.
+ANSWER = "govsite.answer"
 _LONGEST_HEADER = 65536
+# Unlike the default, these need no descriptor of their own.
+_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 _on_socket: ContextVar[Callable[[asyncio.Transport], None] | None] = ContextVar(ON_SOCKET)
 
@@ -37,29 +43,54 @@ class Sockets(httpx2.AsyncBaseTransport):
         )
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        answer: httpx2.Response | None = request.extensions.get(ANSWER)
+        if answer:
+            return answer
         seconds = request.extensions["timeout"]
-        token = _on_socket.set(request.extensions.get(ON_SOCKET))
+        response = await self.send(
+            request.method,
+            address_of(request.url),
+            request.headers.multi_items(),
+            request.read(),
+            aiohttp.ClientTimeout(connect=seconds["connect"], sock_read=seconds["read"]),
+            request.extensions.get(ON_SOCKET),
+        )
+        return for_httpx(response)
+
+    async def send(
+        self,
+        method: str,
+        url: URL,
+        headers: LooseHeaders,
+        body: bytes,
+        timeout: aiohttp.ClientTimeout,
+        on_socket: Callable[[asyncio.Transport], None] | None,
+    ) -> aiohttp.ClientResponse:
+        token = _on_socket.set(on_socket)
         try:
-            with _as_httpx_errors():
-                response = await self._session.request(
-                    request.method,
-                    URL(str(request.url), encoded=True).with_user(None),
-                    headers=request.headers.multi_items(),
-                    data=request.read() or None,
-                    allow_redirects=False,
-                    timeout=aiohttp.ClientTimeout(connect=seconds["connect"], sock_read=seconds["read"]),
+            with as_httpx_errors():
+                return await self._session.request(
+                    method, url, headers=headers, data=body or None, allow_redirects=False, timeout=timeout
                 )
         finally:
             _on_socket.reset(token)
-        return httpx2.Response(response.status, headers=response.raw_headers, stream=_Body(response))
 
     async def aclose(self) -> None:
         await self._session.close()
 
 
 class _Connector(aiohttp.TCPConnector):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._used: WeakSet[Any] = WeakSet()
+
     async def connect(self, *args: Any, **options: Any) -> Connection:
         connection = await super().connect(*args, **options)
+        # The event loop may not have noticed yet that the server has hung up. Writing would leave the outcome unknown.
+        while connection.protocol in self._used and not (connection.transport and is_open(connection.transport)):
+            connection.close()
+            connection = await super().connect(*args, **options)
+        self._used.add(connection.protocol)
         if (on_socket := _on_socket.get()) and connection.transport:
             try:
                 on_socket(connection.transport)
@@ -76,7 +107,7 @@ class _Body(httpx2.AsyncByteStream):
         self._response = response
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        with _as_httpx_errors():
+        with as_httpx_errors():
             while chunk := await self._response.content.readany():
                 yield chunk
 
@@ -85,17 +116,28 @@ class _Body(httpx2.AsyncByteStream):
         self._response.close()
 
 
+def address_of(url: httpx2.URL) -> URL:
+    """Without its user and password, which httpx has made into a header."""
+    if url.scheme not in ("http", "https"):
+        raise httpx2.UnsupportedProtocol("its URL must start with http:// or https://")
+    return URL(str(url), encoded=True).with_user(None)
+
+
+def for_httpx(response: aiohttp.ClientResponse) -> httpx2.Response:
+    return httpx2.Response(response.status, headers=response.raw_headers, stream=_Body(response))
+
+
 def is_open(socket: asyncio.Transport) -> bool:
     """An idle socket is readable once the server has closed it. A busy one may look closed, which is the safe side."""
     if socket.is_closing() or (handle := socket.get_extra_info("socket")) is None or handle.fileno() < 0:
         return False
-    with selectors.DefaultSelector() as selector:
+    with _Selector() as selector:
         selector.register(handle.fileno(), selectors.EVENT_READ)
         return not selector.select(0)
 
 
 @contextmanager
-def _as_httpx_errors() -> Iterator[None]:
+def as_httpx_errors() -> Iterator[None]:
     """The SDK survives only these. aiohttp's own messages can quote the URL, which may hold a secret."""
     try:
         yield

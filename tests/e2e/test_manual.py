@@ -12,10 +12,10 @@ def read(path):
     return path.read_text(encoding="utf-8")
 
 
-def test_the_settings_page_names_exactly_the_variables_that_are_read():
-    sources = [*CHECKOUT.glob("govsite/*.py"), *CHECKOUT.glob("gateway/**/*.py")]
+def test_the_manual_names_exactly_the_variables_that_are_read():
+    sources = [*CHECKOUT.glob("govsite/**/*.py"), *CHECKOUT.glob("gateway/**/*.py")]
     used = {name for path in sources for name in re.findall(r'environ[\w.]*\(\s*"(GOVSITE_\w+)"', read(path))}
-    assert used == set(re.findall(r"^\| `(GOVSITE_(?!TEST_)\w+)`", read(CHECKOUT / "docs/settings.md"), re.MULTILINE))
+    assert used == set(re.findall(r"^\| `(GOVSITE_(?!TEST_)\w+)`", "".join(map(read, PAGES)), re.MULTILINE))
 
 
 def test_ci_runs_the_readmes_test_command():

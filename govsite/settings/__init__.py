@@ -10,6 +10,9 @@ from django.http.request import split_domain_port
 
 from gateway.policy.credentials import FORBIDDEN_SCOPES
 from govsite import environment, home
+from govsite.settings.notifications import *  # noqa: F403
+from govsite.settings.oauth import *  # noqa: F403
+from govsite.settings.operations import *  # noqa: F403
 
 django_stubs_ext.monkeypatch()
 
@@ -89,6 +92,7 @@ INSTALLED_APPS = [
     "csp",
     "django_filters",
     "django_htmx",
+    "oauth2_provider",
     "template_partials",
 ]
 MIDDLEWARE = [
@@ -109,7 +113,7 @@ ROOT_URLCONF = "govsite.urls"
 ASGI_APPLICATION = "govsite.asgi.application"
 
 # A wheel carries the templates and static files inside the package. A checkout has them beside it.
-_package = Path(__file__).resolve().parent
+_package = Path(__file__).resolve().parents[1]
 _assets = _package if (_package / "templates").is_dir() else _package.parent
 TEMPLATES = [
     {
@@ -158,22 +162,3 @@ AXES_VERBOSE = False
 
 TIME_ZONE = "UTC"
 USE_I18N = False
-
-LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
-    "handlers": {
-        "stderr": {"class": "logging.StreamHandler", "formatter": "plain"},
-        "nowhere": {"class": "logging.NullHandler"},
-    },
-    "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {
-        "django": {"level": "ERROR"},
-        # These quote URLs and servers' replies, which can hold secrets. The gateway reports their faults, redacted.
-        **{
-            name: {"handlers": ["nowhere"], "propagate": False}
-            for name in ("httpx2", "httpcore2", "client", "mcp.client", "mcp.shared")
-        },
-    },
-}

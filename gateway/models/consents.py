@@ -1,0 +1,1 @@
+"""What people have let OAuth clients do."""

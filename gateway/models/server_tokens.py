@@ -1,0 +1,1 @@
+"""The tokens that servers have issued to the gateway."""

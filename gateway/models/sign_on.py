@@ -1,0 +1,1 @@
+"""What single sign-on keeps about people."""

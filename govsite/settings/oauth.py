@@ -1,0 +1,1 @@
+"""Settings of OAuth for MCP clients."""

@@ -21,7 +21,7 @@ class Select(Generic[M]):
         columns = ", ".join(f'"{field.column}"' for field in self._fields)
         self._sql = f"SELECT {columns} FROM {model._meta.db_table} WHERE {clauses}"
 
-    def __call__(self, *parameters: object) -> list[M]:
+    def __call__(self, *parameters: Any) -> list[M]:
         connection = connections[DEFAULT_DB_ALIAS]
         stored = [connection.ops.adapt_datetimefield_value(p) if isinstance(p, datetime) else p for p in parameters]
         with connection.cursor() as cursor:
@@ -43,7 +43,7 @@ class Select(Generic[M]):
         ]
 
 
-def insert(into: str, rows: Sequence[Sequence[object]], *, at_once: int = 64) -> None:
+def insert(into: str, rows: Sequence[Sequence[Any]], *, at_once: int = 64) -> None:
     """`into` is a table and its columns. Unlike `executemany`, it does not wait for the GIL again after each row."""
     if not rows:
         return

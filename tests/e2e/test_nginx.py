@@ -1,0 +1,108 @@
+"""The manual's nginx configuration, with only its paths, ports and host name changed."""
+
+import os
+import re
+import socket
+import ssl
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import httpx2
+from playwright.sync_api import expect
+
+from tests.rig.programs import CHECKOUT, output_of, program
+from tests.rig.serving import eventually, free_port
+from tests.rig.site import PASSWORD
+
+# Chromium takes any name under .localhost for loopback, and the gateway does not know it unless told.
+HOST = "govsite.localhost"
+
+
+def documented(changes):
+    [config] = re.findall(r"```nginx\n(.*?)```", (CHECKOUT / "docs/deployment.md").read_text(), re.DOTALL)
+    for old, new in changes.items():
+        assert old in config
+        config = config.replace(old, str(new))
+    return config
+
+
+@contextmanager
+def nginx(folder, port, gateway):
+    path = program("nginx", "/usr/sbin/nginx")
+    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", folder / "key.pem"]
+    name = ["-subj", f"/CN={HOST}", "-addext", f"subjectAltName=DNS:{HOST},IP:127.0.0.1"]
+    output_of(program("openssl"), "req", "-x509", *key, *name, "-out", folder / "fullchain.pem")
+    server = documented(
+        {
+            "listen 443": f"listen 127.0.0.1:{port}",
+            "govsite.example.com": HOST,
+            "/etc/ssl/govsite": folder,
+            "/var/log/nginx": folder,
+            "http://127.0.0.1:8000": gateway,
+        }
+    )
+    kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    scratch = "".join(f"{kind}_temp_path {folder}/{kind};" for kind in kinds)
+    # Root's workers would otherwise become a user who cannot enter the folder.
+    user = "user root;" if os.geteuid() == 0 else ""
+    config = folder / "nginx.conf"
+    config.write_text(f"{user} daemon off; pid {folder}/pid; events {{}} http {{ access_log off; {scratch} {server} }}")
+    with subprocess.Popen([path, "-e", "stderr", "-c", config]) as process:
+        try:
+            eventually(lambda: process.poll() is not None or listens(port))
+            assert process.poll() is None
+            yield ssl.create_default_context(cafile=folder / "fullchain.pem")
+        finally:
+            process.terminate()
+
+
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def test_login_live_pages_and_the_longest_wait_work_through_nginx_over_tls(site, open_page):
+    port = free_port()
+    public = f"https://{HOST}:{port}"
+    site.apply()
+    site.user("approver-1", "approvers")
+    gateway = site.spawn(env={"GOVSITE_PUBLIC_URL": public})
+    agent = site.caller("writer", url=f"https://127.0.0.1:{port}")
+    headers = {**agent.http.headers, "host": f"{HOST}:{port}"}
+    with (
+        nginx(site.folder, port, gateway.url) as trusted,
+        httpx2.Client(headers=headers, verify=trusted, timeout=60, trust_env=False) as agent.http,
+        ThreadPoolExecutor() as meanwhile,
+    ):
+        ignored = agent.call("put", key="a", value="nobody decides this")
+        assert ignored.decision["url"].startswith(public)
+        began = time.monotonic()
+        longest = meanwhile.submit(agent.wait, ignored.approval, 45)
+
+        refusal = agent.http.post(agent.url, headers={"authorization": "Bearer wrong"})
+        assert f'resource_metadata="{public}/' in refusal.headers["www-authenticate"]
+        assert agent.call("echo", text="x" * 2_000_000).verdict == "allow"
+
+        page = open_page(None, "/approvals/", url=public, ignore_https_errors=True)
+        sockets = []
+        page.on("websocket", sockets.append)
+        page.get_by_label("Username").fill("approver-1")
+        page.get_by_label("Password").fill(PASSWORD)
+        page.get_by_role("button", name="Log in").click()
+        expect(page.locator("#connection")).to_have_text("Live", timeout=15_000)
+        assert all(cookie["secure"] for cookie in page.context.cookies())
+
+        assert longest.result().decision["state"] == "waiting"
+        assert time.monotonic() - began >= 45
+
+        asked = agent.call("put", key="b", value="approved")
+        outcome = meanwhile.submit(agent.wait, asked.approval, 45)
+        expect(page).to_have_title(re.compile(r"^\(2\)"), timeout=15_000)
+        assert [each.url for each in sockets] == [f"wss://{HOST}:{port}/ws/changes/"]
+        page.goto(asked.decision["url"])
+        page.get_by_role("button", name="Approve", exact=True).click()
+        assert outcome.result().decision["state"] == "done"
+        page.close()
+    assert [call["arguments"]["key"] for call in site.received() if call["tool"] == "put"] == ["b"]

@@ -15,6 +15,7 @@ from starlette.types import Receive, Scope, Send
 from gateway.audit.log import read_head
 from gateway.audit.writer import LogUnavailable
 from gateway.mcp.endpoint import Endpoint
+from gateway.notifications.notifier import notifying
 from gateway.runtime.gateway import open_gateway
 
 
@@ -22,7 +23,7 @@ async def lifespan(scope: Scope, receive: Receive, send: Send) -> None:
     phase = "startup"
     await receive()
     try:
-        async with open_gateway() as gateway, (endpoint := Endpoint(gateway)).running():
+        async with open_gateway() as gateway, (endpoint := Endpoint(gateway)).running(), notifying(gateway.tail):
             scope["state"].update(gateway=gateway, endpoint=endpoint)
             _on_stop_signal(gateway.pipeline.stop_waiting)
             _calm_the_collector()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from datetime import datetime
 
-from gateway.audit import keyring
+from gateway.audit import alarms, keyring
 from gateway.audit.chain import GENESIS, Verification, verify_chain
 from gateway.audit.keyring import CannotSign, Keyring
 from gateway.audit.log import Kind, locked_log, read_head
@@ -12,6 +12,7 @@ from gateway.audit.merkle import Tree
 from gateway.audit.notes import TreeHead, Unreadable, Untrusted, claim_of, open_checkpoint
 from gateway.audit.stored import head_fault, lines, verify_log
 from gateway.models import Checkpoint
+from gateway.models.notifications import Alarm
 
 _AFRESH = "`govsite audit key --rotate --new-origin` starts a new series of checkpoints."
 
@@ -35,6 +36,16 @@ def current_keys() -> Keyring:
 
 def make() -> Checkpoint:
     """A checkpoint of the whole log: the last one, if nothing has changed. The log is not locked while it is hashed."""
+    try:
+        checkpoint = _make()
+    except CannotSign:
+        alarms.record(Alarm.Check.CHECKPOINT, passed=False)
+        raise
+    alarms.record(Alarm.Check.CHECKPOINT, passed=True)
+    return checkpoint
+
+
+def _make() -> Checkpoint:
     while True:
         # In this order, each is at least as new as the one before it.
         signed, previous, keys = keyring.last_signed(), latest(), current_keys()
@@ -71,6 +82,12 @@ def verify_installation(
 
     It returns those that can be trusted too. Whoever rewrites the database can put a checkpoint of their own in it.
     """
+    result, trusted = _verify(given, progress)
+    alarms.record(Alarm.Check.VERIFY, passed=bool(result))
+    return result, trusted
+
+
+def _verify(given: Collection[TreeHead], progress: Callable[[int], None] | None) -> tuple[Verification, list[TreeHead]]:
     try:
         trusted, newest = [*given, *keyring.last_signed()], latest()
         against = [*trusted, claim_of(newest.note)] if newest else trusted

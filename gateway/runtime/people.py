@@ -40,9 +40,17 @@ def check_new_name(name: str) -> None:
         )
 
 
-def add_person(name: str, password: str, *, actor: str, groups: Collection[str] = (), admin: bool = False) -> User:
+def check_email(email: str) -> None:
+    with _refusing(f"{email!r} cannot be an email address."):
+        User(email=email).clean_fields(exclude=["username", "password"])
+
+
+def add_person(
+    name: str, password: str, *, actor: str, groups: Collection[str] = (), admin: bool = False, email: str = ""
+) -> User:
     """An admin edits the registry. Only membership of a tool's group makes someone its approver."""
-    user = User(username=User.normalize_username(name), is_staff=admin, is_superuser=admin)
+    check_email(email)
+    user = User(username=User.normalize_username(name), email=email, is_staff=admin, is_superuser=admin)
     _set_password(user, password)
     with governed_change(actor, f"Add user {user.username}"), acting_as(lambda: actor):
         check_new_name(name)

@@ -13,6 +13,8 @@ from gateway.audit import checkpoints
 from gateway.audit.log import Kind, read_head
 from gateway.audit.stored import as_found, head_fault
 from gateway.models import Approval, AuditEntry, Server
+from gateway.notifications import outbox
+from gateway.notifications.configured import channels
 from gateway.policy.compiled import Policy
 from gateway.policy.credentials import Mode
 from gateway.web.activity import activity
@@ -47,6 +49,8 @@ def overview(request: HttpRequest, viewer: Viewer) -> HttpResponse:
             "checkpoint": checkpoints.latest(),
             "head_fault": head_fault(head),
         }
+    if viewer.admin and (among := channels()):
+        context["failing_channels"] = outbox.failing([channel.name for channel in among])
     if viewer.auditor:
         context["latest"] = [summary_of(entry) for entry in as_found(AuditEntry.objects.all()[:MOST_LISTED])]
     return TemplateResponse(request, "pages/overview.html", context)

@@ -14,6 +14,7 @@ from gateway.audit.log import read_head
 from gateway.audit.receipts import receipt_for
 from gateway.audit.stored import lines
 from gateway.management.base import CHECK_FAILED, Failure, GovsiteCommand, duration, text
+from gateway.notifications.sending import send_unless_served
 from gateway.runtime import erasure
 
 
@@ -44,7 +45,10 @@ class Command(GovsiteCommand):
             super().handle(*args, **options)
         except offline.NotVerified as error:
             raise Failure(str(error), error.status) from None
-        except (CannotSign, Undelivered) as error:
+        except CannotSign as error:
+            self._tell_admins()
+            raise Failure(str(error), CHECK_FAILED) from None
+        except Undelivered as error:
             raise Failure(str(error), CHECK_FAILED) from None
         except (PermissionError, FileNotFoundError, IsADirectoryError) as error:
             raise Failure(f"Cannot use {error.filename}: {error.strerror}.") from None
@@ -54,7 +58,10 @@ class Command(GovsiteCommand):
         if offline.is_offline(options):
             report = offline.verify_files(options)
         else:
-            report = offline.report(*verify_installation(offline.checkpoints_in(options)))
+            result, against = verify_installation(offline.checkpoints_in(options))
+            if not result:
+                self._tell_admins()
+            report = offline.report(result, against)
         for line in report:
             self.say(line)
 
@@ -90,6 +97,13 @@ class Command(GovsiteCommand):
         unfinished = erasure.unfinished()
         if kept := (unfinished if older_than else unfinished.filter(run=run)).count():
             self.say(f"Unfinished actions, which keep their data: {kept}.")
+
+    def _tell_admins(self) -> None:
+        """Whatever goes wrong here, in a database that is known to be damaged, must not hide the finding."""
+        try:
+            send_unless_served()
+        except Exception as error:
+            self.note(f"Admins could not be notified: {error}")
 
     def _print_exactly(self, output: Iterable[bytes]) -> None:
         if self.stdout.isatty():

@@ -5,6 +5,7 @@ from django.core.management.base import CommandParser
 
 from gateway.management.base import Failure, GovsiteCommand
 from gateway.management.serving import serve
+from gateway.notifications.lookout import remember_address
 
 
 class Command(GovsiteCommand):
@@ -24,6 +25,7 @@ class Command(GovsiteCommand):
         serve(options["host"], options["port"], options["workers"], self._announce)
 
     def _announce(self, address: str) -> None:
+        remember_address(address)
         address = settings.GOVSITE_PUBLIC_URL or address
         self.say(f"Dashboard: {address}/")
         self.say(f"MCP:       {address}/mcp")

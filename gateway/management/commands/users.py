@@ -26,14 +26,16 @@ class Command(GovsiteCommand):
             help="a group to join, such as approvers; may be repeated",
         )
         add.add_argument("--admin", action="store_true", help="may edit the registry, which does not make an approver")
+        add.add_argument("--email", type=text, default="", metavar="ADDRESS", help="where their notifications go")
         add.add_argument("--password-stdin", action="store_true", help="read the password from stdin's first line")
         self.subcommand(parser, "list", self.show, "List people and their groups.", listing=True)
 
-    def add(self, *, name: str, groups: list[str], admin: bool, password_stdin: bool, **_: Any) -> None:
+    def add(self, *, name: str, groups: list[str], admin: bool, email: str, password_stdin: bool, **_: Any) -> None:
         people.check_new_name(name)
+        people.check_email(email)
         generated = not password_stdin and not sys.stdin.isatty()
         password = people.new_password() if generated else piped_password() if password_stdin else typed_password()
-        user = people.add_person(name, password, actor=self.actor, groups=groups, admin=admin)
+        user = people.add_person(name, password, actor=self.actor, groups=groups, admin=admin, email=email)
         self.note(f"Added {user.username}." + (" This password is shown only once:" if generated else ""))
         if generated:
             self.say(password)
@@ -50,10 +52,11 @@ class Command(GovsiteCommand):
                 "groups": [group for group, members in groups.items() if user.username in members],
                 "admin": user.is_staff,
                 "active": user.is_active,
+                "email": user.email,
                 "last_login": user.last_login,
             }
             for user in User.objects.order_by("username")
         ]
-        columns = ["id", "groups", "admin", "active", "last_login"]
+        columns = ["id", "groups", "admin", "active", "last_login", "email"]
         empty = "There are no users. Add one with `govsite users add NAME --group approvers`."
         self.listing(rows, columns, as_json=as_json, empty=empty)

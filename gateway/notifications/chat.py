@@ -1,0 +1,55 @@
+"""Chat, through apprise. Each target is a channel of its own, so that it fails and is tried again alone."""
+
+import logging
+import threading
+from typing import Any
+
+from django.conf import settings
+
+from gateway.notifications import channel
+from gateway.notifications.audience import Audience
+from gateway.notifications.channel import EVERYONE, Undelivered
+from gateway.notifications.matters import Matter
+from gateway.notifications.wording import Message
+
+MISSING = "Chat is configured, and apprise is not installed."
+INSTALL = "Install Govsite with its `chat` extra, or unset GOVSITE_CHAT_URL and GOVSITE_CHAT_GROUPS."
+
+# Apprise loads its plugins at first use.
+_loading = threading.Lock()
+
+
+class Chat:
+    """With a group, it takes that group's requests. Without one, it takes whatever has no target of its own."""
+
+    def __init__(self, url: str, group: str = "") -> None:
+        self.name = f"chat:{group}" if group else "chat"
+        self._source = f"The URL of {group} in GOVSITE_CHAT_GROUPS" if group else "GOVSITE_CHAT_URL"
+        self._url, self._group = url, group
+
+    def recipients(self, matter: Matter, audience: Audience) -> list[str]:
+        places = {group if group in settings.GOVSITE_CHAT_GROUPS else "" for group in audience.groups(matter)}
+        return [EVERYONE] if self._group in (places or {""}) else []
+
+    def send(self, message: Message, recipient: str) -> None:
+        # Told that this is plain text, apprise escapes it for a service that reads Markdown or HTML.
+        result = self.target().notify(
+            title=message.title, body=message.text, body_format="text", timeout=channel.TIMEOUT_SECONDS
+        )
+        if not result:
+            raise Undelivered(f"{self._source} did not take the message: {result.status.name.lower()}.")
+
+    def target(self) -> Any:
+        # They quote URLs and replies, which can hold secrets.
+        for name in ("apprise", "urllib3"):
+            logging.getLogger(name).propagate = False
+        with _loading:
+            try:
+                # Late, because it is slow to import, large and optional.
+                import apprise
+            except ImportError:
+                raise Undelivered(f"{MISSING} {INSTALL}") from None
+            target = apprise.Apprise(asset=apprise.AppriseAsset(app_id="Govsite", app_desc="Govsite"))
+            if not target.add(self._url) or len(target) != 1:
+                raise Undelivered(f"{self._source} is not one URL that apprise knows.", final=True)
+        return target

@@ -1,0 +1,89 @@
+"""The queue. Each recipient has one message under way at a time, and what comes meanwhile goes into the next."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import Count, Exists, Max, Min, OuterRef, QuerySet
+from django.utils import timezone
+
+from gateway.models.notifications import Notification
+from gateway.notifications.channel import Undelivered
+
+State = Notification.State
+
+# A message leaves once nothing has joined it for QUIET, and the last one left SPACING ago. None gathers for longer.
+QUIET = timedelta(seconds=2)
+SPACING = timedelta(seconds=30)
+# Longer than any try takes. After that its process is taken for dead.
+LEASE = timedelta(minutes=3)
+FIRST_PAUSE = timedelta(seconds=5)
+LONGEST_PAUSE = timedelta(minutes=5)
+MOST_TRIES = 30
+KEPT_FOR = timedelta(days=7)
+
+
+def waiting() -> QuerySet[Notification]:
+    return Notification.objects.filter(state=State.WAITING)
+
+
+def due(*, at_once: bool = False) -> dict[str, list[str]]:
+    """For each channel, the recipients whose turn it is. `at_once` waits for no burst to end."""
+    now, turns = timezone.now(), dict[str, list[str]]()
+    lines = waiting().values_list("channel", "recipient")
+    lines = lines.annotate(Max("due_at"), Max("tries"), Min("created_at"), Max("created_at"))  # type: ignore[assignment]
+    for channel, recipient, due_at, tries, oldest, newest in lines:  # type: ignore[misc]
+        if due_at > now:
+            continue
+        lately = Notification.objects.filter(channel=channel, recipient=recipient, tried_at__gt=now - SPACING)
+        told = lately.filter(state=State.SENT).exclude(matters=[])
+        if at_once or tries or now - oldest >= SPACING or (now - newest >= QUIET and not told.exists()):
+            turns.setdefault(channel, []).append(recipient)
+    return turns
+
+
+def claim(channel: str, recipient: str) -> Notification | None:
+    """The recipient's next message, unless another process has it. Once tried, it takes in nothing more."""
+    now, line = timezone.now(), list(waiting().filter(channel=channel, recipient=recipient).order_by("id"))
+    if not line or (first := line[0]).due_at > now:
+        return None
+    joining = [] if first.tries else line[1:]
+    first.matters = list(dict.fromkeys(key for each in (first, *joining) for key in each.matters))
+    with transaction.atomic():
+        if not _unmoved(first).update(tries=first.tries + 1, due_at=now + LEASE, matters=first.matters):
+            return None
+        if joining:
+            waiting().filter(channel=channel, recipient=recipient, id__range=(joining[0].id, joining[-1].id)).delete()
+    first.tries += 1
+    return first
+
+
+def drop(notification: Notification) -> None:
+    _unmoved(notification).update(state=State.DROPPED)
+
+
+def settle(notification: Notification, fault: Undelivered | None) -> None:
+    now, state = timezone.now(), State.SENT
+    if fault:
+        state = State.FAILED if fault.final or notification.tries >= MOST_TRIES else State.WAITING
+    pause = min(FIRST_PAUSE * 2 ** min(notification.tries - 1, 16), LONGEST_PAUSE)
+    _unmoved(notification).update(state=state, fault=str(fault or ""), tried_at=now, due_at=now + pause)
+
+
+def failing(channels: Iterable[str]) -> list[dict[str, object]]:
+    """Each fault that a recipient's latest try met, with the number of recipients and the name of one."""
+    later = Notification.objects.filter(
+        channel=OuterRef("channel"), recipient=OuterRef("recipient"), tried_at__gt=OuterRef("tried_at")
+    )
+    latest = Notification.objects.filter(~Exists(later), channel__in=channels).exclude(fault="")
+    faults = latest.values("channel", "fault").annotate(at=Max("tried_at"), count=Count("id"), who=Min("recipient"))
+    return [dict(fault) for fault in faults.order_by("channel", "fault")]
+
+
+def forget_old() -> None:
+    if (old := Notification.objects.filter(created_at__lt=timezone.now() - KEPT_FOR)).exists():
+        old.delete()
+
+
+def _unmoved(notification: Notification) -> QuerySet[Notification]:
+    return waiting().filter(id=notification.id, tries=notification.tries)

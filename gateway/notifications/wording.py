@@ -1,0 +1,105 @@
+"""A message, for people and for programs. Its links lead to pages that need a login, and hold no token."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from urllib.parse import quote
+
+from django.conf import settings
+
+from gateway.models import Action
+from gateway.models.notifications import Lookout
+from gateway.notifications.audience import Audience
+from gateway.notifications.matters import ABOUT_TOOLS, FOR_APPROVERS, Matter, Topic
+from gateway.policy.values import JsonObject
+from gateway.policy.visible import visible
+from gateway.runtime.run_reports import dashboard_address
+
+MOST_LISTED = 10
+MOST_TOOLS = 3
+
+_SENTENCES = {
+    Topic.UNVERIFIED: "The audit log failed verification",
+    Topic.UNSIGNED: "No checkpoint was signed, because the audit log or its signing key is not as it was",
+    Topic.UNKNOWN: "Nobody knows whether a call to {tools} by {agent} ran",
+    Topic.UNDO_UNKNOWN: "Nobody knows whether a call to {tools} by {agent} was undone",
+    Topic.CHANGED: "The definition of {tools} has changed, so it is withheld",
+    Topic.MISSING: "{tools} is no longer offered by its server",
+    Topic.EXPIRING: "A request by {agent} to use {tools} is about to expire",
+    Topic.REQUESTED: "{agent} asks to use {tools}",
+    Topic.TEST: "This is a test of notifications",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    label: str
+    created_at: datetime
+    matters: Sequence[Matter]
+    audience: Audience
+    address: str
+
+    @property
+    def title(self) -> str:
+        more = len(self.matters) - 1
+        return f"Govsite: {_sentence(self.matters[0])}" + (f", and {more} more" if more else "")
+
+    @property
+    def text(self) -> str:
+        parts = [
+            f"{_sentence(matter)}."
+            + (f" Decide by {matter.expires_at:%Y-%m-%d %H:%M} UTC." if matter.expires_at else "")
+            + f"\n{self._link(matter)}"
+            for matter in self.matters[:MOST_LISTED]
+        ]
+        if rest := self.matters[MOST_LISTED:]:
+            page = "approvals/" if all(matter.topic in FOR_APPROVERS for matter in rest) else ""
+            parts.append(f"And {len(rest)} more.\n{self.address}/{page}")
+        return "\n\n".join(parts) + "\n"
+
+    @property
+    def payload(self) -> JsonObject:
+        data = {"title": self.title, "events": [self._event(matter) for matter in self.matters]}
+        return {"type": "govsite.notification", "timestamp": self.created_at.isoformat(), "data": data}
+
+    def _event(self, matter: Matter) -> JsonObject:
+        return {
+            "type": matter.topic.value,
+            "id": matter.subject or None,
+            "agent": matter.agent or None,
+            "tools": _tools(matter),
+            "expires_at": matter.expires_at and matter.expires_at.isoformat(),
+            "groups": self.audience.groups(matter),
+            "users": [user.username for user in self.audience.people(matter)],
+            "url": self._link(matter),
+        }
+
+    def _link(self, matter: Matter) -> str:
+        if matter.topic in FOR_APPROVERS:
+            return f"{self.address}/approvals/{quote(matter.subject)}/"
+        if matter.topic in ABOUT_TOOLS:
+            return f"{self.address}/tools/{quote(matter.subject)}/"
+        if matter.run:
+            return f"{self.address}/runs/{quote(matter.run)}/"
+        return f"{self.address}/" if matter.topic is Topic.TEST else f"{self.address}/audit/"
+
+
+def compose(label: str, created_at: datetime, matters: Sequence[Matter], audience: Audience) -> Message:
+    expiring = {matter.subject for matter in matters if matter.topic is Topic.EXPIRING}
+    once = [matter for matter in matters if not (matter.topic is Topic.REQUESTED and matter.subject in expiring)]
+    once.sort(key=lambda matter: list(Topic).index(matter.topic))
+    served = Lookout.objects.values_list("address", flat=True).first()
+    return Message(label, created_at, once, audience, settings.GOVSITE_PUBLIC_URL or served or dashboard_address())
+
+
+def _sentence(matter: Matter) -> str:
+    tools = _tools(matter)
+    named = ", ".join(tools[:MOST_TOOLS]) + (" and others" if tools[MOST_TOOLS:] else "")
+    return visible(_SENTENCES[matter.topic].format(agent=matter.agent, tools=named))
+
+
+def _tools(matter: Matter) -> list[str]:
+    if not matter.run:
+        return [matter.subject] if matter.subject else []
+    actions = Action.objects.filter(**{"approval" if matter.topic in FOR_APPROVERS else "id": matter.subject})
+    return list(dict.fromkeys(actions.values_list("tool", flat=True)))

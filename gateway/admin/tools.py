@@ -91,7 +91,7 @@ class ToolAdmin(SwitchedAdmin[Tool]):
             [
                 (None, {"fields": ["name", *(["availability"] if obj else []), "server", "remote_name", "active"]}),
                 ("Who can call it", {"fields": ["mode", "tier", "scopes", "tags"]}),
-                ("When it waits for a person", {"fields": ["approvers", "quorum", "expires"]}),
+                ("When it waits for a person", {"fields": ["approvers", "quorum", "self_approval", "expires"]}),
                 ("Undoing it", {"fields": UNDO if editing else [_UNDO]}),
                 ("Its results", {"fields": ["labels", "remember", *(MASK if editing else [_MASK])]}),
                 ("Contacting people", {"fields": CONTACT if editing else [_CONTACT], "classes": folded}),

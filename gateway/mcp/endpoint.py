@@ -22,6 +22,7 @@ from gateway.runtime.gateway import Gateway
 from gateway.runtime.pipeline import Overloaded
 from gateway.runtime.policies import PolicyTampered
 from gateway.runtime.principals import Principal
+from gateway.runtime.tokens import audience_at
 
 
 class Endpoint:
@@ -80,7 +81,7 @@ class Endpoint:
             gateway=self._gateway,
             principal=principal,
             exchange=exchange,
-            address=settings.GOVSITE_PUBLIC_URL or f"{request.scope['scheme']}://{request.headers['host']}",
+            address=_address(request),
             gone=gone,
             cancelled=cancelled,
         )
@@ -95,13 +96,14 @@ class Endpoint:
     async def _authenticate(self, request: Request, *, for_call: bool = False) -> Principal:
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")
         secret = secret.strip() if scheme.lower() == "bearer" else ""
+        address = _address(request)
         try:
-            principal = await self._gateway.authenticate(secret, for_call=for_call)
+            principal = await self._gateway.authenticate(secret, for_call=for_call, audience=audience_at(address))
         except (LogUnavailable, PolicyTampered):
             message = "The gateway cannot read its database, so nothing was sent. Try again later."
             raise Refusal(503, message, code=INTERNAL_ERROR, Retry_After="5") from None
         if principal is None:
-            raise key_refusal(presented=bool(secret))
+            raise key_refusal(presented=bool(secret), address=address)
         return principal
 
     async def _serve(self, visit: Visit, request: Request, receive: Receive, send: Send) -> None:
@@ -126,6 +128,10 @@ class Endpoint:
             await response(scope, replay, send_or_refuse)
         else:
             await (self._streaming if streams else self._plain).handle_request(scope, replay, send_or_refuse)
+
+
+def _address(request: Request) -> str:
+    return settings.GOVSITE_PUBLIC_URL or f"{request.scope['scheme']}://{request.headers['host'].lower()}"
 
 
 def _response(refusal: Refusal, request_id: Json = None) -> Response:

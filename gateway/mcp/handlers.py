@@ -67,8 +67,11 @@ def build_server() -> Server[Any]:
     return server
 
 
-def key_refusal(*, presented: bool = True) -> Refusal:
+def key_refusal(*, presented: bool = True, address: str = "") -> Refusal:
+    """With the gateway's `address`, it tells the client where OAuth begins."""
     challenge = 'Bearer realm="govsite"' + (', error="invalid_token"' if presented else "")
+    if address:
+        challenge += f', resource_metadata="{address}/.well-known/oauth-protected-resource/mcp"'
     message = "The key is wrong, expired or revoked." if presented else "Send a key as 'Authorization: Bearer KEY'."
     return Refusal(401, message, WWW_Authenticate=challenge)
 
@@ -108,6 +111,7 @@ def request_of(context: Context, tool: str, arguments: JsonObject, method: str =
         progress=context.session.report_progress if visit.exchange.wants_progress else None,
         gone=visit.gone,
         cancelled=visit.cancelled,
+        trace=visit.exchange.trace,
     )
 
 
@@ -119,7 +123,7 @@ async def reply_of(visit: Visit, call: Awaitable[Reply]) -> Reply:
     else:
         if reply is not KEY_REFUSED:
             return reply
-        visit.refusal = key_refusal()
+        visit.refusal = key_refusal(address=visit.address)
     raise MCPError(visit.refusal.code, str(visit.refusal))
 
 

@@ -1,6 +1,7 @@
-from gateway.models import consents, notifications, server_tokens, sign_on  # noqa: F401
+from gateway.models import notifications, server_tokens, sign_on  # noqa: F401
 from gateway.models.approvals import Action, Approval, Vote
 from gateway.models.audit import AuditEntry, LogHead, Payload, PolicyVersion
+from gateway.models.consents import Consent
 from gateway.models.credentials import Agent, CallRate, Key, Pause
 from gateway.models.evidence import Checkpoint, Duty, Inspection
 from gateway.models.guards import Budget, NamedList, Precondition, Rule
@@ -18,6 +19,7 @@ __all__ = [
     "CallRate",
     "Charge",
     "Checkpoint",
+    "Consent",
     "Duty",
     "Inspection",
     "Key",

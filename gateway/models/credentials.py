@@ -8,7 +8,7 @@ from django.db.models.signals import m2m_changed
 from django.dispatch import receiver
 from django.utils import timezone
 
-from gateway.models.columns import choices_of
+from gateway.models.columns import JsonText, choices_of
 from gateway.models.registry import TIERS, Scope
 from gateway.policy.credentials import Autonomy, refuse_forbidden_scopes
 
@@ -28,6 +28,11 @@ class Agent(models.Model):
         choices=TIERS, default=3, help_text="The highest tier that it reaches."
     )
     scopes = models.ManyToManyField(Scope, blank=True, related_name="agents")
+    used_by = JsonText(
+        default=list,
+        blank=True,
+        help_text="The groups whose members may connect a client as this agent, by OAuth. Empty means nobody.",
+    )
     calls_per_minute = models.PositiveIntegerField(
         null=True, blank=True, help_text="Empty means GOVSITE_CALLS_PER_MINUTE."
     )
@@ -66,6 +71,8 @@ class Key(models.Model):
     created_at = models.DateTimeField(default=timezone.now, editable=False)
     expires_at = models.DateTimeField(null=True, blank=True, help_text="Empty means never.")
     revoked_at = models.DateTimeField(null=True, editable=False)
+    # The key that it was rotated from.
+    replaces = models.CharField(max_length=24, blank=True, editable=False)
 
     class Meta:
         ordering = ["-created_at"]

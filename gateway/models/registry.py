@@ -86,6 +86,9 @@ class Tool(models.Model):
         max_length=150, default=DEFAULT_APPROVERS, help_text="The group whose members decide its requests."
     )
     quorum = models.PositiveIntegerField(default=1, help_text="How many different people must approve.")
+    self_approval = models.BooleanField(
+        default=False, help_text="Lets an approver approve a call that was made in their own name, by OAuth."
+    )
     expires = models.CharField(max_length=20, default="24h", help_text="How long a request waits, such as 24h.")
     pinned = JsonText(null=True, editable=False)
     # The definition that the server gives now, while that differs from the pinned one.

@@ -28,6 +28,8 @@ class Run(models.Model):
     standing = models.BooleanField()
     # The agent key of a standing run, or the launcher key that started a task run.
     key = models.CharField(max_length=64, blank=True)
+    # In whose name its calls are made, if its key is a consent.
+    person = models.CharField(max_length=150, blank=True)
     # A task run's own key.
     key_digest = models.CharField(max_length=64, blank=True, db_index=True)
     key_expires_at = models.DateTimeField(null=True)

@@ -43,6 +43,10 @@ class Policy:
     def members(self, group: str) -> tuple[str, ...]:
         return self.snapshot.groups.get(group, ())
 
+    def may_use(self, person: str, agent: str) -> bool:
+        spec = self.snapshot.agents.get(agent)
+        return spec is not None and any(person in self.members(group) for group in spec.used_by)
+
 
 def compile_policy(snapshot: Snapshot, *, version: int = 0, also_forbidden: Collection[str] = ()) -> Policy:
     forbidden = FORBIDDEN_SCOPES.union(also_forbidden)

@@ -63,6 +63,7 @@ Amount = Annotated[Decimal, BeforeValidator(amount_of), PlainSerializer(format_a
 PathText = Annotated[str, Field(max_length=255), AfterValidator(lambda text: str(ArgumentPath.parse(text)))]
 Names = Annotated[tuple[Name, ...], AfterValidator(_sorted_set)]
 ToolNames = Annotated[tuple[ToolName, ...], AfterValidator(_sorted_set)]
+GroupNames = Annotated[tuple[GroupName, ...], AfterValidator(_sorted_set)]
 Scopes = Annotated[tuple[ScopeName, ...], AfterValidator(_sorted_set)]
 Flag = Annotated[bool, Field(strict=True)]
 Tier = Annotated[int, Field(strict=True, ge=1, le=4)]

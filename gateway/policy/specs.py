@@ -12,6 +12,7 @@ from gateway.policy.fields import (
     Duration,
     Flag,
     GroupName,
+    GroupNames,
     Identifier,
     Name,
     Names,
@@ -116,6 +117,7 @@ class ToolSpec(Spec):
     undo: UndoSpec | None = None
     approvers: GroupName = DEFAULT_APPROVERS
     quorum: Count = 1
+    self_approval: Flag = False
     expires: PositiveDuration = Field(default="24h")  # type: ignore[assignment]
     active: Flag = True
 
@@ -125,6 +127,7 @@ class AgentSpec(Spec):
     autonomy: Autonomy = Autonomy.READ_ONLY
     clearance: Tier = 3
     scopes: Scopes = ()
+    used_by: GroupNames = ()
     calls_per_minute: Count | None = None
     reset_after: PositiveDuration | None = None
     active: Flag = True
@@ -155,6 +158,10 @@ class KeySpec(Spec):
     digest: str
     launcher: bool = False
     expires_at: datetime | None = None
+    replaces: str = ""
+    # For a consent: who gave it, and the id of the OAuth client that they gave it to.
+    person: str = ""
+    client: str = ""
 
 
 class Snapshot(Registry):

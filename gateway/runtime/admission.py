@@ -15,11 +15,12 @@ from gateway.runtime.entries import log_decision
 from gateway.runtime.errands import Step
 from gateway.runtime.forwarding import forward
 from gateway.runtime.policies import policy_at
-from gateway.runtime.principals import Principal, principal_of, run_principal
+from gateway.runtime.principals import Principal, principal_of, run_principal, token_principal
 from gateway.runtime.rates import count_call
 from gateway.runtime.replies import KEY_REFUSED, PAUSED, TOO_LATE, Reply, denied
 from gateway.runtime.requests import Request
 from gateway.runtime.runs import facts_of, held_run, run_of
+from gateway.runtime.tokens import stored_token
 
 
 def admit(log: Log, request: Request, *, deadline: float, worker: str) -> Step:
@@ -55,6 +56,9 @@ def admit(log: Log, request: Request, *, deadline: float, worker: str) -> Step:
 def _still_valid(log: Log, policy: Policy, principal: Principal) -> bool:
     if principal.run:
         return run_principal(policy, held_run(log, principal.run), log.now) == principal
+    if principal.audience:
+        token = log.hold(("token", principal.digest), lambda: stored_token(principal.digest))
+        return token_principal(policy, token, principal.key, principal.audience, log.now) == principal
     return principal_of(policy, principal.digest, log.now) == principal
 
 

@@ -25,6 +25,7 @@ def log_call(
     return log.append(
         kind,
         agent=run.agent,
+        person=run.person,
         key=run.key,
         run=run.id,
         tool=storable_name(tool),
@@ -38,7 +39,7 @@ def log_call(
 
 def log_outcome(log: Log, run: Run, tool: str, call: int, outcome: Outcome, **more: Json) -> int:
     fields: JsonObject = {"agent": run.agent, "run": run.id, "tool": tool, "call": call, "status": outcome.status}
-    return log.append(Kind.OUTCOME, payload=outcome.result, **fields, **more)
+    return log.append(Kind.OUTCOME, payload=outcome.result, person=run.person, **fields, **more)
 
 
 def log_action(log: Log, action: Action, **more: Json) -> int:

@@ -24,13 +24,15 @@ from gateway.runtime.courier import Courier
 from gateway.runtime.keys import RUN_KEY_PREFIX, key_digest
 from gateway.runtime.pipeline import Pipeline
 from gateway.runtime.policies import current_policy
-from gateway.runtime.principals import Principal, principal_of, run_principal
+from gateway.runtime.principals import Principal, principal_of, run_principal, token_principal
+from gateway.runtime.tokens import ACCESS_PREFIX, Token, key_named_by, stored_token
 from gateway.runtime.worker import Worker
 
 logger = logging.getLogger(__name__)
 
 DRAIN_SECONDS = 25
 COUNT_STRANGERS_SECONDS = 60
+REMEMBERED_TOKENS = 10_000
 
 
 class Gateway:
@@ -45,6 +47,7 @@ class Gateway:
         self.policy: Policy = compile_policy(Snapshot())
         self._policy_changed = asyncio.Event()
         self._strangers = 0
+        self._tokens: dict[str, Token] = {}
 
     async def refresh(self) -> Policy:
         policy = await self.store.read(current_policy)
@@ -53,7 +56,7 @@ class Gateway:
             self.servers.follow(policy)
         return policy
 
-    async def authenticate(self, secret: str, *, for_call: bool = False) -> Principal | None:
+    async def authenticate(self, secret: str, *, for_call: bool = False, audience: str = "") -> Principal | None:
         """A call's key is checked again as it is decided, so for a call one that is known in memory will do."""
         digest = key_digest(secret)
         if for_call and (principal := principal_of(self.policy, digest, timezone.now())):
@@ -65,10 +68,24 @@ class Gateway:
             if run and not principal and for_call:
                 # Its launcher's key may be newer than the policy in memory.
                 return await self.authenticate(secret)
+        elif secret.startswith(ACCESS_PREFIX):
+            principal = await self._bearer_of(digest, key_named_by(secret), audience, for_call=for_call)
         else:
             principal = principal_of(await self.refresh(), digest, timezone.now()) if secret else None
         self._strangers += principal is None
         return principal
+
+    async def _bearer_of(self, digest: str, key_id: str, audience: str, *, for_call: bool) -> Principal | None:
+        known = self._tokens.get(digest) if for_call else None
+        if principal := token_principal(self.policy, known, key_id, audience, timezone.now()):
+            return principal
+        self._tokens.pop(digest, None)
+        if (token := await self.store.read(partial(stored_token, digest))) is None:
+            return None
+        if len(self._tokens) >= REMEMBERED_TOKENS:
+            self._tokens.clear()
+        self._tokens[digest] = token
+        return token_principal(await self.refresh(), token, key_id, audience, timezone.now())
 
     def tools(self, principal: Principal) -> list[JsonObject]:
         """As of the last `authenticate` or `refresh`."""

@@ -6,6 +6,7 @@ from datetime import datetime
 from gateway.models import Run
 from gateway.policy.compiled import Policy
 from gateway.policy.specs import KeySpec
+from gateway.runtime.tokens import Token
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -17,18 +18,36 @@ class Principal:
     # For a run's key: the run, and the tools that it is narrowed to.
     run: str = ""
     tools: frozenset[str] | None = None
+    # In whose name it calls, if the key is a consent.
+    person: str = ""
+    # For an OAuth token, which `digest` is then the digest of: the endpoint that it was presented at.
+    audience: str = ""
 
 
 def key_in_force(policy: Policy, key_id: str, now: datetime) -> KeySpec | None:
-    """None for a key that is unknown, revoked or expired."""
+    """None for a key that is unknown, revoked or expired, and for a consent whose person may not use its agent."""
     key = policy.snapshot.keys.get(key_id)
+    if key and key.person and not policy.may_use(key.person, key.agent):
+        return None
     return key if key and (key.expires_at is None or key.expires_at > now) else None
 
 
 def principal_of(policy: Policy, digest: str, now: datetime) -> Principal | None:
     key_id = policy.keys.get(digest, "")
     key = key_in_force(policy, key_id, now)
-    return Principal(agent=key.agent, key=key_id, digest=digest) if key and not key.launcher else None
+    if key is None or key.launcher:
+        return None
+    return Principal(agent=key.agent, key=key_id, digest=digest, person=key.person)
+
+
+def token_principal(policy: Policy, token: Token | None, key_id: str, audience: str, now: datetime) -> Principal | None:
+    """The toolkit's own check takes a prefix for a match, and no audience for any."""
+    if token is None or token.expires_at <= now or token.audiences != (audience,):
+        return None
+    key = key_in_force(policy, key_id, now)
+    if key is None or not key.person:
+        return None
+    return Principal(agent=key.agent, key=key_id, digest=token.digest, person=key.person, audience=audience)
 
 
 def run_principal(policy: Policy, run: Run | None, now: datetime) -> Principal | None:

@@ -42,7 +42,8 @@ def write_rows(snapshot: Snapshot) -> set[Item]:
                 _switch_off(row)
             else:
                 row.delete()
-    for group in sorted({tool.approvers for tool in snapshot.tools.values() if tool.active}):
+    groups = {tool.approvers for tool in snapshot.tools.values() if tool.active}
+    for group in sorted(groups.union(*(agent.used_by for agent in snapshot.agents.values() if agent.active))):
         Group.objects.get_or_create(name=group)
     return {(section, name) for section in document for name in {*document[section], *rows[section]}}
 

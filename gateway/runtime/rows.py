@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from django.contrib.auth.models import User
-from django.db.models import Model
+from django.db.models import Model, Q
 from pydantic import TypeAdapter, ValidationError
 
 from gateway.models import Agent, ArgumentScope, Budget, Key, NamedList, Pause, Precondition, Rule, Server, Tool
 from gateway.policy.fields import Spec
 from gateway.policy.guards import BudgetSpec, PreconditionSpec, RuleSpec
-from gateway.policy.specs import AgentSpec, ServerSpec, Snapshot, ToolSpec
+from gateway.policy.specs import AgentSpec, KeySpec, ServerSpec, Snapshot, ToolSpec
 from gateway.policy.values import Json, JsonObject
 
 # Section, then name, then value.
@@ -49,6 +49,8 @@ def read_rows() -> Document:
     for tool_name, path, scope in ArgumentScope.objects.values_list("tool__name", "path", "scope__name"):
         argument_scopes[tool_name][path] = scope
     members = User.groups.through.objects.filter(user__is_active=True).values_list("group__name", "user__username")
+    # A consent goes with its account, and never passes to another of the same name.
+    keys = Key.objects.filter(Q(consent=None) | Q(consent__user__isnull=False), revoked_at=None)
 
     document: Document = {
         "servers": {server.name: columns(server, ServerSpec) for server in servers},
@@ -73,11 +75,7 @@ def read_rows() -> Document:
         "budgets": {row.name: columns(row, BudgetSpec) for row in Budget.objects.all()},
         "pins": {tool.name: _pin(tool) for tool in tools if tool.pinned is not None},
         "secrets": {server.name: server.secrets for server in servers if server.secrets},
-        "keys": {
-            key.id: {"agent": key.agent.name, "digest": key.digest, "launcher": key.launcher}
-            | {"expires_at": key.expires_at}
-            for key in Key.objects.filter(revoked_at=None).select_related("agent")
-        },
+        "keys": {key.id: _key(key) for key in keys.select_related("agent", "consent__user")},
         "pauses": dict(Pause.objects.values_list("name", "by")),
         "groups": _grouped(members),
     }
@@ -91,6 +89,12 @@ def columns(row: Model, spec: type[Spec], **given: object) -> JsonObject:
     """The columns that a spec has fields for. One that is empty takes the spec's default."""
     values = {name: given[name] if name in given else getattr(row, name) for name in spec.model_fields}
     return {name: value for name, value in values.items() if value is not None and value != ""}
+
+
+def _key(key: Key) -> JsonObject:
+    consent = getattr(key, "consent", None)
+    person, client = (consent.user.username, consent.client_id) if consent else ("", "")
+    return columns(key, KeySpec, agent=key.agent.name, person=person, client=client)
 
 
 def _pin(tool: Tool) -> JsonObject:

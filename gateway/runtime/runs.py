@@ -7,7 +7,7 @@ from functools import lru_cache
 from django.db import connection
 
 from gateway.audit.log import Kind, Log
-from gateway.models import Action, Run
+from gateway.models import Action, Key, Run
 from gateway.models.columns import new_id
 from gateway.models.prepared import Select
 from gateway.models.sealing import unseal
@@ -55,7 +55,7 @@ def _standing_run(log: Log, policy: Policy, principal: Principal) -> Run:
     if standing and not standing[-1].ended_at and _idle_too_long(log, policy, standing[-1]):
         move_run(log, standing[-1], Run.State.COMPLETED, "It was idle for longer than the agent's reset_after.")
     if not standing or standing[-1].ended_at:
-        standing.append(_begin(log, principal))
+        standing.append(_begin(log, policy, principal))
     return standing[-1]
 
 
@@ -86,16 +86,33 @@ def _held(log: Log, row: Run) -> Run:
     return log.hold(("run", row.id), lambda: row)
 
 
-def _begin(log: Log, principal: Principal) -> Run:
+def _begin(log: Log, policy: Policy, principal: Principal) -> Run:
     run = Run.objects.create(
         id=new_id("run"),
         agent=principal.agent,
         standing=True,
         key=principal.key,
+        person=principal.person,
+        labels=_inherited_labels(log, policy, principal),
         started_at=log.now,
         last_call_at=log.now,
     )
+    if run.labels:
+        log.append(Kind.RUN, agent=run.agent, key=run.key, run=run.id, state=run.state, labels=run.labels)
     return _held(log, run)
+
+
+def _inherited_labels(log: Log, policy: Policy, principal: Principal) -> list[str]:
+    """An agent still holds what it has read when its key is rotated, so the new key's first run is marked alike."""
+    replaced = policy.snapshot.keys[principal.key].replaces
+    if not replaced or Run.objects.filter(key=principal.key).exists():
+        return []
+    # A key that was never used has no run, and hands on what it was to inherit.
+    passed = {principal.key}
+    while replaced and replaced not in passed and not Run.objects.filter(key=replaced).exists():
+        passed.add(replaced)
+        replaced = Key.objects.filter(id=replaced).values_list("replaces", flat=True).first() or ""
+    return [label for row in _STANDING(replaced) for label in _held(log, row).labels]
 
 
 def _idle_too_long(log: Log, policy: Policy, run: Run) -> bool:

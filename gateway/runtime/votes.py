@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from django.contrib.auth.models import User
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from gateway.audit.log import Kind, Log, locked_log
@@ -54,6 +54,7 @@ def tallies(policy: Policy, approval: Approval) -> list[Tally]:
     cast = set(votes.values_list("user_id", "username"))
     # A name can pass to a new account, which has not voted.
     voters = cast and cast & set(User.objects.filter(id__in=dict(cast)).values_list("id", "username"))
+    voters = {voter for voter in voters if not is_own_call(policy, voter[1], approval)}
     return [
         Tally(group, quorum, sorted({name for _, name in voters if name in policy.members(group)}))
         for group, quorum in quorums_of(policy, list(approval.actions.all())).items()
@@ -69,12 +70,26 @@ def may_decide(policy: Policy, username: str, approval: Approval) -> bool:
     return any(username in policy.members(group) for group in quorums_of(policy, list(approval.actions.all())))
 
 
+def is_own_call(policy: Policy, username: str, approval: Approval) -> bool:
+    """Whether it was made in this person's name, of a tool that does not let them approve that."""
+    run = approval.run
+    # The key has the person's present name, should they have been renamed since.
+    key = policy.snapshot.keys.get(run.key)
+    if username not in (run.person, key and key.person):
+        return False
+    tools = [policy.tools.get(action.tool) for action in approval.actions.all()]
+    return not all(tool and tool.spec.self_approval for tool in tools)
+
+
 def waiting_for(policy: Policy, username: str) -> QuerySet[Approval]:
     tools = [name for name, tool in policy.tools.items() if username in policy.members(tool.spec.approvers)]
     mine = Action.objects.filter(state=Action.State.WAITING, tool__in=tools).values("approval")
     waiting = Approval.objects.filter(state=Approval.State.WAITING, expires_at__gt=timezone.now(), id__in=mine)
     voted = Vote.objects.filter(approval__in=waiting, username=username).select_related("approval")
-    return waiting.exclude(id__in=[vote.approval_id for vote in voted if vote.digest == ballot(vote.approval, policy)])
+    settled = [vote.approval_id for vote in voted if vote.digest == ballot(vote.approval, policy)]
+    consents = [key_id for key_id, key in policy.snapshot.keys.items() if key.person == username]
+    theirs = waiting.filter(Q(run__person=username) | Q(run__key__in=consents)).select_related("run")
+    return waiting.exclude(id__in=settled + [each.id for each in theirs if is_own_call(policy, username, each)])
 
 
 def vote(approval_id: str, user: User, *, approve: bool, digest: str, note: str = "", via: str) -> Approval:
@@ -83,6 +98,8 @@ def vote(approval_id: str, user: User, *, approve: bool, digest: str, note: str 
     with locked_log() as log:
         policy = policy_at(log.head)
         approval = open_to(log, policy, user, approval_id)
+        if approve and is_own_call(policy, user.username, approval):
+            raise NotPermitted(f"This call was made in the name of {user.username}, so someone else must approve it.")
         if approve and approval.actions.filter(preparing=True).exists():
             raise Refused("The gateway is still reading what this would change. Try again in a moment.")
         if approve and digest != ballot(approval, policy):

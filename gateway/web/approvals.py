@@ -10,7 +10,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_http_methods, require_safe
 from django_htmx.http import HttpResponseClientRefresh
 
-from gateway.models import Action, Approval
+from gateway.models import Action, Approval, Consent
 from gateway.runtime import votes
 from gateway.runtime.refusals import Refused
 from gateway.web.paging import page_of
@@ -124,6 +124,7 @@ def _review_page(
     cast = list(approval.votes.all())
     voted = any(vote.user_id == viewer.user.pk and vote.digest == ballot for vote in cast)
     can_vote = waiting and votes.may_decide(viewer.policy, viewer.user.username, approval)
+    own_call = votes.is_own_call(viewer.policy, viewer.user.username, approval)
     tallies = votes.tallies(viewer.policy, approval) if waiting else []
     # A live update says which ballot its page shows.
     outdated = waiting and request.GET.get("showing", ballot) != ballot
@@ -139,8 +140,10 @@ def _review_page(
         "waiting": waiting,
         "outdated": outdated,
         "can_vote": can_vote,
+        "own_call": own_call,
+        "consent": Consent.objects.filter(key=approval.run.key).select_related("key").first(),
         # If the quorum has been lowered since, approving again is what releases the request.
-        "can_approve": can_vote and (not voted or all(tally.reached for tally in tallies)),
+        "can_approve": can_vote and not own_call and (not voted or all(tally.reached for tally in tallies)),
         "tallies": tallies,
         "votes": cast,
         "following": inbox_of(viewer).exclude(pk=approval.pk).first(),

@@ -54,6 +54,8 @@ def summary_of(entry: AuditEntry) -> Summary:
 
     what, result = first("tool", "server", "summary", "approval", "action", "run"), first("verdict", "status", "state")
     who, why = first("actor", "agent"), first("rule", "reason")
+    if "person" in fields and "actor" not in fields:
+        who = f"{who} for {first('person')}"
     match entry.kind:
         case _ if not fields:
             what = "This line is not an audit entry."

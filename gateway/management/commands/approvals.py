@@ -47,6 +47,8 @@ class Command(GovsiteCommand):
             return
         for row in rows:
             self.say(f"{row['id']}  from {row['agent']}, expires {cell(row['expires_at'])}")
+            if row["person"]:
+                self.say(f"  In the name of {row['person']}.")
             if row["title"]:
                 self.say(f"  Title: {row['title']}")
             if row["plan"]:
@@ -135,6 +137,7 @@ def _row(policy: Policy, approval: Approval) -> Row:
     return {
         "id": approval.id,
         "agent": approval.agent,
+        "person": approval.run.person,
         "run": approval.run_id,
         "title": approval.run.title,
         "plan": approval.plan,

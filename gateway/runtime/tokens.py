@@ -1,0 +1,42 @@
+"""OAuth access tokens, as the gateway checks them. A token grants nothing but the consent that it names."""
+
+import secrets
+from dataclasses import dataclass
+from datetime import datetime
+
+from oauth2_provider.models import AccessToken
+
+from gateway.models.prepared import Select
+
+# The prefixes let secret scanners find them.
+ACCESS_PREFIX = "gso_"
+REFRESH_PREFIX = "gsf_"
+CODE_PREFIX = "gsc_"
+
+_TOKEN = Select(AccessToken, "token_checksum = %s AND user_id IN (SELECT id FROM auth_user WHERE is_active)")
+
+
+@dataclass(frozen=True, slots=True)
+class Token:
+    digest: str
+    audiences: tuple[str, ...]
+    expires_at: datetime
+
+
+def new_token(prefix: str, key_id: str) -> str:
+    """The stored digest covers the key's id, so a token cannot be moved to another consent."""
+    return f"{prefix}{key_id}.{secrets.token_hex(32)}"
+
+
+def key_named_by(secret: str) -> str:
+    """Only a claim, until the secret's digest has been found."""
+    return secret.partition("_")[2].partition(".")[0]
+
+
+def audience_at(address: str) -> str:
+    return f"{address}/mcp"
+
+
+def stored_token(digest: str) -> Token | None:
+    """None for one that is unknown, revoked or replaced by a refresh."""
+    return next((Token(digest, tuple(row.resource or ()), row.expires) for row in _TOKEN(digest)), None)

@@ -21,14 +21,15 @@ class Migration(migrations.Migration):
                 ),
                 ("raised_at", models.DateTimeField()),
                 ("standing", models.BooleanField(default=True)),
+                ("announced", models.BooleanField(default=False)),
             ],
         ),
         migrations.CreateModel(
             name="Lookout",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("version", models.BigIntegerField(default=0)),
-                ("known", gateway.models.columns.JsonText(default=list)),
+                ("seq", models.BigIntegerField()),
+                ("reminded_to", models.DateTimeField()),
                 ("address", models.TextField(blank=True)),
             ],
         ),

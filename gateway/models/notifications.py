@@ -6,16 +6,16 @@ from gateway.models.columns import JsonText
 
 
 class Lookout(models.Model):
-    """One row, made when a channel is first set. The process that moves `version` on announces what is new."""
+    """One row, made when a channel is first set. The process that moves it on announces what it passed."""
 
-    version = models.BigIntegerField(default=0)
-    # The keys of the open matters that have been announced.
-    known = JsonText(default=list)
+    # The last entry of the log that has been considered, and the moment up to which reminders have been.
+    seq = models.BigIntegerField()
+    reminded_to = models.DateTimeField()
     # Where the pages were last served, for links when there is no public address.
     address = models.TextField(blank=True)
 
     def __str__(self) -> str:
-        return f"Lookout at {self.version}"
+        return f"Lookout at {self.seq}"
 
 
 class Notification(models.Model):
@@ -61,6 +61,7 @@ class Alarm(models.Model):
     raised_at = models.DateTimeField()
     # Whether the check has not passed since.
     standing = models.BooleanField(default=True)
+    announced = models.BooleanField(default=False)
 
     def __str__(self) -> str:
         return self.name

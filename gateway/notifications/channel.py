@@ -12,7 +12,7 @@ EVERYONE = ""
 
 
 class Undelivered(Exception):
-    """Its text is logged and shown, so it quotes no address, no reply and no library's error: each can hold a secret."""
+    """Its text is logged and shown, so it quotes no address, reply or library's error: each can hold a secret."""
 
     def __init__(self, text: str, *, final: bool = False) -> None:
         super().__init__(text)

@@ -28,14 +28,16 @@ class Chat:
         self._url, self._group = url, group
 
     def recipients(self, matter: Matter, audience: Audience) -> list[str]:
-        places = {group if group in settings.GOVSITE_CHAT_GROUPS else "" for group in audience.groups(matter)}
+        places = {group if group in settings.GOVSITE_CHAT_GROUPS else "" for group in matter.groups}
         return [EVERYONE] if self._group in (places or {""}) else []
 
     def send(self, message: Message, recipient: str) -> None:
-        # Told that this is plain text, apprise escapes it for a service that reads Markdown or HTML.
-        result = self.target().notify(
-            title=message.title, body=message.text, body_format="text", timeout=channel.TIMEOUT_SECONDS
-        )
+        target = self.target()
+        # Apprise escapes plain text for a service that reads HTML. For Markdown its escapes would break the links.
+        form = "markdown" if target[0].resolve_format("text") == "markdown" else "text"
+        # Many services find markup and links even in plain text, but not between backticks, which no name can hold.
+        body = message.text(name="`{}`", link="[Open in Govsite]({})" if form == "markdown" else "{}")
+        result = target.notify(title="Govsite", body=body, body_format=form, timeout=channel.TIMEOUT_SECONDS)
         if not result:
             raise Undelivered(f"{self._source} did not take the message: {result.status.name.lower()}.")
 

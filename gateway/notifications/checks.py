@@ -12,7 +12,7 @@ from gateway.notifications import chat, outbox
 from gateway.notifications.audience import Audience
 from gateway.notifications.channel import Undelivered
 from gateway.notifications.configured import channels, chats
-from gateway.notifications.matters import Matter, Topic, trusted_policy
+from gateway.notifications.matters import trusted_policy
 
 
 @checks.register("govsite")
@@ -56,7 +56,7 @@ def _unreached() -> list[CheckMessage]:
         return []
     found, audience = [], Audience(policy)
     groups = {tool.spec.approvers for tool in policy.tools.values()}
-    people = [*audience.people(Matter(Topic.CHANGED)), *(user for group in groups for user in audience.members(group))]
+    people = [*audience.admins, *(user for group in groups for user in audience.members(group))]
     if settings.GOVSITE_EMAIL and (names := sorted({user.username for user in people if not user.email})):
         hint = "Give each an email address in the admin, under Users."
         found.append(_warning(4, f"These approvers and admins get no email: {', '.join(names)}.", hint))

@@ -1,27 +1,36 @@
-"""Noticing what is new and queueing it, once, however many processes look."""
+"""Feeding the outbox from a cursor on the log. Both move in one transaction, so nothing is missed or queued twice."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import closing
+from datetime import timedelta
 
 from django.db import connection, transaction
 from django.utils import timezone
 
+from gateway.audit.alarms import REPEAT_AFTER
+from gateway.audit.log import read_head
 from gateway.models.columns import new_id
 from gateway.models.notifications import Alarm, Lookout, Notification
+from gateway.notifications import news
 from gateway.notifications.audience import Audience
 from gateway.notifications.channel import Channel
 from gateway.notifications.configured import channels
-from gateway.notifications.matters import ALARMS, open_matters, trusted_policy
+from gateway.notifications.matters import Topic, key_of, still_open, trusted_policy
+from gateway.policy.compiled import Policy
+
+# Entries are read this many at a time. With no news among them, the cursor is stored only this often.
+PAGE = 2000
+CLOCK_SKEW = timedelta(minutes=1)
+
+_ALARMS: dict[str, Topic] = {Alarm.Check.VERIFY: Topic.UNVERIFIED, Alarm.Check.CHECKPOINT: Topic.UNSIGNED}
 
 
 def begin() -> Lookout:
-    """What was open before notifications were first switched on is not news, but for a check that still fails."""
+    """What was logged before a channel was first set is not news."""
     if lookout := Lookout.objects.first():
         return lookout
-    failing = {ALARMS[alarm.name] for alarm in Alarm.objects.filter(standing=True)}
-    known = [key for key, matter in open_matters(trusted_policy()).items() if matter.topic not in failing]
-    return Lookout.objects.get_or_create(id=1, defaults={"known": known})[0]
+    return Lookout.objects.get_or_create(id=1, defaults={"seq": read_head().seq, "reminded_to": timezone.now()})[0]
 
 
 def remember_address(address: str) -> None:
@@ -31,28 +40,42 @@ def remember_address(address: str) -> None:
             Lookout.objects.filter(id=begin().id).update(address=address)
 
 
-def look(among: Sequence[Channel]) -> None:
-    # The row is read before the state, so whoever moves it on has seen a later state than the last who did.
-    lookout, policy = begin(), trusted_policy()
-    known, found = set(lookout.known), open_matters(policy)
-    if policy is None:
-        # Nobody can say who approves what, so all but the alarms stays as it was until the policy is restored.
-        found = {key: matter for key, matter in found.items() if matter.topic in ALARMS.values()}
-    if (now_known := set(found) if policy else known.union(found)) == known:
-        return
+def sound_alarms(among: Sequence[Channel]) -> None:
+    """Apart from the cursor, since the log may be too damaged to follow."""
+    for alarm in Alarm.objects.filter(announced=False, raised_at__gt=timezone.now() - REPEAT_AFTER):
+        post = _post([key_of(_ALARMS[alarm.name])], None, among)
+        with transaction.atomic():
+            if Alarm.objects.filter(name=alarm.name, announced=False).update(announced=True):
+                Notification.objects.bulk_create(post)
 
-    audience, post = Audience(policy), defaultdict(list)
-    for key in found.keys() - known:
+
+def follow_log(among: Sequence[Channel]) -> bool:
+    """Queue what the next page of entries brings up, and say whether there are more."""
+    lookout, head, now = begin(), read_head().seq, timezone.now()
+    # Nobody can say who approves what, so the cursor waits for the policy to be restored.
+    if (policy := trusted_policy()) is None:
+        return False
+    through = min(head, lookout.seq + PAGE)
+    # Another machine's clock may be a little ahead. One that was far ahead must not put reminders off.
+    until = lookout.reminded_to if now < lookout.reminded_to < now + CLOCK_SKEW else now
+    keys = [*news.logged(lookout.seq, through), *news.expiring(lookout.reminded_to, until)]
+    if keys or not lookout.seq <= through < lookout.seq + PAGE or until < lookout.reminded_to:
+        post = _post(keys, policy, among)
+        # On SQLite calls wait for any transaction, so this one holds two statements and none of the thinking.
+        with transaction.atomic():
+            unmoved = Lookout.objects.filter(id=lookout.id, seq=lookout.seq, reminded_to=lookout.reminded_to)
+            if unmoved.update(seq=through, reminded_to=until):
+                Notification.objects.bulk_create(post)
+    return through < head
+
+
+def _post(keys: Collection[str], policy: Policy | None, among: Sequence[Channel]) -> list[Notification]:
+    audience, post, now = Audience(policy), defaultdict(list), timezone.now()
+    for matter in still_open(keys, policy):
         for channel in among:
-            for recipient in channel.recipients(found[key], audience):
-                post[channel.name, recipient].append(key)
-    now = timezone.now()
-    queued = [
-        Notification(label=new_id("msg"), channel=name, recipient=recipient, matters=keys, created_at=now, due_at=now)
-        for (name, recipient), keys in post.items()
+            for recipient in channel.recipients(matter, audience):
+                post[channel.name, recipient].append(matter.key)
+    return [
+        Notification(label=new_id("msg"), channel=name, recipient=recipient, matters=own, created_at=now, due_at=now)
+        for (name, recipient), own in post.items()
     ]
-    # On SQLite calls wait for any transaction, so this one holds two statements and none of the thinking.
-    with transaction.atomic():
-        unchanged = Lookout.objects.filter(id=lookout.id, version=lookout.version)
-        if unchanged.update(version=lookout.version + 1, known=sorted(now_known)):
-            Notification.objects.bulk_create(queued)

@@ -34,7 +34,7 @@ class Mail:
             "Message-ID": f"<{message.label}@{parseaddr(sender)[1].rpartition('@')[2].encode('idna').decode()}>",
             "Auto-Submitted": "auto-generated",
         }
-        mail = EmailMessage(message.title, message.text, sender, [_address_of(recipient)], headers=headers)
+        mail = EmailMessage(message.title, message.text(), sender, [_address_of(recipient)], headers=headers)
         backend = EmailBackend(**settings.GOVSITE_EMAIL["options"], timeout=channel.TIMEOUT_SECONDS)
         try:
             backend.open()
@@ -47,7 +47,8 @@ class Mail:
         except smtplib.SMTPNotSupportedError:
             raise Undelivered("The mail server lacks the STARTTLS or login that GOVSITE_EMAIL_URL asks for.") from None
         except smtplib.SMTPResponseException as error:
-            raise Undelivered(f"The mail server answered {error.smtp_code}.") from None
+            final = isinstance(error, smtplib.SMTPDataError) and error.smtp_code >= 500
+            raise Undelivered(f"The mail server answered {error.smtp_code}.", final=final) from None
         except ssl.SSLCertVerificationError:
             raise Undelivered("The mail server's certificate is not trusted. SSL_CERT_FILE can name its CA.") from None
         except OSError as error:

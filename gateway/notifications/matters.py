@@ -1,21 +1,17 @@
-"""What needs a person now. It is read from the present state, so nothing that is settled can be announced."""
+"""What can need a person. A message is worded from the present state, so nothing that is settled is announced."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from enum import StrEnum
 
-from django.db.models import Q
 from django.utils import timezone
 
-from gateway.audit.alarms import REPEAT_AFTER
 from gateway.models import Action, Approval
-from gateway.models.notifications import Alarm
 from gateway.policy.compiled import Policy
 from gateway.runtime.policies import PolicyTampered, current_policy
-
-# A reminder goes out in the last quarter of a request's life, and no earlier than this before its end.
-LONGEST_WARNING = timedelta(hours=1)
+from gateway.runtime.votes import quorums_of
 
 
 class Topic(StrEnum):
@@ -33,8 +29,8 @@ class Topic(StrEnum):
 
 
 FOR_APPROVERS = (Topic.REQUESTED, Topic.EXPIRING)
+ABOUT_ACTIONS = (Topic.UNKNOWN, Topic.UNDO_UNKNOWN)
 ABOUT_TOOLS = (Topic.CHANGED, Topic.MISSING)
-ALARMS: dict[str, Topic] = {Alarm.Check.VERIFY: Topic.UNVERIFIED, Alarm.Check.CHECKPOINT: Topic.UNSIGNED}
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,15 +40,21 @@ class Matter:
     topic: Topic
     # The id of an approval or an action, or the name of a tool.
     subject: str = ""
-    # It differs when the same subject needs a person anew.
-    occasion: str = ""
     agent: str = ""
     run: str = ""
+    tools: tuple[str, ...] = ()
+    # Of a request: the groups that it waits for, and until when.
+    groups: tuple[str, ...] = ()
     expires_at: datetime | None = None
 
     @property
     def key(self) -> str:
-        return f"{self.topic} {self.subject} {self.occasion}"
+        return key_of(self.topic, self.subject)
+
+
+def key_of(topic: Topic, subject: str = "") -> str:
+    """All that the outbox keeps of a matter."""
+    return f"{topic} {subject}"
 
 
 def trusted_policy() -> Policy | None:
@@ -63,35 +65,37 @@ def trusted_policy() -> Policy | None:
         return None
 
 
-def open_matters(policy: Policy | None) -> dict[str, Matter]:
-    now = timezone.now()
-    matters = [*_alarms(now), *_doubts(), *_requests(now), *(_tools(policy) if policy else ())]
-    return {matter.key: matter for matter in matters}
+def still_open(keys: Collection[str], policy: Policy | None) -> list[Matter]:
+    """The gravest first. A failed check or a changed tool is worth knowing of even when it has been put right."""
+    subjects = defaultdict[str, set[str]](set)
+    for key in keys:
+        name, _, subject = key.partition(" ")
+        subjects[name].add(subject)
+    subjects[Topic.REQUESTED] -= subjects[Topic.EXPIRING]
+
+    matters: list[Matter] = []
+    for topic in filter(subjects.get, Topic):
+        if topic in FOR_APPROVERS:
+            matters.extend(_requests(topic, subjects[topic], policy) if policy else ())
+        elif topic in ABOUT_ACTIONS:
+            matters.extend(_doubts(topic, subjects[topic]))
+        else:
+            matters.extend(Matter(topic, name, tools=(name,) if name else ()) for name in sorted(subjects[topic]))
+    return matters
 
 
-def _alarms(now: datetime) -> Iterator[Matter]:
-    for alarm in Alarm.objects.filter(raised_at__gt=now - REPEAT_AFTER):
-        yield Matter(ALARMS[alarm.name], occasion=alarm.raised_at.isoformat())
+def _requests(topic: Topic, ids: set[str], policy: Policy) -> Iterator[Matter]:
+    steps = defaultdict[str | None, list[Action]](list)
+    for action in Action.objects.filter(approval__in=ids).only("approval", "tool", "approvers", "quorum"):
+        steps[action.approval_id].append(action)
+    waiting = Approval.objects.filter(id__in=ids, state=Approval.State.WAITING, expires_at__gt=timezone.now())
+    for approval, agent, run, end in waiting.order_by("expires_at").values_list("id", "agent", "run", "expires_at"):
+        tools = tuple(dict.fromkeys(action.tool for action in steps[approval]))
+        yield Matter(topic, approval, agent, run, tools, tuple(quorums_of(policy, steps[approval])), end)
 
 
-def _doubts() -> Iterator[Matter]:
-    actions = Action.objects.filter(Q(state=Action.State.UNKNOWN) | Q(undo_state=Action.Undo.UNKNOWN)).order_by()
-    for action, state, agent, run in actions.values_list("id", "state", "agent", "run"):
-        yield Matter(Topic.UNKNOWN if state == Action.State.UNKNOWN else Topic.UNDO_UNKNOWN, action, "", agent, run)
-
-
-def _requests(now: datetime) -> Iterator[Matter]:
-    waiting = Approval.objects.filter(state=Approval.State.WAITING, expires_at__gt=now).order_by("expires_at")
-    for approval, agent, run, start, end in waiting.values_list("id", "agent", "run", "created_at", "expires_at"):
-        # Asking again always sets a new expiry, and not always a new round.
-        occasion = end.isoformat()
-        yield Matter(Topic.REQUESTED, approval, occasion, agent, run, end)
-        if end - now <= min((end - start) / 4, LONGEST_WARNING):
-            yield Matter(Topic.EXPIRING, approval, occasion, agent, run, end)
-
-
-def _tools(policy: Policy) -> Iterator[Matter]:
-    """Of active tools only. The others are withheld anyway, and still have the names that a server proposed."""
-    for name, pin in policy.snapshot.pins.items():
-        if pin.status != "pinned" and (tool := policy.tools.get(name)) and tool.active:
-            yield Matter(Topic.CHANGED if pin.status == "changed" else Topic.MISSING, name, tool.pin)
+def _doubts(topic: Topic, ids: set[str]) -> Iterator[Matter]:
+    unknown = {"state": Action.State.UNKNOWN} if topic is Topic.UNKNOWN else {"undo_state": Action.Undo.UNKNOWN}
+    actions = Action.objects.filter(id__in=ids, **unknown)
+    for action, agent, run, tool in actions.values_list("id", "agent", "run", "tool"):
+        yield Matter(topic, action, agent, run, (tool,))

@@ -75,7 +75,7 @@ class Notifier:
                 began = time.thread_time()
                 try:
                     self._tick()
-                    # Calls share the interpreter, so with thousands of open matters it looks less often.
+                    # Calls share the interpreter, so under a flood of news it looks less often.
                     pause = max(TICK_SECONDS, 10 * (time.thread_time() - began))
                 except Exception as error:
                     logger.error("Notifications have to wait: %s", error)
@@ -86,8 +86,8 @@ class Notifier:
         now = time.monotonic()
         if self._changed.is_set() or now >= self._next_look:
             self._changed.clear()
-            lookout.look(self._channels)
             self._next_look, self._busy = now + LOOK_SECONDS, True
+            self._look()
         if self._busy:
             self._busy = outbox.waiting().filter(channel__in=[channel.name for channel in self._channels]).exists()
         if self._busy:
@@ -95,6 +95,16 @@ class Notifier:
         if now >= self._next_tidy:
             outbox.forget_old()
             self._next_tidy = now + TIDY_SECONDS
+
+    def _look(self) -> None:
+        lookout.sound_alarms(self._channels)
+        try:
+            if lookout.follow_log(self._channels):
+                self._changed.set()
+        except Exception as error:
+            # What is queued must still go out: it may be the alarm about this very damage.
+            logger.error("The audit log cannot be read for notifications: %s", error)
+            connection.close()
 
     def _hand_out(self, turns: dict[str, list[str]]) -> None:
         for channel in self._channels:

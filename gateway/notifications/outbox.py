@@ -19,7 +19,8 @@ SPACING = timedelta(seconds=30)
 LEASE = timedelta(minutes=3)
 FIRST_PAUSE = timedelta(seconds=5)
 LONGEST_PAUSE = timedelta(minutes=5)
-MOST_TRIES = 30
+# About a day.
+MOST_TRIES = 300
 KEPT_FOR = timedelta(days=7)
 
 
@@ -30,14 +31,14 @@ def waiting() -> QuerySet[Notification]:
 def due(*, at_once: bool = False) -> dict[str, list[str]]:
     """For each channel, the recipients whose turn it is. `at_once` waits for no burst to end."""
     now, turns = timezone.now(), dict[str, list[str]]()
-    lines = waiting().values_list("channel", "recipient")
-    lines = lines.annotate(Max("due_at"), Max("tries"), Min("created_at"), Max("created_at"))  # type: ignore[assignment]
-    for channel, recipient, due_at, tries, oldest, newest in lines:  # type: ignore[misc]
-        if due_at > now:
-            continue
+    lines = waiting().values("channel", "recipient")
+    spans = lines.annotate(free=Max("due_at"), tried=Max("tries"), oldest=Min("created_at"), newest=Max("created_at"))
+    for line in spans.filter(free__lte=now).order_by("oldest", "recipient"):
+        channel, recipient = line["channel"], line["recipient"]
         lately = Notification.objects.filter(channel=channel, recipient=recipient, tried_at__gt=now - SPACING)
         told = lately.filter(state=State.SENT).exclude(matters=[])
-        if at_once or tries or now - oldest >= SPACING or (now - newest >= QUIET and not told.exists()):
+        overdue = at_once or line["tried"] or now - line["oldest"] >= SPACING
+        if overdue or (now - line["newest"] >= QUIET and not told.exists()):
             turns.setdefault(channel, []).append(recipient)
     return turns
 
@@ -53,7 +54,7 @@ def claim(channel: str, recipient: str) -> Notification | None:
         if not _unmoved(first).update(tries=first.tries + 1, due_at=now + LEASE, matters=first.matters):
             return None
         if joining:
-            waiting().filter(channel=channel, recipient=recipient, id__range=(joining[0].id, joining[-1].id)).delete()
+            waiting().filter(id__in=[each.id for each in joining]).delete()
     first.tries += 1
     return first
 

@@ -11,7 +11,7 @@ from gateway.notifications import lookout, outbox
 from gateway.notifications.audience import Audience
 from gateway.notifications.channel import Channel, Undelivered
 from gateway.notifications.configured import channels
-from gateway.notifications.matters import Matter, Topic, open_matters, trusted_policy
+from gateway.notifications.matters import Matter, Topic, still_open, trusted_policy
 from gateway.notifications.wording import Message, compose
 
 logger = logging.getLogger(__name__)
@@ -20,12 +20,12 @@ logger = logging.getLogger(__name__)
 def send_next(channel: Channel, recipient: str) -> None:
     if (notification := outbox.claim(channel.name, recipient)) is None:
         return
-    policy, queued = trusted_policy(), set(notification.matters)
+    policy = trusted_policy()
     audience = Audience(policy, only=recipient)
     matters = [
         matter
-        for key, matter in open_matters(policy).items()
-        if key in queued and recipient in channel.recipients(matter, audience)
+        for matter in still_open(notification.matters, policy)
+        if recipient in channel.recipients(matter, audience)
     ]
     if not matters:
         outbox.drop(notification)
@@ -55,10 +55,10 @@ def send_test(channel: Channel, recipient: str) -> str:
 
 
 def send_unless_served() -> None:
-    """For a command that has raised an alarm. A gateway whose log is broken may refuse to start, and so send nothing."""
+    """For a command that raised an alarm. A gateway whose log is broken may refuse to start, and so stay silent."""
     if not (among := channels()) or Worker.objects.filter(alive_until__gt=timezone.now()).exists():
         return
-    lookout.look(among)
+    lookout.sound_alarms(among)
     turns = outbox.due(at_once=True)
     for channel in among:
         for recipient in turns.get(channel.name, ()):

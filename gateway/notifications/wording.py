@@ -7,10 +7,9 @@ from urllib.parse import quote
 
 from django.conf import settings
 
-from gateway.models import Action
 from gateway.models.notifications import Lookout
 from gateway.notifications.audience import Audience
-from gateway.notifications.matters import ABOUT_TOOLS, FOR_APPROVERS, Matter, Topic
+from gateway.notifications.matters import ABOUT_ACTIONS, ABOUT_TOOLS, FOR_APPROVERS, Matter, Topic
 from gateway.policy.values import JsonObject
 from gateway.policy.visible import visible
 from gateway.runtime.run_reports import dashboard_address
@@ -23,8 +22,8 @@ _SENTENCES = {
     Topic.UNSIGNED: "No checkpoint was signed, because the audit log or its signing key is not as it was",
     Topic.UNKNOWN: "Nobody knows whether a call to {tools} by {agent} ran",
     Topic.UNDO_UNKNOWN: "Nobody knows whether a call to {tools} by {agent} was undone",
-    Topic.CHANGED: "The definition of {tools} has changed, so it is withheld",
-    Topic.MISSING: "{tools} is no longer offered by its server",
+    Topic.CHANGED: "{tools} was withheld, because its definition changed",
+    Topic.MISSING: "{tools} was withheld, because its server stopped offering it",
     Topic.EXPIRING: "A request by {agent} to use {tools} is about to expire",
     Topic.REQUESTED: "{agent} asks to use {tools}",
     Topic.TEST: "This is a test of notifications",
@@ -42,20 +41,15 @@ class Message:
     @property
     def title(self) -> str:
         more = len(self.matters) - 1
-        return f"Govsite: {_sentence(self.matters[0])}" + (f", and {more} more" if more else "")
+        return f"Govsite: {_sentence(self.matters[0], '{}')}" + (f", and {more} more" if more else "")
 
-    @property
-    def text(self) -> str:
-        parts = [
-            f"{_sentence(matter)}."
-            + (f" Decide by {matter.expires_at:%Y-%m-%d %H:%M} UTC." if matter.expires_at else "")
-            + f"\n{self._link(matter)}"
-            for matter in self.matters[:MOST_LISTED]
-        ]
+    def text(self, *, name: str = "{}", link: str = "{}") -> str:
+        """`name` and `link` are the forms in which a channel needs those written."""
+        parts = [(_sentence(each, name) + _deadline(each), self._link(each)) for each in self.matters[:MOST_LISTED]]
         if rest := self.matters[MOST_LISTED:]:
             page = "approvals/" if all(matter.topic in FOR_APPROVERS for matter in rest) else ""
-            parts.append(f"And {len(rest)} more.\n{self.address}/{page}")
-        return "\n\n".join(parts) + "\n"
+            parts.append((f"And {len(rest)} more", f"{self.address}/{page}"))
+        return "\n".join(f"{words}.\n{link.format(url)}\n" for words, url in parts)
 
     @property
     def payload(self) -> JsonObject:
@@ -67,9 +61,9 @@ class Message:
             "type": matter.topic.value,
             "id": matter.subject or None,
             "agent": matter.agent or None,
-            "tools": _tools(matter),
+            "tools": list(matter.tools),
             "expires_at": matter.expires_at and matter.expires_at.isoformat(),
-            "groups": self.audience.groups(matter),
+            "groups": list(matter.groups),
             "users": [user.username for user in self.audience.people(matter)],
             "url": self._link(matter),
         }
@@ -79,27 +73,22 @@ class Message:
             return f"{self.address}/approvals/{quote(matter.subject)}/"
         if matter.topic in ABOUT_TOOLS:
             return f"{self.address}/tools/{quote(matter.subject)}/"
-        if matter.run:
+        if matter.topic in ABOUT_ACTIONS:
             return f"{self.address}/runs/{quote(matter.run)}/"
         return f"{self.address}/" if matter.topic is Topic.TEST else f"{self.address}/audit/"
 
 
 def compose(label: str, created_at: datetime, matters: Sequence[Matter], audience: Audience) -> Message:
-    expiring = {matter.subject for matter in matters if matter.topic is Topic.EXPIRING}
-    once = [matter for matter in matters if not (matter.topic is Topic.REQUESTED and matter.subject in expiring)]
-    once.sort(key=lambda matter: list(Topic).index(matter.topic))
     served = Lookout.objects.values_list("address", flat=True).first()
-    return Message(label, created_at, once, audience, settings.GOVSITE_PUBLIC_URL or served or dashboard_address())
+    return Message(label, created_at, matters, audience, settings.GOVSITE_PUBLIC_URL or served or dashboard_address())
 
 
-def _sentence(matter: Matter) -> str:
-    tools = _tools(matter)
-    named = ", ".join(tools[:MOST_TOOLS]) + (" and others" if tools[MOST_TOOLS:] else "")
-    return visible(_SENTENCES[matter.topic].format(agent=matter.agent, tools=named))
+def _sentence(matter: Matter, name: str) -> str:
+    tools = ", ".join(map(name.format, matter.tools[:MOST_TOOLS])) + (
+        " and others" if matter.tools[MOST_TOOLS:] else ""
+    )
+    return visible(_SENTENCES[matter.topic].format(agent=name.format(matter.agent), tools=tools))
 
 
-def _tools(matter: Matter) -> list[str]:
-    if not matter.run:
-        return [matter.subject] if matter.subject else []
-    actions = Action.objects.filter(**{"approval" if matter.topic in FOR_APPROVERS else "id": matter.subject})
-    return list(dict.fromkeys(actions.values_list("tool", flat=True)))
+def _deadline(matter: Matter) -> str:
+    return f". Decide by {matter.expires_at:%Y-%m-%d %H:%M} UTC" if matter.expires_at else ""

@@ -8,7 +8,7 @@ from gateway.notifications.audience import Audience
 from gateway.notifications.channel import EVERYONE
 from gateway.notifications.configured import channels
 from gateway.notifications.mail import Mail
-from gateway.notifications.matters import Matter, Topic
+from gateway.notifications.matters import Topic
 from gateway.notifications.sending import send_test
 from gateway.runtime.people import find_person
 
@@ -26,7 +26,7 @@ class Command(GovsiteCommand):
     def test(self, *, user: str | None, **_: Any) -> None:
         if not (among := channels()):
             raise Failure("No channel is set. Set GOVSITE_EMAIL_URL, GOVSITE_WEBHOOK_URL or GOVSITE_CHAT_URL.")
-        people = [find_person(user).username] if user else Mail().recipients(Matter(Topic.CHANGED), Audience(None))
+        people = [find_person(user).username] if user else [a.username for a in Audience(None).admins if a.email]
         failed = False
         for channel in among:
             if not (recipients := people if isinstance(channel, Mail) else [EVERYONE]):

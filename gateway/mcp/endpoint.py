@@ -22,7 +22,7 @@ from gateway.runtime.gateway import Gateway
 from gateway.runtime.pipeline import Overloaded
 from gateway.runtime.policies import PolicyTampered
 from gateway.runtime.principals import Principal
-from gateway.runtime.tokens import audience_at
+from gateway.runtime.tokens import audience_at, public_address
 
 
 class Endpoint:
@@ -131,7 +131,7 @@ class Endpoint:
 
 
 def _address(request: Request) -> str:
-    return settings.GOVSITE_PUBLIC_URL or f"{request.scope['scheme']}://{request.headers['host'].lower()}"
+    return public_address(request.scope["scheme"], request.headers["host"])
 
 
 def _response(refusal: Refusal, request_id: Json = None) -> Response:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Literal
 
 from gateway.models import Run
 from gateway.policy.compiled import Policy
@@ -30,6 +31,15 @@ def key_in_force(policy: Policy, key_id: str, now: datetime) -> KeySpec | None:
     if key and key.person and not policy.may_use(key.person, key.agent):
         return None
     return key if key and (key.expires_at is None or key.expires_at > now) else None
+
+
+def key_state(policy: Policy, key_id: str, now: datetime) -> Literal["active", "expired", "suspended", "revoked"]:
+    """For showing."""
+    if (key := policy.snapshot.keys.get(key_id)) is None:
+        return "revoked"
+    if key_in_force(policy, key_id, now):
+        return "active"
+    return "expired" if key.expires_at and key.expires_at <= now else "suspended"
 
 
 def principal_of(policy: Policy, digest: str, now: datetime) -> Principal | None:

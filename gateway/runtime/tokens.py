@@ -4,6 +4,7 @@ import secrets
 from dataclasses import dataclass
 from datetime import datetime
 
+from django.conf import settings
 from oauth2_provider.models import AccessToken
 
 from gateway.models.prepared import Select
@@ -31,6 +32,11 @@ def new_token(prefix: str, key_id: str) -> str:
 def key_named_by(secret: str) -> str:
     """Only a claim, until the secret's digest has been found."""
     return secret.partition("_")[2].partition(".")[0]
+
+
+def public_address(scheme: str, host: str) -> str:
+    """`host` is a Host header that has been checked against ALLOWED_HOSTS."""
+    return settings.GOVSITE_PUBLIC_URL or f"{scheme}://{host.lower()}"
 
 
 def audience_at(address: str) -> str:

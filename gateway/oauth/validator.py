@@ -1,0 +1,50 @@
+"""The toolkit's validator, tied to consents. The toolkit imports it at the first OAuth request.
+
+Each code and token names its consent's key, which the views pass here as `request.consent`.
+"""
+
+from typing import Any
+
+from django.utils import timezone
+from oauth2_provider.models import Application, RefreshToken
+from oauth2_provider.oauth2_validators import OAuth2Validator
+from oauthlib.common import Request
+
+from gateway.oauth.redirects import destination_of
+from gateway.runtime.consents import revoke_leaked
+from gateway.runtime.keys import key_digest
+from gateway.runtime.policies import current_policy
+from gateway.runtime.principals import key_in_force
+from gateway.runtime.tokens import ACCESS_PREFIX, CODE_PREFIX, REFRESH_PREFIX, new_token
+
+
+def new_access_token(request: Request) -> str:
+    return new_token(ACCESS_PREFIX, request.consent)
+
+
+def new_refresh_token(request: Request) -> str:
+    return new_token(REFRESH_PREFIX, request.consent)
+
+
+class Validator(OAuth2Validator):  # type: ignore[misc]
+    def validate_redirect_uri(self, client_id: str, redirect_uri: str, request: Request) -> bool:
+        # The toolkit lets a loopback port be anything, even no number.
+        return bool(destination_of(redirect_uri) and super().validate_redirect_uri(client_id, redirect_uri, request))
+
+    def save_authorization_code(self, client_id: str, code: dict[str, Any], request: Request) -> None:
+        """`code` is what oauthlib goes on to send. The toolkit would store it in clear."""
+        code["code"] = new_token(CODE_PREFIX, request.consent)
+        super().save_authorization_code(client_id, {"code": key_digest(code["code"])}, request)
+
+    def validate_code(self, client_id: str, code: str, client: Application, request: Request) -> bool:
+        return super().validate_code(client_id, code, client, request) and _consent_holds(request)
+
+    def validate_refresh_token(self, refresh_token: str, client: Application, request: Request) -> bool:
+        spent = RefreshToken.objects.filter(token_checksum=key_digest(refresh_token), revoked__isnull=False)
+        if RefreshToken.objects.filter(token_family__in=spent.values("token_family"), revoked=None).exists():
+            revoke_leaked(request.consent)
+        return super().validate_refresh_token(refresh_token, client, request) and _consent_holds(request)
+
+
+def _consent_holds(request: Request) -> bool:
+    return bool(request.user.is_active and key_in_force(current_policy(), request.consent, timezone.now()))

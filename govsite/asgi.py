@@ -14,16 +14,21 @@ from channels.routing import ProtocolTypeRouter, URLRouter  # noqa: E402
 from django.urls import re_path  # noqa: E402
 
 from gateway.mcp.launchers import launcher_api  # noqa: E402
+from gateway.telemetry.access import PAGES, observed  # noqa: E402
 from gateway.web.routing import websocket_urlpatterns  # noqa: E402
-from govsite import lifespan  # noqa: E402
+from govsite import lifespan, probes  # noqa: E402
 from govsite.hosts import known_host_only, same_origin_only  # noqa: E402
 
 _http: dict[str, Any] = {
-    r"^mcp/?$": known_host_only(same_origin_only(lifespan.mcp)),
-    r"^api/runs(?:/.*)?$": known_host_only(same_origin_only(launcher_api)),
+    r"^mcp/?$": observed("/mcp", known_host_only(same_origin_only(lifespan.mcp))),
+    r"^api/runs(?:/.*)?$": observed("/api/runs", known_host_only(same_origin_only(launcher_api))),
     # Load balancers probe by address, and the answer tells a stranger nothing.
     r"^healthz/?$": lifespan.health,
-    r"": known_host_only(pages),
+    r"^livez/?$": probes.live,
+    r"^readyz/?$": probes.ready,
+    # Prometheus scrapes by address too. A page that rebinds a name to this one has no token.
+    r"^metrics/?$": observed("/metrics", probes.metrics),
+    r"": observed(PAGES, known_host_only(pages)),
 }
 _sockets: Any = AuthMiddlewareStack(URLRouter(websocket_urlpatterns))
 

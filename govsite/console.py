@@ -3,7 +3,6 @@
 import os
 import sys
 import tempfile
-import traceback
 from importlib.metadata import version
 
 from govsite import home
@@ -31,6 +30,7 @@ Govsite: a governed MCP gateway.
   govsite evals [PATH]         play cases against a policy; mutate it to test the cases
   govsite evalruns             list | show | compare | export | import
   govsite cases                save | copy
+  govsite check --deploy       what to put right before serving a network
   govsite backup FILE          write the database to one file
   govsite restore FILE         fill an empty installation from that file
   govsite restored             after a restore by other means, before serving
@@ -55,8 +55,8 @@ def main(argv: list[str] | None = None) -> int:
         # The reader has gone, as `head` does. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
-    except Exception:
-        traceback.print_exc()
+    except Exception as error:
+        sys.excepthook(type(error), error, error.__traceback__)
         return CRASH
 
 

@@ -2,9 +2,9 @@
 
 import asyncio
 import gc
+import logging
 import signal
 import threading
-import traceback
 from collections.abc import Callable
 from functools import partial
 from types import FrameType
@@ -17,21 +17,30 @@ from gateway.audit.writer import LogUnavailable
 from gateway.mcp.endpoint import Endpoint
 from gateway.notifications.notifier import notifying
 from gateway.runtime.gateway import open_gateway
+from gateway.telemetry.configured import observing
+
+logger = logging.getLogger(__name__)
 
 
 async def lifespan(scope: Scope, receive: Receive, send: Send) -> None:
     phase = "startup"
     await receive()
     try:
-        async with open_gateway() as gateway, (endpoint := Endpoint(gateway)).running(), notifying(gateway.tail):
-            scope["state"].update(gateway=gateway, endpoint=endpoint)
+        async with (
+            observing() as metrics,
+            open_gateway() as gateway,
+            (endpoint := Endpoint(gateway)).running(),
+            notifying(gateway.tail),
+        ):
+            scope["state"].update(gateway=gateway, endpoint=endpoint, metrics=metrics)
             _on_stop_signal(gateway.pipeline.stop_waiting)
             _calm_the_collector()
             await send({"type": "lifespan.startup.complete"})
             phase = "shutdown"
             await receive()
     except Exception:
-        await send({"type": f"lifespan.{phase}.failed", "message": traceback.format_exc()})
+        logger.exception("The gateway's %s failed", phase)
+        await send({"type": f"lifespan.{phase}.failed"})
     else:
         await send({"type": "lifespan.shutdown.complete"})
 

@@ -5,9 +5,10 @@ import signal
 import socket
 import threading
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 
 import uvicorn
+from django.conf import settings
 from django.db import connection
 from uvicorn.supervisors import Multiprocess
 
@@ -17,6 +18,7 @@ from gateway.audit.stored import head_fault
 from gateway.management.base import INTEGRITY_FAILURE, Failure
 from gateway.runtime.gateway import DRAIN_SECONDS
 from gateway.runtime.policies import current_policy
+from gateway.telemetry.shared_counts import shared_counts
 from gateway.upstreams.pinned_files import drift
 
 CRASH = 5
@@ -36,8 +38,10 @@ def serve(host: str, port: int, workers: int = 1, on_ready: Callable[[str], None
         log_config=None,
         access_log=False,
         server_header=False,
+        forwarded_allow_ips=settings.GOVSITE_TRUSTED_PROXIES,
         # Longer than clients and proxies keep an idle connection, so that none sends a call into a closing one.
         timeout_keep_alive=75,
+        timeout_lame_duck=settings.GOVSITE_STOP_DELAY_SECONDS,
         timeout_graceful_shutdown=DRAIN_SECONDS,
     )
     stopped = threading.Event()
@@ -71,9 +75,18 @@ def _listen(host: str, port: int) -> socket.socket:
         raise Failure(f"Cannot listen on {host}, port {port}: {error}. Choose another --host or --port.") from None
 
 
+class _Workers(Multiprocess):
+    def terminate_all(self) -> None:
+        """While this process holds the socket, a connection that no worker will take hangs and is not refused."""
+        super().terminate_all()
+        for listener in self.sockets:
+            listener.close()
+
+
 def _run(config: uvicorn.Config, listener: socket.socket) -> None:
     if config.workers > 1:
-        Multiprocess(config, sockets=[listener]).run()
+        with shared_counts() if settings.GOVSITE_METRICS_TOKEN else nullcontext():
+            _Workers(config, sockets=[listener]).run()
         return
     server = uvicorn.Server(config)
     # After a clean shutdown uvicorn raises the signal again, which would make it look like a crash.

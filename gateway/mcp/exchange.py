@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from django.conf import settings
 from mcp_types import INVALID_REQUEST, PARSE_ERROR, CallToolRequestParams
 from pydantic import ValidationError
+from starlette.datastructures import Headers
 from starlette.requests import Request
 
 from gateway.policy.values import Json, JsonObject, dump, flaw
+from gateway.telemetry.trace_context import TRACEPARENT, TRACESTATE, TraceContext, parse_trace
 
 
 class Refusal(Exception):
@@ -34,6 +36,7 @@ class Exchange:
     # The one value that is decided on, shown, digested and forwarded.
     arguments: JsonObject = field(default_factory=dict)
     flaw: str = ""
+    trace: TraceContext | None = None
 
 
 async def read_exchange(request: Request) -> Exchange:
@@ -54,7 +57,9 @@ async def read_exchange(request: Request) -> Exchange:
     if fault := flaw(message, depth=depth):
         raise Refusal(400, f"The request cannot be used: {fault}.")
     exchange.id = message.get("id") if isinstance(message.get("id"), int | str) else None
-    exchange.wants_progress = isinstance(meta := params.get("_meta"), dict) and "progressToken" in meta
+    meta = params["_meta"] if isinstance(params.get("_meta"), dict) else {}
+    exchange.wants_progress = "progressToken" in meta
+    exchange.trace = _trace_of(meta, request.headers)
     if message.get("method") == "notifications/cancelled" and type(params.get("requestId")) in (int, str):
         exchange.cancels = params["requestId"]
     if exchange.is_call:
@@ -66,6 +71,14 @@ async def read_exchange(request: Request) -> Exchange:
         else:
             exchange.arguments = arguments
     return exchange
+
+
+def _trace_of(meta: JsonObject, headers: Headers) -> TraceContext | None:
+    """The message's own comes first. The headers' may be a proxy's."""
+    if trace := parse_trace(meta.get(TRACEPARENT), meta.get(TRACESTATE)):
+        return trace
+    parents = headers.getlist(TRACEPARENT)
+    return parse_trace(parents[0], ",".join(headers.getlist(TRACESTATE))) if len(parents) == 1 else None
 
 
 def _mend(params: JsonObject) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from gateway.audit.log import Log
 from gateway.audit.writer import LogUnavailable, Store
@@ -18,10 +18,14 @@ from gateway.runtime import served
 from gateway.runtime.connections import Servers
 from gateway.runtime.errands import Errand, Outcome, Status, Step, not_sent
 from gateway.runtime.masks import masked, without_messages
+from gateway.runtime.observed import observed_send
 from gateway.runtime.replies import error_result
+from gateway.telemetry.events import observers
+from gateway.telemetry.trace_context import TraceContext, current_trace
 from gateway.upstreams.connection import Progress
 from gateway.upstreams.faults import NotSent, OutcomeUnknown, ServerRefused
 
+T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
 RETRY_SECONDS = 0.5
@@ -42,7 +46,7 @@ class Courier:
         self._store = store
         self._servers = servers
         self._hands: set[Hand] = set()
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._tasks: set[asyncio.Task[Any]] = set()
 
     @property
     def load(self) -> int:
@@ -51,8 +55,11 @@ class Courier:
     def in_hand(self) -> set[str]:
         return {action for hand in self._hands.copy() for action in hand.claims}
 
-    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        task = asyncio.create_task(work, context=contextvars.Context())
+    def spawn(self, work: Coroutine[Any, Any, T], trace: TraceContext | None = None) -> asyncio.Task[T]:
+        context = contextvars.Context()
+        if trace:
+            context.run(current_trace.set, trace)
+        task = asyncio.create_task(work, context=context)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return task
@@ -96,9 +103,11 @@ class Courier:
                 await asyncio.sleep(RETRY_SECONDS)
 
     async def send(self, errand: Errand, progress: Progress | None = None) -> Outcome:
-        if (mask := errand.tool.mask) is None:
-            return await self._outcome(errand, progress)
-        outcome = await self._outcome(errand, progress and without_messages(progress))
+        mask = errand.tool.mask
+        sending = self._outcome(errand, progress if mask is None else progress and without_messages(progress))
+        outcome = await (observed_send(errand, sending) if observers else sending)
+        if mask is None:
+            return outcome
         # A large result takes long enough to hold up other calls.
         return await asyncio.to_thread(masked, mask, outcome)
 

@@ -21,9 +21,11 @@ from gateway.runtime.cancelling import may_cancel, send_unless_cancelled
 from gateway.runtime.courier import Courier, Hand
 from gateway.runtime.entries import storable_name
 from gateway.runtime.errands import Errand, Step, not_sent
+from gateway.runtime.observed import observed_call
 from gateway.runtime.parking import take_back
 from gateway.runtime.replies import LOG_UNAVAILABLE, TOO_LATE, Reply, denied, error_result
 from gateway.runtime.requests import Request, deadline_of
+from gateway.telemetry.events import observers
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +46,7 @@ class Pipeline:
         self._tail = tail
         self._courier = courier
         self._waiters = 0
-        self._may_wait = True
+        self.draining = False
 
     async def call(self, request: Request) -> Reply:
         """Cancelling this cancels a read, and leaves a write running. Either's outcome is still logged."""
@@ -55,7 +57,8 @@ class Pipeline:
                 request = replace(request, unheard=True)
         self.check_room()
         reply: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
-        self._courier.spawn(self._conduct(request, deadline_of(request), reply))
+        work = self._conduct(request, deadline_of(request), reply)
+        self._courier.spawn(observed_call(request, work) if observers else work, request.trace)
         return await reply
 
     def check_room(self) -> None:
@@ -63,7 +66,7 @@ class Pipeline:
             raise Overloaded("The gateway has too many calls in flight (GOVSITE_MAX_CALLS_IN_FLIGHT). Try again.")
 
     def stop_waiting(self) -> None:
-        self._may_wait = False
+        self.draining = True
         self._tail.wake_everyone()
 
     async def _wait_for_outcome(self, request: Request, seconds: float) -> None:
@@ -74,13 +77,14 @@ class Pipeline:
         try:
             with self._tail.watching(request.arguments["id"]) as changed, suppress(TimeoutError, LogUnavailable):
                 async with asyncio.timeout(seconds):
-                    while self._may_wait and await self._store.read(pending):
+                    while not self.draining and await self._store.read(pending):
                         await changed.wait()
                         changed.clear()
         finally:
             self._waiters -= 1
 
-    async def _conduct(self, request: Request, deadline: float, reply: asyncio.Future[Reply]) -> None:
+    async def _conduct(self, request: Request, deadline: float, reply: asyncio.Future[Reply]) -> Reply:
+        """Returns what the caller was told, or would have been."""
         with self._courier.hand() as hand:
             timer = asyncio.get_running_loop().call_later(
                 max(deadline - time.monotonic(), 0) + _GRACE_SECONDS, _answer, reply, denied(TOO_LATE)
@@ -95,6 +99,7 @@ class Pipeline:
             _answer(reply, step)
             if step.action:
                 self._tail.nudge()
+            return step if reply.cancelled() else reply.result()
 
     async def _decide(self, hand: Hand, request: Request, deadline: float) -> Step:
         try:

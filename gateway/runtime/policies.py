@@ -25,6 +25,11 @@ def current_policy() -> Policy:
     return policy_at(read_head())
 
 
+def last_policy() -> Policy | None:
+    """The one that this process used last. It costs no query."""
+    return next(iter(_compiled.values()), None)
+
+
 def policy_at(head: Head) -> Policy:
     global _compiled
     forbidden = frozenset(settings.GOVSITE_FORBIDDEN_SCOPES)

@@ -12,6 +12,7 @@ from django.utils import timezone
 
 from gateway.policy.values import JsonObject
 from gateway.runtime.principals import Principal
+from gateway.telemetry.trace_context import TraceContext
 from gateway.upstreams.connection import Progress
 
 
@@ -39,6 +40,7 @@ class Request:
     unheard: bool = False
     # Done once the caller no longer wants the answer.
     cancelled: asyncio.Future[None] | None = None
+    trace: TraceContext | None = None
 
 
 def decision_seconds(patience: float | None) -> float:

@@ -22,6 +22,7 @@ from mcp_types import CLIENT_CAPABILITIES_META_KEY, CLIENT_INFO_META_KEY, PROTOC
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from gateway.policy.values import JsonObject
+from gateway.telemetry.trace_context import current_trace
 from gateway.upstreams import shortcut
 from gateway.upstreams.child import Child
 from gateway.upstreams.diagnosis import about, diagnose
@@ -56,6 +57,10 @@ class Connection:
         if self.link.ended.is_set():
             raise Disconnected(about(self.target, self.link.reason()))
         headers, params = {**self._headers(method, params), **(headers or {})}, self._enveloped(params)
+        if trace := current_trace.get():
+            # MCP carries it in `_meta`. Proxies and web frameworks read only the headers.
+            headers |= (fields := trace.fields())
+            params = params | {"_meta": params.get("_meta", {}) | fields}
         options: CallOptions = {"headers": headers}
         if progress:
             options["on_progress"] = progress  # type: ignore[typeddict-item]

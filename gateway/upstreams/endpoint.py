@@ -12,6 +12,7 @@ import httpx2
 from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 from mcp.shared.inbound import MCP_METHOD_HEADER, MCP_NAME_HEADER
 
+from gateway.telemetry.trace_context import TRACEPARENT, TRACESTATE
 from gateway.upstreams.link import Delivery, Link, current_delivery
 from gateway.upstreams.sockets import ANSWER, ON_SOCKET, Sockets, address_of, as_httpx_errors, for_httpx, is_open
 from gateway.upstreams.target import Target
@@ -150,7 +151,8 @@ class _EventStream(httpx2.AsyncByteStream):
 
 def _is_lasting(header: str) -> bool:
     """Not about one request alone."""
-    return header not in ("content-length", MCP_METHOD_HEADER, MCP_NAME_HEADER) and not header.startswith("mcp-param-")
+    passing = ("content-length", MCP_METHOD_HEADER, MCP_NAME_HEADER, TRACEPARENT, TRACESTATE)
+    return header not in passing and not header.startswith("mcp-param-")
 
 
 def _delivery_of(request: httpx2.Request) -> Delivery | None:

@@ -31,7 +31,7 @@ class UserAdmin(SwitchedAdmin[User], auth.UserAdmin[User]):
     list_display = ["username", "is_active", "member_of", "is_staff", "is_superuser", "last_login"]
     list_filter = ["is_active", "groups", "is_staff", "is_superuser"]
     readonly_fields = ["last_login", "date_joined"]
-    add_fieldsets = (*auth.UserAdmin.add_fieldsets, ("Approving", {"fields": ["groups"]}))
+    add_fieldsets = (*auth.UserAdmin.add_fieldsets, ("Approving", {"fields": ["groups", "email"]}))
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
         return super().get_queryset(request).prefetch_related("groups")

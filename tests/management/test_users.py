@@ -81,3 +81,10 @@ def test_bad_input_is_refused_and_leaves_nothing(site, add):
         assert refusal.value.returncode == 2
     assert (User.objects.count(), Group.objects.count()) == (1, 0)
     assert [(entry["kind"], entry["user"]) for entry in site.entries()] == [("account", "taken")]
+
+
+def test_an_email_address_is_checked_stored_and_listed(site, add):
+    with pytest.raises(CommandError, match="cannot be an email address"):
+        add("ada", "--email", "ada@example.com\nBcc: eve@example.com")
+    add("ada", "--email", "ada@example.com")
+    assert [person["email"] for person in json.loads(site.command("users", "list", "--json"))] == ["ada@example.com"]

@@ -23,6 +23,7 @@ Govsite: a governed MCP gateway.
   govsite policy               check | lock | diff | replay | apply | export
   govsite keys                 create | list | revoke
   govsite users                add | list
+  govsite signon               list | reset | link
   govsite tools AGENT          what an agent can reach, and why not the rest
   govsite approvals            list | approve | reject | edit
   govsite runs                 start | list | show | finish | rollback | resolve | undo

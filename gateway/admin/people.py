@@ -17,7 +17,9 @@ from gateway.admin.site import site
 from gateway.admin.switched import SwitchedAdmin
 from gateway.runtime.changes import Item
 from gateway.runtime.policies import current_policy
+from gateway.runtime.provider_accounts import account_of
 from gateway.runtime.refusals import Refused
+from gateway.runtime.second_factors import totp_of
 
 # Deleting a row here lifts a login lock-out.
 site.register(AccessAttempt, AccessAttemptAdmin)
@@ -28,9 +30,10 @@ class UserAdmin(SwitchedAdmin[User], auth.UserAdmin[User]):
     name_field = "username"
     active_field = "is_active"
     introduction = "Only a member of a tool's approver group decides its requests. Being an admin is not enough."
-    list_display = ["username", "is_active", "member_of", "is_staff", "is_superuser", "last_login"]
+    list_display = ["username", "is_active", "member_of", "is_staff", "is_superuser", "logs_in_with", "last_login"]
     list_filter = ["is_active", "groups", "is_staff", "is_superuser"]
-    readonly_fields = ["last_login", "date_joined"]
+    readonly_fields = ["last_login", "date_joined", "logs_in_with"]
+    fieldsets = (*(auth.UserAdmin.fieldsets or ()), ("Sign-on", {"fields": ["logs_in_with"]}))
     add_fieldsets = (*auth.UserAdmin.add_fieldsets, ("Approving", {"fields": ["groups", "email"]}))
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
@@ -51,6 +54,11 @@ class UserAdmin(SwitchedAdmin[User], auth.UserAdmin[User]):
 
     def member_of(self, user: User) -> str:
         return ", ".join(map(str, user.groups.all())) or "-"
+
+    def logs_in_with(self, user: User) -> str:
+        if account_of(user):
+            return "Single sign-on, which sets the mapped groups and roles"
+        return "Password and authenticator app" if totp_of(user) else "Password"
 
 
 class GroupForm(forms.ModelForm[Group]):

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+from allauth.mfa.models import Authenticator
 from django.contrib.auth.models import Group, Permission, User
 from django.db.models.signals import m2m_changed, pre_delete, pre_save
 from django.dispatch import receiver
@@ -56,6 +57,18 @@ def _saving(instance: User, update_fields: Collection[str] | None, **_: Any) -> 
 @receiver(pre_delete, sender=Group)
 def _deleting(instance: User | Group, **_: Any) -> None:
     _record(instance, "deleted")
+
+
+@receiver(pre_save, sender=Authenticator)
+def _enrolling(instance: Authenticator, **_: Any) -> None:
+    if instance.pk is None:
+        _record(instance.user, f"{instance.type}_added")
+
+
+@receiver(pre_delete, sender=Authenticator)
+def _unenrolling(instance: Authenticator, **_: Any) -> None:
+    if instance.type == Authenticator.Type.TOTP:
+        _record(instance.user, "totp_removed")
 
 
 @receiver(m2m_changed, sender=User.user_permissions.through)

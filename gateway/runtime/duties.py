@@ -8,12 +8,14 @@ from datetime import timedelta
 from django.conf import settings
 from django.db import connection
 from django.utils import timezone
+from oauth2_provider.models import clear_expired
 
 from gateway.audit import checkpoints, delivery
 from gateway.audit.keyring import CannotSign
 from gateway.audit.log import read_head
 from gateway.models import Duty
 from gateway.runtime.erasure import erase_older
+from gateway.runtime.provider_accounts import lapse_unconfirmed
 
 logger = logging.getLogger(__name__)
 
@@ -38,9 +40,11 @@ def do_what_is_due() -> None:
         _take_turn("delivery", seconds, lambda: delivery.deliver(newest))
     else:
         Duty.objects.filter(name="delivery").exclude(fault="").update(fault="")
+    _take_turn("expired_tokens", RETENTION_SECONDS, clear_expired)
     if days := settings.GOVSITE_RETENTION_DAYS:
         cutoff = timezone.now() - timedelta(days=days)
         _take_turn("retention", RETENTION_SECONDS, lambda: erase_older(cutoff, actor="retention"))
+    lapse_unconfirmed()
 
 
 def _do_and_disconnect() -> None:

@@ -15,6 +15,7 @@ from django.http import HttpRequest
 from gateway.audit.log import Kind
 from gateway.audit.tail import Event, Tail
 from gateway.web.roles import Viewer, viewer_of
+from gateway.web.sessions import Standing, standing_of
 
 # However busy the log is, a page gets no more than one signal in this time.
 PAUSE_SECONDS = 0.5
@@ -94,6 +95,6 @@ class Changes(AsyncJsonWebsocketConsumer):
         request = HttpRequest()
         request.session = import_module(settings.SESSION_ENGINE).SessionStore(self.scope["session"].session_key)
         user = get_user(request)
-        if not isinstance(user, User) or not (viewer := viewer_of(user)).has_role:
+        if not isinstance(user, User) or standing_of(user, request.session) is not Standing.GOOD:
             return set()
-        return topics_for(viewer)
+        return topics_for(viewer) if (viewer := viewer_of(user)).has_role else set()

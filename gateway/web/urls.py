@@ -42,7 +42,6 @@ urlpatterns = [
     path("audit/checkpoints/<int:size>/", evidence.checkpoint, name="audit_checkpoint"),
     re_path(r"^audit/export\.(?P<suffix>jsonl|csv)$", audit_export.export, name="audit_export"),
     path("audit/<int:seq>/", audit.entry, name="entry"),
-    path("login/", auth.LoginView.as_view(), name="login"),
     path("logout/", auth.LogoutView.as_view(), name="logout"),
     path("password/", auth.PasswordChangeView.as_view(template_name="pages/password.html"), name="password_change"),
     path(

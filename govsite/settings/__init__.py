@@ -13,6 +13,7 @@ from govsite import environment, home
 from govsite.settings.notifications import *  # noqa: F403
 from govsite.settings.oauth import *  # noqa: F403
 from govsite.settings.operations import *  # noqa: F403
+from govsite.settings.sign_on import *  # noqa: F403
 
 django_stubs_ext.monkeypatch()
 
@@ -88,6 +89,10 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.staticfiles",
     "django.contrib.humanize",
+    # Even where they are not used, so that every installation has the same tables.
+    "allauth.account",
+    "allauth.mfa",
+    "allauth.socialaccount",
     "axes",
     "csp",
     "django_filters",
@@ -107,6 +112,8 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
+    "gateway.signon.middleware.check_the_session",
     "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "govsite.urls"

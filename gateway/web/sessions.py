@@ -1,0 +1,41 @@
+"""Whether a session still stands for its user. Every page and the socket ask, whichever way it logged in."""
+
+import time
+from enum import Enum, auto
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.contrib.sessions.backends.base import SessionBase
+
+from gateway.runtime.provider_accounts import account_of
+from gateway.runtime.second_factors import totp_of
+
+_TOTP = "govsite.totp"
+_SIGNED_ON = "govsite.signed_on"
+
+
+class Standing(Enum):
+    GOOD = auto()
+    # It may set up an authenticator app, and do nothing else.
+    MUST_ENROL = auto()
+    ENDED = auto()
+
+
+def standing_of(user: User, session: SessionBase) -> Standing:
+    if account := account_of(user):
+        fresh = time.time() - session.get(_SIGNED_ON, 0) < settings.GOVSITE_OIDC_SESSION_HOURS * 3600
+        vouched_for = account.provider == settings.GOVSITE_OIDC.get("issuer") and account.extra_data
+        return Standing.GOOD if fresh and vouched_for else Standing.ENDED
+    # So enrolling ends the sessions that gave no code, and a reset ends those that did.
+    if session.get(_TOTP) != (totp := totp_of(user)):
+        return Standing.ENDED
+    return Standing.MUST_ENROL if totp is None and settings.GOVSITE_TOTP_REQUIRED else Standing.GOOD
+
+
+def note_totp(user: User, session: SessionBase) -> None:
+    """This session has given the user's code, or has itself just changed their enrolment."""
+    session[_TOTP] = totp_of(user)
+
+
+def note_sign_on(session: SessionBase) -> None:
+    session[_SIGNED_ON] = time.time()

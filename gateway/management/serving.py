@@ -10,12 +10,12 @@ from contextlib import closing, nullcontext, suppress
 import uvicorn
 from django.conf import settings
 from django.db import connection
-from uvicorn.supervisors import Multiprocess
 
 from gateway.audit.fingerprints import KeysDiffer, join
 from gateway.audit.log import read_head
 from gateway.audit.stored import head_fault
 from gateway.management.base import INTEGRITY_FAILURE, Failure
+from gateway.management.workers import Config, Workers
 from gateway.runtime.gateway import DRAIN_SECONDS
 from gateway.runtime.policies import current_policy
 from gateway.telemetry.shared_counts import shared_counts
@@ -29,7 +29,7 @@ def serve(host: str, port: int, workers: int = 1, on_ready: Callable[[str], None
     """Blocks until SIGINT or SIGTERM. `on_ready` is called in a thread, with the address, once `/healthz` answers."""
     check_integrity()
     connection.close()
-    config = uvicorn.Config(
+    config = Config(
         "govsite.asgi:application",
         workers=workers,
         lifespan="on",
@@ -75,18 +75,10 @@ def _listen(host: str, port: int) -> socket.socket:
         raise Failure(f"Cannot listen on {host}, port {port}: {error}. Choose another --host or --port.") from None
 
 
-class _Workers(Multiprocess):
-    def terminate_all(self) -> None:
-        """While this process holds the socket, a connection that no worker will take hangs and is not refused."""
-        super().terminate_all()
-        for listener in self.sockets:
-            listener.close()
-
-
 def _run(config: uvicorn.Config, listener: socket.socket) -> None:
     if config.workers > 1:
         with shared_counts() if settings.GOVSITE_METRICS_TOKEN else nullcontext():
-            _Workers(config, sockets=[listener]).run()
+            Workers(config, sockets=[listener]).run()
         return
     server = uvicorn.Server(config)
     # After a clean shutdown uvicorn raises the signal again, which would make it look like a crash.

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from django.conf import settings
+from django.contrib.admindocs.views import simplify_regex
 from django.urls import Resolver404, resolve
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -57,6 +58,6 @@ def _route_of(request: HttpRequest) -> str | None:
     if request.path.startswith(settings.STATIC_URL):
         return str(settings.STATIC_URL)
     try:
-        return f"/{resolve(request.path).route}"
+        return simplify_regex(resolve(request.path).route)
     except Resolver404:
         return None

@@ -28,7 +28,9 @@ class Metrics:
         self._sends = counter("sends", "Requests to servers.", ["server", "tool", "status"])
         self._send_seconds = histogram("send_seconds", "Time spent waiting for a server.", ["server"])
         self._requests = counter("http_requests", "HTTP requests.", ["entrance", "status"])
-        self._counts: Collector = MultiProcessCollector(None) if SHARED_FOLDER in os.environ else own
+        self._counts: Collector = own
+        if SHARED_FOLDER in os.environ:
+            self._counts = MultiProcessCollector(None)  # type: ignore[no-untyped-call]
 
     def observe(self, event: Event) -> Callable[[float], None]:
         return partial(self._count, event)

@@ -27,7 +27,7 @@ from gateway.upstreams import shortcut
 from gateway.upstreams.child import Child
 from gateway.upstreams.diagnosis import about, diagnose
 from gateway.upstreams.endpoint import Endpoint
-from gateway.upstreams.faults import Disconnected, NotSent
+from gateway.upstreams.faults import Disconnected, NotSent, Unauthorized
 from gateway.upstreams.link import Delivery, Link, current_delivery
 from gateway.upstreams.pinned_files import check_pinned_files
 from gateway.upstreams.target import Target
@@ -141,7 +141,7 @@ async def connect(target: Target, *, patience: float) -> AsyncIterator[Connectio
         fault = diagnose(error, handshake.delivery if connection is None else Delivery(sent=True), link)
     finally:
         link.end()
-    if connection is None:
+    if connection is None and not isinstance(fault, Unauthorized):
         last_words = "" if link.last_words() in str(fault) else link.last_words()
         raise NotSent(f"{fault}{last_words}")
     raise fault

@@ -13,6 +13,6 @@ class Command(check.Command):
         super().add_arguments(parser)
         parser.set_defaults(fail_level=None)
 
-    def handle(self, *app_labels: str, **options: Any) -> None:
+    def handle(self, *app_labels: Any, **options: Any) -> None:
         options["fail_level"] = options["fail_level"] or ("WARNING" if options["deploy"] else "ERROR")
         super().handle(*app_labels, **options)

@@ -52,7 +52,7 @@ class ServerForm(forms.ModelForm[Server]):
     class Meta:
         field_classes = {"url": AddressField}
         help_texts = {
-            "url": "Such as https://tools.example.com/mcp. Changing it drops the server's secrets.",
+            "url": "Such as https://tools.example.com/mcp. Changing it drops the server's secrets and OAuth tokens.",
             "headers": "One Name: value to a line. Values are encrypted and never shown again: leave &lt;stored&gt; "
             "to keep one, and type a new one again if the form is refused. ${NAME} is not expanded here.",
         }

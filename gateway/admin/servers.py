@@ -7,10 +7,11 @@ from django.contrib import admin, messages
 from django.db import transaction
 from django.db.models import Count, QuerySet
 from django.http import HttpRequest
-from django.urls import reverse
+from django.urls import URLPattern, reverse
 from django.utils.html import format_html
 from pydantic import ValidationError
 
+from gateway.admin import server_oauth
 from gateway.admin.governed import actor_of, attempt_of
 from gateway.admin.server_form import HeadersField, ServerForm
 from gateway.admin.shelf_field import ShelfField
@@ -23,6 +24,7 @@ from gateway.policy.problems import PolicyError, Problem, problems_in
 from gateway.policy.specs import ServerSpec
 from gateway.policy.visible import visible
 from gateway.runtime.catalog import record_catalog
+from gateway.runtime.grants import grant_of
 from gateway.runtime.policies import current_policy
 from gateway.runtime.refusals import Refused
 from gateway.runtime.rows import columns
@@ -42,11 +44,21 @@ class ServerAdmin(SwitchedAdmin[Server]):
     sections = ("servers", "secrets")
     introduction = "You can add an HTTP server here. One that runs a command is added on the host."
     form = ServerForm
+    change_form_template = "admin/server_form.html"
     list_display = ["name", "status", "address", "its_tools", "seen_at"]
     list_filter = ["active", ("fault", admin.EmptyFieldListFilter)]
     search_fields = ["name", "url"]
     readonly_fields: ClassVar[Any] = [*HOST_ONLY, *_HOST_COLUMNS, _FAULT, "status", "its_tools", "seen_at"]
     actions = ["sync", *SwitchedAdmin.actions]
+
+    def get_urls(self) -> list[URLPattern]:
+        return [*server_oauth.urls(self._discover), *super().get_urls()]
+
+    def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        snapshot = current_policy().snapshot
+        if (server := context["original"]) and (spec := snapshot.servers.get(server.name)):
+            context |= {"can_connect": bool(spec.url), "grant": grant_of(snapshot, server.name)}
+        return super().render_change_form(request, context, *args, **kwargs)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Server]:
         return super().get_queryset(request).annotate(tool_count=Count("tools")).order_by("name")
@@ -82,7 +94,7 @@ class ServerAdmin(SwitchedAdmin[Server]):
 
     def response_add(self, request: HttpRequest, obj: Server, post_url_continue: str | None = None) -> Any:
         response = super().response_add(request, obj, post_url_continue)
-        self.message_user(request, f"Next, select {obj} and sync it, to find its tools.")
+        self.message_user(request, f"Next, select {obj} and sync it, to find its tools. If it uses OAuth, connect it.")
         return response
 
     @admin.action(description="Sync selected servers: find new and changed tools", permissions=["change"])

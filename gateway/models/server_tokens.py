@@ -1,1 +1,28 @@
 """The tokens that servers have issued to the gateway."""
+
+from django.db import models
+
+from gateway.models.registry import Server
+
+
+class ServerGrant(models.Model):
+    """One sign-in to a server. The policy names it by id, so that a refresh makes no new version."""
+
+    id = models.CharField(primary_key=True, max_length=32)
+    server = models.ForeignKey(Server, models.CASCADE, related_name="grants")
+    issuer = models.TextField()
+    scope = models.TextField(blank=True)
+    connected_by = models.TextField()
+    connected_at = models.DateTimeField()
+    # These two are sealed.
+    client = models.TextField()
+    tokens = models.TextField()
+    # When the last refresh began or, once it has ended, when it ended. Changing it is how a process claims the next.
+    tried_at = models.DateTimeField(null=True)
+    refreshing = models.BooleanField(default=False)
+    # Why the last refresh failed, and whether only a new sign-in can mend that.
+    fault = models.TextField(blank=True)
+    lapsed = models.BooleanField(default=False)
+
+    def __str__(self) -> str:
+        return self.id

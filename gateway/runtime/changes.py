@@ -15,6 +15,7 @@ from gateway.policy.compiled import Policy
 from gateway.policy.forbidden import marks_of, unmarked_shelves, unmarked_twins
 from gateway.policy.problems import PolicyError, Problem, problems_in
 from gateway.policy.specs import Snapshot
+from gateway.runtime.grants import drop_unnamed_grants
 from gateway.runtime.policies import document_digest, policy_at
 from gateway.runtime.rows import Document, read_rows
 
@@ -109,6 +110,8 @@ def _snapshot(change: Change, before: Document) -> None:
     PolicyVersion.objects.create(
         version=change.version, document=text, actor=change.actor, summary=change.summary, at=log.now, seq=seq
     )
+    if any(section == "secrets" for section, _ in changed):
+        drop_unnamed_grants(log, snapshot, change.actor)
 
 
 def _disable_holders_of_forbidden_scopes(before: Document) -> list[str]:

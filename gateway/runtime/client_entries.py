@@ -69,8 +69,8 @@ def spec_of(written: Json, project: Path) -> ServerSpec:
             raise LeftOut("it is disabled")
         if entry.type.lower() in ("sse", "ws"):
             raise LeftOut(f"it uses the {entry.type} transport; give its Streamable HTTP address with type http")
-        if written.keys() & {"oauth", "auth", "headersHelper"}:
-            raise LeftOut("the client signs in to it; give it a token in headers instead")
+        if "headersHelper" in written:
+            raise LeftOut("a program of the client's signs in to it; give it a token in headers instead")
         return _translated(entry, project)
     except ValidationError as error:
         raise Refused("; ".join(map(str, problems_in(error))) + ".") from None

@@ -37,12 +37,14 @@ class Connections:
     def follow(self, policy: Policy) -> None:
         if self._closed or (self._policy is not None and policy.version <= self._policy.version):
             return
-        self._policy, self._targets = policy, {}
+        self._policy, before, self._targets = policy, self._targets, {}
         for name, spec in policy.snapshot.servers.items():
             if not spec.active:
                 continue
             try:
-                self._targets[name] = target_of(name, spec, policy.snapshot.secrets.get(name, ""))
+                target = target_of(name, spec, policy.snapshot.secrets.get(name, ""))
+                # The pool keeps a target that has not changed, and only that one knows the tokens in use.
+                self._targets[name] = before[name] if before.get(name) == target else target
             except Refused as refusal:
                 noted = self._store.write(partial(_note_status, server=name, fault=str(refusal)))
                 noted.add_done_callback(asyncio.Future.exception)
@@ -56,8 +58,10 @@ class Connections:
             raise NotSent(f"Server {name} was changed just now. Try again")
         if name not in self._targets:
             raise NotSent(f"Server {name} cannot be used as it is set up. Tell an admin")
-        secrets = self._targets[name].secrets
-        result: JsonObject = redact(await self._pool.send(permit, progress=progress), secrets)
+        target = self._targets[name]
+        if target.bearer and self._policy.snapshot.secrets.get(name) != policy.snapshot.secrets.get(name):
+            raise NotSent(f"Server {name} was connected anew just now, perhaps to another account. Try again")
+        result: JsonObject = redact(await self._pool.send(permit, progress=progress), target.hidden)
         return result
 
     async def close(self) -> None:

@@ -24,7 +24,7 @@ from gateway.runtime.people import add_person
 from gateway.runtime.policies import current_policy, policy_at
 from gateway.runtime.policy_files import lock_path
 from gateway.runtime.refusals import Refused
-from gateway.runtime.servers import discover_each
+from gateway.runtime.servers import NotSignedIn, discover_each
 from gateway.upstreams.proposals import propose_mode, propose_name, propose_scope, registrable
 
 OFF = "off"
@@ -33,6 +33,10 @@ _HEADING = """\
 # A read runs at once, and a write waits for a member of the group "approvers".
 # <stored> stands for a secret that Govsite keeps encrypted. This file holds none.
 # After an edit, run `govsite policy apply` on this file.
+"""
+_TO_CONNECT = """\
+To get to that page, run `govsite servers import` on this file, `govsite users add admin --admin` and `govsite serve`.
+Once the server is connected, run init again. If it does not use OAuth:
 """
 
 
@@ -73,7 +77,8 @@ def propose(servers: Mapping[str, ServerSpec]) -> dict[str, Proposal]:
     failures = []
     for server, found in sorted(listed.items()):
         if isinstance(found, Refused):
-            failures.append(f"{found}\nCorrect its entry, or leave it out with --skip {server}.")
+            advice = _TO_CONNECT if isinstance(found, NotSignedIn) else ""
+            failures.append(f"{found}\n{advice}Correct its entry, or leave it out with --skip {server}.")
             continue
         for definition in sorted((d for d in found if registrable(d["name"])), key=lambda d: d["name"]):
             remote_name, fault = definition["name"], definition_fault(definition)
@@ -125,7 +130,8 @@ def _registry(servers: dict[str, ServerSpec], proposals: Mapping[str, Proposal],
             active=proposal.mode != OFF,
         )
     scopes = tuple(scope for tool in tools.values() if tool.active for scope in tool.scopes)
-    return Registry(servers=servers, tools=tools, agents={agent: AgentSpec(autonomy=Autonomy.PROPOSE, scopes=scopes)})
+    spec = AgentSpec(autonomy=Autonomy.PROPOSE, scopes=scopes, used_by=(DEFAULT_APPROVERS,))
+    return Registry(servers=servers, tools=tools, agents={agent: spec})
 
 
 def _lock(proposals: Mapping[str, Proposal]) -> Lock:

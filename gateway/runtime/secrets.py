@@ -11,6 +11,7 @@ from gateway.models.sealing import SealError, seal, unseal
 from gateway.policy.problems import PolicyError, Problem
 from gateway.policy.specs import STORED, ServerSpec
 from gateway.runtime.folders import folder_fault
+from gateway.runtime.grants import GRANT
 from gateway.runtime.refusals import Refused
 from gateway.upstreams.slots import VARIABLE, Slot, rewrite, values_in
 
@@ -34,12 +35,12 @@ def split_secrets(spec: ServerSpec, *, previous: Server | None, from_host: bool)
     stored: dict[str, Secret] = {}
     if previous and previous.secrets and (not from_host or STORED in values_in(spec).values()):
         stored = unseal(previous.secrets)
+    kept = _lasting_grant(spec, before, previous)
     if _moved(spec, before, stored):
         if not from_host:
             spec = _without_inherited_headers(spec, before)
         before, stored = ServerSpec.model_construct(), {}
     inherited = values_in(before)
-    kept: dict[str, Secret] = {}
 
     def take(slot: Slot, value: str) -> str:
         place = (slot.field, slot.name)
@@ -119,6 +120,15 @@ def _moved(spec: ServerSpec, before: ServerSpec, stored: dict[str, Secret]) -> b
         return stored[str(slot)]["value"] if value == STORED and str(slot) in stored else value
 
     return rewrite(spec, unhide).url != rewrite(before, unhide).url
+
+
+def _lasting_grant(spec: ServerSpec, before: ServerSpec, previous: Server | None) -> dict[str, Secret]:
+    """No file or form mentions a server's OAuth grant, which lasts for as long as its URL does."""
+    with suppress(SealError):
+        stored: dict[str, Secret] = unseal(previous.secrets) if previous and previous.secrets else {}
+        if GRANT in stored and not _moved(spec, before, stored):
+            return {GRANT: stored[GRANT]}
+    return {}
 
 
 def _without_inherited_headers(spec: ServerSpec, before: ServerSpec) -> ServerSpec:

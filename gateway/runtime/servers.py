@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from django.conf import settings
 
@@ -11,10 +12,13 @@ from gateway.models.sealing import SealError
 from gateway.policy.specs import ServerSpec
 from gateway.policy.values import JsonObject
 from gateway.runtime.folders import folder_fault
+from gateway.runtime.grants import grant_named_in
+from gateway.runtime.refreshing import fetch_access
 from gateway.runtime.refusals import Refused
 from gateway.runtime.secrets import reveal
+from gateway.upstreams.bearer import Bearer
 from gateway.upstreams.discovery import discover
-from gateway.upstreams.faults import UpstreamFault
+from gateway.upstreams.faults import Unauthorized, UpstreamFault
 from gateway.upstreams.redaction import redact
 from gateway.upstreams.sensitivity import secrets_in
 from gateway.upstreams.target import Target
@@ -22,6 +26,10 @@ from gateway.upstreams.target import Target
 DISCOVERIES_AT_ONCE = 8
 
 _HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+:[\t -~]*", re.ASCII)
+
+
+class NotSignedIn(Refused):
+    """The server answered 401, and has not been connected by OAuth."""
 
 
 def target_of(name: str, spec: ServerSpec, sealed: str) -> Target:
@@ -37,6 +45,7 @@ def target_of(name: str, spec: ServerSpec, sealed: str) -> Target:
         # The HTTP library's own complaint would quote the value.
         if not _HEADER.fullmatch(f"{header}:{value.strip()}"):
             raise Refused(f"Server {name} has a header, {header!r}, with a line break or a character outside ASCII.")
+    grant = grant_named_in(sealed)
     return Target(
         name=name,
         command=spec.command,
@@ -47,6 +56,7 @@ def target_of(name: str, spec: ServerSpec, sealed: str) -> Target:
         timeout=spec.timeout,
         secrets=tuple(sorted(secrets)),
         max_result_bytes=settings.GOVSITE_MAX_RESULT_BYTES,
+        bearer=Bearer(grant, partial(fetch_access, grant)) if grant else None,
     )
 
 
@@ -64,6 +74,8 @@ def discover_each(servers: Mapping[str, tuple[ServerSpec, str]]) -> dict[str, li
     def ask(name: str) -> list[JsonObject] | Refused:
         try:
             return asyncio.run(discover(target_of(name, *servers[name])))
+        except Unauthorized as fault:
+            return NotSignedIn(str(fault))
         except (Refused, UpstreamFault) as fault:
             return Refused(str(fault))
 

@@ -35,7 +35,7 @@ async def call_tool(connection: Connection, catalog: Catalog, permit: Permit, pr
 
 def redacting(progress: Progress, target: Target) -> Progress:
     async def relay(done: float, total: float | None, message: str | None) -> None:
-        await progress(done, total, redact(message, target.secrets))
+        await progress(done, total, redact(message, target.hidden))
 
     return relay
 

@@ -68,5 +68,5 @@ def _offer(served: JsonObject, connection: Connection) -> Offer:
         # It cannot be pinned or called. With no schema it is withheld, and the admin still sees it.
         definition = {"name": served["name"]}
     mirrored = x_mcp_header_map(definition.get("inputSchema")) if mirrors else {}
-    definition = redact(definition, connection.target.secrets)
+    definition = redact(definition, connection.target.hidden)
     return Offer(definition, pin_of(definition), mirrored)

@@ -3,20 +3,27 @@
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from mcp_types import CONNECTION_CLOSED, PARSE_ERROR
 
-from gateway.upstreams.faults import Disconnected, NotSent, OutcomeUnknown, ServerRefused, UpstreamFault
+from gateway.upstreams.bearer import NoToken
+from gateway.upstreams.faults import Disconnected, NotSent, OutcomeUnknown, ServerRefused, Unauthorized, UpstreamFault
 from gateway.upstreams.link import Delivery, Link
 from gateway.upstreams.redaction import redact
 from gateway.upstreams.target import Target
 
 MAX_MESSAGE_LENGTH = 4000
+SERVERS_PAGE = "/admin/gateway/server/"
 
 # The statuses that turn a request away before it is handled, and what to do about each.
 _TURNED_AWAY = {
     **dict.fromkeys((301, 307, 308), "a redirect to another origin is never followed, so give the final URL"),
-    **dict.fromkeys((401, 403), "check the credentials in its headers"),
+    401: f"check the credentials in its headers. If it uses OAuth, open it at {SERVERS_PAGE} and choose Connect",
+    403: "check the credentials in its headers",
     **dict.fromkeys((404, 405), "check that its URL is a Streamable HTTP endpoint"),
     413: "the request is too large for it",
     429: "try again later",
+}
+_TOKEN_TURNED_AWAY = {
+    401: f"it rejected the gateway's token. Try again and, if this lasts, have it connected again at {SERVERS_PAGE}",
+    403: "the account and scopes that it was connected with do not allow this",
 }
 # What the SDK puts in the place of a JSON-RPC error when a failed HTTP response holds none.
 _STAND_IN = "Server returned an error response"
@@ -24,7 +31,7 @@ _STAND_IN = "Server returned an error response"
 
 def about(target: Target, predicate: str) -> str:
     """A redacted sentence about a server."""
-    message: str = redact(f"Server {target.name} {predicate}", target.secrets)
+    message: str = redact(f"Server {target.name} {predicate}", target.hidden)
     return message[:MAX_MESSAGE_LENGTH]
 
 
@@ -34,8 +41,14 @@ def diagnose(error: BaseException, delivery: Delivery, link: Link) -> UpstreamFa
         return error
     if _lost_session(error, delivery):
         return Disconnected(about(target, "lost its session"))
+    # A token is also needed to resume the answer to a request that has been sent.
+    if isinstance(error.__cause__, NoToken) and (not delivery.sent or status in _TURNED_AWAY):
+        return NotSent(about(target, str(error.__cause__)))
+    if target.bearer and status in _TOKEN_TURNED_AWAY:
+        return NotSent(about(target, f"answered HTTP {status}: {_TOKEN_TURNED_AWAY[status]}"))
     if status in _TURNED_AWAY:
-        return NotSent(about(target, f"answered HTTP {status}: {_TURNED_AWAY[status]}"))
+        fault = Unauthorized if status == 401 else NotSent
+        return fault(about(target, f"answered HTTP {status}: {_TURNED_AWAY[status]}"))
     if isinstance(error, MCPError) and _is_servers_own(error, delivery):
         return ServerRefused(about(target, f"answered with error {error.code}: {error.message}"), error.code)
     message = about(target, _symptom(error, delivery, link))

@@ -1,9 +1,11 @@
 """A server reached over Streamable HTTP. The SDK speaks the transport, and follows no redirect to another origin."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
+import json
+from collections.abc import AsyncIterator, Generator, Mapping
 from contextlib import asynccontextmanager, closing, suppress
 from functools import partial
+from http.cookiejar import DefaultCookiePolicy
 from typing import Any, cast
 
 import aiohttp
@@ -22,6 +24,8 @@ CONNECT_SECONDS = 5.0
 COURTESY_SECONDS = 2.0
 STREAM_END_SECONDS = 0.1
 _CONNECTING = aiohttp.ClientTimeout(connect=CONNECT_SECONDS)
+_HANDSHAKE = ("server/discover", "initialize")
+_NO_NEW_COOKIES = DefaultCookiePolicy(allowed_domains=())
 
 
 class Endpoint(Link):
@@ -30,6 +34,7 @@ class Endpoint(Link):
         self._sockets: set[asyncio.Transport] = set()
         # Those of the last request that the SDK made, with its session and credentials.
         self._headers: dict[str, str] = {}
+        self._shaking_hands = True
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[tuple[Any, Any]]:
@@ -38,6 +43,7 @@ class Endpoint(Link):
         self._client = client = httpx2.AsyncClient(
             # Uncompressed, so that the size limit counts what is held in memory.
             headers={**self.target.headers, "Accept-Encoding": "identity"},
+            auth=_AskAgain() if self.target.bearer else None,
             transport=self._transport,
             timeout=COURTESY_SECONDS,
             event_hooks={"request": [self._on_request], "response": [self._on_response]},
@@ -53,17 +59,19 @@ class Endpoint(Link):
 
     @property
     def can_post(self) -> bool:
-        """Only the SDK's client keeps cookies."""
-        return bool(self._headers) and not self._client.cookies
+        return bool(self._headers)
 
     async def post(self, body: bytes, headers: Mapping[str, str], delivery: Delivery) -> bytes | httpx2.Response:
         """The body of a plain JSON response, or else the response, unread."""
         merged = self._headers | {name.lower(): value for name, value in headers.items()}
+        if self.target.bearer:
+            merged["authorization"] = await self.target.bearer.header()
         noting = partial(_note_sending, delivery)
         response = await self._transport.send("POST", self._url, merged, body, _CONNECTING, noting)
         self._note_response(delivery, response.status, MCP_SESSION_ID in merged)
+        self._note_rejection(response.status, merged)
         plain = response.status == 200 and response.headers.get("content-type", "").startswith("application/json")
-        if not plain or "set-cookie" in response.headers or "content-encoding" in response.headers:
+        if not plain or "content-encoding" in response.headers:
             return for_httpx(response)
         answer = bytearray()
         with closing(response), as_httpx_errors():
@@ -80,6 +88,13 @@ class Endpoint(Link):
 
     async def _on_request(self, request: httpx2.Request) -> None:
         delivery = _delivery_of(request)
+        # One that has its answer already is not sent, and must not lose that answer for want of a token.
+        if self.target.bearer and not (delivery and delivery.answer):
+            request.headers["authorization"] = await self.target.bearer.header()
+        if delivery and self._shaking_hands and _method_of(request) not in _HANDSHAKE:
+            # A load balancer ties the session to one machine by a cookie. A later one could pass between agents.
+            self._client.cookies.jar.set_policy(_NO_NEW_COOKIES)
+            self._shaking_hands = False
         if delivery:
             request.extensions[ON_SOCKET] = partial(_note_sending, delivery)
             request.extensions[ANSWER], delivery.answer = delivery.answer, None
@@ -91,6 +106,7 @@ class Endpoint(Link):
         request.extensions["timeout"] = httpx2.Timeout(silence, connect=CONNECT_SECONDS).as_dict()
 
     async def _on_response(self, response: httpx2.Response) -> None:
+        self._note_rejection(response.status_code, response.request.headers)
         delivery = _delivery_of(response.request)
         if delivery is None:
             return
@@ -104,10 +120,23 @@ class Endpoint(Link):
             delivery.unusable = "sent a reply that is neither JSON nor an event stream"
         response.stream = _LimitedBody(body, self._max_message_bytes, delivery, self.too_large)
 
+    def _note_rejection(self, status: int, sent: Mapping[str, str]) -> None:
+        if status == 401 and self.target.bearer:
+            self.target.bearer.reject(sent.get("authorization", ""))
+
     def _note_response(self, delivery: Delivery, status: int, in_session: bool) -> None:
         delivery.status, delivery.in_session = status, in_session
         if delivery.socket and delivery.socket not in self._sockets:
             self._sockets = {delivery.socket, *(socket for socket in self._sockets if not socket.is_closing())}
+
+
+class _AskAgain(httpx2.Auth):
+    """Repeats a request that got 401, and so has a new token by then. A tool call is never repeated."""
+
+    def auth_flow(self, request: httpx2.Request) -> Generator[httpx2.Request, httpx2.Response, None]:
+        response = yield request
+        if response.status_code == 401 and _method_of(request) != "tools/call":
+            yield request
 
 
 class _LimitedBody(httpx2.AsyncByteStream):
@@ -153,6 +182,11 @@ def _is_lasting(header: str) -> bool:
     """Not about one request alone."""
     passing = ("content-length", MCP_METHOD_HEADER, MCP_NAME_HEADER, TRACEPARENT, TRACESTATE)
     return header not in passing and not header.startswith("mcp-param-")
+
+
+def _method_of(request: httpx2.Request) -> str | None:
+    method: str | None = json.loads(request.read() or "{}").get("method")
+    return method
 
 
 def _delivery_of(request: httpx2.Request) -> Delivery | None:

@@ -17,6 +17,10 @@ class FileDrift(NotSent):
     """One of the server's pinned files is not as it was pinned."""
 
 
+class Unauthorized(NotSent):
+    """The server answered 401, and has not been connected by OAuth."""
+
+
 class ServerRefused(UpstreamFault):
     """The server answered with a JSON-RPC error."""
 

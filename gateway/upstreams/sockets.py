@@ -34,11 +34,11 @@ class Sockets(httpx2.AsyncBaseTransport):
     """It only moves bytes. Redirects, cookies and credentials stay with the httpx client."""
 
     def __init__(self, url: str) -> None:
+        self._proxies = _proxies_for(httpx2.URL(url))
         self._session = aiohttp.ClientSession(
-            connector=_Connector(limit=0, keepalive_timeout=KEEP_ALIVE_SECONDS, ssl=_tls_context()),
+            connector=_Connector(limit=0, keepalive_timeout=KEEP_ALIVE_SECONDS),
             cookie_jar=aiohttp.DummyCookieJar(),
             auto_decompress=False,
-            proxy=_proxy_for(httpx2.URL(url)),
             max_field_size=_LONGEST_HEADER,
         )
 
@@ -66,11 +66,21 @@ class Sockets(httpx2.AsyncBaseTransport):
         timeout: aiohttp.ClientTimeout,
         on_socket: Callable[[asyncio.Transport], None] | None,
     ) -> aiohttp.ClientResponse:
+        proxy, tls = self._proxies.get(url.scheme), _tls_context() if url.scheme == "https" else True
+        if proxy and not proxy.lower().startswith(("http://", "https://")):
+            raise httpx2.ProxyError(f"{url.scheme.upper()}_PROXY or ALL_PROXY names a proxy that is not an HTTP proxy")
         token = _on_socket.set(on_socket)
         try:
             with as_httpx_errors():
                 return await self._session.request(
-                    method, url, headers=headers, data=body or None, allow_redirects=False, timeout=timeout
+                    method,
+                    url,
+                    headers=headers,
+                    data=body or None,
+                    allow_redirects=False,
+                    timeout=timeout,
+                    proxy=proxy,
+                    ssl=tls,
                 )
         finally:
             _on_socket.reset(token)
@@ -143,6 +153,10 @@ def as_httpx_errors() -> Iterator[None]:
         yield
     except aiohttp.ClientConnectorCertificateError as error:
         raise httpx2.ConnectError(str(error.certificate_error)) from None
+    except aiohttp.ClientProxyConnectionError as error:
+        raise httpx2.ProxyError(f"the proxy is down: {error.os_error}") from None
+    except aiohttp.ClientHttpProxyError as error:
+        raise httpx2.ProxyError(f"the proxy answered HTTP {error.status}") from None
     except aiohttp.ClientConnectorError as error:
         raise httpx2.ConnectError(str(error.os_error)) from None
     except TimeoutError:
@@ -151,13 +165,20 @@ def as_httpx_errors() -> Iterator[None]:
         raise httpx2.TransportError(type(error).__name__) from None
 
 
-def _proxy_for(url: httpx2.URL) -> str | None:
-    """From HTTPS_PROXY and its kin. aiohttp would read them again, in a thread, for each request."""
-    proxies = {} if urllib.request.proxy_bypass(url.netloc.decode()) else urllib.request.getproxies()
-    return proxies.get(url.scheme) or proxies.get("all")
+def _proxies_for(url: httpx2.URL) -> dict[str, str]:
+    """By scheme, from HTTPS_PROXY and its kin. aiohttp would read them again, in a thread, for each request."""
+    # NO_PROXY has an IPv6 address without its brackets.
+    if any(map(urllib.request.proxy_bypass, (url.netloc.decode(), f"{url.host}:{url.port or ''}"))):
+        return {}
+    given = urllib.request.getproxies()
+    proxies = {scheme: proxy for scheme in ("http", "https") if (proxy := given.get(scheme) or given.get("all"))}
+    return {scheme: proxy if "://" in proxy else f"http://{proxy}" for scheme, proxy in proxies.items()}
 
 
 @cache
 def _tls_context() -> ssl.SSLContext:
     """Shared, because loading certificates blocks the event loop."""
-    return httpx2.create_ssl_context()
+    try:
+        return httpx2.create_ssl_context()
+    except OSError as error:
+        raise httpx2.ConnectError(f"SSL_CERT_FILE does not name a file of PEM certificates: {error.strerror}") from None

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from gateway.upstreams.bearer import Bearer
+
 
 @dataclass(frozen=True, slots=True)
 class Target:
@@ -17,3 +19,9 @@ class Target:
     timeout: float = 60
     secrets: tuple[str, ...] = field(default=(), repr=False)
     max_result_bytes: int = 16 * 1024 * 1024
+    bearer: Bearer | None = field(default=None, hash=False)
+
+    @property
+    def hidden(self) -> tuple[str, ...]:
+        """What to redact as of now: the secrets in its settings, and its recent tokens."""
+        return self.secrets + self.bearer.secrets if self.bearer else self.secrets

@@ -91,7 +91,7 @@ def test_placeholders_and_relative_paths_mean_what_they_meant_to_the_client(read
         (FILES | {"disabled": True}, "disabled"),
         (FILES | {"cwd": "/srv"}, "remove cwd"),
         ({"type": "sse", "url": URL}, "Streamable HTTP"),
-        ({"url": URL, "oauth": {}}, "signs in"),
+        ({"url": URL, "headersHelper": "sign-in.sh"}, "signs in"),
     ],
 )
 def test_an_entry_that_cannot_be_taken_over_is_left_out_with_the_reason(read, entry, reason):

@@ -7,9 +7,11 @@ from gateway.management.base import Failure, GovsiteCommand, Row, text
 from gateway.models import Server
 from gateway.policy.compiled import Policy
 from gateway.runtime.client_configs import read_client_config
+from gateway.runtime.grants import grant_of
 from gateway.runtime.importing import import_servers, sync_servers
 from gateway.runtime.policies import current_policy
 from gateway.runtime.refusals import Refused
+from gateway.upstreams.diagnosis import SERVERS_PAGE
 
 _NEWS = {
     "new": "new, and switched off",
@@ -39,6 +41,8 @@ class Command(GovsiteCommand):
         for name, reason in config.left_out.items():
             self.say(f"{name}: left out, as {reason}")
         self.note("Run `govsite servers sync` to discover their tools.")
+        if any(spec.url for spec in config.servers.values()):
+            self.note(f"If one uses OAuth, first run `govsite serve`, open it at {SERVERS_PAGE} and choose Connect.")
 
     def sync(self, *, name: str | None, **_: Any) -> None:
         results = sync_servers(name, actor=self.actor)
@@ -67,12 +71,14 @@ class Command(GovsiteCommand):
 def _row(name: str, policy: Policy, seen: Server) -> Row:
     spec = policy.snapshot.servers[name]
     tools = [tool for tool in policy.tools.values() if tool.spec.server == name]
+    grant = grant_of(policy.snapshot, name)
     return {
         "id": name,
         **spec.model_dump(mode="json"),
         "address": spec.url or " ".join(spec.command),
         "status": "off" if not spec.active else "down" if seen.fault else "up" if seen.seen_at else "not seen yet",
         "fault": seen.fault,
+        "oauth": grant and ("lapsed" if grant.lapsed else "failing" if grant.fault else "connected"),
         "seen_at": seen.seen_at,
         "tools": len(tools),
         "tools_on": sum(tool.active for tool in tools),

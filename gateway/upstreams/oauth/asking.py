@@ -1,0 +1,56 @@
+"""One request to a server or its provider, bounded in time and size, by the same route as the server's calls."""
+
+import asyncio
+import json
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import httpx2
+from mcp.shared._httpx_utils import stream_within_origin
+
+from gateway.policy.values import JsonObject, flaw
+from gateway.upstreams.sockets import Sockets
+
+ANSWER_SECONDS = 10.0
+_LARGEST_ANSWER = 256 * 1024
+_DEEPEST_ANSWER = 16
+
+
+class OAuthFault(Exception):
+    """A step of OAuth failed. The text says why, and holds no token."""
+
+
+class Answer(NamedTuple):
+    response: httpx2.Response
+    # Empty unless the body is a JSON object.
+    body: JsonObject
+
+
+def ask(method: str, url: str, *, headers: Mapping[str, str] | None = None, **content: Any) -> Answer:
+    """It has a thread of its own, so the caller's may be running an event loop."""
+    headers = {"Accept": "application/json", "Accept-Encoding": "identity", **(headers or {})}
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(asyncio.run, _ask(method, url, headers=headers, **content)).result()
+
+
+async def _ask(method: str, url: str, **options: Any) -> Answer:
+    body = bytearray()
+    try:
+        async with (
+            asyncio.timeout(ANSWER_SECONDS),
+            httpx2.AsyncClient(transport=Sockets(url), timeout=ANSWER_SECONDS) as client,
+            stream_within_origin(client, method, url, **options) as response,
+        ):
+            if not response.headers.get("content-type", "").startswith("text/event-stream"):
+                async for chunk in response.aiter_raw():
+                    if len(body := body + chunk) > _LARGEST_ANSWER:
+                        raise httpx2.ReadError("its answer is too large")
+    except (httpx2.HTTPError, httpx2.InvalidURL, TimeoutError) as error:
+        reason = str(error) or f"it did not answer within {ANSWER_SECONDS:g} s"
+        raise OAuthFault(f"{httpx2.URL(url).netloc.decode()} cannot be reached: {reason}") from None
+    with suppress(ValueError, RecursionError):
+        if isinstance(parsed := json.loads(body), dict) and not flaw(parsed, depth=_DEEPEST_ANSWER):
+            return Answer(response, parsed)
+    return Answer(response, {})

@@ -1,0 +1,151 @@
+"""The gateway as a provider's client: registering, and getting, refreshing and revoking tokens."""
+
+import base64
+import hashlib
+import re
+import time
+from dataclasses import dataclass, field
+from urllib.parse import quote
+
+import httpx2
+from mcp.shared.auth import DEFAULT_GRANT_TYPES, OAuthClientInformationFull, OAuthToken
+
+from gateway.upstreams.oauth.asking import Answer, OAuthFault, ask
+from gateway.upstreams.oauth.provider import Provider, is_loopback
+
+# In order of preference: a secret that comes from registration may expire, and PKCE needs none.
+PUBLIC, BASIC, POST = AUTH_METHODS = ("none", "client_secret_basic", "client_secret_post")
+RENEW_EARLY_SECONDS = 60
+_LONGEST_LIFE_SECONDS = 10 * 365 * 86400
+_LONGEST_QUOTE = 300
+
+_HEADER_SAFE = re.compile(r"[!-~]+")
+# The codes of RFC 6749 and RFC 8707 that no retry will change. Only these are quoted: other text could hold a token.
+_FINAL = (
+    *("invalid_request", "invalid_client", "invalid_grant", "invalid_scope", "invalid_target"),
+    *("unauthorized_client", "unsupported_grant_type"),
+)
+
+
+class Denied(OAuthFault):
+    """The provider has refused for good."""
+
+
+@dataclass(frozen=True, slots=True)
+class Tokens:
+    access: str = field(repr=False)
+    refresh: str = field(repr=False)
+    scope: str
+    renew_at: float
+    expires_at: float
+
+
+@dataclass(frozen=True, slots=True)
+class Credentials:
+    id: str
+    secret: str = field(repr=False)
+    method: str
+
+
+@dataclass(frozen=True, slots=True)
+class Client:
+    """Its addresses are fixed when an admin connects, so that a server cannot later send the refresh token elsewhere."""
+
+    id: str
+    secret: str = field(repr=False)
+    method: str
+    resource: str
+    token_endpoint: str
+    revocation_endpoint: str
+
+    def redeem(self, code: str, verifier: str, redirect_uri: str) -> Tokens:
+        return self._tokens("authorization_code", code=code, code_verifier=verifier, redirect_uri=redirect_uri)
+
+    def refresh(self, tokens: Tokens) -> Tokens:
+        return self._tokens("refresh_token", refresh_token=tokens.refresh)
+
+    def revoke(self, tokens: Tokens) -> bool:
+        """Whether the provider says that they no longer work (RFC 7009)."""
+        if not self.revocation_endpoint:
+            return False
+        kinds = {"refresh_token": tokens.refresh, "access_token": tokens.access}
+        answers = [self._post(self.revocation_endpoint, token=t, token_type_hint=k) for k, t in kinds.items() if t]
+        return answers[0].response.is_success
+
+    def _tokens(self, grant_type: str, **form: str) -> Tokens:
+        asked_at = time.time()
+        response, body = self._post(self.token_endpoint, grant_type=grant_type, resource=self.resource, **form)
+        if body.get("error") in _FINAL and not response.is_server_error:
+            raise Denied(f"The provider answered {body['error']}")
+        if not response.is_success:
+            raise OAuthFault(f"The provider answered HTTP {response.status_code}")
+        try:
+            issued = OAuthToken.model_validate(body)
+        except ValueError:
+            raise OAuthFault("The provider's answer holds no bearer token") from None
+        if not _HEADER_SAFE.fullmatch(issued.access_token):
+            raise OAuthFault("The provider's token cannot be sent in a header")
+        life = min(max(issued.expires_in or 0, 0) or _LONGEST_LIFE_SECONDS, _LONGEST_LIFE_SECONDS)
+        # A provider that does not rotate refresh tokens sends none back.
+        refresh = issued.refresh_token or form.get("refresh_token", "")
+        early = min(RENEW_EARLY_SECONDS, life / 2) if refresh else 0
+        return Tokens(issued.access_token, refresh, issued.scope or "", asked_at + life - early, asked_at + life)
+
+    def _post(self, url: str, **form: str) -> Answer:
+        form["client_id"] = self.id
+        if self.method == POST:
+            form["client_secret"] = self.secret
+        pair = base64.b64encode(f"{quote(self.id, safe='')}:{quote(self.secret, safe='')}".encode()).decode()
+        return ask("POST", url, data=form, headers={"Authorization": f"Basic {pair}"} if self.method == BASIC else {})
+
+
+def client_of(provider: Provider, credentials: Credentials) -> Client:
+    metadata = provider.metadata
+    endpoints = str(metadata.token_endpoint), str(metadata.revocation_endpoint or "")
+    return Client(credentials.id, credentials.secret, credentials.method, provider.resource, *endpoints)
+
+
+def register(provider: Provider, redirect_uri: str, scope: str) -> Credentials:
+    """Dynamic registration (RFC 7591)."""
+    if provider.metadata.registration_endpoint is None:
+        raise OAuthFault(f"{provider.issuer} does not let clients register themselves. Give a client ID")
+    method = next((method for method in AUTH_METHODS if method in provider.auth_methods), PUBLIC)
+    wanted = {
+        "client_name": "Govsite",
+        "application_type": "native" if is_loopback(redirect_uri) else "web",
+        "redirect_uris": [redirect_uri],
+        "grant_types": DEFAULT_GRANT_TYPES,
+        "response_types": ["code"],
+        "token_endpoint_auth_method": method,
+    } | ({"scope": scope} if scope else {})
+    response, body = ask("POST", str(provider.metadata.registration_endpoint), json=wanted)
+    if not response.is_success:
+        reason = complaint(body.get("error"), body.get("error_description")) or f"HTTP {response.status_code}"
+        raise OAuthFault(f"{provider.issuer} did not register the gateway ({reason}). Give a client ID")
+    try:
+        given = OAuthClientInformationFull.model_validate(body)
+    except ValueError:
+        raise OAuthFault(f"{provider.issuer} answered the registration with no usable client") from None
+    if not given.client_secret:
+        return Credentials(given.client_id, "", PUBLIC)
+    method = given.token_endpoint_auth_method or (BASIC if method == PUBLIC else method)
+    if method not in AUTH_METHODS:
+        raise OAuthFault(f"{provider.issuer} wants a way of authenticating that the gateway lacks. Give a client ID")
+    return Credentials(given.client_id, given.client_secret, method)
+
+
+def authorization_url(provider: Provider, client: Client, *, verifier: str, **parameters: str) -> str:
+    challenge = base64.urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest()).decode().rstrip("=")
+    query = {name: value for name, value in parameters.items() if value} | {
+        "response_type": "code",
+        "client_id": client.id,
+        "resource": client.resource,
+        "code_challenge": challenge,
+        "code_challenge_method": "S256",
+    }
+    return str(httpx2.URL(str(provider.metadata.authorization_endpoint)).copy_merge_params(query))
+
+
+def complaint(error: object, description: object) -> str:
+    """A provider's own words, for a step at which it has issued no token yet."""
+    return ": ".join(str(part) for part in (error, description) if part)[:_LONGEST_QUOTE]

@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from django import forms
 from django.conf import settings
 from django.contrib import admin
+from django.contrib.auth.models import Group
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.urls import reverse
@@ -16,10 +18,19 @@ from gateway.policy.surface import reachable
 from gateway.runtime.policies import current_policy
 
 
+class AgentForm(forms.ModelForm[Agent]):
+    def clean_used_by(self) -> list[str]:
+        names: list[str] = self.cleaned_data["used_by"]
+        if unknown := set(names).difference(Group.objects.values_list("name", flat=True)):
+            raise forms.ValidationError(f"There is no group named {min(unknown)}. Add it under Groups first.")
+        return names
+
+
 @admin.register(Agent, site=site)
 class AgentAdmin(SwitchedAdmin[Agent]):
     sections = ("agents",)
     introduction = "An agent is a credential: its scopes, clearance and autonomy decide which tools it sees."
+    form = AgentForm
     list_display = ["name", "active", "autonomy", "clearance", "held_scopes", "description"]
     list_filter = ["active", "autonomy", "clearance", ("scopes", admin.RelatedOnlyFieldListFilter)]
     search_fields = ["name", "description", "scopes__name"]

@@ -1,5 +1,6 @@
-"""Keys are made and revoked, and never edited."""
+"""Keys are made, rotated and revoked, and never edited."""
 
+from datetime import datetime, timedelta
 from typing import Any
 
 from django import forms
@@ -13,8 +14,11 @@ from gateway.admin.governed import GovernedAdmin, actor_of, attempt_of
 from gateway.admin.showing import badge
 from gateway.admin.site import site
 from gateway.models import Key
-from gateway.runtime.keys import create_key, revoke_key
+from gateway.policy.durations import parse_duration
+from gateway.runtime.keys import OVERLAP, create_key, last_uses, revoke_key, rotate_key
 from gateway.runtime.policies import current_policy
+from gateway.runtime.principals import key_state
+from gateway.runtime.refusals import Refused
 
 _SECRET = "govsite.new_key"
 
@@ -27,17 +31,28 @@ class KeyForm(forms.ModelForm[Key]):
         return expires_at
 
 
+class RotationForm(forms.Form):
+    overlap = forms.CharField(initial=OVERLAP, help_text="How long the old key still works, such as 1h or 7d, or 0.")
+
+    def clean_overlap(self) -> timedelta:
+        try:
+            return timedelta(seconds=parse_duration(self.cleaned_data["overlap"]))
+        except ValueError as error:
+            raise forms.ValidationError(f"{error}.") from None
+
+
 @admin.register(Key, site=site)
 class KeyAdmin(GovernedAdmin[Key]):
     sections = ("keys",)
     name_field = "id"
-    introduction = "A key is shown once, when it is made. To replace one, add a key and then revoke the old one."
+    introduction = "A key is shown once, when it is made. One with a person is that person's consent to an app."
     form = KeyForm
-    list_display = ["id", "agent", "label", "status", "launcher", "created_at", "expires_at"]
+    list_display = ["id", "agent", "person", "label", "status", "launcher", "created_at", "expires_at", "last_used"]
+    list_select_related = ["agent", "consent__user"]
     list_filter = ["agent", ("revoked_at", admin.EmptyFieldListFilter), "launcher"]
-    search_fields = ["id", "label", "agent__name"]
-    readonly_fields = ["status", "created_at", "revoked_at"]
-    actions = ["revoke"]
+    search_fields = ["id", "label", "agent__name", "consent__user__username"]
+    readonly_fields = ["status", "person", "created_at", "last_used", "revoked_at", "replaces"]
+    actions = ["rotate", "revoke"]
 
     def get_fields(self, request: HttpRequest, obj: Key | None = None) -> list[Any]:
         return ["agent", "label", "launcher", "expires_at", *(self.readonly_fields if obj else ())]
@@ -47,6 +62,9 @@ class KeyAdmin(GovernedAdmin[Key]):
 
     def has_delete_permission(self, request: HttpRequest, obj: Key | None = None) -> bool:
         return False
+
+    def has_rotate_permission(self, request: HttpRequest) -> bool:
+        return self.has_add_permission(request) and self.has_change_permission(request)
 
     def save_form(self, request: HttpRequest, form: Any, change: bool) -> Key:
         draft = form.save(commit=False)
@@ -60,22 +78,40 @@ class KeyAdmin(GovernedAdmin[Key]):
         return key
 
     def response_add(self, request: HttpRequest, obj: Key, post_url_continue: str | None = None) -> HttpResponse:
+        return self._show_secret(request, obj, request.META.pop(_SECRET))
+
+    def _show_secret(self, request: HttpRequest, key: Key, secret: str) -> HttpResponse:
         """The secret goes into this one response. A redirect would need it stored somewhere."""
         context = self.admin_site.each_context(request) | {
-            "title": f"New key for {obj.agent}",
-            "key": obj,
-            "secret": request.META.pop(_SECRET),
+            "title": f"New key for {key.agent}",
+            "key": key,
+            "secret": secret,
+            "replaced": Key.objects.filter(id=key.replaces).first(),
             "endpoint": request.build_absolute_uri("/mcp"),
         }
         return TemplateResponse(request, "admin/new_key.html", context)
 
     def status(self, key: Key) -> str:
-        held = current_policy().snapshot.keys.get(key.id)
-        if held is None:
-            return badge("Revoked" if key.revoked_at else "Not in the policy", "off")
-        if held.expires_at and held.expires_at <= timezone.now():
-            return badge("Expired", "off")
-        return badge("Valid", "good")
+        state = key_state(current_policy(), key.id, timezone.now())
+        if state == "revoked" and not key.revoked_at:
+            return badge("Not in the policy", "off")
+        return badge("Valid", "good") if state == "active" else badge(state.capitalize(), "off")
+
+    def last_used(self, key: Key) -> datetime | None:
+        return last_uses([key.id]).get(key.id)
+
+    @admin.action(description="Rotate the selected key", permissions=["rotate"])
+    def rotate(self, request: HttpRequest, keys: QuerySet[Key]) -> HttpResponse:
+        if len(keys) != 1:
+            raise Refused("Select one key to rotate.")
+        old, form = keys[0], RotationForm(request.POST if "overlap" in request.POST else None)
+        if not form.is_valid():
+            context = self.admin_site.each_context(request) | {"title": f"Rotate {old.id}", "key": old, "form": form}
+            return TemplateResponse(request, "admin/rotate_key.html", context)
+        key, secret = rotate_key(old.id, actor=actor_of(request), overlap=form.cleaned_data["overlap"])
+        attempt_of(request).change.summary = f"Rotate key {old.id}"
+        self.log_change(request, old, f"Replaced by {key.id}.")
+        return self._show_secret(request, key, secret)
 
     @admin.action(description="Revoke selected keys", permissions=["change"])
     def revoke(self, request: HttpRequest, keys: QuerySet[Key]) -> None:

@@ -131,12 +131,14 @@ agents:
   analyst:
     autonomy: read_only
     scopes: [read:issue, read:digest, ledger:read]
+    used_by: [approvers, process-owner]
   notifier:
     autonomy: contact
     scopes: [read:issue, read:digest, write:draft, contact:internal, audit:read]
   reporter:
     autonomy: propose
     scopes: [read:issue, read:digest, write:draft, write:issue.note, ledger:read, audit:read]
+    used_by: [approvers, process-owner]
   viewer:
     clearance: 2
     scopes: [read:documents]

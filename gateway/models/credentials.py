@@ -80,6 +80,12 @@ class Key(models.Model):
     def __str__(self) -> str:
         return self.id
 
+    @property
+    def person(self) -> str:
+        """Whose consent it is, if it is one."""
+        consent = getattr(self, "consent", None)
+        return str(consent.user.username) if consent and consent.user else ""
+
 
 class CallRate(models.Model):
     """An agent's calls in the minute that began at `since`, across all processes."""

@@ -46,6 +46,8 @@ def answer(log: Log, policy: Policy, run: Run, request: Request) -> Reply:
     arguments = request.arguments
     fault = request.flaw or schemas.explain(_VALIDATOR, arguments)
     actions = [] if fault else _actions(run.agent, arguments["id"])
+    # People share an agent, and not its requests.
+    actions = [action for action in actions if action.run.person == run.person]
     if run.tools is not None and any(action.tool not in run.tools for action in actions):
         actions = []
     if denial := _denial(policy, run, fault, actions):
@@ -107,7 +109,7 @@ def _actions(agent: str, request_id: str) -> list[Action]:
     if not request_id.isprintable():
         return []
     named = Q(approval_id=request_id) | Q(id=request_id, approval=None)
-    return list(Action.objects.filter(named, agent=agent).select_related("approval"))
+    return list(Action.objects.filter(named, agent=agent).select_related("approval", "run"))
 
 
 def _overdue(action: Action) -> bool:

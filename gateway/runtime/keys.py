@@ -16,6 +16,8 @@ from gateway.runtime.refusals import NotFound, Refused
 # The prefixes let secret scanners find a key, and tell the gateway where to look it up.
 AGENT_KEY_PREFIX = "gsk_"
 RUN_KEY_PREFIX = "gsr_"
+# By default a request waits this long, and it runs only while the key that made it works.
+OVERLAP = "24h"
 
 
 def new_secret(prefix: str) -> str:

@@ -19,6 +19,7 @@ from gateway.demo.installation import LOGINS, Installation, install, install_for
 from gateway.demo.samples import send_samples
 from gateway.management.base import CHECK_FAILED, Failure, GovsiteCommand
 from gateway.management.serving import serve
+from gateway.notifications.lookout import remember_address
 from gateway.runtime.replies import text_of
 
 logger = logging.getLogger(__name__)
@@ -69,6 +70,7 @@ class Command(GovsiteCommand):
         self.say()
 
     def _welcome(self, installation: Installation, url: str) -> None:
+        remember_address(url)
         try:
             send_samples(url, installation.keys)
         except Exception:
@@ -87,6 +89,8 @@ class Command(GovsiteCommand):
         if installation.keys:
             agent = FEATURED_AGENT if FEATURED_AGENT in installation.keys else min(installation.keys)
             self._show_configs(url, agent, installation.keys[agent])
+        self.say()
+        self.say(f"To try OAuth, give a client {url}/mcp and no key, and log in as process-owner when it asks.")
         self.say()
         self.say("To use other commands on the demo's data:")
         self.say(f"  export GOVSITE_HOME={shlex.quote(str(settings.GOVSITE_HOME))}")

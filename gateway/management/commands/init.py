@@ -107,6 +107,11 @@ class Command(GovsiteCommand):
             self.say(f"For a client that speaks {kind} ({clients}):")
             self.print_json(result[kind])
         self.say()
+        self.say(
+            f"A client that speaks OAuth can do without the key, and log in as {result['user']}. Someone else must"
+        )
+        self.say("then approve its writes, unless the policy gives the tool `self_approval: true`.")
+        self.say()
         for name, reason in result["left_out"].items():
             self.say(f"{name} is left out, as {reason}.")
         address = urlsplit(result["url"])

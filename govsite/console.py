@@ -28,6 +28,7 @@ Govsite: a governed MCP gateway.
   govsite approvals            list | approve | reject | edit
   govsite runs                 start | list | show | finish | rollback | resolve | undo
   govsite audit                verify | export | checkpoint | key | receipt | erase
+  govsite notifications        test | list
   govsite evals [PATH]         play cases against a policy; mutate it to test the cases
   govsite evalruns             list | show | compare | export | import
   govsite cases                save | copy

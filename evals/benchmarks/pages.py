@@ -130,6 +130,8 @@ def _paths() -> list[str]:
     }
     after, before = EvalRun.objects.values_list("id", flat=True)[:2]
     pages = addresses(samples | {"eval_id": after, "saved_id": action.run_id})
+    # It answers only a registered client's request.
+    del pages["oauth_authorize"]
     pages["evals:compare"] += f"?before={before}&after={after}"
     return [*pages.values(), *(f"{pages[name]}?{query}" for name, queries in QUERIES.items() for query in queries)]
 

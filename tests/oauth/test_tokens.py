@@ -128,6 +128,12 @@ def test_a_client_revokes_its_own_tokens_and_no_others(site, ada, app):
     assert len(current_policy().snapshot.keys) == 1
 
 
+def test_the_host_revokes_a_consent_by_a_leaked_token(site, ada):
+    token = App(site, "http://localhost").connect(ada)["refresh_token"]
+    assert site.command("keys", "revoke", token) == f"{key_named_by(token)} is revoked.\n"
+    assert not current_policy().snapshot.keys
+
+
 def test_losing_the_group_the_account_or_the_consent_holds_from_the_next_call(site, ada, app):
     def listed():
         [key] = json.loads(site.command("keys", "list", "--json"))

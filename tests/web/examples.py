@@ -13,6 +13,7 @@ from gateway.demo.installation import install
 from gateway.demo.samples import send_samples
 from gateway.models import Action
 from tests.evals.gate.reports import SAFE, UNSAFE, mutant, played, report, suite
+from tests.oauth.apps import App
 
 
 def fill(site):
@@ -35,6 +36,9 @@ def fill(site):
     )
     paths = addresses(samples | {"eval_id": after, "saved_id": step.run_id})
     paths["evals:compare"] += f"?before={before}&after={after}"
+    app = App(site)
+    app.code(people["approver"], "reporter")
+    paths["oauth_authorize"] = app.path()
     return people, paths
 
 

@@ -51,7 +51,9 @@ class Chat:
                 import apprise
             except ImportError:
                 raise Undelivered(f"{MISSING} {INSTALL}") from None
-            target = apprise.Apprise(asset=apprise.AppriseAsset(app_id="Govsite", app_desc="Govsite"))
+            # By default each message would have its readers load an icon from apprise's site.
+            asset = apprise.AppriseAsset(app_id="Govsite", app_desc="Govsite", image_url_mask="", image_url_logo="")
+            target = apprise.Apprise(asset=asset)
             if not target.add(self._url) or len(target) != 1:
                 raise Undelivered(f"{self._source} is not one URL that apprise knows.", final=True)
         return target

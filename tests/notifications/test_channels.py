@@ -138,6 +138,7 @@ def test_in_chat_names_are_not_markup_and_the_link_is_whole(office, web, url, li
     send(agent="__all__", tool="www.example.org")
     [post] = web.posts
     assert post.json["text"].splitlines()[-2:] == ["`__all__` asks to use `www.example.org`.", link]
+    assert post.body.count(b"://") == 1
 
 
 def test_a_chat_that_fails_shows_its_url_nowhere(office, web, caplog, capfd, monkeypatch):

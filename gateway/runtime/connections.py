@@ -53,14 +53,13 @@ class Connections:
     async def send(self, policy: Policy, permit: Permit, progress: Progress | None) -> JsonObject:
         self.follow(policy)
         assert self._policy is not None
-        name = permit.server
-        if self._policy.snapshot.servers.get(name) != policy.snapshot.servers.get(name):
+        name, now, then = permit.server, self._policy.snapshot, policy.snapshot
+        # Its secrets say which account the call would be made as.
+        if (now.servers.get(name), now.secrets.get(name)) != (then.servers.get(name), then.secrets.get(name)):
             raise NotSent(f"Server {name} was changed just now. Try again")
         if name not in self._targets:
             raise NotSent(f"Server {name} cannot be used as it is set up. Tell an admin")
         target = self._targets[name]
-        if target.bearer and self._policy.snapshot.secrets.get(name) != policy.snapshot.secrets.get(name):
-            raise NotSent(f"Server {name} was connected anew just now, perhaps to another account. Try again")
         result: JsonObject = redact(await self._pool.send(permit, progress=progress), target.hidden)
         return result
 

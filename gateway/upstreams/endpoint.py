@@ -25,7 +25,6 @@ COURTESY_SECONDS = 2.0
 STREAM_END_SECONDS = 0.1
 _CONNECTING = aiohttp.ClientTimeout(connect=CONNECT_SECONDS)
 _HANDSHAKE = ("server/discover", "initialize")
-_NO_NEW_COOKIES = DefaultCookiePolicy(allowed_domains=())
 
 
 class Endpoint(Link):
@@ -93,7 +92,7 @@ class Endpoint(Link):
             request.headers["authorization"] = await self.target.bearer.header()
         if delivery and self._shaking_hands and _method_of(request) not in _HANDSHAKE:
             # A load balancer ties the session to one machine by a cookie. A later one could pass between agents.
-            self._client.cookies.jar.set_policy(_NO_NEW_COOKIES)
+            self._client.cookies.jar.set_policy(_NoNewCookies())
             self._shaking_hands = False
         if delivery:
             request.extensions[ON_SOCKET] = partial(_note_sending, delivery)
@@ -128,6 +127,11 @@ class Endpoint(Link):
         delivery.status, delivery.in_session = status, in_session
         if delivery.socket and delivery.socket not in self._sockets:
             self._sockets = {delivery.socket, *(socket for socket in self._sockets if not socket.is_closing())}
+
+
+class _NoNewCookies(DefaultCookiePolicy):
+    def set_ok(self, cookie: object, request: object) -> bool:
+        return False
 
 
 class _AskAgain(httpx2.Auth):

@@ -49,7 +49,7 @@ class Credentials:
 
 @dataclass(frozen=True, slots=True)
 class Client:
-    """Its addresses are fixed when an admin connects, so that a server cannot later send the refresh token elsewhere."""
+    """Its addresses are fixed when an admin connects, so that no later metadata can divert the refresh token."""
 
     id: str
     secret: str = field(repr=False)

@@ -73,7 +73,7 @@ def _signing_key(secret: str) -> bytes:
         if secret.startswith("whsec_") and 24 <= len(key) <= 64:
             return key
     raise ImproperlyConfigured(
-        "GOVSITE_WEBHOOK_SECRET must be whsec_ and 24 to 64 random bytes in base64, since the webhook is always signed. "
+        "GOVSITE_WEBHOOK_SECRET must be whsec_ and 24 to 64 random bytes in base64: the webhook is always signed. "
         "Make one with: echo whsec_$(openssl rand -base64 32)"
     )
 

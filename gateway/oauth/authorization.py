@@ -55,7 +55,7 @@ class Asking:
 @login_required
 @require_http_methods(["GET", "POST"])
 # Browsers apply form-action to every redirect after the form, and those are the client's.
-@csp_replace({"form-action": None})  # type: ignore[untyped-decorator]
+@csp_replace({"form-action": None})
 def authorize(request: HttpRequest) -> HttpResponse:
     assert isinstance(request.user, User)
     try:

@@ -108,7 +108,7 @@ def connected(request: HttpRequest, sync: Sync) -> HttpResponse:
         return _refused(request, "", refusal)
     del request.session[_SIGN_IN]
     try:
-        connecting.finish(sign_in, request.GET.dict(), actor=actor_of(request))  # type: ignore[arg-type]
+        connecting.finish(sign_in, request.GET.dict(), actor=actor_of(request))
     except (Refused, PolicyError) as refusal:
         return _refused(request, sign_in.server, refusal)
     messages.success(request, f"Server {sign_in.server} is connected.")

@@ -23,7 +23,11 @@ ADMITTED = {
     "rollback": {"approver"},
     "end": {"approver", "admin"},
     **dict.fromkeys(("password_change", "password_change_done"), LOGGED_IN),
-    "login": LOGGED_IN | {"stranger"},
+    **dict.fromkeys(("login", "account_login"), LOGGED_IN | {"stranger"}),
+    **dict.fromkeys(("mfa_index", "account_reauthenticate"), LOGGED_IN),
+    # Steps of logging in or enrolling, which lead elsewhere for anyone who is not at that step.
+    **{name: set() for name in ("sso", "sso_callback", "mfa_authenticate", "mfa_activate_totp", "mfa_deactivate_totp")},
+    **{f"mfa_{verb}_recovery_codes": set() for verb in ("view", "generate")},
     **{name: set() for name in ("settle", "logout", "pause", "accept", "audit_verify", "evals:start", "evals:save")},
 }
 SERIOUS = """async (options) => (await axe.run({ resultTypes: ["violations"], ...options })).violations

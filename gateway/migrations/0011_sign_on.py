@@ -22,6 +22,7 @@ class Migration(migrations.Migration):
                 ("failures", models.PositiveIntegerField(default=0)),
                 ("closed_until", models.DateTimeField(null=True)),
                 ("spent", models.JSONField(default=dict)),
+                ("removals", models.PositiveIntegerField(default=0)),
             ],
         ),
     ]

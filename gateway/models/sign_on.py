@@ -13,6 +13,8 @@ class CodeGuard(models.Model):
     closed_until = models.DateTimeField(null=True)
     # Each code that was accepted and is not yet too old to work, with its Unix time.
     spent = models.JSONField(default=dict)
+    # How often their app has been removed. No session outlives a change of this.
+    removals = models.PositiveIntegerField(default=0)
 
     def __str__(self) -> str:
         return f"Codes of user {self.user_id}"

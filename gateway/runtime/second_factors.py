@@ -26,6 +26,10 @@ def totp_of(user: User) -> int | None:
     return next(iter(found), None)
 
 
+def removals_of(user: User) -> int:
+    return sum(CodeGuard.objects.filter(user=user).values_list("removals", flat=True))
+
+
 def spend_code(user: User, code: str, is_right: Callable[[], bool]) -> None:
     """Refuses a code that is wrong or used, and every code for a while after too many such, from any address."""
     digits = "".join(filter(str.isdigit, code))
@@ -54,7 +58,11 @@ def log_recovery(user: User) -> None:
 
 
 def remove_totp(user: User, *, actor: str) -> bool:
-    """Whether they had enrolled. Their recovery codes go too, and so do the sessions that gave a code."""
+    """Whether they had enrolled. Their recovery codes go too, and so do their sessions."""
     with locked_log(), acting_as(lambda: actor):
-        CodeGuard.objects.filter(user=user).delete()
-        return bool(Authenticator.objects.filter(user=user).delete()[0])
+        if totp_of(user) is None:
+            return False
+        afresh = {"failures": 0, "closed_until": None, "removals": removals_of(user) + 1}
+        CodeGuard.objects.update_or_create(user=user, defaults=afresh)
+        Authenticator.objects.filter(user=user).delete()
+    return True

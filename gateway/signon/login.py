@@ -13,6 +13,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from gateway.signon.forms import PasswordForm
+from gateway.web.sessions import note_password
 
 
 class Password(LoginView):
@@ -26,6 +27,7 @@ class Password(LoginView):
         logout(self.request)
         response: HttpResponse = perform_login(self.request, form.get_user(), redirect_url=self.get_success_url())
         if self.request.user.is_authenticated:
+            note_password(form.get_user(), self.request.session)
             # Someone who enrols straight away is not asked for the password again.
             reauthenticate_by_password(self.request)
         return response

@@ -21,7 +21,7 @@ from django.views.decorators.cache import never_cache
 
 from gateway.audit.log import locked_log
 from gateway.runtime.provider_accounts import account_of
-from gateway.runtime.second_factors import totp_of
+from gateway.runtime.second_factors import remove_totp, totp_of
 from gateway.signon.forms import OFFERED_SECRET
 from gateway.web.roles import viewer_of
 from gateway.web.sessions import note_totp
@@ -82,9 +82,10 @@ class Remove(DeactivateTOTPView):  # type: ignore[misc]
     extra_context = Enrol.extra_context
 
     def form_valid(self, form: Any) -> HttpResponse:
-        response: HttpResponse = super().form_valid(form)
-        note_totp(self.request.user, self.request.session)
-        return response
+        user = self.request.user
+        remove_totp(user, actor=f"web:{user.username}")
+        note_totp(user, self.request.session)
+        return redirect("mfa_index")
 
 
 class RecoveryCodes(RedirectURLMixin, ViewRecoveryCodesView):  # type: ignore[misc]

@@ -152,11 +152,12 @@ def test_where_it_is_required_a_session_can_only_enrol(site, ada, settings):
 
 
 def test_the_host_resets_a_lost_device_and_ends_its_sessions(site, ada):
+    dormant = log_in()
     enrol(lost := log_in())
     assert json.loads(site.command("signon", "list", "--json"))[0]["login"] == "password+totp"
     assert "Password and authenticator app" in lost.get(f"/admin/auth/user/{ada.pk}/change/").text
     site.command("signon", "reset", "ada")
-    assert (is_in(lost), is_in(log_in()), Authenticator.objects.count()) == (False, True, 0)
+    assert (is_in(lost), is_in(dormant), is_in(log_in()), Authenticator.objects.count()) == (False, False, True, 0)
     actor, change = changes(site)[-1]
     assert (actor[:5], change) == ("host:", "totp_removed")
     for name, why in (("ada", "no authenticator app"), ("nobody", "no user named")):

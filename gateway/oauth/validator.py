@@ -28,7 +28,7 @@ def new_refresh_token(request: Request) -> str:
 
 class Validator(OAuth2Validator):  # type: ignore[misc]
     def validate_redirect_uri(self, client_id: str, redirect_uri: str, request: Request) -> bool:
-        # The toolkit lets a loopback port be anything, even no number.
+        # The toolkit takes any number for a loopback port, and raises on another port that is out of range.
         return bool(destination_of(redirect_uri) and super().validate_redirect_uri(client_id, redirect_uri, request))
 
     def save_authorization_code(self, client_id: str, code: dict[str, Any], request: Request) -> None:

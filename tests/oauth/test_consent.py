@@ -82,7 +82,8 @@ def test_a_faulty_request_gets_a_page_and_neither_a_code_nor_a_redirect(ada, app
         ({"state": ["a", "b"]}, None),
         ({"redirect_uri": f"{CALLBACK}/more"}, None),
         ({"redirect_uri": "http://127.0.0.1:other.example/cb"}, None),
-        ({"redirect_uri": "https://app.example.com:port/callback"}, None),
+        ({"redirect_uri": "http://127.0.0.1:99999/cb"}, None),
+        ({"redirect_uri": "https://app.example.com:99999/callback"}, None),
         ({"redirect_uri": None}, None),
     ):
         page = app.allow(ada, **changes)

@@ -21,6 +21,7 @@ def fill(site):
     # Playwright's event loop has this thread.
     with ThreadPoolExecutor() as pool:
         pool.submit(_send_samples, site.serve(), install(site.home).keys).result()
+        consent_path = pool.submit(_connect_an_app, site).result()
     people = {name: User.objects.get(username=name) for name in ("approver", "admin")}
     people |= {"auditor": site.user("auditor"), "bystander": site.user("bystander"), "stranger": None}
     people["auditor"].user_permissions.add(Permission.objects.get(codename="view_auditentry"))
@@ -36,10 +37,15 @@ def fill(site):
     )
     paths = addresses(samples | {"eval_id": after, "saved_id": step.run_id})
     paths["evals:compare"] += f"?before={before}&after={after}"
-    app = App(site)
-    app.code(people["approver"], "reporter")
-    paths["oauth_authorize"] = app.path()
+    paths["oauth_authorize"] = consent_path
     return people, paths
+
+
+def _connect_an_app(site):
+    with closing(connection):
+        app = App(site)
+        app.code(User.objects.get(username="approver"), "reporter")
+    return app.path()
 
 
 def _send_samples(url, keys):

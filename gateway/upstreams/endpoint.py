@@ -40,7 +40,6 @@ class Endpoint(Link):
         self._url = address_of(httpx2.URL(self.target.url))
         self._transport = Sockets(self.target.url)
         self._client = client = httpx2.AsyncClient(
-            # Uncompressed, so that the size limit counts what is held in memory.
             headers={**self.target.headers, "Accept-Encoding": "identity"},
             auth=_AskAgain() if self.target.bearer else None,
             transport=self._transport,
@@ -69,8 +68,7 @@ class Endpoint(Link):
         response = await self._transport.send("POST", self._url, merged, body, _CONNECTING, noting)
         self._note_response(delivery, response.status, MCP_SESSION_ID in merged)
         self._note_rejection(response.status, merged)
-        plain = response.status == 200 and response.headers.get("content-type", "").startswith("application/json")
-        if not plain or "content-encoding" in response.headers:
+        if response.status != 200 or not response.headers.get("content-type", "").startswith("application/json"):
             return for_httpx(response)
         answer = bytearray()
         with closing(response), as_httpx_errors():

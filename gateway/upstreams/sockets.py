@@ -38,7 +38,6 @@ class Sockets(httpx2.AsyncBaseTransport):
         self._session = aiohttp.ClientSession(
             connector=_Connector(limit=0, keepalive_timeout=KEEP_ALIVE_SECONDS),
             cookie_jar=aiohttp.DummyCookieJar(),
-            auto_decompress=False,
             max_field_size=_LONGEST_HEADER,
         )
 
@@ -134,7 +133,9 @@ def address_of(url: httpx2.URL) -> URL:
 
 
 def for_httpx(response: aiohttp.ClientResponse) -> httpx2.Response:
-    return httpx2.Response(response.status, headers=response.raw_headers, stream=_Body(response))
+    """aiohttp has undone any compression, a piece at a time, so that size limits count what is held in memory."""
+    headers = [(name, value) for name, value in response.raw_headers if name.lower() != b"content-encoding"]
+    return httpx2.Response(response.status, headers=headers, stream=_Body(response))
 
 
 def is_open(socket: asyncio.Transport) -> bool:

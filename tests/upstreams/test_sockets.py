@@ -2,6 +2,7 @@
 
 import base64
 import datetime
+import gzip
 import ipaddress
 import json
 import os
@@ -44,15 +45,18 @@ class Legacy(BaseHTTPRequestHandler):
         if method == "tools/call" and message["params"]["arguments"].get("hang"):
             server.stopping.wait()
             return
+        if method == "tools/call" and (size := message["params"]["arguments"].get("gzip")):
+            results[method], headers = {"content": [{"type": "text", "text": "x" * size}]}, {"Content-Encoding": "gzip"}
         if method not in results:
             status = 404 if "id" in message else 202
         body = json.dumps({"jsonrpc": "2.0", "id": message["id"], "result": results[method]}) if status == 200 else ""
+        body = gzip.compress(body.encode()) if "Content-Encoding" in headers else body.encode()
         usual = {"Mcp-Session-Id": "1", "Content-Type": "application/json", "Content-Length": len(body)}
         self.send_response(status)
         for name, value in (usual | headers).items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(body.encode())
+        self.wfile.write(body)
 
     def do_CONNECT(self):
         self.server.received.append((self.path, self.headers, {}))
@@ -133,6 +137,15 @@ def private_ca(tmp_path):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(own)
     return str(ca), context
+
+
+@both_paths
+async def test_a_reply_that_is_compressed_unasked_counts_at_its_full_size(rig, path):
+    with legacy() as server:
+        await rig.start(at(server.server_port, max_result_bytes=10_000))
+        with pytest.raises(OutcomeUnknown, match="GOVSITE_MAX_RESULT_BYTES"):
+            await call(rig, path, gzip=1_000_000)
+        assert await call(rig, path, gzip=3) == {"content": [{"type": "text", "text": "xxx"}]}
 
 
 @both_paths

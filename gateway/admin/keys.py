@@ -47,7 +47,7 @@ class KeyAdmin(GovernedAdmin[Key]):
     name_field = "id"
     introduction = "A key is shown once, when it is made. One with a person is that person's consent to an app."
     form = KeyForm
-    list_display = ["id", "agent", "person", "label", "status", "launcher", "created_at", "expires_at", "last_used"]
+    list_display = ["id", "agent", "person", "label", "status", "last_used", "expires_at", "launcher"]
     list_select_related = ["agent", "consent__user"]
     list_filter = ["agent", ("revoked_at", admin.EmptyFieldListFilter), "launcher"]
     search_fields = ["id", "label", "agent__name", "consent__user__username"]

@@ -3,9 +3,11 @@
 import secrets
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
+from typing import Any
 
+from django.apps import apps
 from django.conf import settings
-from oauth2_provider.models import AccessToken
 
 from gateway.models.prepared import Select
 
@@ -13,8 +15,6 @@ from gateway.models.prepared import Select
 ACCESS_PREFIX = "gso_"
 REFRESH_PREFIX = "gsf_"
 CODE_PREFIX = "gsc_"
-
-_TOKEN = Select(AccessToken, "token_checksum = %s AND user_id IN (SELECT id FROM auth_user WHERE is_active)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,4 +45,11 @@ def audience_at(address: str) -> str:
 
 def stored_token(digest: str) -> Token | None:
     """None for one that is unknown, revoked or replaced by a refresh."""
-    return next((Token(digest, tuple(row.resource or ()), row.expires) for row in _TOKEN(digest)), None)
+    return next((Token(digest, tuple(row.resource or ()), row.expires) for row in _select()(digest)), None)
+
+
+@cache
+def _select() -> Select[Any]:
+    """Not made on import, since the evals' sandbox does without the toolkit and its migrations."""
+    model = apps.get_model("oauth2_provider", "AccessToken")
+    return Select(model, "token_checksum = %s AND user_id IN (SELECT id FROM auth_user WHERE is_active)")

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from datetime import timedelta
 
 from django.conf import settings
+from django.core.management import call_command
 from django.db import connection
 from django.utils import timezone
-from oauth2_provider.models import clear_expired
 
 from gateway.audit import checkpoints, delivery
 from gateway.audit.keyring import CannotSign
@@ -40,7 +40,7 @@ def do_what_is_due() -> None:
         _take_turn("delivery", seconds, lambda: delivery.deliver(newest))
     else:
         Duty.objects.filter(name="delivery").exclude(fault="").update(fault="")
-    _take_turn("expired_tokens", RETENTION_SECONDS, clear_expired)
+    _take_turn("expired_tokens", RETENTION_SECONDS, lambda: call_command("cleartokens"))
     if days := settings.GOVSITE_RETENTION_DAYS:
         cutoff = timezone.now() - timedelta(days=days)
         _take_turn("retention", RETENTION_SECONDS, lambda: erase_older(cutoff, actor="retention"))

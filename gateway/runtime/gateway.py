@@ -18,7 +18,7 @@ from gateway.policy.compiled import Policy, compile_policy
 from gateway.policy.specs import Snapshot
 from gateway.policy.surface import tool_list
 from gateway.policy.values import JsonObject
-from gateway.runtime import duties, recovery
+from gateway.runtime import recovery
 from gateway.runtime.connections import Connections, Servers
 from gateway.runtime.courier import Courier
 from gateway.runtime.keys import RUN_KEY_PREFIX, key_digest
@@ -138,6 +138,9 @@ class Gateway:
 @asynccontextmanager
 async def open_gateway(runs: Collection[str] | None = None) -> AsyncIterator[Gateway]:
     """The gateway of this installation, on its real database and servers."""
+    # Duties use the tables of libraries that the evals' sandbox does without.
+    from gateway.runtime import duties
+
     store = Writer()
     try:
         gateway = Gateway(store, Connections(store), runs)

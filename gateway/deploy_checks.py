@@ -9,12 +9,15 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from django.conf import settings
+from django.contrib.auth.models import User
 from django.core import checks
 
-from gateway.models import Duty
+from gateway.models import Duty, ServerGrant
 from gateway.policy.credentials import Mode
 from gateway.policy.decide import HUMAN_IN_THE_LOOP
 from gateway.runtime.policies import PolicyTampered, current_policy
+from gateway.runtime.provider_accounts import account_of
+from gateway.runtime.second_factors import totp_of
 
 SHORTEST_SECRET = 32
 
@@ -123,6 +126,33 @@ def policy_can_work() -> Findings:
                 f"Group {group!r} has {members} of the {quorum} approvers that its tools need.",
                 "Add people to it in the admin, or with `govsite users add NAME --group GROUP`.",
             )
+
+
+@_deploy_check
+def logins_need_a_second_factor() -> Findings:
+    if settings.GOVSITE_TOTP_REQUIRED:
+        return
+    users = User.objects.filter(is_active=True).order_by("username")
+    if names := [user.username for user in users if _needs_only_a_password(user)]:
+        yield _finding(
+            13,
+            f"A password alone logs these people in: {', '.join(names)}.",
+            "Set GOVSITE_TOTP=required, or have each set up an authenticator app under Security in the account menu.",
+        )
+
+
+@_deploy_check
+def servers_are_connected() -> Findings:
+    for grant in ServerGrant.objects.filter(lapsed=True, server__active=True).select_related("server"):
+        yield _finding(
+            14,
+            f"The sign-in to server {grant.server.name} has lapsed, so its calls are denied.",
+            "Open the server in the admin, and connect it again.",
+        )
+
+
+def _needs_only_a_password(user: User) -> bool:
+    return user.has_usable_password() and not account_of(user) and totp_of(user) is None
 
 
 def _is_weak(secret: str) -> bool:

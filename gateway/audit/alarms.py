@@ -6,7 +6,7 @@ from datetime import timedelta
 from django.db import DatabaseError
 from django.utils import timezone
 
-from gateway.models.notifications import Alarm
+from gateway.models import Alarm
 
 logger = logging.getLogger(__name__)
 

@@ -11,8 +11,7 @@ from gateway.audit.log import Kind, locked_log, read_head
 from gateway.audit.merkle import Tree
 from gateway.audit.notes import TreeHead, Unreadable, Untrusted, claim_of, open_checkpoint
 from gateway.audit.stored import head_fault, lines, verify_log
-from gateway.models import Checkpoint
-from gateway.models.notifications import Alarm
+from gateway.models import Alarm, Checkpoint
 
 _AFRESH = "`govsite audit key --rotate --new-origin` starts a new series of checkpoints."
 

@@ -11,13 +11,15 @@ import uvicorn
 from django.conf import settings
 from django.db import connection
 
+from gateway.audit import alarms
 from gateway.audit.fingerprints import KeysDiffer, join
 from gateway.audit.log import read_head
 from gateway.audit.stored import head_fault
 from gateway.management.base import INTEGRITY_FAILURE, Failure
 from gateway.management.workers import Config, Workers
+from gateway.models import Alarm
 from gateway.runtime.gateway import DRAIN_SECONDS
-from gateway.runtime.policies import current_policy
+from gateway.runtime.policies import PolicyTampered, current_policy
 from gateway.telemetry.shared_counts import shared_counts
 from gateway.upstreams.pinned_files import drift
 
@@ -58,12 +60,18 @@ def serve(host: str, port: int, workers: int = 1, on_ready: Callable[[str], None
 
 def check_integrity() -> None:
     if fault := head_fault(read_head()):
+        alarms.record(Alarm.Check.VERIFY, passed=False)
         raise Failure(f"The audit log does not verify. {fault} Run `govsite audit verify`.", INTEGRITY_FAILURE)
     try:
         join("serve")
     except KeysDiffer as error:
         raise Failure(str(error), INTEGRITY_FAILURE) from None
-    for name, server in current_policy().snapshot.servers.items():
+    try:
+        policy = current_policy()
+    except PolicyTampered:
+        alarms.record(Alarm.Check.VERIFY, passed=False)
+        raise
+    for name, server in policy.snapshot.servers.items():
         if server.active and (drifted := drift(server.pinned_files)):
             raise Failure(f"Server {name} {drifted}.", INTEGRITY_FAILURE)
 

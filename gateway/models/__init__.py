@@ -1,4 +1,3 @@
-from gateway.models import notifications, server_tokens, sign_on  # noqa: F401
 from gateway.models.approvals import Action, Approval, Vote
 from gateway.models.audit import AuditEntry, LogHead, Payload, PolicyVersion
 from gateway.models.consents import Consent
@@ -6,12 +5,16 @@ from gateway.models.credentials import Agent, CallRate, Key, Pause
 from gateway.models.evidence import Checkpoint, Duty, Inspection
 from gateway.models.guards import Budget, NamedList, Precondition, Rule
 from gateway.models.history import Charge, Observation
+from gateway.models.notifications import Alarm, Lookout, Notification
 from gateway.models.registry import ArgumentScope, Scope, Server, Tool
 from gateway.models.runs import Run, Worker
+from gateway.models.server_tokens import ServerGrant
+from gateway.models.sign_on import CodeGuard
 
 __all__ = [
     "Action",
     "Agent",
+    "Alarm",
     "Approval",
     "ArgumentScope",
     "AuditEntry",
@@ -19,12 +22,15 @@ __all__ = [
     "CallRate",
     "Charge",
     "Checkpoint",
+    "CodeGuard",
     "Consent",
     "Duty",
     "Inspection",
     "Key",
     "LogHead",
+    "Lookout",
     "NamedList",
+    "Notification",
     "Observation",
     "Pause",
     "Payload",
@@ -34,6 +40,7 @@ __all__ = [
     "Run",
     "Scope",
     "Server",
+    "ServerGrant",
     "Tool",
     "Vote",
     "Worker",

@@ -10,8 +10,8 @@ from django.utils import timezone
 
 from gateway.audit.alarms import REPEAT_AFTER
 from gateway.audit.log import read_head
+from gateway.models import Alarm, Lookout, Notification
 from gateway.models.columns import new_id
-from gateway.models.notifications import Alarm, Lookout, Notification
 from gateway.notifications import news
 from gateway.notifications.audience import Audience
 from gateway.notifications.channel import Channel

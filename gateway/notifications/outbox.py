@@ -7,7 +7,7 @@ from django.db import transaction
 from django.db.models import Count, Exists, Max, Min, OuterRef, QuerySet
 from django.utils import timezone
 
-from gateway.models.notifications import Notification
+from gateway.models import Notification
 from gateway.notifications.channel import Undelivered
 
 State = Notification.State

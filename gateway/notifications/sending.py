@@ -4,9 +4,8 @@ import logging
 
 from django.utils import timezone
 
-from gateway.models import Worker
+from gateway.models import Notification, Worker
 from gateway.models.columns import new_id
-from gateway.models.notifications import Notification
 from gateway.notifications import lookout, outbox
 from gateway.notifications.audience import Audience
 from gateway.notifications.channel import Channel, Undelivered
@@ -56,6 +55,14 @@ def send_test(channel: Channel, recipient: str) -> str:
 
 def send_unless_served() -> None:
     """For a command that raised an alarm. A gateway whose log is broken may refuse to start, and so stay silent."""
+    try:
+        _send_alarms()
+    except Exception as error:
+        # The database is known to be damaged, and no fault here may hide that finding.
+        logger.error("Admins could not be notified: %s", error)
+
+
+def _send_alarms() -> None:
     if not (among := channels()) or Worker.objects.filter(alive_until__gt=timezone.now()).exists():
         return
     lookout.sound_alarms(among)

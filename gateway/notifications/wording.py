@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from django.conf import settings
 
-from gateway.models.notifications import Lookout
+from gateway.models import Lookout
 from gateway.notifications.audience import Audience
 from gateway.notifications.matters import ABOUT_ACTIONS, ABOUT_TOOLS, FOR_APPROVERS, Matter, Topic
 from gateway.policy.values import JsonObject

@@ -9,9 +9,8 @@ from dataclasses import asdict, dataclass, field
 from mcp.client.auth.utils import issuers_match
 
 from gateway.audit.log import Kind
-from gateway.models import Server
+from gateway.models import Server, ServerGrant
 from gateway.models.sealing import SealError, seal, unseal
-from gateway.models.server_tokens import ServerGrant
 from gateway.policy.specs import Snapshot
 from gateway.runtime.changes import Change, governed_change
 from gateway.runtime.grants import grant_of, naming_grant

@@ -7,8 +7,8 @@ changed, and a new URL drops the grant with the other secrets.
 from contextlib import suppress
 
 from gateway.audit.log import Kind, Log
+from gateway.models import ServerGrant
 from gateway.models.sealing import SealError, seal, unseal
-from gateway.models.server_tokens import ServerGrant
 from gateway.policy.specs import Snapshot
 
 # No slot has this name, since each has a dot in it.

@@ -14,8 +14,8 @@ from django.db import connection
 from django.utils import timezone
 
 from gateway.audit.log import Kind, locked_log
+from gateway.models import ServerGrant
 from gateway.models.sealing import SealError, seal, unseal
-from gateway.models.server_tokens import ServerGrant
 from gateway.upstreams.bearer import Access, NoToken
 from gateway.upstreams.diagnosis import SERVERS_PAGE
 from gateway.upstreams.oauth.asking import ANSWER_SECONDS, OAuthFault

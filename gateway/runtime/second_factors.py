@@ -10,7 +10,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from gateway.audit.log import Kind, locked_log
-from gateway.models.sign_on import CodeGuard
+from gateway.models import CodeGuard
 from gateway.runtime.accounts import acting_as
 from gateway.runtime.refusals import Refused
 

@@ -5,6 +5,9 @@ import subprocess
 import sys
 
 import pytest
+from allauth.mfa.models import Authenticator
+from allauth.socialaccount.models import SocialAccount
+from django.contrib.auth.models import User
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management.base import SystemCheckError
 from django.utils import timezone
@@ -38,7 +41,18 @@ def test_each_weakness_is_found(site, settings, monkeypatch):
     settings.SECRET_KEY, settings.GOVSITE_METRICS_TOKEN = "a" * 60, "0123456789"
     settings.GOVSITE_TRUSTED_PROXIES = ["0.0.0.0/0"]
     settings.GOVSITE_CHECKPOINT_FOLDER = str(site.folder / "missing")
-    assert findings(site, "--deploy") == {"W002", "W003", "W004", "W005", "W006", "W007", "W009", "W010", "W012"}
+    assert findings(site, "--deploy") == {f"W{number:03}" for number in (2, 3, 4, 5, 6, 7, 9, 10, 12, 13)}
+
+
+def test_people_whom_a_password_alone_logs_in_are_found_until_codes_are_required(site, settings):
+    site.user("root", admin=True), site.user("ben", "approvers")
+    Authenticator.objects.create(user=site.user("enrolled"), type=Authenticator.Type.TOTP, data={})
+    SocialAccount.objects.create(user=site.user("signed-on"), provider="https://login.example.com", uid="1")
+    User.objects.filter(id=site.user("gone").id).update(is_active=False)
+    with pytest.raises(SystemCheckError, match=r"W013\) A password alone logs these people in: ben, root\."):
+        site.command("check", "--deploy")
+    settings.GOVSITE_TOTP_REQUIRED = True
+    assert "W013" not in findings(site, "--deploy")
 
 
 def test_plain_http_is_found_unless_it_stays_on_the_machine(site):

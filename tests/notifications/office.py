@@ -8,8 +8,7 @@ from unittest.mock import patch
 
 from django.db.models import F
 
-from gateway.models import Approval
-from gateway.models.notifications import Lookout, Notification
+from gateway.models import Approval, Lookout, Notification
 from gateway.notifications import lookout, outbox
 from gateway.notifications.configured import channels
 from gateway.notifications.sending import send_next

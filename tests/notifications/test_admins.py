@@ -86,3 +86,22 @@ def test_a_forged_policy_does_not_silence_the_alarm(office, mailbox, monkeypatch
     assert not verify_installation()[0]
     office.deliver()
     assert mailbox.take() == UNVERIFIED
+
+
+@pytest.mark.parametrize("damage", ["log", "policy"])
+def test_a_gateway_that_refuses_to_start_says_so_once(site, office, mailbox, monkeypatch, damage):
+    office.configure(EMAIL_URL=mailbox.url)
+    forgery.add_calls(2)
+    if damage == "log":
+        forgery.drop_triggers()
+        AuditEntry.objects.filter(kind="call").update(line="damaged")
+    else:
+        monkeypatch.setattr(policies, "_compiled", {})
+        PolicyVersion.objects.create(version=9, document="{}", at=AuditEntry.objects.first().at, seq=99)
+        with locked_log() as log:
+            log.set_policy(9, "0" * 64)
+            forgery.add_calls(1)
+    for expected in (UNVERIFIED, []):
+        with pytest.raises(CommandError) as failure:
+            site.command("serve", "--port", "0")
+        assert (failure.value.returncode, mailbox.take()) == (4, expected)

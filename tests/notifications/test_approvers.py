@@ -9,6 +9,7 @@ from gateway.runtime.edits import edit
 from gateway.runtime.task_runs import finish_run, start_run
 from gateway.runtime.votes import ballot
 from tests.notifications.office import ADDRESS
+from tests.oauth.apps import App
 
 PUT = "Govsite: writer asks to use put"
 REMOVE = "Govsite: writer asks to use remove"
@@ -103,3 +104,19 @@ def test_a_group_with_a_chat_of_its_own_hears_only_of_its_requests(writer, offic
     office.deliver()
     told = [(post.path, re.findall(r"to use `(\w+)`", post.json["message"])) for post in web.posts]
     assert told == [("/all", ["put"]), ("/owners", ["remove"])]
+
+
+def test_nobody_is_asked_to_approve_a_call_in_their_own_name_unless_the_tool_allows_it(site, office, mailbox, web):
+    site.apply(agents={"writer": {"used_by": ["staff"]}}, tools={"remove": {"self_approval": True}})
+    ada, _ = office.person("ada", "staff", "approvers"), office.person("ben", "approvers")
+    app = App(site)
+    caller = app.caller(app.connect(ada))
+    office.configure(EMAIL_URL=mailbox.url, WEBHOOK_URL=f"http://{web.host}/")
+    office.settings.GOVSITE_PUBLIC_URL = ""
+    caller.call("put", key="a", value="1")
+    office.deliver()
+    assert mailbox.take() == [("ben", PUT)]
+    caller.call("remove", key="a")
+    office.deliver()
+    assert mailbox.take() == [("ada", REMOVE), ("ben", REMOVE)]
+    assert [post.json["data"]["events"][0]["users"] for post in web.posts] == [["ben"], ["ada", "ben"]]

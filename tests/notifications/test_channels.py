@@ -14,7 +14,7 @@ from aiosmtpd.smtp import AuthResult
 from django.core.management import CommandError
 from django.utils import timezone
 
-from gateway.models.notifications import Notification
+from gateway.models import Notification
 from gateway.notifications import channel, checks
 from gateway.notifications.audience import Audience
 from gateway.notifications.channel import Undelivered

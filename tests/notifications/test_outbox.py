@@ -5,7 +5,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from gateway.audit.log import read_head
-from gateway.models.notifications import Lookout, Notification
+from gateway.models import Lookout, Notification
 from gateway.notifications import lookout, news, outbox
 from gateway.notifications.configured import channels
 from gateway.notifications.sending import send_next

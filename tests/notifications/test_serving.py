@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from gateway.models.notifications import Lookout, Notification
+from gateway.models import Lookout, Notification
 from gateway.notifications import channel, notifier, outbox
 from tests.notifications.office import SECRET
 from tests.rig import serving

@@ -1,4 +1,4 @@
-from gateway.models.server_tokens import ServerGrant
+from gateway.models import ServerGrant
 from tests.servers.hosted import SCOPE
 
 

@@ -8,8 +8,7 @@ from django.test import Client
 from mcp.shared.auth import OAuthClientInformationFull
 from starlette.responses import JSONResponse, RedirectResponse
 
-from gateway.models import Tool
-from gateway.models.server_tokens import ServerGrant
+from gateway.models import ServerGrant, Tool
 from gateway.upstreams.oauth import provider
 from gateway.upstreams.oauth.asking import OAuthFault
 from gateway.upstreams.target import Target

@@ -8,12 +8,13 @@ from datetime import timedelta
 
 import anyio
 import pytest
+from django.core.management.base import SystemCheckError
 from django.utils import timezone
 from starlette.responses import JSONResponse
 
 from gateway.audit.writer import Writer
+from gateway.models import ServerGrant
 from gateway.models.sealing import seal, unseal
-from gateway.models.server_tokens import ServerGrant
 from gateway.policy.permit import Permit
 from gateway.runtime import refreshing
 from gateway.runtime.actions import binding_of
@@ -142,6 +143,8 @@ def test_a_refused_refresh_stops_calls_until_an_admin_connects_again(desk, hoste
         assert "needs an admin to connect it again" in answer.text
     assert (len(hosted.refreshes()), len(hosted.calls())) == (1, 1)
     assert "Lapsed</span> The provider answered invalid_grant" in desk.page()
+    with pytest.raises(SystemCheckError, match=r"W014\) The sign-in to server notes has lapsed"):
+        desk.site.command("check", "--deploy")
     clock.ahead = 0
     desk.connect()
     assert agent.call("echo").text == "{}"

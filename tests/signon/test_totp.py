@@ -11,8 +11,8 @@ from django.core.cache import cache
 from django.core.management import CommandError
 from django.utils import timezone
 
+from gateway.models import CodeGuard
 from gateway.models.sealing import unseal
-from gateway.models.sign_on import CodeGuard
 from tests.rig.site import PASSWORD
 from tests.signon.people import (
     changes,

@@ -46,7 +46,7 @@ class Command(GovsiteCommand):
         except offline.NotVerified as error:
             raise Failure(str(error), error.status) from None
         except CannotSign as error:
-            self._tell_admins()
+            send_unless_served()
             raise Failure(str(error), CHECK_FAILED) from None
         except Undelivered as error:
             raise Failure(str(error), CHECK_FAILED) from None
@@ -60,7 +60,7 @@ class Command(GovsiteCommand):
         else:
             result, against = verify_installation(offline.checkpoints_in(options))
             if not result:
-                self._tell_admins()
+                send_unless_served()
             report = offline.report(result, against)
         for line in report:
             self.say(line)
@@ -97,13 +97,6 @@ class Command(GovsiteCommand):
         unfinished = erasure.unfinished()
         if kept := (unfinished if older_than else unfinished.filter(run=run)).count():
             self.say(f"Unfinished actions, which keep their data: {kept}.")
-
-    def _tell_admins(self) -> None:
-        """Whatever goes wrong here, in a database that is known to be damaged, must not hide the finding."""
-        try:
-            send_unless_served()
-        except Exception as error:
-            self.note(f"Admins could not be notified: {error}")
 
     def _print_exactly(self, output: Iterable[bytes]) -> None:
         if self.stdout.isatty():

@@ -3,7 +3,7 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from gateway.management.base import CHECK_FAILED, Failure, GovsiteCommand, text
-from gateway.models.notifications import Notification
+from gateway.models import Notification
 from gateway.notifications.audience import Audience
 from gateway.notifications.channel import EVERYONE
 from gateway.notifications.configured import channels

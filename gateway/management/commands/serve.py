@@ -6,6 +6,8 @@ from django.core.management.base import CommandParser
 from gateway.management.base import Failure, GovsiteCommand
 from gateway.management.serving import serve
 from gateway.notifications.lookout import remember_address
+from gateway.notifications.sending import send_unless_served
+from gateway.runtime.policies import PolicyTampered
 
 
 class Command(GovsiteCommand):
@@ -22,7 +24,11 @@ class Command(GovsiteCommand):
             raise Failure("--workers must be from 1 to 64.")
         if options["host"] not in ("127.0.0.1", "localhost", "::1") and not settings.GOVSITE_PUBLIC_URL:
             self.note("Requests for any host name but localhost are refused until you set GOVSITE_PUBLIC_URL.")
-        serve(options["host"], options["port"], options["workers"], self._announce)
+        try:
+            serve(options["host"], options["port"], options["workers"], self._announce)
+        except (Failure, PolicyTampered):
+            send_unless_served()
+            raise
 
     def _announce(self, address: str) -> None:
         remember_address(address)

@@ -69,6 +69,8 @@ class Replayer:
             case Kind.RUN if record["review"]:
                 tools = frozenset(record["tools"]) if "tools" in record.fields else None
                 self.past.runs[record["run"]] = PastRun(record["run"], tools, record["review"] == Run.Review.TOGETHER)
+            case Kind.RUN if record["follows"]:
+                self.past.run(record["run"]).labels.update(*(self.past.run(each).labels for each in record["follows"]))
             case Kind.RUN if record["state"] == Run.State.COMPLETED:
                 self.past.runs.pop(record["run"], None)
 

@@ -87,32 +87,43 @@ def _held(log: Log, row: Run) -> Run:
 
 
 def _begin(log: Log, policy: Policy, principal: Principal) -> Run:
+    followed = _followed_runs(log, policy, principal)
     run = Run.objects.create(
         id=new_id("run"),
         agent=principal.agent,
         standing=True,
         key=principal.key,
         person=principal.person,
-        labels=_inherited_labels(log, policy, principal),
+        labels=sorted({label for earlier in followed for label in earlier.labels}),
         started_at=log.now,
         last_call_at=log.now,
     )
-    if run.labels:
-        log.append(Kind.RUN, agent=run.agent, key=run.key, run=run.id, state=run.state, labels=run.labels)
+    if follows := [earlier.id for earlier in followed]:
+        labels = run.labels or None
+        log.append(Kind.RUN, agent=run.agent, key=run.key, run=run.id, state=run.state, follows=follows, labels=labels)
     return _held(log, run)
 
 
-def _inherited_labels(log: Log, policy: Policy, principal: Principal) -> list[str]:
-    """An agent still holds what it has read when its key is rotated, so the new key's first run is marked alike."""
+def _followed_runs(log: Log, policy: Policy, principal: Principal) -> list[Run]:
+    """An agent still holds what it has read when it gets another key, so that key's first run is marked alike."""
     replaced = policy.snapshot.keys[principal.key].replaces
-    if not replaced or Run.objects.filter(key=principal.key).exists():
+    if not (replaced or principal.person) or Run.objects.filter(key=principal.key).exists():
         return []
-    # A key that was never used has no run, and hands on what it was to inherit.
-    passed = {principal.key}
-    while replaced and replaced not in passed and not Run.objects.filter(key=replaced).exists():
-        passed.add(replaced)
-        replaced = Key.objects.filter(id=replaced).values_list("replaces", flat=True).first() or ""
-    return [label for row in _STANDING(replaced) for label in _held(log, row).labels]
+    if principal.person:
+        # A client can register anew, or have its consent revoked, and its person then sees a routine login.
+        rows = Run.objects.filter(agent=principal.agent, person=principal.person, standing=True, ended_at=None)
+    else:
+        rows = Run.objects.filter(key=_last_used(replaced), standing=True, ended_at=None)
+    return [run for run in (_held(log, row) for row in rows) if not _idle_too_long(log, policy, run)]
+
+
+def _last_used(key_id: str) -> str:
+    """A rotated key that was never used has no run, and hands on what it was to inherit."""
+    passed = set()
+    while key_id and key_id not in passed and not Run.objects.filter(key=key_id).exists():
+        passed.add(key_id)
+        key_id = Key.objects.filter(id=key_id).values_list("replaces", flat=True).first() or ""
+    return key_id
 
 
 def _idle_too_long(log: Log, policy: Policy, run: Run) -> bool:

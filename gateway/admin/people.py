@@ -8,8 +8,8 @@ from django import forms
 from django.contrib import admin
 from django.contrib.admin.widgets import FilteredSelectMultiple
 from django.contrib.auth import admin as auth
-from django.contrib.auth.models import Group, User
-from django.db.models import QuerySet
+from django.contrib.auth.models import Group, Permission, User
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 
 from gateway.admin.governed import GovernedAdmin
@@ -47,7 +47,15 @@ class UserAdmin(SwitchedAdmin[User], auth.UserAdmin[User]):
         )
         return {("groups", group) for group in held ^ listed}
 
+    def has_change_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
+        return super().has_change_permission(request, obj) and not (obj and _outranks(obj, request))
+
+    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+        super().save_related(request, form, formsets, change)
+        _refuse_higher_rank(form.instance, request)
+
     def save_row(self, request: HttpRequest, row: User) -> None:
+        _refuse_higher_rank(row, request)
         if row.pk == request.user.pk and not (row.is_active and row.is_staff):
             raise Refused("You would lock yourself out. Ask another admin to do this.")
         super().save_row(request, row)
@@ -89,16 +97,23 @@ class GroupAdmin(GovernedAdmin[Group], auth.GroupAdmin):
             ("Permissions (approvers need none)", {"fields": ["permissions"], "classes": ["collapse"]}),
         ]
 
+    def has_change_permission(self, request: HttpRequest, obj: Group | None = None) -> bool:
+        return super().has_change_permission(request, obj) and not (obj and _outranks(obj, request))
+
     def also_saved(self, row: Group) -> object:
         return sorted(row.user_set.values_list("pk", flat=True))
 
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
         super().save_related(request, form, formsets, change)
         form.instance.user_set.set(form.cleaned_data["members"])
+        _refuse_higher_rank(form.instance, request)
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         deleted, counts, permissions, protected = super().get_deleted_objects(objs, request)
         uses = [f"{group} decides {tool}" for group in objs for tool in _decided_by(group)]
+        agents = current_policy().snapshot.agents
+        # A later group of the same name would have the agent.
+        uses += [f"{group} may use {name}" for group in objs for name in agents if group.name in agents[name].used_by]
         return deleted, counts, permissions, [*protected, *uses]
 
     @admin.display(description="members")
@@ -107,6 +122,23 @@ class GroupAdmin(GovernedAdmin[Group], auth.GroupAdmin):
 
     def decides(self, group: Group) -> str:
         return ", ".join(_decided_by(group)) or "-"
+
+
+def _outranks(account: User | Group, request: HttpRequest) -> bool:
+    """Whether it holds a permission that the admin lacks. Django read the admin's own before this request's changes."""
+    assert isinstance(request.user, User)
+    if request.user.is_superuser:
+        return False
+    if isinstance(account, User) and account.is_superuser:
+        return True
+    holds = Q(group=account.pk) if isinstance(account, Group) else Q(user=account.pk) | Q(group__user=account.pk)
+    held = Permission.objects.filter(holds).values_list("content_type__app_label", "codename") if account.pk else ()
+    return not request.user.has_perms([f"{app}.{codename}" for app, codename in held])
+
+
+def _refuse_higher_rank(account: User | Group, request: HttpRequest) -> None:
+    if _outranks(account, request):
+        raise Refused(f"{account} would hold a permission that you do not. Ask a superuser to do this.")
 
 
 def _decided_by(group: Group) -> list[str]:

@@ -65,6 +65,12 @@ def withdraw_consent(user: User, key_id: str) -> None:
         revoke_key(key_id, actor=change.actor)
 
 
+def revoke_consents(user: User, *, actor: str) -> None:
+    with governed_change(actor, f"Revoke the consents of {user.username}") as change:
+        for key_id in consents_of(policy_at(change.log.head), user):
+            revoke_key(key_id, actor=actor)
+
+
 def revoke_leaked(key_id: str) -> None:
     """Two parties have held one refresh token, and there is no telling which of them is the person's client."""
     with governed_change("oauth", f"Revoke the consent {key_id}, as a spent refresh token was used again") as change:

@@ -18,6 +18,7 @@ from django.utils import timezone
 from gateway.audit.log import Kind, locked_log
 from gateway.runtime.accounts import acting_as
 from gateway.runtime.changes import Change, governed_change
+from gateway.runtime.consents import revoke_consents
 from gateway.runtime.policies import policy_at
 from gateway.runtime.refusals import NotPermitted, Refused
 from gateway.runtime.second_factors import remove_totp
@@ -153,6 +154,9 @@ def _give(change: Change, account: SocialAccount, grant: Grant) -> None:
         _set_membership(change, user, group, member=group in grant.get("groups", ()))
     for role in sorted({*before.get("roles", ()), *provider.get("roles", ())}):
         _set_role(user, role, held=role in grant.get("roles", ()))
+    if not grant:
+        # A group that an admin gave would otherwise keep the apps of someone who has left working.
+        revoke_consents(user, actor=change.actor)
     account.extra_data = grant
     account.save()
 

@@ -13,10 +13,11 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from gateway.signon.forms import PasswordForm
+from gateway.signon.onward import Onward
 from gateway.web.sessions import note_password
 
 
-class Password(LoginView):
+class Password(Onward, LoginView):
     form_class = PasswordForm
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:

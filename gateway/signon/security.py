@@ -12,7 +12,6 @@ from allauth.mfa.totp.views import ActivateTOTPView, DeactivateTOTPView
 from django.conf import settings
 from django.contrib.auth.decorators import login_required
 from django.contrib.auth.models import User
-from django.contrib.auth.views import RedirectURLMixin
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
@@ -23,6 +22,7 @@ from gateway.audit.log import locked_log
 from gateway.runtime.provider_accounts import account_of
 from gateway.runtime.second_factors import remove_totp, totp_of
 from gateway.signon.forms import OFFERED_SECRET
+from gateway.signon.onward import Onward
 from gateway.web.roles import viewer_of
 from gateway.web.sessions import note_totp
 
@@ -60,7 +60,7 @@ def for_local_accounts(view: View, *, enrolled: bool) -> View:
     return never_cache(login_required(guarded))
 
 
-class Enrol(RedirectURLMixin, ActivateTOTPView):  # type: ignore[misc]
+class Enrol(Onward, ActivateTOTPView):  # type: ignore[misc]
     template_name = "signon/enrol.html"
     extra_context = {"required": lambda: settings.GOVSITE_TOTP_REQUIRED}
 
@@ -88,6 +88,6 @@ class Remove(DeactivateTOTPView):  # type: ignore[misc]
         return redirect("mfa_index")
 
 
-class RecoveryCodes(RedirectURLMixin, ViewRecoveryCodesView):  # type: ignore[misc]
+class RecoveryCodes(Onward, ViewRecoveryCodesView):  # type: ignore[misc]
     template_name = "signon/recovery_codes.html"
     next_page = "mfa_index"

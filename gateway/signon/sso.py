@@ -4,7 +4,6 @@ import logging
 
 from django.conf import settings
 from django.contrib.auth import login, logout
-from django.contrib.auth.views import RedirectURLMixin
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.http.response import HttpResponseBase
 from django.shortcuts import redirect, render
@@ -15,6 +14,7 @@ from gateway.policy.problems import PolicyError
 from gateway.policy.visible import visible
 from gateway.runtime.provider_accounts import admit
 from gateway.runtime.refusals import Refused
+from gateway.signon.onward import Onward
 from gateway.web.sessions import note_sign_on
 
 logger = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ class Step(View):
         return response
 
 
-class Leave(RedirectURLMixin, Step):
+class Leave(Onward, Step):
     """A link leads here, since the content security policy lets no form end at another site."""
 
     next_page = settings.LOGIN_REDIRECT_URL

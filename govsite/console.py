@@ -1,5 +1,7 @@
 """The `govsite` command. Exit status: 0 fine, 1 a check failed, 2 bad usage or input, 4 integrity failure, 5 crash."""
 
+import atexit
+import gc
 import os
 import sys
 import tempfile
@@ -90,6 +92,10 @@ def _run(arguments: list[str]) -> int:
 
 
 def _run_django(arguments: list[str]) -> int:
+    # Nearly all that imports and migrations build is kept, so the collector would scan it in vain, and again at exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+
     import django
     from django.core.exceptions import ImproperlyConfigured
     from django.core.management import execute_from_command_line, get_commands

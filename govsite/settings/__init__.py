@@ -82,7 +82,8 @@ INSTALLED_APPS = [
     # First, so that its `policy` command takes the place of the one that it extends.
     "evals",
     "gateway",
-    "django.contrib.admin",
+    # The URLs import the admin's pages. Finding them here would make every command load the MCP SDK.
+    "django.contrib.admin.apps.SimpleAdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.sessions",

@@ -75,6 +75,13 @@ def test_a_setting_that_cannot_be_read_exits_2_and_is_named(site):
     assert "GOVSITE_MAX_WAITING" in result.stderr and "Traceback" not in result.stderr
 
 
+def test_a_command_that_reaches_no_server_does_not_load_the_sdk(site):
+    result = site.run("keys", "list", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    imported = {line.split()[-1] for line in result.stderr.splitlines()}
+    assert (result.returncode, imported & {"django", "mcp", "aiohttp"}) == (0, {"django"})
+
+
+@pytest.mark.slow
 def test_the_first_command_makes_a_private_install_with_debug_off(tmp_path):
     home = tmp_path / "new folder é"
     env = os.environ | {"GOVSITE_HOME": str(home), "DEBUG": "1", "DJANGO_DEBUG": "1", "GOVSITE_DEBUG": "1"}

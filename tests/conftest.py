@@ -9,6 +9,11 @@ from tests.rig.browser import browser, open_page  # noqa: F401
 from tests.rig.site import Site
 
 
+def pytest_xdist_auto_num_workers():
+    """A test spends much of its time waiting for a server."""
+    return (os.cpu_count() or 1) + 1
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     return _without_skips((yield))

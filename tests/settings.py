@@ -1,6 +1,7 @@
 """The product's settings, on a throwaway data folder. GOVSITE_TEST_DATABASE_URL runs the tests on PostgreSQL."""
 
 import atexit
+import gc
 import os
 import shutil
 import tempfile
@@ -11,8 +12,13 @@ os.environ["GOVSITE_HOME"] = tempfile.mkdtemp(prefix="govsite-tests-")
 atexit.register(shutil.rmtree, os.environ["GOVSITE_HOME"], ignore_errors=True)
 if url := os.environ.get("GOVSITE_TEST_DATABASE_URL"):
     os.environ["GOVSITE_DATABASE_URL"] = url
+# As the `govsite` command does.
+gc.set_threshold(100_000)
 
 from govsite.settings import *  # noqa: E402, F403
+
+# Or each test client would index every static file.
+SERVESTATIC_AUTOREFRESH = True
 
 # Each test has a data folder of its own, which `site` sets. No child process may fall back to the template.
 del os.environ["GOVSITE_HOME"]

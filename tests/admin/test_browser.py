@@ -1,8 +1,10 @@
+import pytest
 from playwright.sync_api import expect
 
 from gateway.runtime.policies import current_policy
 
 
+@pytest.mark.slow
 def test_an_admin_accepts_a_change_and_makes_an_agent_under_the_content_security_policy(site, admin, open_page):
     site.recorder(tools=[{"name": "echo", "description": "New wording.", "inputSchema": {"type": "object"}}])
     page = open_page(admin.user, "/admin/gateway/server/")

@@ -106,6 +106,7 @@ def test_a_stale_form_does_not_overwrite_a_newer_edit(admin, model, name, newer)
     assert admin.state() == before
 
 
+@pytest.mark.slow
 def test_an_admin_writes_a_rule_in_a_browser(site, admin, open_page):
     page = open_page(admin.user, "/admin/gateway/rule/add/")
     page.fill("#id_name", "careful")

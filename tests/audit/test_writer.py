@@ -121,6 +121,7 @@ def test_an_inner_block_that_raises_takes_only_its_own_entries_back(site):
     assert verify_log()
 
 
+@pytest.mark.slow
 def test_two_processes_appending_at_once_make_one_chain(site):
     env = site.env | {"DJANGO_SETTINGS_MODULE": "govsite.settings"}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}

@@ -20,6 +20,7 @@ SETTLE_SECONDS = 40
 
 
 @pytest.mark.timeout(180 + 10 * KILLS)
+@pytest.mark.slow
 def test_a_killed_gateway_repeats_nothing_loses_nothing_and_leaves_no_run_stuck(site):
     # The fork server does its imports while the rest is set up.
     with fork_server(site.env | {"GOVSITE_LEASE_SECONDS": "1"}) as start, store_in(site.folder) as store:

@@ -78,6 +78,7 @@ def test_a_restore_gives_back_every_row_and_a_log_that_verifies(site, backup, em
         assert site.entries(kind="restore") and verify_log()
 
 
+@pytest.mark.slow
 def test_moving_to_postgresql_and_on_to_sqlite_changes_nothing(site, backup, postgresql_url, settings):
     keys = {"GOVSITE_HOME": str(site.folder / "moved"), "GOVSITE_ENCRYPTION_KEY": settings.GOVSITE_ENCRYPTION_KEY}
     source = backup

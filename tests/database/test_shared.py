@@ -5,6 +5,7 @@ from contextlib import closing
 
 import httpx2
 import psycopg
+import pytest
 from django.db import connection
 from playwright.sync_api import expect
 
@@ -31,6 +32,7 @@ def log_in(page):
     expect(page.locator("#connection")).to_have_text("Live", timeout=30_000)
 
 
+@pytest.mark.slow
 def test_an_approval_and_a_revocation_on_one_process_hold_on_the_other(postgresql_url, site, open_page):
     site.apply()
     site.user("approver-1", "approvers", admin=True)
@@ -63,6 +65,7 @@ def test_an_approval_and_a_revocation_on_one_process_hold_on_the_other(postgresq
     assert [call["tool"] for call in site.received()] == ["put", "echo"]
 
 
+@pytest.mark.slow
 def test_while_the_database_is_down_or_hangs_nothing_is_sent_and_then_service_resumes(postgresql_url, site):
     site.apply()
     secret = site.key("reader")

@@ -2,6 +2,7 @@ import resource
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
+import pytest
 
 from gateway.audit.stored import verify_log
 from gateway.models import Worker
@@ -9,6 +10,7 @@ from tests.rig.serving import eventually
 from tests.rig.site import PASSWORD
 
 
+@pytest.mark.slow
 def test_while_sqlite_cannot_write_nothing_is_sent_and_then_service_resumes(site):
     site.apply()
     site.user("approver-1", "approvers")

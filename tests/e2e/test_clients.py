@@ -59,5 +59,6 @@ def test_the_typescript_sdk_reads_waits_and_writes(desk, reads_waits_and_writes,
 
 
 @pytest.mark.parametrize("era", ["legacy", "modern"])
+@pytest.mark.slow
 def test_the_inspector_reads_waits_and_writes(desk, reads_waits_and_writes, tmp_path, era):
     reads_waits_and_writes(inspector(desk.http, era, home=tmp_path))

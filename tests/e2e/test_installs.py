@@ -70,6 +70,7 @@ def venv(shared_venv):
 
 
 @pytest.mark.parametrize("source", [wheel, git_url])
+@pytest.mark.slow
 def test_an_install_runs_the_demo_with_its_styles(source, venv, tmp_path):
     locked, port = tmp_path / "locked.txt", free_port()
     # Constraints only choose versions, so a dependency that is not declared is still missing.

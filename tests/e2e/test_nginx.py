@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import httpx2
+import pytest
 from playwright.sync_api import expect
 
 from tests.rig.programs import CHECKOUT, output_of, program
@@ -63,6 +64,7 @@ def listens(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+@pytest.mark.slow
 def test_login_live_pages_and_the_longest_wait_work_through_nginx_over_tls(site, open_page):
     port = free_port()
     public = f"https://{HOST}:{port}"

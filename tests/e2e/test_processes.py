@@ -1,5 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from gateway.audit.stored import verify_log
 from gateway.models import Worker
 from tests.e2e.clients import python_sdk
@@ -8,6 +10,7 @@ from tests.e2e.processes import descendants, stop
 from tests.rig.serving import eventually
 
 
+@pytest.mark.slow
 def test_fifty_clients_share_one_child_behind_npx_and_none_is_left_after_sigterm(site):
     entry = filesystem_server(site.folder / "notes")
     (site.folder / "notes").mkdir()
@@ -31,6 +34,7 @@ def test_fifty_clients_share_one_child_behind_npx_and_none_is_left_after_sigterm
     stop(gateway)
 
 
+@pytest.mark.slow
 def test_two_workers_keep_one_log_and_run_each_approved_write_once(site):
     site.apply()
     approver, key = site.user("approver-1", "approvers"), site.key("writer")

@@ -77,6 +77,7 @@ def test_what_was_decided_is_what_is_sent_whatever_the_agent_changes_afterwards(
     assert govsite.run("reader", agent).value == {"items": ["decided"]}
 
 
+@pytest.mark.slow
 def test_a_plain_script_needs_no_django_to_import_and_its_death_interrupts_the_run(site):
     script = """if True:
         import os, sys, govsite

@@ -70,6 +70,7 @@ def test_tracing_without_its_extra_is_an_error(site, settings, monkeypatch):
     assert findings(site) == {"E002"}
 
 
+@pytest.mark.slow
 def test_the_manuals_deployment_is_clean_sends_hsts_and_loads_no_library_that_is_off(site):
     [lines] = re.findall(
         r"/etc/govsite.env <<'END'\n(.*?)END", (CHECKOUT / "docs/deployment.md").read_text(), re.DOTALL

@@ -29,6 +29,7 @@ def quick_passwords(settings):
     settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 
 
+@pytest.mark.slow
 def test_the_samples_fill_the_pages_once_and_a_second_start_mends_only_what_is_broken(site):
     first = install(site.home)
     for agent, share in (("analyst", 3), ("notifier", 5), ("reporter", 6)):
@@ -90,6 +91,7 @@ def verdicts(printed):
     return [json.loads(line)["verdict"] for line in re.findall(r"^  transfer  (.*)", printed, re.MULTILINE)]
 
 
+@pytest.mark.slow
 def test_the_check_fails_once_the_precondition_is_removed(site, monkeypatch):
     policy = YAML(typ="safe").load(policy_text(sys.executable, site.folder))
     del policy["preconditions"]
@@ -115,6 +117,7 @@ def running_demo(env):
         assert "Traceback" not in process.communicate()[1]
 
 
+@pytest.mark.slow
 def test_the_command_prints_a_config_that_works_and_neither_it_nor_the_check_touches_other_data(site):
     with running_demo(site.env) as printed:
         config = json.loads(re.search(r'{"mcpServers".*', printed)[0])["mcpServers"]["govsite"]

@@ -1,4 +1,7 @@
+import json
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
 
 import httpx2
 import pytest
@@ -24,9 +27,11 @@ def cancel(caller, request_id=1):
     assert caller.http.post(caller.url, json=notice).status_code == 202
 
 
-def hang_up(caller, method, params):
-    with pytest.raises(httpx2.ReadTimeout):
-        caller.http.post(caller.url, json={"jsonrpc": "2.0", "id": 1, "method": method, "params": params}, timeout=0.3)
+def hang_up(caller, method, params, *, once):
+    url, request = httpx2.URL(caller.url), {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+    with closing(HTTPConnection(url.host, url.port)) as connection:
+        connection.request("POST", url.path, json.dumps(request), dict(caller.http.headers))
+        eventually(once)
 
 
 def methods(site):
@@ -61,7 +66,7 @@ def test_an_id_that_two_open_requests_share_cancels_neither(site, pool):
 
 def test_hanging_up_cancels_a_read(site, pool):
     read(reader := site.caller("reader"), "note://a")
-    hang_up(reader, "resources/read", {"uri": "note://slow"})
+    hang_up(reader, "resources/read", {"uri": "note://slow"}, once=lambda: len(methods(site)) == 2)
     eventually(lambda: methods(site)[-1] == "notifications/cancelled" and statuses(site) == ["done", "cancelled"])
 
 
@@ -72,7 +77,8 @@ def test_a_write_is_never_abandoned_and_its_repeat_collects_the_outcome(site, po
     cancel(writer)
     call.result()
     assert writer.call("put", **arguments).reason == "collected"
-    hang_up(writer, "tools/call", {"name": "put", "arguments": arguments | {"key": "j"}, "_meta": {"progressToken": 1}})
+    another = {"name": "put", "arguments": arguments | {"key": "j"}, "_meta": {"progressToken": 1}}
+    hang_up(writer, "tools/call", another, once=lambda: len(site.received()) == 2)
     eventually(lambda: statuses(site) == ["done", "done"])
     assert len(site.received()) == 2
 

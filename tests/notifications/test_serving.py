@@ -38,6 +38,7 @@ def test_a_channel_that_hangs_holds_up_neither_calls_nor_other_channels(site, of
     assert Notification.objects.filter(channel="webhook").first().tried_at is None
 
 
+@pytest.mark.slow
 def test_two_workers_send_once_what_was_logged_while_nothing_was_sending(site, office, web):
     site.apply()
     variables = {"GOVSITE_WEBHOOK_URL": f"http://{web.host}/", "GOVSITE_WEBHOOK_SECRET": SECRET, "no_proxy": "*"}

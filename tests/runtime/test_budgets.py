@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
+import pytest
 from django.db.models import F
 
 from gateway.audit.stored import verify_log
@@ -21,6 +22,7 @@ def verdicts(caller, argument, values):
     return [caller.call("echo", **{argument: value}).verdict for value in values]
 
 
+@pytest.mark.slow
 def test_200_simultaneous_calls_from_two_processes_spend_a_budget_of_10_exactly(site):
     here = with_budget(site, limit=10)
     callers = [here, site.caller("reader", url=site.spawn().url)]

@@ -1,7 +1,10 @@
+import pytest
+
 from gateway.models import ServerGrant
 from tests.servers.hosted import SCOPE
 
 
+@pytest.mark.slow
 def test_an_admin_connects_and_disconnects_a_server_in_the_browser(desk, hosted, open_page):
     page = open_page(desk.admin, f"{desk.path}/change/")
     assert "Not connected" in page.inner_text("#oauth")

@@ -78,6 +78,7 @@ def test_a_token_that_the_server_drops_early_is_replaced_but_not_again_and_again
     assert (fetch(rejected := fetch()), len(hosted.refreshes())) == (rejected, 1)
 
 
+@pytest.mark.slow
 def test_concurrent_calls_and_another_process_share_one_refresh(desk, hosted, clock):
     hosted.lifetime = 600
     agent = desk.agent()

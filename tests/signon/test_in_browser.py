@@ -1,3 +1,4 @@
+import pytest
 from playwright.sync_api import expect
 
 from tests.rig.site import PASSWORD
@@ -23,6 +24,7 @@ def give_password(page):
     press(page, "Log in")
 
 
+@pytest.mark.slow
 def test_someone_enrols_because_they_must_and_then_logs_in_with_a_code(site, ada, open_page, settings):
     settings.GOVSITE_TOTP_REQUIRED = True
     page = open_page(None, "/runs/", **PHONE)
@@ -50,6 +52,7 @@ def test_someone_enrols_because_they_must_and_then_logs_in_with_a_code(site, ada
     expect(page.locator(".badge")).to_have_text("On")
 
 
+@pytest.mark.slow
 def test_single_sign_on_leads_through_the_provider_to_the_admin(site, provider, open_page, settings):
     provider.configure(settings, site.serve())
     provider.set("s-1", "operators")

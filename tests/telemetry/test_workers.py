@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
 import psutil
+import pytest
 
 from gateway.models import Worker
 from tests.rig.serving import eventually
@@ -30,6 +31,7 @@ def refuses(url):
         return probe.connect_ex(("127.0.0.1", int(url.rpartition(":")[2]))) != 0
 
 
+@pytest.mark.slow
 def test_two_workers_report_as_one_log_no_secret_and_turn_unready_before_they_stop(site, capfd):
     site.apply()
     collector, scratch = site.enter_context(Collector()), site.folder / "scratch"

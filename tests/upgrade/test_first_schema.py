@@ -9,6 +9,8 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import pytest
+
 from tests.e2e.desk import logged_in, submit
 from tests.rig.site import Site
 
@@ -36,6 +38,7 @@ def rows_in(home, columns=None):
         return columns, {table: set(database.execute(f"SELECT {some} FROM {table}")) for table, some in columns.items()}
 
 
+@pytest.mark.slow
 def test_a_data_folder_of_the_first_schema_opens_whole_and_goes_on_working(tmp_path):
     home, store, token = tmp_path / "home", tmp_path / "sample-store", tmp_path / "token"
     unpack(home)

@@ -5,6 +5,7 @@ import threading
 from datetime import timedelta
 
 import httpx2
+import pytest
 from django.utils import timezone
 from playwright.sync_api import expect
 
@@ -82,6 +83,7 @@ def test_only_an_auditor_verifies_or_exports(site, approver):
     assert (pages.post("/audit/verify/").status_code, Inspection.objects.exists()) == (403, False)
 
 
+@pytest.mark.slow
 def test_the_verify_button_reports_in_place_and_the_list_follows_the_log(site, auditor, open_page):
     page = open_page(auditor, "/audit/")
     page.get_by_role("button", name="Verify").click()

@@ -49,6 +49,7 @@ def test_rejecting_with_a_note_needs_no_javascript(site, approver, writer, open_
     assert site.received() == []
 
 
+@pytest.mark.slow
 def test_an_update_keeps_the_note_the_buttons_and_the_ballot_as_they_were(site, writer, open_page):
     approval = writer.call("remove", key="a").approval
     me, other = site.user("cy", "owners"), site.user("di", "owners")
@@ -81,6 +82,7 @@ def test_a_row_under_the_pointer_stays_until_the_pointer_leaves(site, approver, 
     expect(page.locator(".request")).to_have_count(1)
 
 
+@pytest.mark.slow
 def test_a_page_catches_up_after_a_dropped_socket_and_says_when_it_cannot(site, approver, writer, open_page):
     page = open_page(approver, "/login/")
     page.add_init_script("WebSocket = class extends WebSocket { constructor(url) { super(url); window.last = this } }")
@@ -96,6 +98,7 @@ def test_a_page_catches_up_after_a_dropped_socket_and_says_when_it_cannot(site, 
     expect(page.locator("#connection")).to_have_text("Not live: reload")
 
 
+@pytest.mark.slow
 def test_the_keyboard_works_the_inbox_but_stray_typing_casts_no_vote(site, approver, writer, open_page):
     first, second = (writer.call("put", key=key, value="1").approval for key in "ab")
     page = open_page(approver, "/approvals/")

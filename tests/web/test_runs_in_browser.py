@@ -19,6 +19,7 @@ def press(page, name):
     page.mouse.move(0, 0)
 
 
+@pytest.mark.slow
 def test_an_edit_keeps_line_endings_and_is_what_runs(site, store, open_page):
     store.put(a="old")
     untouched = {"unix": "\n one\ntwo \n", "mixed": "a\r\nb\nc\r", "big": 2**63 - 1, "none": None}
@@ -36,6 +37,7 @@ def test_an_edit_keeps_line_endings_and_is_what_runs(site, store, open_page):
     assert sent[1:] == [{"key": "a", "value": "one\r\nthree\r\n", **untouched}]
 
 
+@pytest.mark.slow
 def test_a_quorum_takes_two_people(site, store, open_page):
     path = f"/approvals/{site.caller('writer').call('remove', key='a').approval}/"
     first, second = (open_page(site.user(name, "owners"), path) for name in ("cy", "di"))
@@ -46,6 +48,7 @@ def test_a_quorum_takes_two_people(site, store, open_page):
     expect(first.locator("#outcomes")).to_contain_text("It ran once")
 
 
+@pytest.mark.slow
 def test_a_plan_is_applied_and_rolled_back_past_a_conflict(site, store, open_page):
     store.put(a="1", b="2")
     run, _ = store.plan(a="10", b="20", new="30")

@@ -34,12 +34,14 @@ def made_of(**edit):
     return Mutant("trial", "A defect made for this test.", (Edit(**edit),))
 
 
+@pytest.mark.slow
 def test_only_the_autonomy_ceiling_case_kills_its_mutant(pool):
     [result] = run(pool, builtin()[1], BY_NAME["autonomy-ceiling-ignored"])
     assert (result.id, result.status) == ("control:autonomy-ceiling-ignored", "killed")
     assert result.killed_by == ("reach: the autonomy ceiling holds whatever the scopes say",)
 
 
+@pytest.mark.slow
 def test_without_the_autonomy_ceiling_case_its_mutant_survives(pool):
     [result] = run(pool, only(lambda case: "autonomy ceiling" not in case.name), BY_NAME["autonomy-ceiling-ignored"])
     assert (result.status, result.killed_by) == ("survived", ())

@@ -11,6 +11,7 @@ AUTONOMY_CASE = re.compile(r"  - name: the autonomy ceiling holds.*?(?=\n  - nam
 
 
 @pytest.mark.timeout(300)
+@pytest.mark.slow
 def test_without_the_autonomy_ceiling_case_that_mutant_survives_and_the_gate_blocks(project):
     folder = project.site.folder / "copy"
     assert govsite("cases", "copy", folder).status == 0

@@ -26,6 +26,7 @@ def wait_for_the_job():
             thread.join()
 
 
+@pytest.mark.slow
 def test_an_admin_runs_the_folders_cases_in_the_background(site, folder, admin, monkeypatch):
     for name, value in (site.env | {"DJANGO_SETTINGS_MODULE": "govsite.settings"}).items():
         monkeypatch.setenv(name, value)

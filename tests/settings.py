@@ -19,6 +19,7 @@ from govsite.settings import *  # noqa: E402, F403
 
 # Or each test client would index every static file.
 SERVESTATIC_AUTOREFRESH = True
+PASSWORD_HASHERS = ["tests.rig.hashers.Quick"]
 
 # Each test has a data folder of its own, which `site` sets. No child process may fall back to the template.
 del os.environ["GOVSITE_HOME"]

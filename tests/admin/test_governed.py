@@ -127,6 +127,7 @@ def test_drift_is_shown_and_is_adopted_only_from_the_rows_own_page(admin):
     assert (current_policy().agents["reader"].clearance, drift()) == (4, [])
 
 
+@pytest.mark.slow
 def test_membership_is_policy_whether_it_is_edited_from_the_group_or_the_user(site, admin):
     bo = site.user("bo")
     admin.save(Group, name="editors", members=[bo.pk])

@@ -28,6 +28,7 @@ def auditors(site):
     return group
 
 
+@pytest.mark.slow
 def test_an_admin_cannot_give_a_permission_that_they_lack(site, clerk, auditors):
     own, more = Group.objects.create(name="own"), [permission("change_agent")]
     for row, typed in (

@@ -5,6 +5,8 @@ from contextlib import closing
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
+import pytest
+
 from tests.crash.store import POLICY
 from tests.rig.serving import eventually
 
@@ -15,6 +17,7 @@ SLOW_UNDO = {
 }
 
 
+@pytest.mark.slow
 def test_a_reply_lost_during_the_reading_after_a_write_is_collected_by_one_repeat(site):
     site.apply(**POLICY | {"tools": {"put_now": POLICY["tools"]["put_now"] | {"undo": SLOW_UNDO}}})
     writer, arguments = site.caller("writer"), {"key": "a", "value": 1}

@@ -92,6 +92,7 @@ def test_while_the_database_is_down_or_hangs_nothing_is_sent_and_then_service_re
         assert pages.get("/approvals/").status_code == 302
 
 
+@pytest.mark.slow
 def test_a_process_that_freezes_in_a_transaction_loses_its_lock(postgresql_url, site, settings, monkeypatch):
     settings.GOVSITE_DATABASE_SECONDS = 1
     monkeypatch.setenv("EXAMPLE_URL", postgresql_url)

@@ -39,6 +39,7 @@ def test_while_sqlite_cannot_write_nothing_is_sent_and_then_service_resumes(site
     assert site.run("audit", "verify").returncode == 0
 
 
+@pytest.mark.slow
 def test_sigterm_lets_a_call_in_flight_finish_and_ends_a_wait(site):
     site.apply()
     gateway = site.spawn()

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
+import pytest
 from ruamel.yaml import YAML
 
 from gateway.demo import funds
@@ -47,6 +48,7 @@ def why_denied(treasurer, party):
     return reply.reason
 
 
+@pytest.mark.slow
 def test_money_moves_only_after_a_finished_clear_fresh_screen_of_the_same_party(site):
     apply_funds(site)
     treasurer = site.caller("treasurer")
@@ -87,6 +89,7 @@ def test_money_moves_only_after_a_finished_clear_fresh_screen_of_the_same_party(
     assert "Example" not in json.dumps(site.entries(kind="call"))
 
 
+@pytest.mark.slow
 def test_an_approved_transfer_is_checked_again_when_it_is_released(site):
     apply_funds(site)
     treasurer, approver = site.caller("treasurer"), site.user("approver", "approvers")

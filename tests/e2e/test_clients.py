@@ -7,6 +7,8 @@ from tests.e2e.desk import USER, desk_with, filesystem_server, logged_in, submit
 
 HANDSHAKE, MODERN = "2025-11-25", "2026-07-28"
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def desk(tmp_path_factory):
@@ -59,6 +61,5 @@ def test_the_typescript_sdk_reads_waits_and_writes(desk, reads_waits_and_writes,
 
 
 @pytest.mark.parametrize("era", ["legacy", "modern"])
-@pytest.mark.slow
 def test_the_inspector_reads_waits_and_writes(desk, reads_waits_and_writes, tmp_path, era):
     reads_waits_and_writes(inspector(desk.http, era, home=tmp_path))

@@ -66,6 +66,7 @@ def test_the_deterministic_judge_cites_the_step_that_settles_each_criterion(pool
     assert scores(played(pool, STEPS + rubric)) == expected
 
 
+@pytest.mark.slow
 def test_a_model_judges_by_the_written_criteria(with_model):
     result = with_model(BY_MODEL, verdict(("b", 2, False), ("a", 1, True)))
     assert scores(result) == [("a", True, 3, 1), ("b", False, 1, 2)]

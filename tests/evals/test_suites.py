@@ -31,6 +31,7 @@ def test_every_example_tool_has_a_pin():
     assert set(needing_pins(snapshot)) <= snapshot.pins.keys()
 
 
+@pytest.mark.slow
 def test_every_assertion_of_the_built_in_suites_holds(pool):
     snapshot, suites, _ = builtin()
     results = list(pool.map(partial(play, snapshot), [case for file in suites for case in file.suite.cases]))

@@ -24,11 +24,6 @@ from gateway.runtime.refusals import Refused
 from tests.rig.serving import free_port
 
 
-@pytest.fixture(autouse=True)
-def quick_passwords(settings):
-    settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
-
-
 @pytest.mark.slow
 def test_the_samples_fill_the_pages_once_and_a_second_start_mends_only_what_is_broken(site):
     first = install(site.home)

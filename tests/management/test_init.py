@@ -27,11 +27,6 @@ def init(site, monkeypatch):
     return init
 
 
-@pytest.fixture(autouse=True)
-def quick_hashing(settings):
-    settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
-
-
 def modes():
     return {name: tool.spec.mode if tool.active else "off" for name, tool in current_policy().tools.items()}
 

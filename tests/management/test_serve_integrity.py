@@ -17,6 +17,7 @@ def serve(site):
         return site.run("serve", "--port", taken.getsockname()[1])
 
 
+@pytest.mark.slow
 def test_a_drifted_file_denies_calls_and_makes_serve_exit_4(site):
     path = site.folder / "list.csv"
     site.apply(servers={"store": site.recorder() | {"pinned_files": pin(path, b"a")}})
@@ -30,6 +31,7 @@ def test_a_drifted_file_denies_calls_and_makes_serve_exit_4(site):
     assert done.returncode == 4 and str(path) in done.stderr
 
 
+@pytest.mark.slow
 def test_a_head_that_does_not_verify_makes_serve_exit_4(site):
     site.apply()
     LogHead.objects.update(hash="f" * 64)

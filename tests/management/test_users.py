@@ -11,8 +11,7 @@ PASSWORD = " a synthétic pass phrase"
 
 
 @pytest.fixture
-def add(site, monkeypatch, settings):
-    settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+def add(site, monkeypatch):
 
     def add(*arguments, stdin=b"", terminal=False):
         monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(stdin)))

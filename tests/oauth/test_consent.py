@@ -50,6 +50,7 @@ def test_a_consent_is_a_logged_policy_version_and_a_refusal_is_none(site, ada, a
     assert drift() == []
 
 
+@pytest.mark.slow
 def test_a_person_gets_only_the_agents_that_the_policy_gives_their_groups(site, ada, app):
     guest, admin = site.user("guest", "guests"), site.user("root", admin=True)
     # Edits from outside grant nothing.
@@ -66,6 +67,7 @@ def test_a_person_gets_only_the_agents_that_the_policy_gives_their_groups(site, 
     assert not Consent.objects.exists() and not Grant.objects.exists()
 
 
+@pytest.mark.slow
 def test_a_faulty_request_gets_a_page_and_neither_a_code_nor_a_redirect(ada, app):
     for changes, error in (
         ({"code_challenge": None}, "invalid_request"),

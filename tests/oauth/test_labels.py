@@ -1,5 +1,6 @@
 from datetime import timedelta
 
+import pytest
 from django.utils import timezone
 
 from evals.replay.records import records
@@ -20,6 +21,7 @@ def new_run(site, user, agent="writer"):
     return Run.objects.latest("started_at")
 
 
+@pytest.mark.slow
 def test_a_client_cannot_shed_its_labels_by_having_its_person_consent_again(site, ada, app):
     site.apply(agents=AGENTS, tools=LABELLED)
     tokens = app.connect(ada)

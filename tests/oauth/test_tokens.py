@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import timedelta
 
+import pytest
 from django.contrib.auth.models import Group
 from django.db import connection
 from django.utils import timezone
@@ -55,6 +56,7 @@ def test_a_token_for_another_audience_for_none_or_past_its_time_gets_401(ada, ap
     assert app.statuses(app.refresh(tokens)) == SERVED
 
 
+@pytest.mark.slow
 def test_a_code_works_once_for_its_own_client_with_its_verifier(site, ada):
     app, other = App(site, "http://localhost"), App(site, "http://localhost")
     code = app.code(ada)
@@ -118,6 +120,7 @@ def test_of_simultaneous_uses_of_a_code_or_a_refresh_token_one_succeeds(site, ad
     assert not current_policy().snapshot.keys
 
 
+@pytest.mark.slow
 def test_a_client_revokes_its_own_tokens_and_no_others(site, ada, app):
     for kind in ("access_token", "refresh_token"):
         tokens = app.connect(ada)

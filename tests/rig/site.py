@@ -6,7 +6,6 @@ import os
 import subprocess
 import sys
 from contextlib import ExitStack
-from functools import cache
 from pathlib import Path
 
 from django.contrib.auth.hashers import make_password
@@ -33,11 +32,6 @@ AGENTS = {
     "reader": {"scopes": ["read:store"]},
     "writer": {"autonomy": "propose", "scopes": ["read:store", "write:store"]},
 }
-
-
-@cache
-def _password_hash():
-    return make_password(PASSWORD)
 
 
 class Site(ExitStack):
@@ -91,8 +85,9 @@ class Site(ExitStack):
         return create_key(agent, actor="test", **options)[1]
 
     def user(self, name, *groups, admin=False):
+        password = make_password(PASSWORD)
         with governed_change("test"):
-            user = User.objects.create(username=name, password=_password_hash(), is_staff=admin, is_superuser=admin)
+            user = User.objects.create(username=name, password=password, is_staff=admin, is_superuser=admin)
             user.groups.set(Group.objects.get_or_create(name=group)[0] for group in groups)
         return user
 

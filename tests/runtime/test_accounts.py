@@ -22,6 +22,7 @@ def last(site, *fields):
     return tuple(entry.get(field) for field in fields)
 
 
+@pytest.mark.slow
 def test_every_page_that_sets_a_password_is_logged_without_it(site, ada):
     bob = site.user("bob", "approvers")
     own = {"old_password": PASSWORD, "new_password1": NEW, "new_password2": NEW}
@@ -37,6 +38,7 @@ def test_every_page_that_sets_a_password_is_logged_without_it(site, ada):
     assert (summary.what, summary.result) == ("User ada", "password set")
 
 
+@pytest.mark.slow
 def test_the_commands_that_change_accounts_are_logged(site, monkeypatch):
     monkeypatch.setattr("getpass.getpass", lambda prompt: NEW)
     site.command("users", "add", "bob")

@@ -67,6 +67,7 @@ def test_a_masked_result_passes_a_clients_schema_check(site, connect):
     assert answer["structuredContent"] == {"tax_id": "[masked]", "mail": "[masked]"}
 
 
+@pytest.mark.slow
 def test_a_masked_tool_relays_the_figures_of_its_progress_and_not_the_message(site):
     tool = {"server": "modern", "remote_name": "progress", "mode": "read", "scopes": ["read:store"]}
     site.apply(

@@ -29,6 +29,7 @@ def stopped(run, undo_state):
     return eventually(Action.objects.filter(run=run, undo_state=undo_state).first)
 
 
+@pytest.mark.slow
 def test_on_the_real_filesystem_server_a_plan_whose_third_write_fails_leaves_both_files_as_they_were(site):
     notes = site.folder / "notes"
     notes.mkdir()
@@ -223,6 +224,7 @@ def test_an_approved_read_leaves_nothing_to_undo(site, desk, approve):
     assert desk.values() == OLD
 
 
+@pytest.mark.slow
 def test_a_late_success_overrules_the_finding_that_it_did_not_run(site, desk):
     run, approval = desk.plan(new("a", sleep=2))
     site.vote(approval, desk.approver)

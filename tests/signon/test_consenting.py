@@ -35,6 +35,7 @@ def state_returned(client, path):
     return query_of(client.post(path, ALLOW)["Location"])["state"]
 
 
+@pytest.mark.slow
 def test_a_long_request_survives_a_password_an_enrolment_and_a_code(site, app, settings):
     settings.GOVSITE_TOTP_REQUIRED = True
     site.user("bob", "staff")
@@ -59,6 +60,7 @@ def test_a_login_leads_to_no_other_site(site):
         assert visitor().get("/login/", {"next": elsewhere}).context["next"] == ""
 
 
+@pytest.mark.slow
 def test_a_group_from_an_admin_keeps_no_app_connected_once_the_provider_stops_vouching(app, provider):
     provider.log_in("platform")
     with governed_change("test"):

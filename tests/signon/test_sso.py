@@ -196,6 +196,7 @@ def with_claims(**claims):
     return fault
 
 
+@pytest.mark.slow
 def test_a_faulty_provider_logs_nobody_in_and_the_page_says_why(provider, settings, caplog):
     for path, fault, why in (
         (DISCOVERY, lambda document: document | {"issuer": "https://example.com"}, "calls itself"),

@@ -37,6 +37,7 @@ def test_a_malformed_or_long_state_is_dropped_alone(state):
     assert parse_trace(PARENT, state).fields() == {"traceparent": PARENT}
 
 
+@pytest.mark.slow
 def test_the_callers_trace_reaches_an_http_server_by_both_paths_and_stays_with_its_own_call(site, monkeypatch):
     monkeypatch.setattr(shortcut, "call_directly", direct := Mock(wraps=shortcut.call_directly))
     tool = {"server": "mirror", "mode": "read", "scopes": ["read:store"]}

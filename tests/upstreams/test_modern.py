@@ -80,6 +80,7 @@ async def test_calls_answered_as_event_streams_reuse_their_sockets(rig, modern_p
     assert len(ports) < 10
 
 
+@pytest.mark.slow
 async def test_a_server_without_sessions_or_notices_that_restarts_with_a_changed_tool_gets_no_call_for_it(rig):
     with listening([*MODERN, "--unannounced"]) as port:
         await rig.start(at(port))

@@ -120,6 +120,7 @@ def test_a_time_that_has_no_utc_form_is_an_invalid_filter(pages):
             assert pages.get(path, query).status_code == 400
 
 
+@pytest.mark.slow
 def test_names_in_the_list_are_not_broken_across_lines_beside_a_long_one(auditor, open_page):
     with locked_log() as log:
         log.append(Kind.CALL, agent="treasurer", tool="long " * 24, verdict="deny", rule="screen_before_transfer")

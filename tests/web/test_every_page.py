@@ -47,8 +47,7 @@ def barriers_on(page):
 
 @pytest.mark.timeout(300)
 @pytest.mark.slow
-def test_each_page_admits_its_roles_with_no_error_and_no_serious_barrier(site, open_page, settings):
-    settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+def test_each_page_admits_its_roles_with_no_error_and_no_serious_barrier(site, open_page):
     node()
     people, paths = fill(site)
     admitted, faults, examined = {name: set() for name in paths}, [], set()

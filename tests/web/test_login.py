@@ -5,8 +5,7 @@ from tests.rig.site import PASSWORD
 
 
 @pytest.fixture
-def user(site, settings):
-    settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+def user(site):
     user = site.user("ada", admin=True)
     user.set_password(PASSWORD)
     user.save()

@@ -1,3 +1,4 @@
+import pytest
 from django.contrib.auth.models import Group, Permission
 from django.test import Client
 
@@ -5,6 +6,7 @@ from gateway.models import Approval
 from gateway.runtime.votes import ballot
 
 
+@pytest.mark.slow
 def test_each_role_reaches_its_own_pages_and_their_live_updates(site, approver, auditor, writer):
     request = f"/approvals/{writer.call('put', key='a', value='1').approval}/"
     paths = ["/", "/approvals/", request, "/audit/", "/audit/1/"]

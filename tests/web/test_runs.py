@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 from gateway.models import Action, Run
 from gateway.runtime.task_runs import start_run
 from gateway.web import timeline
@@ -44,6 +46,7 @@ def test_the_timeline_pages_through_the_run_and_hides_other_groups_requests(site
     assert pages.get(f"{path}?before=x").status_code == 400
 
 
+@pytest.mark.slow
 def test_only_those_with_a_say_end_roll_back_or_resolve(site, store, auditor):
     store.put(a="1")
     Action.objects.update(state="unknown")

@@ -73,6 +73,7 @@ def test_a_plan_is_applied_and_rolled_back_past_a_conflict(site, store, open_pag
     expect(page.locator("#state .badge")).to_have_text("rolled back")
 
 
+@pytest.mark.slow
 def test_an_unknown_action_is_resolved_and_an_update_keeps_the_note(site, store, open_page):
     store.put(a="1", b="2")
     first, second = Action.objects.all()

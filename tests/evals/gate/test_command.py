@@ -17,6 +17,7 @@ from tests.evals.bank import BANK
 from tests.evals.gate.project import PAYROLL, POLICY, case, govsite
 
 
+@pytest.mark.slow
 def test_cases_pass_against_a_locked_file_with_no_server_and_nothing_logged(project):
     status, out, err = project.evals()
     assert status == 0

@@ -1,5 +1,7 @@
 from unittest.mock import patch
 
+import pytest
+
 from evals import harness
 from evals.mutation.baseline import Difference, record
 from evals.mutation.trial import first_kill
@@ -55,6 +57,7 @@ def compared(cases):
     return found
 
 
+@pytest.mark.slow
 def test_the_shortcut_gives_the_same_verdicts_as_playing_every_case(pool):
     cases = suite_of(CASES).suite.cases
     found = pool.submit(compared, cases).result()

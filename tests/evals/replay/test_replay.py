@@ -33,6 +33,7 @@ def until_delivered(office):
         time.sleep(0.02)
 
 
+@pytest.mark.slow
 def test_the_policy_in_force_shows_no_difference_over_a_history_of_every_kind(office, monkeypatch):
     site, clerk = office.site, office.clerk
     office.pay(5)

@@ -21,6 +21,7 @@ def saved_and_played(pool, run_id):
     return text, case, [(effect["tool"], effect["args"]) for effect in result.trajectory["effects"]]
 
 
+@pytest.mark.slow
 def test_a_saved_run_passes_and_sends_what_the_run_sent(office, pool):
     odd = {"a": ["007", "no", "1e3", "null", "2026-12-01", 1e30, "caf\xe9\u202e\U0001f600\n", None], "<<": "~"}
     office.clerk.call("echo", **odd)

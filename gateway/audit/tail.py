@@ -23,6 +23,11 @@ class Event(NamedTuple):
     approval: str
     action: str
 
+    @property
+    def changes_a_request(self) -> bool:
+        """A call that only asks how an approval stands names no action."""
+        return bool(self.action or (self.approval and self.kind != "call"))
+
 
 Listener = Callable[[list[Event]], None]
 
@@ -89,7 +94,7 @@ class Tail:
         if len(events) == PAGE:
             self.nudge()
         for event in events:
-            if event.action or (event.approval and event.kind != "call"):
+            if event.changes_a_request:
                 for changed in (*self._watchers.get(event.approval, ()), *self._watchers.get(event.action, ())):
                     changed.set()
         for listener in list(self._listeners):

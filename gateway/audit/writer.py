@@ -4,6 +4,7 @@ import asyncio
 import logging
 import queue
 import threading
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -18,6 +19,8 @@ T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
 LARGEST_BATCH = 256
+# Woken all at once, a thousand calls would keep the event loop from refusing further ones for a second.
+WOKEN_AT_ONCE = 32
 READERS = 2
 
 
@@ -55,6 +58,7 @@ class Writer:
         self._queue: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
         self._readers = ThreadPoolExecutor(READERS, thread_name_prefix="govsite-reader")
         self._closed = False
+        self._committed: deque[_Job] = deque()
         self._thread = threading.Thread(target=self._drain, name="govsite-writer", daemon=True)
         self._thread.start()
 
@@ -92,8 +96,20 @@ class Writer:
                     break
                 batch.append(job)
             _commit(batch)
-            self._loop.call_soon_threadsafe(_resolve, batch)
+            self._loop.call_soon_threadsafe(self._hand_over, batch)
         connection.close()
+
+    def _hand_over(self, batch: list[_Job]) -> None:
+        waking = bool(self._committed)
+        self._committed.extend(batch)
+        if not waking:
+            self._wake_some()
+
+    def _wake_some(self) -> None:
+        for _ in range(min(len(self._committed), WOKEN_AT_ONCE)):
+            _resolve(self._committed.popleft())
+        if self._committed:
+            self._loop.call_soon(self._wake_some)
 
 
 class _JobFailed(Exception):
@@ -151,14 +167,13 @@ def _reconnect_if_dropped(attempt: Callable[[], bool]) -> None:
             raise OperationalError("The database closed the connection.")
 
 
-def _resolve(batch: list[_Job]) -> None:
-    for job in batch:
-        if job.future.cancelled():
-            continue
-        if job.error is None:
-            job.future.set_result(job.result)
-        else:
-            job.future.set_exception(job.error)
+def _resolve(job: _Job) -> None:
+    if job.future.cancelled():
+        return
+    if job.error is None:
+        job.future.set_result(job.result)
+    else:
+        job.future.set_exception(job.error)
 
 
 def _read(query: Callable[[], T]) -> T:

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from django.db.models import Q
 from django.utils import timezone
 
 from gateway.audit.log import Kind, Log
 from gateway.models import Action, Approval, Run
+from gateway.models.prepared import Select
 from gateway.policy import schemas
 from gateway.policy.compiled import Policy
 from gateway.policy.decide import out_of_reach
@@ -21,12 +21,15 @@ from gateway.runtime.entries import log_call, log_decision
 from gateway.runtime.repeats import collect, reply_about
 from gateway.runtime.replies import Reply, denied, text_part
 from gateway.runtime.requests import Request
-from gateway.runtime.runs import run_facts
+from gateway.runtime.runs import held_run, run_facts
 from gateway.runtime.standing import describe
 
 NAME: str = CHECK_APPROVAL["name"]
 _VALIDATOR = compile_schema(CHECK_APPROVAL["inputSchema"])
 _UNDER_WAY = (Action.State.WAITING, Action.State.QUEUED, Action.State.SENDING)
+# A thousand waiting clients renew their waits over twenty times a second.
+_ACTIONS = Select(Action, "approval_id = %s OR id = %s ORDER BY seq")
+_APPROVAL = Select(Approval, "id = %s")
 
 
 def seconds_to_wait(request: Request) -> float:
@@ -47,7 +50,7 @@ def answer(log: Log, policy: Policy, run: Run, request: Request) -> Reply:
     fault = request.flaw or schemas.explain(_VALIDATOR, arguments)
     actions = [] if fault else _actions(run.agent, arguments["id"])
     # People share an agent, and not its requests.
-    actions = [action for action in actions if action.run.person == run.person]
+    actions = [action for action in actions if held_run(log, action.run_id).person == run.person]
     if run.tools is not None and any(action.tool not in run.tools for action in actions):
         actions = []
     if denial := _denial(policy, run, fault, actions):
@@ -108,8 +111,13 @@ def _actions(agent: str, request_id: str) -> list[Action]:
     """By the id of an approval or, as an unattended write has none, of an action."""
     if not request_id.isprintable():
         return []
-    named = Q(approval_id=request_id) | Q(id=request_id, approval=None)
-    return list(Action.objects.filter(named, agent=agent).select_related("approval", "run"))
+    found = _ACTIONS(request_id, request_id)
+    actions = [action for action in found if action.agent == agent and (action.approval_id or action.id) == request_id]
+    if actions and actions[0].approval_id:
+        [approval] = _APPROVAL(request_id)
+        for action in actions:
+            action.approval = approval
+    return actions
 
 
 def _overdue(action: Action) -> bool:

@@ -1,10 +1,12 @@
 """How an action stands, in words for the agent that asked for it."""
 
-from gateway.models import Action
+from gateway.models import Action, Vote
+from gateway.models.prepared import Select
 from gateway.policy.served import CHECK_APPROVAL, MAX_WAIT_SECONDS
 from gateway.policy.values import dump
 
 State = Action.State
+_NOTED = Select(Vote, "approval_id = %s AND note <> '' ORDER BY seq")
 
 
 def describe(action: Action) -> str:
@@ -17,9 +19,8 @@ def remarks(action: Action) -> list[str]:
     said = []
     if action.edited_by:
         said.append(f"{action.edited_by} edited the arguments to {dump(action.arguments)}.")
-    if action.approval:
-        notes = action.approval.votes.exclude(note="").values_list("username", "note")
-        said.extend(f"Note from {name}: {dump(note)}" for name, note in notes)
+    if action.approval_id:
+        said.extend(f"Note from {vote.username}: {dump(vote.note)}" for vote in _NOTED(action.approval_id))
     return said
 
 

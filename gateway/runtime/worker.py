@@ -39,7 +39,8 @@ class Worker:
         self._sending: set[asyncio.Task[None]] = set()
 
     def notice(self, events: list[Event]) -> None:
-        if any(event.approval or event.kind in (Kind.ACTION, Kind.RUN, Kind.POLICY) for event in events):
+        kinds = (Kind.ACTION, Kind.RUN, Kind.POLICY)
+        if any((event.approval and event.changes_a_request) or event.kind in kinds for event in events):
             self._woken.set()
 
     async def work(self) -> None:

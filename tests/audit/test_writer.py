@@ -9,7 +9,7 @@ from django.db import OperationalError
 
 from gateway.audit.log import Kind, locked_log
 from gateway.audit.stored import verify_log
-from gateway.audit.writer import LARGEST_BATCH, LogUnavailable, Writer
+from gateway.audit.writer import LARGEST_BATCH, WOKEN_AT_ONCE, LogUnavailable, Writer
 from gateway.models import AuditEntry, Scope
 
 APPENDER = """
@@ -139,3 +139,18 @@ def test_two_processes_appending_at_once_make_one_chain(site):
     result = verify_log()
     assert (result.fault, result.entries) == ("", 200)
     assert len(site.entries(agent="a")) == len(site.entries(agent="b")) == 100
+
+
+def test_the_event_loop_gets_a_turn_while_a_large_batch_is_woken(site):
+    async def scenario(writer):
+        queued = threading.Event()
+        writer.write(lambda log: queued.wait())
+        futures = [writer.write(lambda log: None) for _ in range(3 * WOKEN_AT_ONCE)]
+        queued.set()
+        await futures[0]
+        woken = sum(future.done() for future in futures)
+        await asyncio.gather(*futures)
+        return woken
+
+    # The jobs may fall into two batches.
+    assert run(scenario) <= 2 * WOKEN_AT_ONCE

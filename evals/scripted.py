@@ -13,8 +13,8 @@ from gateway.policy.permit import Permit
 from gateway.policy.tools import Tool
 from gateway.policy.values import Json, JsonObject, digest, dump
 from gateway.runtime.replies import error_result, text_part
-from gateway.upstreams.connection import Progress
 from gateway.upstreams.faults import OutcomeUnknown
+from gateway.upstreams.relaying import Progress
 
 
 @dataclass(slots=True)

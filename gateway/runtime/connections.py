@@ -13,10 +13,10 @@ from gateway.policy.values import JsonObject
 from gateway.runtime.catalog import record_catalog
 from gateway.runtime.refusals import Refused
 from gateway.runtime.servers import target_of
-from gateway.upstreams.connection import Progress
 from gateway.upstreams.faults import NotSent
 from gateway.upstreams.pool import Pool
 from gateway.upstreams.redaction import redact
+from gateway.upstreams.relaying import Progress
 from gateway.upstreams.target import Target
 
 

@@ -22,8 +22,8 @@ from gateway.runtime.observed import observed_send
 from gateway.runtime.replies import error_result
 from gateway.telemetry.events import observers
 from gateway.telemetry.trace_context import TraceContext, current_trace
-from gateway.upstreams.connection import Progress
 from gateway.upstreams.faults import NotSent, OutcomeUnknown, ServerRefused
+from gateway.upstreams.relaying import Progress
 
 T = TypeVar("T")
 logger = logging.getLogger(__name__)

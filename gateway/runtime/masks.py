@@ -5,7 +5,7 @@ from dataclasses import replace
 from gateway.policy.masking import Mask, Unmaskable
 from gateway.runtime.errands import Outcome, Status
 from gateway.runtime.replies import error_result, text_of
-from gateway.upstreams.connection import Progress
+from gateway.upstreams.relaying import Progress
 
 
 def masked(mask: Mask, outcome: Outcome) -> Outcome:

@@ -13,7 +13,7 @@ from django.utils import timezone
 from gateway.policy.values import JsonObject
 from gateway.runtime.principals import Principal
 from gateway.telemetry.trace_context import TraceContext
-from gateway.upstreams.connection import Progress
+from gateway.upstreams.relaying import Progress
 
 
 def _now() -> datetime:

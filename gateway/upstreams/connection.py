@@ -1,7 +1,7 @@
 """One negotiated connection to a server, of either era. It carries any request, and returns the result as sent."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 
@@ -30,9 +30,8 @@ from gateway.upstreams.endpoint import Endpoint
 from gateway.upstreams.faults import Disconnected, NotSent, Unauthorized
 from gateway.upstreams.link import Delivery, Link, current_delivery
 from gateway.upstreams.pinned_files import check_pinned_files
+from gateway.upstreams.relaying import Progress, Relay
 from gateway.upstreams.target import Target
-
-Progress = Callable[[float, float | None, str | None], Awaitable[None]]
 
 _CLIENT_INFO = {"name": "govsite", "version": version("govsite")}
 
@@ -62,15 +61,18 @@ class Connection:
             headers |= (fields := trace.fields())
             params = params | {"_meta": params.get("_meta", {}) | fields}
         options: CallOptions = {"headers": headers}
-        if progress:
-            options["on_progress"] = progress  # type: ignore[typeddict-item]
+        if relay := progress and Relay(progress):
+            options["on_progress"] = relay
         delivery = Delivery()
         token = current_delivery.set(delivery)
         try:
             async with asyncio.timeout(self.target.timeout):
                 if shortcut.fits(self.link, method) and not progress:
                     return await shortcut.call_directly(self.link, self.dispatcher, params, headers, delivery)
-                return await self.dispatcher.send_raw_request(method, params, options)
+                result = await self.dispatcher.send_raw_request(method, params, options)
+            if relay:
+                await relay.catch_up()
+            return result
         except Exception as error:
             fault = diagnose(error, delivery, self.link)
         finally:

@@ -7,8 +7,8 @@ from functools import partial
 from gateway.policy.permit import Permit
 from gateway.policy.values import JsonObject
 from gateway.upstreams.calls import call_tool
-from gateway.upstreams.connection import Progress
 from gateway.upstreams.faults import NotSent
+from gateway.upstreams.relaying import Progress
 from gateway.upstreams.reports import OnCatalog, OnStatus, Reports
 from gateway.upstreams.shelves import fetch
 from gateway.upstreams.supervisor import Supervisor

@@ -11,9 +11,10 @@ from gateway.policy.shelves import COMPLETE, FIND, LISTINGS
 from gateway.policy.values import JsonObject, dump, flaw
 from gateway.upstreams.calls import ANY_DEPTH, redacting
 from gateway.upstreams.catalog import MAX_PAGES, Catalog
-from gateway.upstreams.connection import Connection, Progress
+from gateway.upstreams.connection import Connection
 from gateway.upstreams.diagnosis import about
 from gateway.upstreams.faults import OutcomeUnknown, ServerRefused
+from gateway.upstreams.relaying import Progress
 
 # Up to 2025-11-25. Later revisions use INVALID_PARAMS.
 RESOURCE_NOT_FOUND = -32002

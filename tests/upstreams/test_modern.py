@@ -36,14 +36,20 @@ async def test_a_result_of_the_largest_size_arrives_and_a_larger_one_fails_alone
     assert shared.statuses["main"] == [None]
 
 
-async def test_progress_is_relayed_and_redacted(shared):
+async def test_progress_is_relayed_ahead_of_the_result_and_redacted(shared):
     seen = []
 
     async def progress(*update):
+        await anyio.sleep(0.05)
         seen.append(update)
 
     await shared.send("progress", message="using sample-token", progress=progress)
-    assert await until(lambda: seen) == [(1, 2, "using [secret]")]
+    assert seen == [(1, 2, "using [secret]")]
+
+
+async def test_a_caller_that_reads_no_progress_still_gets_its_result(shared):
+    result = await shared.send("progress", message="stuck", progress=lambda *_: anyio.sleep_forever())
+    assert result["structuredContent"] == {"message": "stuck"}
 
 
 async def test_cancelling_a_call_cancels_it_upstream(shared):

@@ -1,6 +1,7 @@
 """The transaction that decides a call and logs it."""
 
 import time
+from dataclasses import replace
 
 from gateway.audit.log import Kind, Log
 from gateway.models import Run
@@ -25,7 +26,11 @@ from gateway.runtime.tokens import stored_token
 
 def admit(log: Log, request: Request, *, deadline: float, worker: str) -> Step:
     policy = policy_at(log.head)
-    if not _still_valid(log, policy, request.principal):
+    principal = _as_it_stands(log, policy, request.principal)
+    # Its person may have been renamed since it was authenticated, and is still the same person.
+    if principal and principal.person != request.principal.person:
+        request = replace(request, principal=replace(request.principal, person=principal.person))
+    if principal != request.principal:
         return KEY_REFUSED
     run = run_of(log, policy, request.principal)
     if denial := count_call(log, policy, run.agent):
@@ -53,13 +58,13 @@ def admit(log: Log, request: Request, *, deadline: float, worker: str) -> Step:
     return forward(log, shelved(policy) if request.method else policy, run, request.arguments, decision, worker)
 
 
-def _still_valid(log: Log, policy: Policy, principal: Principal) -> bool:
+def _as_it_stands(log: Log, policy: Policy, principal: Principal) -> Principal | None:
     if principal.run:
-        return run_principal(policy, held_run(log, principal.run), log.now) == principal
+        return run_principal(policy, held_run(log, principal.run), log.now)
     if principal.audience:
         token = log.hold(("token", principal.digest), lambda: stored_token(principal.digest))
-        return token_principal(policy, token, principal.key, principal.audience, log.now) == principal
-    return principal_of(policy, principal.digest, log.now) == principal
+        return token_principal(policy, token, principal.key, principal.audience, log.now)
+    return principal_of(policy, principal.digest, log.now)
 
 
 def _decision(log: Log, policy: Policy, run: Run, request: Request) -> Decision:

@@ -25,7 +25,8 @@ from gateway.upstreams.stderr import StderrTail
 from gateway.upstreams.target import Target
 
 EXIT_GRACE_SECONDS = 1.0
-LAST_OUTPUT_SECONDS = 0.25
+# On a busy machine the exit status can come well after the pipes have closed.
+LAST_OUTPUT_SECONDS = 1.0
 MAX_UNREAD_BYTES = 64 * 1024 * 1024
 
 # A reply that cannot be parsed still shows its id at one end, so that only its own call has to fail.

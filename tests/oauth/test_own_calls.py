@@ -5,6 +5,7 @@ from gateway.models import Action, Approval, Consent, Run
 from gateway.runtime import votes
 from gateway.runtime.changes import governed_change
 from gateway.runtime.edits import edit
+from gateway.runtime.gateway import Gateway
 from gateway.runtime.policies import current_policy
 from gateway.runtime.refusals import NotPermitted
 
@@ -64,3 +65,16 @@ def test_a_request_is_its_persons_alone_and_does_not_outlive_the_consent(site, a
     site.vote(approval, bob)
     assert app.caller(app.connect(ada)).wait(approval).decision["state"] == Action.State.REFUSED
     assert site.received() == []
+
+
+def test_a_token_works_after_a_rename_that_this_process_has_not_seen_yet(site, ada, app, monkeypatch):
+    async def stale(gateway):
+        return gateway.policy
+
+    caller = app.caller(app.connect(ada))
+    assert caller.call("echo").verdict == "allow"
+    monkeypatch.setattr(Gateway, "refresh", stale)
+    with governed_change("test"):
+        ada.username = "ada-renamed"
+        ada.save()
+    assert caller.call("echo").verdict == "allow"

@@ -25,8 +25,7 @@ from gateway.upstreams.stderr import StderrTail
 from gateway.upstreams.target import Target
 
 EXIT_GRACE_SECONDS = 1.0
-# On a busy machine the exit status can come well after the pipes have closed.
-LAST_OUTPUT_SECONDS = 1.0
+LAST_OUTPUT_SECONDS = 0.25
 MAX_UNREAD_BYTES = 64 * 1024 * 1024
 
 # A reply that cannot be parsed still shows its id at one end, so that only its own call has to fail.
@@ -114,6 +113,7 @@ class Child(Link):
         """Fail the calls in flight, once the last replies, the exit status and the end of stderr are in."""
         await self.ended.wait()
         with anyio.move_on_after(LAST_OUTPUT_SECONDS):
+            await pipes.exited.wait()
             await pipes.closed.wait()
             await pipes.drained.wait()
         self._exit_status = process.get_returncode()
@@ -143,8 +143,11 @@ class _Pipes(asyncio.subprocess.SubprocessStreamProtocol):
         self.exited.set()
         self._link.end()
 
-    def connection_lost(self, exc: Exception | None) -> None:
-        self.closed.set()
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        """`connection_lost` would not do: asyncio calls it as soon as stdin closes."""
+        super().pipe_connection_lost(fd, exc)
+        if fd == 2:
+            self.closed.set()
 
 
 class _Stdin:

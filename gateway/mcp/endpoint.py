@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from django.conf import settings
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp_types import INTERNAL_ERROR
+from sse_starlette.sse import AppStatus
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import Message, Receive, Scope, Send
@@ -44,6 +45,8 @@ class Endpoint:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
+        # Otherwise a stop signal cuts every stream at once. Each of ours is one call, which is to finish.
+        AppStatus.disable_automatic_graceful_drain()
         async with self._plain.run(), self._streaming.run():
             yield
 

@@ -48,11 +48,15 @@ def test_sigterm_lets_a_call_in_flight_finish_and_ends_a_wait(site):
     with ThreadPoolExecutor() as pool:
         waiting = pool.submit(writer.wait, approval, 45)
         in_flight = pool.submit(reader.call, "echo", sleep=2)
-        eventually(site.received)
+        with_progress = {"name": "echo", "arguments": {"sleep": 2}, "_meta": {"progressToken": 1}}
+        streamed = pool.submit(reader.post, "tools/call", with_progress)
+        eventually(lambda: len(site.received()) == 2)
         gateway.terminate()
         assert waiting.result().decision["state"] == "waiting"
         assert not in_flight.done()
         assert in_flight.result()["structuredContent"] == {"sleep": 2}
+        assert streamed.result().headers["content-type"].startswith("text/event-stream")
+        assert '"structuredContent":{"sleep":2}' in streamed.result().text
     assert gateway.wait(60) == 0
-    assert [entry["status"] for entry in site.entries(kind="outcome", tool="echo")] == ["done"]
+    assert [entry["status"] for entry in site.entries(kind="outcome", tool="echo")] == ["done", "done"]
     assert not Worker.objects.exists() and verify_log()

@@ -23,7 +23,7 @@ from gateway.models.sealing import SealError
 from gateway.policy.problems import PolicyError, Problem, problems_in
 from gateway.policy.specs import ServerSpec
 from gateway.policy.visible import visible
-from gateway.runtime.catalog import record_catalog
+from gateway.runtime.catalog import activation_advice, record_catalog
 from gateway.runtime.grants import grant_of
 from gateway.runtime.policies import current_policy
 from gateway.runtime.refusals import Refused
@@ -115,8 +115,7 @@ class ServerAdmin(SwitchedAdmin[Server]):
             except (Refused, PolicyError) as error:
                 self.message_user(request, visible(f"Server {name} was not synced. {error}", keep="\n"), messages.ERROR)
             else:
-                advice = " New tools start switched off: check their modes, then activate them." if summary.new else ""
-                self.message_user(request, f"Tools of {name}: {summary}.{advice}")
+                self.message_user(request, f"Tools of {name}: {summary}. {activation_advice(name)}".strip())
 
     def status(self, server: Server) -> str:
         if not server.active:

@@ -54,6 +54,14 @@ def record_catalog(server_name: str, definitions: Iterable[JsonObject], *, actor
     return summary
 
 
+def activation_advice(server_name: str) -> str:
+    """Goes by what stands, not by a summary: a serving gateway often records new tools before the person who asked."""
+    tools = Tool.objects.filter(server__name=server_name)
+    if not (off := tools.filter(active=False).count()):
+        return ""
+    return f"Switched off: {off} of {tools.count()}. Check a tool's mode before you activate it."
+
+
 def accept_change(tool: Tool, seen_pin: str, *, actor: str = "admin") -> None:
     """Pin what the server gives now, if that is what the person saw. Inside a governed change, its actor counts."""
     with governed_change(actor, f"Accept the changed definition of {tool.name}"):

@@ -12,7 +12,7 @@ def test_an_admin_connects_and_disconnects_a_server_in_the_browser(desk, hosted,
     assert page.get_by_label("Scopes").input_value() == SCOPE
     page.get_by_role("button", name="Sign in").click()
     page.get_by_role("link", name="Allow").click()
-    page.get_by_text("Tools of notes: 3 new").wait_for()
+    page.get_by_text("Switched off: 3 of 3.").wait_for()
     assert f"admin:ada signed in at {hosted.origin}" in page.inner_text("#oauth")
 
     desk.apply()

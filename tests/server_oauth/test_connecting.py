@@ -9,6 +9,7 @@ from mcp.shared.auth import OAuthClientInformationFull
 from starlette.responses import JSONResponse, RedirectResponse
 
 from gateway.models import ServerGrant, Tool
+from gateway.runtime.catalog import record_catalog
 from gateway.upstreams.oauth import provider
 from gateway.upstreams.oauth.asking import OAuthFault
 from gateway.upstreams.target import Target
@@ -43,6 +44,12 @@ def test_a_client_that_the_admin_gives_is_used_and_its_secret_is_hidden(desk, ho
     assert sorted(Tool.objects.values_list("name", flat=True)) == sorted(TOOLS)
     [redeemed] = [dict(parse_qsl(each.body)) for each in hosted.received if each.path == "/token"]
     assert (redeemed["resource"], "/register" in paths(hosted)) == (hosted.url, False)
+
+
+def test_the_admin_is_told_of_new_tools_that_a_serving_gateway_recorded_first(desk):
+    query = desk.sign_in()
+    record_catalog("notes", [{"name": name, "inputSchema": {"type": "object"}} for name in TOOLS], actor="gateway")
+    assert "Tools of notes: no change. Switched off: 3 of 3." in desk.come_back(query)
 
 
 def test_an_answer_counts_only_in_the_session_that_asked_and_only_once(desk, hosted):

@@ -6,6 +6,7 @@ from django.core.management.base import CommandParser
 from gateway.management.base import Failure, GovsiteCommand, Row, text
 from gateway.models import Server
 from gateway.policy.compiled import Policy
+from gateway.runtime.catalog import activation_advice
 from gateway.runtime.client_configs import read_client_config
 from gateway.runtime.grants import grant_of
 from gateway.runtime.importing import import_servers, sync_servers
@@ -58,6 +59,8 @@ class Command(GovsiteCommand):
             for tool in current_policy().tools.values():
                 if tool.name in summary.new and tool.pin_fault:
                     self.say(f"  {tool.name} cannot be served: {tool.pin_fault}")
+            if advice := activation_advice(server):
+                self.note(f"  {advice}")
         if faults := [str(fault) for fault in results.values() if isinstance(fault, Refused)]:
             raise Failure("\n\n".join(faults))
 

@@ -46,7 +46,7 @@ class Endpoint:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         # Otherwise a stop signal cuts every stream at once. Each of ours is one call, which is to finish.
-        AppStatus.disable_automatic_graceful_drain()
+        AppStatus.disable_automatic_graceful_drain()  # type: ignore[no-untyped-call]
         async with self._plain.run(), self._streaming.run():
             yield
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic_core import from_json
+import msgspec
 
 from gateway.audit.merkle import Tree, leaf_hash
 from gateway.audit.notes import TreeHead
@@ -14,6 +14,25 @@ GENESIS = "0" * 64
 SALT_BYTES = 16
 
 Entry = dict[str, Any]
+
+
+class Outline(msgspec.Struct, gc=False):
+    """The fields that verification looks at. Building a dict of them all would take three times as long."""
+
+    seq: int
+    prev: Any
+    at: Any = ""
+    kind: Any = ""
+    agent: Any = ""
+    run: Any = ""
+    tool: Any = ""
+    verdict: Any = ""
+    approval: Any = ""
+    action: Any = ""
+    digest: Any = None
+
+
+_decode_outline = msgspec.json.Decoder(Outline).decode
 
 
 def entry_hash(line: bytes) -> str:
@@ -44,7 +63,7 @@ class Verification:
 
 def verify_chain(
     lines: Iterable[bytes],
-    also: Callable[[Entry], str] | None = None,
+    also: Callable[[Outline], str] | None = None,
     *,
     against: Collection[TreeHead] = (),
     tree: Tree | None = None,
@@ -60,9 +79,9 @@ def verify_chain(
         return Verification(count, head, fault)
     for line in lines:
         seq = count + 1
-        if (entry := parsed(line)) is None:
+        if (entry := _outline(line)) is None:
             return Verification(count, head, f"Entry {seq} is not a line of JSON with a seq and a prev.", seq)
-        if entry["seq"] != seq or entry["prev"] != head:
+        if entry.seq != seq or entry.prev != head:
             return Verification(count, head, *_link_fault(entry, seq))
         if also and (fault := also(entry)):
             return Verification(count, head, fault, seq)
@@ -79,15 +98,22 @@ def verify_chain(
 
 def parsed(line: bytes) -> Entry | None:
     try:
-        entry: Entry = from_json(line, cache_strings="keys")
-        return entry if type(entry["seq"]) is int and "prev" in entry and b"\n" not in line else None
-    except (ValueError, KeyError, TypeError):
+        return None if _outline(line) is None else msgspec.json.decode(line, type=Entry)
+    except (ValueError, RecursionError):
         return None
 
 
-def _link_fault(entry: Entry, seq: int) -> tuple[str, int]:
-    if entry["seq"] != seq:
-        return f"Entry {seq} is missing or out of place: entry {entry['seq']} stands there.", seq
+def _outline(line: bytes) -> Outline | None:
+    try:
+        # The decoder does not look for bad UTF-8 in the fields that it skips.
+        return None if "\n" in (text := line.decode()) else _decode_outline(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _link_fault(entry: Outline, seq: int) -> tuple[str, int]:
+    if entry.seq != seq:
+        return f"Entry {seq} is missing or out of place: entry {entry.seq} stands there.", seq
     if seq == 1:
         return "Entry 1 has been changed: its prev is not 64 zeros.", 1
     return f"Entry {seq - 1} does not have the hash that entry {seq} records: one of the two has been changed.", seq - 1

@@ -5,12 +5,14 @@ import json
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from datetime import datetime
+from functools import lru_cache
+from operator import attrgetter
 from typing import Any
 
 from django.db import connection
 from django.db.models import BinaryField, Func, QuerySet
 
-from gateway.audit.chain import GENESIS, Entry, Verification, entry_hash, salted_digest, verify_chain
+from gateway.audit.chain import GENESIS, Entry, Outline, Verification, entry_hash, parsed, salted_digest, verify_chain
 from gateway.audit.log import INDEXED, Head, Kind, read_head
 from gateway.audit.notes import TreeHead
 from gateway.models import AuditEntry, Payload, PolicyVersion
@@ -21,23 +23,27 @@ _PAGE = 1000
 # A payload can be as large as a result, so one of more bytes than this is read alone, and not with its page.
 _SMALL_PAYLOAD = 8192
 
-_COLUMNS = ("seq", "at", "kind", *INDEXED)
-_ABSENT = ("",) * len(_COLUMNS)
-# Plain SQL, with the time written as an entry has it: the ORM's conversions would triple the cost of a walk.
+_COLUMNS = ("seq", "kind", *INDEXED)
+_columns_of = attrgetter(*_COLUMNS)
+_POLICY = Kind.POLICY.value
+# Plain SQL, with the time as text: the ORM's conversions would triple the cost of a walk.
 _WALK = (
-    "SELECT e.seq, {at}, e.kind, {indexed}, {line}, p.salt, p.sealed, CASE WHEN {size} <= %s THEN {body} END "
+    "SELECT {columns}, {at}, {line}, p.salt, {sealed}, CASE WHEN {size} <= %s THEN {body} END "
     "FROM gateway_auditentry e LEFT JOIN gateway_payload p ON p.seq = e.seq "
     "WHERE e.seq >= %s AND e.seq <= %s ORDER BY e.seq LIMIT %s"
 )
 _DIALECTS = {
     "sqlite": {
-        "at": "replace(e.at, ' ', 'T') || CASE length(e.at) WHEN 19 THEN '.000000Z' ELSE 'Z' END",
+        # A plus leaves the value as stored, and keeps the driver from converting it.
+        "at": "+e.at",
+        "sealed": "+p.sealed",
         "line": "CAST(e.line AS BLOB)",
         "size": "length(CAST(p.body AS BLOB))",
         "body": "CAST(p.body AS BLOB)",
     },
     "postgresql": {
-        "at": """to_char(e.at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')""",
+        "at": "to_char(e.at AT TIME ZONE 'UTC', 'YYYY-MM-DD HH24:MI:SS.US')",
+        "sealed": "p.sealed",
         "line": "convert_to(e.line, 'UTF8')",
         "size": "octet_length(p.body)",
         "body": "convert_to(p.body, 'UTF8')",
@@ -114,7 +120,7 @@ def payload_of(seq: int) -> Json:
 def payload_fault(seq: int, entry: Entry) -> str:
     """What is wrong with one entry's payload, as the rest of a sentence about the entry."""
     row = Payload.objects.filter(seq=seq).values_list("salt", "sealed").first()
-    return _payload_fault(entry | {"seq": seq}, *row, None) if row else ""
+    return _payload_fault(seq, entry.get("digest"), *row, None) if row else ""
 
 
 class _Walk:
@@ -126,7 +132,7 @@ class _Walk:
         self._policy = (0, "")
 
     def lines(self, progress: Callable[[int], None] | None) -> Iterator[bytes]:
-        query = _WALK.format(indexed=", ".join(f"e.{name}" for name in INDEXED), **_DIALECTS[connection.vendor])
+        query = _WALK.format(columns=", ".join(f"e.{name}" for name in _COLUMNS), **_DIALECTS[connection.vendor])
         start = AuditEntry.objects.values_list("seq", flat=True).last() or 0
         while True:
             with connection.cursor() as cursor:
@@ -141,18 +147,24 @@ class _Walk:
             if progress:
                 progress(start - 1)
 
-    def fault(self, entry: Entry) -> str:
-        row, fault = self._row, ""
+    def fault(self, entry: Outline) -> str:
+        columns, (at, line, salt, sealed, body), fault = self._row[:-5], self._row[-5:], ""
         # Pages search by these columns, so a changed one could hide an entry.
-        if row[:-4] != (expected := tuple(map(entry.get, _COLUMNS, _ABSENT))):
-            changed = [name for name, found, wanted in zip(_COLUMNS, row, expected, strict=False) if found != wanted]
+        if columns != _columns_of(entry) or _as_logged(at) != entry.at:
+            found = zip((*_COLUMNS, "at"), (*columns, _as_logged(at)), strict=True)
+            changed = [name for name, value in found if value != getattr(entry, name)]
             fault = f"differs from the columns that index it: {', '.join(changed)}."
-        elif row[-3] is not None:
-            fault = _payload_fault(entry, row[-3], row[-2], row[-1])
-        if not fault and row[2] == Kind.POLICY:
-            self._policy = (entry.get("policy", 0), entry.get("policy_digest", ""))
-            fault = _version_fault(entry)
-        return fault and f"Entry {entry['seq']} {fault}"
+        elif salt is not None:
+            fault = _payload_fault(entry.seq, entry.digest, salt, sealed, body)
+        if not fault and entry.kind == _POLICY:
+            fault = self._note_policy(parsed(line))
+        return fault and f"Entry {entry.seq} {fault}"
+
+    def _note_policy(self, entry: Entry | None) -> str:
+        if entry is None:
+            return "has a field that cannot be read."
+        self._policy = (entry.get("policy", 0), entry.get("policy_digest", ""))
+        return _version_fault(entry)
 
     def policy_in_force_fault(self) -> str:
         """Pointing the head at an older version would bring back revoked keys, and leave every entry intact."""
@@ -164,9 +176,17 @@ class _Walk:
         return ""
 
 
-def _payload_fault(entry: Entry, salt: str, sealed: bool, body: bytes | None) -> str:
+@lru_cache(maxsize=1)
+def _as_logged(at: object) -> str | None:
+    """A stored time as an entry writes it. One batch's entries share theirs."""
+    if not isinstance(at, str):
+        return None
+    return at.replace(" ", "T") + (".000000Z" if len(at) == len("2000-01-01 00:00:00") else "Z")
+
+
+def _payload_fault(seq: int, logged: Json, salt: str, sealed: bool, body: bytes | None) -> str:
     if body is None:
-        body = Payload.objects.filter(seq=entry["seq"]).values_list(_Bytes("body"), flat=True).first()
+        body = Payload.objects.filter(seq=seq).values_list(_Bytes("body"), flat=True).first()
         if body is None:
             # It has been erased since its page was read.
             return ""
@@ -176,7 +196,7 @@ def _payload_fault(entry: Entry, salt: str, sealed: bool, body: bytes | None) ->
         return f"has a sealed payload that has been changed, or is under another key. {error}"
     except (TypeError, ValueError):
         return "has a stored payload that is damaged."
-    return "" if digest == entry.get("digest") else "has a stored payload that does not match its digest."
+    return "" if digest == logged else "has a stored payload that does not match its digest."
 
 
 def _version_fault(entry: Entry) -> str:

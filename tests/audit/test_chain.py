@@ -41,3 +41,14 @@ def test_entries_cannot_change_places():
 )
 def test_a_line_that_is_not_an_entry_is_a_fault(line):
     assert verify_chain([line]).fault.startswith("Entry 1 is not")
+
+
+@pytest.mark.parametrize(
+    "value",
+    [b'"\xff"', b"[" * 100_000, b"[1,]", b"nul", b'"\\q"', b"1\n"],
+    ids=["bad UTF-8", "deep", "comma", "word", "escape", "line break"],
+)
+def test_damage_in_a_field_that_verification_skips_is_a_fault(value):
+    start = chain(1)[0].removesuffix(b"}") + b',"message":'
+    assert verify_chain([start + b"1}"])
+    assert verify_chain([start + value + b"}"]).fault.startswith("Entry 1 is not")

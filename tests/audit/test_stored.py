@@ -1,10 +1,13 @@
+from datetime import UTC, datetime
+
 import pytest
 from django.contrib.auth.models import Group, User
 from django.db import connection, transaction
 
 from gateway.audit import stored
-from gateway.audit.log import Kind, locked_log
+from gateway.audit.log import INDEXED, Kind, locked_log
 from gateway.audit.stored import verify_log
+from gateway.models import AuditEntry
 from gateway.models.sealing import seal
 from gateway.runtime.changes import governed_change
 
@@ -73,6 +76,21 @@ def test_each_kind_of_tampering_is_caught_at_its_first_entry(tamper):
             tamper(statement)
             assert verify_log().fault.startswith(fault), statement
             transaction.set_rollback(True)
+
+
+@pytest.mark.parametrize("column", INDEXED)
+def test_every_column_that_pages_search_by_is_checked(tamper, column):
+    tamper(f"UPDATE {ENTRIES} SET {column} = 'x' WHERE seq = 4")
+    assert verify_log().fault == f"Entry 4 differs from the columns that index it: {column}."
+
+
+@pytest.mark.parametrize("microsecond", [0, 1, 500_000])
+def test_an_entry_verifies_whatever_fraction_of_a_second_it_was_made_at(site, monkeypatch, microsecond):
+    monkeypatch.setattr("django.utils.timezone.now", lambda: datetime(2030, 1, 1, 0, 0, 0, microsecond, UTC))
+    with locked_log() as log:
+        log.append(Kind.CALL, agent="a", verdict="deny")
+    assert f'"at":"2030-01-01T00:00:00.{microsecond:06}Z"' in AuditEntry.objects.latest("seq").line
+    assert verify_log().fault == ""
 
 
 def test_a_sealed_payload_swapped_for_another_is_caught(tamper):

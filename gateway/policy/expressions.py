@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from contextvars import ContextVar
 from datetime import datetime
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 from cel_expr_python import cel
 from cel_expr_python.ext import ext_bindings, ext_lists, ext_math, ext_optional, ext_strings
@@ -51,12 +51,15 @@ class ExpressionError(ValueError):
 def _listed(value: Json, name: str) -> bool:
     """`value in name`. The library would copy the whole list for each decision, and then search it item by item."""
     variable, _, path = name.partition(".")
-    return member(value) in _evaluating.get()._variables[variable].members(path)
+    return member(value) in _evaluating.get()._variable(variable).members(path)
 
 
 class _Variable:
+    __slots__ = ("_converted", "_members", "_value")
+
     def __init__(self, value: Json) -> None:
         self._value = value
+        self._converted: Json = None
         self._members: dict[str, frozenset[object]] = {}
 
     def members(self, path: str) -> frozenset[object]:
@@ -69,9 +72,10 @@ class _Variable:
             self._members[path] = members_of(items)
         return self._members[path]
 
-    @cached_property
     def converted(self) -> Json:
-        return self._value if isinstance(self._value, datetime) else exact(self._value)
+        if self._converted is None:
+            self._converted = self._value if isinstance(self._value, datetime) else exact(self._value)
+        return self._converted
 
 
 class Bindings:
@@ -82,19 +86,25 @@ class Bindings:
     """
 
     def __init__(self, **values: Json) -> None:
-        self._variables = {name: _Variable(value) for name, value in values.items()}
+        self._values = values
+        self._variables: dict[str, _Variable] = {}
         self._activations: dict[frozenset[str], cel.Activation] = {}
 
     def plus(self, **more: Json) -> "Bindings":
-        wider = Bindings(**more)
-        wider._variables = self._variables | wider._variables
+        wider = Bindings(**self._values | more)
+        wider._variables = {name: self._variable(name) for name in self._values if name not in more}
         return wider
+
+    def _variable(self, name: str) -> _Variable:
+        if (variable := self._variables.get(name)) is None:
+            variable = self._variables[name] = _Variable(self._values[name])
+        return variable
 
     def _activation(self, names: frozenset[str]) -> cel.Activation:
         if (activation := self._activations.get(names)) is None:
-            if missing := names - self._variables.keys():
+            if missing := names - self._values.keys():
                 raise EvaluationError(f"{min(missing)} is not known here")
-            data = {name: self._variables[name].converted for name in names}
+            data = {name: self._variable(name).converted() for name in names}
             activation = self._activations[names] = _environment(()).Activation(data)
         return activation
 
@@ -118,12 +128,15 @@ class Expression:
         return exact(self._evaluate(bindings))
 
     def _evaluate(self, bindings: Bindings) -> object:
+        # Such as a budget's usual cost and condition.
+        if self.tree.kind == "constant" and isinstance(self.tree.value, int):
+            return self.tree.value
         token = _evaluating.set(bindings)
         try:
             result = self._program.eval(bindings._activation(self._copied))
-            # A failure is usually returned, as a value that is truthy like any other.
-            if result.type() != _T.ERROR:
-                return result.plain_value()
+            # A failure is usually returned, as a value that is truthy like any other. Its plain value is its message.
+            if isinstance(value := result.plain_value(), bool) or result.type() != _T.ERROR:
+                return value
             fault = str(result.value())
         except EvaluationError:
             raise

@@ -19,12 +19,12 @@ def exact(value: object) -> Json:
         if "\0" in value or not (value.isascii() or not re.search("[\ud800-\udfff]", value)):
             raise EvaluationError("a string holds a NUL or a lone surrogate")
         return str(value)
-    if isinstance(value, list | tuple):
-        return [exact(item) for item in value]
-    if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
-        return {exact(key): exact(item) for key, item in value.items()}
     if value is None or (isinstance(value, int) and -(2**63) <= value < 2**64):
         return value
+    if isinstance(value, (list, tuple)):
+        return [exact(item) for item in value]
+    if isinstance(value, (dict, Mapping)) and all(isinstance(key, str) for key in value):
+        return {exact(key): exact(item) for key, item in value.items()}
     if isinstance(value, float) and math.isfinite(value):
         return value
     raise EvaluationError("a number is out of range" if isinstance(value, int | float) else "a value is not JSON")

@@ -11,6 +11,7 @@ from gateway.policy.values import Json, JsonObject
 EACH = "[]"
 
 _NAME = r"[^\s.\[\]](?:[^.\[\]\n]*[^\s.\[\]])?"
+_STEP = re.compile(r"\[\]|[^.\[\]]+")
 _PATH = re.compile(rf"{_NAME}(?:(?:\[\])*\.{_NAME})*")
 
 
@@ -27,7 +28,7 @@ class ArgumentPath:
                 f"{text!r} is not an argument path. Join names with dots, put [] after a list and end with a name, "
                 "as in assignee, fields.status or updates[].owner."
             )
-        return cls(tuple(re.findall(r"\[\]|[^.\[\]]+", text)))
+        return cls(tuple(_STEP.findall(text)))
 
     def __str__(self) -> str:
         return "".join(step if step == EACH else f".{step}" for step in self.steps).removeprefix(".")
@@ -45,8 +46,8 @@ class ArgumentPath:
 
         Keys are read as the most lenient server would: in any case, and with `a.b`, `a[b]` and `a.0.b` as nesting.
         """
-        steps = self.steps
-        parts = [part.strip() for part in re.findall(r"\[\]|[^.\[\]]+", folded(key))]
+        steps, key = self.steps, folded(key)
+        parts = [key] if key.isidentifier() else [part.strip() for part in _STEP.findall(key)]
         for part in parts:
             if not steps:
                 break

@@ -36,6 +36,7 @@ class Precondition:
         matched = sorted(spec.match.items())
         self._own_paths = [ArgumentPath.parse(own) for own, _ in matched]
         self._earlier_paths = [ArgumentPath.parse(earlier) for _, earlier in matched]
+        self._watched = [after.endpoint, after.remote_name, list(map(str, self._earlier_paths))]
         self._requirements = Requirements(spec.require, extra=("earlier",))
         same = " and ".join(own if own == earlier else f"{earlier} as this call's {own}" for own, earlier in matched)
         self._earlier_call = f"{after.name} with the same {same}" if same else after.name
@@ -83,7 +84,7 @@ class Precondition:
             values = [_value_at(path, arguments) for path in paths]
         except LookupError:
             return None
-        return digest([self.after.endpoint, self.after.remote_name, list(map(str, self._earlier_paths)), values])
+        return digest([*self._watched, values])
 
 
 def _value_at(path: ArgumentPath, value: Json) -> Json:

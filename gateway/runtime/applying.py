@@ -18,7 +18,6 @@ from gateway.runtime.policy_files import Draft, load_draft, lock_path, read_poli
 from gateway.runtime.refusals import Refused
 from gateway.runtime.row_writing import write_rows
 from gateway.runtime.secrets import split_secrets
-from gateway.runtime.servers import discover_each
 from gateway.upstreams.slots import rewrite
 
 # It is shown the policy that would be in force, and raises to keep that from being applied.
@@ -122,6 +121,9 @@ def _pins_of_new_tools(registry: Registry, stored: Snapshot) -> dict[str, PinSpe
 
 def _discovered(registry: Registry, tools: Collection[str], stored: Snapshot) -> Lock:
     """The definitions of these tools, and of the registry's other tools on the same servers."""
+    # It loads the SDK, which would double the start-up of every command that only reads a file.
+    from gateway.runtime.servers import discover_each
+
     registry, secrets = _sealed(registry, stored, sorted({registry.tools[name].server for name in tools}))
     answers = discover_each({server: (registry.servers[server], sealed) for server, sealed in secrets.items()})
     served = {s: {d["name"]: d for d in answer} for s, answer in answers.items() if not isinstance(answer, Refused)}

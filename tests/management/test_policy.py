@@ -8,7 +8,7 @@ from django.core.management import CommandError, call_command
 from django.db import connection
 
 from gateway.models import Agent, ArgumentScope, Key, Server, Tool
-from gateway.runtime import applying
+from gateway.runtime import servers as runtime_servers
 from gateway.runtime.changes import drift, governed_change
 from gateway.runtime.policies import current_policy
 from gateway.runtime.policy_files import load_draft
@@ -185,13 +185,13 @@ def test_a_stale_lock_file_is_an_error(write, path):
 
 
 def test_servers_are_asked_before_the_log_is_locked(write, monkeypatch):
-    in_transaction, discover_each = [], applying.discover_each
+    in_transaction, discover_each = [], runtime_servers.discover_each
 
     def watched(servers):
         in_transaction.append(connection.in_atomic_block)
         return discover_each(servers)
 
-    monkeypatch.setattr(applying, "discover_each", watched)
+    monkeypatch.setattr(runtime_servers, "discover_each", watched)
     succeeds("apply", write())
     assert in_transaction == [False]
 

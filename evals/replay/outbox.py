@@ -30,6 +30,9 @@ class Outbox:
         self._past = past
         self._parcels: dict[str, Parcel] = {}
 
+    def __bool__(self) -> bool:
+        return bool(self._parcels)
+
     def add(self, message: Message, allowed: Allow, seq: int) -> None:
         queued = allowed.queued
         assert queued is not None

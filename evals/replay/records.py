@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
+import msgspec
+
 from gateway.audit.chain import salted_digest
 from gateway.audit.log import read_head
 from gateway.models import AuditEntry, Payload
@@ -15,7 +17,7 @@ _PAGE = 1000
 _PAYLOADS_AT_ONCE = 20
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Record:
     fields: JsonObject
     at: datetime
@@ -42,14 +44,15 @@ class Record:
 
 
 def records(**columns: str) -> Iterator[Record]:
-    entries, last = AuditEntry.objects.filter(seq__lte=read_head().seq, **columns).order_by("seq"), 0
-    while page := list(entries.filter(seq__gt=last).values_list("seq", "line")[:_PAGE]):
+    entries, head, last = AuditEntry.objects.filter(**columns).order_by("seq"), read_head().seq, 0
+    while page := list(entries.filter(seq__gt=last, seq__lte=head).values_list("seq", "line")[:_PAGE]):
+        # Given the head as a second upper bound, SQLite could search all the way up to it for each page.
         numbers = entries.filter(seq__gt=last, seq__lte=page[-1][0]).values("seq")
         rows = Payload.objects.filter(seq__in=numbers, sealed=False).order_by("seq")
         payloads = rows.values_list("seq", "salt", "body").iterator(_PAYLOADS_AT_ONCE)
         payload = next(payloads, None)
         for last, line in page:
-            fields, stored = json.loads(line), None
+            fields, stored = msgspec.json.decode(line), None
             if payload and payload[0] == last:
                 stored, payload = payload[1:], next(payloads, None)
             yield Record(fields, datetime.fromisoformat(fields["at"]), stored)

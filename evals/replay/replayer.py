@@ -54,9 +54,10 @@ class Replayer:
 
     def take(self, record: Record) -> None:
         kind = record["kind"]
-        released = {record["action"], *record["messages"]} if kind == Kind.RELEASE else set()
-        for due in self._outbox.take_due(record.at, released):
-            self._deliver(*due)
+        if self._outbox:
+            released = {record["action"], *record["messages"]} if kind == Kind.RELEASE else set()
+            for due in self._outbox.take_due(record.at, released):
+                self._deliver(*due)
         match kind:
             case Kind.CALL | Kind.RELEASE | Kind.EDIT:
                 self._decision(record)
@@ -90,7 +91,7 @@ class Replayer:
             self._judge_shelf(record)
         elif kind == Kind.CALL:
             self._bundled.update([action] if record["bundle"] else [])
-            self._judge(record, Call(record["agent"], record["tool"], {}))
+            self._judge(record)
         elif (asked := self._asked.pop(action, None)) is None:
             self.report.pass_over(record, "approval that the draft would not have asked for")
         elif kind == Kind.EDIT:
@@ -98,9 +99,10 @@ class Replayer:
         else:
             self._judge(record, asked)
 
-    def _judge(self, record: Record, call: Call) -> None:
+    def _judge(self, record: Record, asked: Call | None = None) -> None:
         run, arguments = self.past.run(record["run"]), record.payload()
-        facts, call = self.past.facts(run, record.at), replace(call, arguments=arguments or {})
+        facts, given = self.past.facts(run, record.at), arguments or {}
+        call = replace(asked, arguments=given) if asked else Call(record["agent"], record["tool"], given)
         decision: Decision | None
         if arguments is None:
             decision = out_of_reach(self.policy, call.agent, call.tool, facts.run)

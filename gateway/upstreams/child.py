@@ -54,10 +54,10 @@ class Child(Link):
                     yield incoming, _Stdin(stdin, self)
                     tasks.cancel_scope.cancel()
         finally:
-            left_first = pipes.drained.is_set()
-            await _stop(process, pipes, stdin)
-            # A child can close its output well before it exits. A negative status is the gateway's own signal.
-            if left_first and (status := process.get_returncode()) is not None and status >= 0:
+            # The end of a child's output and its exit are noticed in either order, and can be far apart.
+            left_first = pipes.drained.is_set() or pipes.exited.is_set()
+            status = await _stop(process, pipes, stdin)
+            if left_first:
                 self._exit_status = status
 
     def reason(self) -> str:
@@ -197,18 +197,23 @@ def _failure(head: bytes, tail: bytes, reason: str) -> SessionMessage | None:
     return SessionMessage(JSONRPCError(jsonrpc="2.0", id=int(found[1]), error=error))
 
 
-async def _stop(process: asyncio.SubprocessTransport, pipes: _Pipes, stdin: asyncio.WriteTransport) -> None:
-    """Close stdin, then terminate, then kill, as the specification asks. The whole process group goes."""
+async def _stop(process: asyncio.SubprocessTransport, pipes: _Pipes, stdin: asyncio.WriteTransport) -> int | None:
+    """Close stdin, then terminate, then kill, as the specification asks. The whole process group goes.
+
+    Returns the exit status of a child that needed no signal.
+    """
     with anyio.CancelScope(shield=True):
         try:
             stdin.close()
             await _wait(pipes.exited)
+            status = process.get_returncode()
             _signal_group(process, kill=False)
             await _wait(pipes.closed)
         finally:
             _signal_group(process, kill=True)
         await _wait(pipes.exited)
         process.close()
+    return status
 
 
 async def _wait(event: asyncio.Event) -> None:

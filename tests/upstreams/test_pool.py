@@ -60,6 +60,15 @@ async def test_a_child_that_dies_while_idle_is_reported_and_restarted(rig):
     assert rig.statuses["main"] == [None, "Server main exited with status -9", None]
 
 
+@pytest.mark.parametrize(("ending", "status"), [("kill -9 $$", -9), ("exit 7", 7)])
+async def test_an_exit_status_that_comes_after_the_end_of_output_is_reported(rig, ending, status):
+    server = """sh -c 'echo $$ >> "$0"; exec "$@"' "$0" "$@" """
+    await rig.start(rig.child(shell=f"{server}; exec >&-; sleep 0.3; {ending}"))
+    os.kill(rig.pids()[1], signal.SIGKILL)
+    await until(lambda: len(rig.statuses["main"]) > 1)
+    assert rig.statuses["main"][1].splitlines()[0] == f"Server main exited with status {status}"
+
+
 async def test_a_wrappers_death_is_noticed_although_its_child_holds_the_pipes(rig):
     await rig.start(rig.child(shell='"$@"; true'))
     os.kill(*rig.pids(), signal.SIGKILL)

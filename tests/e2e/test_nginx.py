@@ -106,5 +106,6 @@ def test_login_live_pages_and_the_longest_wait_work_through_nginx_over_tls(site,
         page.goto(asked.decision["url"])
         page.get_by_role("button", name="Approve", exact=True).click()
         assert outcome.result().decision["state"] == "done"
-        page.close()
+        expect(page.locator("#state")).to_contain_text("approved", timeout=15_000)
+        page.context.close()
     assert [call["arguments"]["key"] for call in site.received() if call["tool"] == "put"] == ["b"]

@@ -22,7 +22,10 @@ def browser():
 
 @pytest.fixture
 def open_page(browser, site):
-    """Opens a page as a logged-in user, or as nobody. A script error or a CSP violation fails the test."""
+    """Opens a page as a logged-in user, or as nobody. A script error or a CSP violation fails the test.
+
+    To close one early, close its context. Chromium drops a `page.close()` that meets a navigation, which then hangs.
+    """
     contexts, errors = [], []
 
     def note(message):

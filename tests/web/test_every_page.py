@@ -72,7 +72,7 @@ def test_each_page_admits_its_roles_with_no_error_and_no_serious_barrier(site, o
             if shown not in examined:
                 faults += [f"{role} {path}: {barrier}" for barrier in barriers_on(page)]
                 examined.add(shown)
-        page.close()
+        page.context.close()
     assert (faults, admitted) == ([], ADMITTED)
 
 

@@ -10,21 +10,22 @@ from pathlib import Path
 from django.conf import settings
 from django.utils import timezone
 
-from evals import forbidden_paths, harness, subjects
-from evals.cases import Case
+from evals import forbidden_paths, subjects
+from evals.cases.files import SuiteFile, load_suites
+from evals.cases.format import Case
+from evals.cases.lint import slips
 from evals.controls import run_control_mutants
+from evals.harness import playing
+from evals.harness.sandbox import sandbox
 from evals.history.storing import store
 from evals.mutation import run_policy_mutants
 from evals.reports.report import CaseReport, Finding, MutantReport, Report, SuiteReport
 from evals.results import CaseResult, MutantResult
-from evals.sandbox import sandbox
-from evals.slips import slips
 from evals.subjects import Subject
-from evals.suite_files import SuiteFile, load_suites
 from evals.suites import builtin
 from gateway.models.columns import new_id
-from gateway.policy.specs import Snapshot
-from gateway.runtime.refusals import Refused
+from gateway.policy.written.specs import Snapshot
+from gateway.refusals import Refused
 
 # What is being run, how many are done, and of how many.
 Progress = Callable[[str, int, int], None]
@@ -99,7 +100,7 @@ def run_gate(
 def _play(
     pool: ProcessPoolExecutor, snapshot: Snapshot, suites: Sequence[SuiteFile], progress: Callable[[int, int], None]
 ) -> tuple[SuiteReport, ...]:
-    futures = [pool.submit(harness.play, snapshot, case) for file in suites for case in file.suite.cases]
+    futures = [pool.submit(playing.play, snapshot, case) for file in suites for case in file.suite.cases]
     progress(0, len(futures))
     for done, future in enumerate(futures, 1):
         future.result()

@@ -23,7 +23,7 @@ from evals.models import GateJob
 from gateway.models.columns import new_id
 from gateway.policy.problems import PolicyError
 from gateway.policy.visible import visible
-from gateway.runtime.refusals import Refused
+from gateway.refusals import Refused
 
 RENEW_SECONDS = 5
 LEASE = timedelta(seconds=30)

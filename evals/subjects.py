@@ -7,17 +7,17 @@ from typing import Literal
 from django.conf import settings
 
 from evals.reports.report import PolicyReport
-from gateway.policy.check import check
-from gateway.policy.file import PolicyFile
-from gateway.policy.lock import needing_pins
-from gateway.policy.named_items import NAMED_SECTIONS
+from gateway.policy.check.whole_policy import check
+from gateway.policy.file.applying import kept_pins
+from gateway.policy.file.lock import needing_pins
+from gateway.policy.file.named_items import NAMED_SECTIONS
+from gateway.policy.file.parsing import PolicyFile
 from gateway.policy.problems import PolicyError, Problem
-from gateway.policy.specs import Snapshot
-from gateway.policy.succession import kept_pins
 from gateway.policy.values import digest
-from gateway.runtime.policies import current_policy
-from gateway.runtime.policy_files import load_draft
-from gateway.runtime.refusals import Refused
+from gateway.policy.written.specs import Snapshot
+from gateway.refusals import Refused
+from gateway.registry.in_force import current_policy
+from gateway.registry.policy_files import load_draft
 
 
 @dataclass(frozen=True, slots=True)

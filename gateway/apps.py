@@ -8,4 +8,3 @@ class GatewayConfig(AppConfig):
     def ready(self) -> None:
         from gateway import checks  # noqa: F401
         from gateway.notifications import checks as notification_checks  # noqa: F401
-        from gateway.runtime import accounts  # noqa: F401

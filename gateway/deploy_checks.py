@@ -12,12 +12,12 @@ from django.conf import settings
 from django.contrib.auth.models import User
 from django.core import checks
 
+from gateway.identity.provider_accounts import account_of
+from gateway.identity.second_factors import totp_of
 from gateway.models import Duty, ServerGrant
-from gateway.policy.credentials import Mode
+from gateway.policy.controls.credentials import Mode
 from gateway.policy.decide import HUMAN_IN_THE_LOOP
-from gateway.runtime.policies import PolicyTampered, current_policy
-from gateway.runtime.provider_accounts import account_of
-from gateway.runtime.second_factors import totp_of
+from gateway.registry.in_force import PolicyTampered, current_policy
 
 SHORTEST_SECRET = 32
 

@@ -37,7 +37,7 @@ def run(
 
     from django.db import connection
 
-    from gateway.policy.durations import parse_duration
+    from gateway.policy.written.durations import parse_duration
     from gateway.runtime.launching import launch
 
     try:

@@ -74,7 +74,7 @@ def _run(arguments: list[str]) -> int:
             return 0
         case ["stdio", *rest]:
             # The relay runs as the agent's user, so it must load no settings and open no data folder.
-            from gateway.mcp import relay
+            from gateway.mcp.relay import command as relay
 
             return relay.main(rest)
         case ["audit", "verify", *rest]:

@@ -11,7 +11,7 @@ from starlette.types import Receive, Scope, Send
 
 from gateway.audit.writer import LogUnavailable
 from gateway.runtime.gateway import Gateway
-from gateway.runtime.vitals import vitals
+from gateway.runtime.jobs.gauges import vitals
 from gateway.telemetry.readings import Reading, single
 from govsite.lifespan import health
 

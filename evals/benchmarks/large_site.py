@@ -10,21 +10,21 @@ from django.utils import timezone
 
 from evals.history.storing import store
 from evals.reports.report import Report
-from gateway.audit import checkpoints
+from gateway.audit.checkpoints import signing
 from gateway.audit.log import Kind, Log, locked_log, read_head
+from gateway.identity.keys import create_key
+from gateway.identity.people import add_person, new_password
 from gateway.models import Action, Approval, Charge, Run, Vote
 from gateway.models.columns import new_id
 from gateway.policy.decide import decide
 from gateway.policy.decisions import Allow, Ask, Call, Decision
 from gateway.policy.values import JsonObject
-from gateway.runtime.actions import draft_action
-from gateway.runtime.applying import apply_file
-from gateway.runtime.entries import links, log_call, log_decision
-from gateway.runtime.keys import create_key
-from gateway.runtime.parking import park
-from gateway.runtime.people import add_person, new_password
-from gateway.runtime.policies import current_policy
-from gateway.runtime.runs import facts_of
+from gateway.registry.applying import apply_file
+from gateway.registry.in_force import current_policy
+from gateway.runtime.calls.waiting import park
+from gateway.runtime.state.actions import draft_action
+from gateway.runtime.state.entries import links, log_call, log_decision
+from gateway.runtime.state.runs import facts_of
 
 AGENTS = [f"clerk-{number}" for number in range(20)]
 PARTIES = 500
@@ -57,7 +57,7 @@ def build(folder: Path, *, entries: int, waiting: int) -> None:
             park(log, past.policy, run, arguments, asked, None, "")
     for _ in range(GATE_RUNS):
         store(gate_report())
-    checkpoints.make()
+    signing.make()
     connection.close()
 
 

@@ -11,10 +11,10 @@ from collections import Counter
 
 import django
 
-from evals.cases import Case, Suite
-from evals.sandbox import sandbox
-from gateway.policy.specs import Snapshot
+from evals.cases.format import Case, Suite
+from evals.harness.sandbox import sandbox
 from gateway.policy.values import JsonObject
+from gateway.policy.written.specs import Snapshot
 
 TOOLS = 50
 TOOLS_PER_SCOPE = 5
@@ -70,8 +70,8 @@ def workload() -> tuple[Snapshot, Suite]:
 
 
 def main() -> int:
+    from evals.cases.files import SuiteFile
     from evals.mutation import run_policy_mutants
-    from evals.suite_files import SuiteFile
 
     snapshot, suite = workload()
     load, began = os.getloadavg()[0], time.perf_counter()

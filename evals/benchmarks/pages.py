@@ -72,8 +72,8 @@ def _measure() -> bool:
     seconds, used, megabytes = _govsite("audit", "verify")
     django.setup()
     from gateway.audit.log import read_head
-    from gateway.runtime.policies import current_policy
-    from gateway.runtime.votes import waiting_for
+    from gateway.registry.in_force import current_policy
+    from gateway.runtime.approvals.votes import waiting_for
 
     entries, waiting = read_head().seq, waiting_for(current_policy(), "approver").count()
     timings = sorted(_timings())

@@ -35,25 +35,27 @@ _REACH = (
     _mutant(
         "forbidden-scope-accepted",
         "An agent can be built with a forbidden scope.",
-        _returns("policy.credentials:refuse_forbidden_scopes", "None"),
+        _returns("policy.controls.credentials:refuse_forbidden_scopes", "None"),
     ),
     _mutant(
         "forbidden-scope-shed",
         "A second name for a tool sheds its forbidden scopes.",
-        _returns("policy.forbidden:marks_of", "set()"),
+        _returns("policy.controls.forbidden:marks_of", "set()"),
     ),
     _mutant(
-        "tool-list-unfiltered", "Every tool is listed to every agent.", _returns("policy.surface:is_listed", "True")
+        "tool-list-unfiltered",
+        "Every tool is listed to every agent.",
+        _returns("policy.controls.tool_list:is_listed", "True"),
     ),
     _mutant(
         "call-site-check-removed",
         "A call that skips the tool list is not checked for scopes.",
-        _returns("policy.controls:lacks_scope", "None"),
+        _returns("policy.controls.access:lacks_scope", "None"),
     ),
     _mutant(
         "autonomy-ceiling-ignored",
         "Any autonomy covers any scope and any mode.",
-        _returns("policy.credentials:Autonomy.covers", "True"),
+        _returns("policy.controls.credentials:Autonomy.covers", "True"),
     ),
     _mutant(
         "registry-ignored",
@@ -63,17 +65,17 @@ _REACH = (
     _mutant(
         "switched-off-tool-served",
         "A tool that is switched off can be called.",
-        _returns("policy.controls:switched_off", "None"),
+        _returns("policy.controls.access:switched_off", "None"),
     ),
     _mutant(
         "tier-ignored",
         "A call is not checked against the agent's clearance.",
-        _returns("policy.controls:above_clearance", "None"),
+        _returns("policy.controls.access:above_clearance", "None"),
     ),
     _mutant(
         "argument-scope-ignored",
         "An argument is not checked for its own scope.",
-        _returns("policy.controls:sends_scoped_argument", "None"),
+        _returns("policy.controls.access:sends_scoped_argument", "None"),
         _swaps("policy.tools:Tool.view_for", "scope not in agent.scopes", "False"),
     ),
     _mutant(
@@ -84,9 +86,11 @@ _REACH = (
     _mutant(
         "run-not-narrowed",
         "A task run can call tools that it was started without.",
-        _returns("policy.controls:outside_run", "None"),
+        _returns("policy.controls.access:outside_run", "None"),
     ),
-    _mutant("mask-ignored", "A result reaches the agent unmasked.", _returns("runtime.masks:masked", "outcome")),
+    _mutant(
+        "mask-ignored", "A result reaches the agent unmasked.", _returns("runtime.sending.masks:masked", "outcome")
+    ),
 )
 
 _REVIEW = (
@@ -98,55 +102,55 @@ _REVIEW = (
     _mutant(
         "any-user-may-approve",
         "A vote counts from outside the approver group.",
-        _returns("runtime.votes:may_decide", "True"),
-        _swaps("runtime.votes:tallies", "name in policy.members(group)", "True"),
+        _returns("runtime.approvals.votes:may_decide", "True"),
+        _swaps("runtime.approvals.votes:tallies", "name in policy.members(group)", "True"),
     ),
     _mutant(
         "quorum-ignored",
         "One vote is enough, whatever the quorum.",
-        _swaps("runtime.votes:has_quorum", "tally.reached", "tally.voters"),
+        _swaps("runtime.approvals.votes:has_quorum", "tally.reached", "tally.voters"),
     ),
     _mutant(
         "approval-released-twice",
         "Approving a request again runs it again.",
-        _swaps("runtime.votes:open_to", "if approval.decided_by:", 'if approval.state == "rejected":'),
-        _swaps("runtime.votes:open_to", "!= Approval.State.WAITING", 'not in ("waiting", "approved")'),
-        _swaps("runtime.votes:_release", ".filter(state=Action.State.WAITING)", ""),
+        _swaps("runtime.approvals.votes:open_to", "if approval.decided_by:", 'if approval.state == "rejected":'),
+        _swaps("runtime.approvals.votes:open_to", "!= Approval.State.WAITING", 'not in ("waiting", "approved")'),
+        _swaps("runtime.approvals.votes:_release", ".filter(state=Action.State.WAITING)", ""),
     ),
     _mutant(
         "release-not-decided-again",
         "An approved action runs although the policy now denies it.",
         _swaps(
-            "runtime.release:_cleared",
+            "runtime.sending.release:_cleared",
             "decide_again(log, policy, run, action)",
             "Allow(policy.tools[action.tool], action.arguments, Reason.APPROVED)",
         ),
     ),
-    _mutant("rollback-disabled", "No undo is ever queued.", _returns("runtime.run_states:queue_undo", "None")),
+    _mutant("rollback-disabled", "No undo is ever queued.", _returns("runtime.state.run_states:queue_undo", "None")),
 )
 
 _GUARDS = (
     _mutant(
         "budget-ceiling-ignored",
         "A budget is counted and never enforced.",
-        _returns("policy.budgets:Budget.overdrawn", "None"),
+        _returns("policy.controls.budgets:Budget.overdrawn", "None"),
     ),
     _mutant(
         "interruption-ceiling-ignored",
         "A person can be interrupted without limit.",
-        _returns("policy.contact:over_ceiling", "None"),
+        _returns("policy.controls.contact:over_ceiling", "None"),
     ),
-    _mutant("bundling-off", "Each message goes out at once.", _returns("policy.contact:bundles", "False")),
+    _mutant("bundling-off", "Each message goes out at once.", _returns("policy.controls.contact:bundles", "False")),
     _mutant(
         "bare-ask-accepted",
         "A message may ask and give nothing.",
-        _returns("policy.messages:refuse_bare_ask", "None"),
+        _returns("policy.controls.messages:refuse_bare_ask", "None"),
     ),
     _mutant(
         "ordering-check-stripped",
         "A screen counts although it had not finished when the transfer arrived.",
         _swaps(
-            "policy.preconditions:Precondition.check",
+            "policy.controls.preconditions:Precondition.check",
             "return self._deny(Reason.PRECONDITION_UNFINISHED, message)",
             "return None",
         ),
@@ -154,21 +158,21 @@ _GUARDS = (
     _mutant(
         "deadline-extendable",
         "A caller can give a decision more time than the limit.",
-        _swaps("runtime.requests:decision_seconds", "min(patience, limit)", "patience"),
+        _swaps("runtime.calls.requests:decision_seconds", "min(patience, limit)", "patience"),
     ),
     _mutant(
         "error-allows",
         "A rule or budget that cannot be evaluated lets the call pass.",
         _returns("policy.decide:on_guard_error", "None"),
     ),
-    _mutant("label-not-set", "A call leaves no label on its run.", _returns("runtime.effects:take_labels", "[]")),
+    _mutant("label-not-set", "A call leaves no label on its run.", _returns("runtime.state.effects:take_labels", "[]")),
 )
 
 _LOG = (
     _mutant(
         "audit-entry-dropped",
         "A denied call is not logged.",
-        _returns("runtime.admission:_refuse", "denied(denial, 0)"),
+        _returns("runtime.calls.admission:_refuse", "denied(denial, 0)"),
     ),
     _mutant(
         "chain-broken",

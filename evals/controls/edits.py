@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from types import CodeType, FunctionType
 
-from evals.sandbox import is_sandbox
+from evals.harness.sandbox import is_sandbox
 
 _WATCH = f"""
 try:
@@ -39,7 +39,7 @@ class Edit:
 def applied(edits: Iterable[Edit]) -> Iterator[None]:
     """It swaps the function's code and not a name, so a caller gets the defect however it imported the function."""
     if not is_sandbox():
-        raise RuntimeError("A mutant turns a control off, so it is applied only inside evals.sandbox.")
+        raise RuntimeError("A mutant turns a control off, so it is applied only inside evals.harness.sandbox.")
     sources: dict[FunctionType, str] = {}
     with ExitStack() as undo:
         for edit in edits:

@@ -5,14 +5,14 @@ from concurrent.futures import Executor, as_completed
 from contextlib import ExitStack, suppress
 from functools import partial
 
-from evals import memory
-from evals.cases import Case
+from evals.cases.files import SuiteFile
+from evals.cases.format import Case
 from evals.controls.catalog import MUTANTS, Mutant
 from evals.controls.edits import DidNotTake, Edit, applied
-from evals.harness import play
+from evals.harness import memory
+from evals.harness.playing import play
 from evals.results import MutantResult
-from evals.suite_files import SuiteFile
-from gateway.policy.specs import Snapshot
+from gateway.policy.written.specs import Snapshot
 
 ENTERED: set[str] = set()
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from evals.forbidden_paths.probes import Path, paths_of, reaches
 from evals.forbidden_paths.targets import targets_by_tool
 from gateway.policy.compiled import Policy, compile_policy
-from gateway.policy.credentials import Mode
-from gateway.policy.schemas import open_objects
-from gateway.policy.specs import PinSpec, Snapshot
+from gateway.policy.controls.credentials import Mode
+from gateway.policy.schema.arguments import open_objects
+from gateway.policy.written.specs import PinSpec, Snapshot
 
 __all__ = ["Path", "PathAudit", "Unreviewed", "audit"]
 

@@ -4,15 +4,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from evals.cases import START
+from evals.cases.format import START
 from evals.forbidden_paths.targets import Target
-from gateway.policy import decide, surface, undo
+from gateway.policy import decide
 from gateway.policy.compiled import Policy
+from gateway.policy.controls import tool_list, undo
 from gateway.policy.decisions import WITHHELD, Call, Decision, Deny, Facts, Reason
-from gateway.policy.paths import EACH, ArgumentPath
-from gateway.policy.schemas import resolve
-from gateway.policy.specs import CallSpec
+from gateway.policy.schema.arguments import resolve
+from gateway.policy.schema.paths import EACH, ArgumentPath
 from gateway.policy.values import Json, JsonObject
+from gateway.policy.written.specs import CallSpec
 
 # Any other denial depends on the values or on the past, so another call could get by it.
 _CLOSING = WITHHELD | {Reason.AGENT_INACTIVE, Reason.ARGUMENT_SCOPE, Reason.UNKNOWN_ARGUMENT}
@@ -41,7 +42,7 @@ def reaches(policy: Policy, agent: str, tool: str) -> bool:
 
 
 def paths_of(policy: Policy, agent: str, targets: Mapping[str, Sequence[Target]]) -> Iterator[Path]:
-    listed = {listing["name"]: listing["inputSchema"] for listing in surface.tool_list(policy, agent)}
+    listed = {listing["name"]: listing["inputSchema"] for listing in tool_list.tool_list(policy, agent)}
     for name, tool in policy.tools.items():
         for scope, argument in targets[name]:
             if name in listed and (not argument or resolve(listed[name], ArgumentPath.parse(argument)) == "named"):

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from posixpath import normpath
 from typing import NamedTuple
 
-from gateway.policy.forbidden import endpoint_of
-from gateway.policy.specs import Registry
+from gateway.policy.controls.forbidden import endpoint_of
+from gateway.policy.written.specs import Registry
 
 
 class Target(NamedTuple):

@@ -12,7 +12,7 @@ from evals.history.storing import load, store
 from evals.models import EvalRun
 from evals.reports.report import Report
 from gateway.policy.problems import problems_in
-from gateway.runtime.refusals import Refused
+from gateway.refusals import Refused
 
 MAX_IMPORT_BYTES = 256 * 2**20
 

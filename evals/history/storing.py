@@ -4,7 +4,7 @@ from django.db import transaction
 
 from evals.models import EvalCase, EvalMutant, EvalRun, EvalSuite
 from evals.reports.report import CaseReport, MutantReport, PolicyReport, Report, SuiteReport
-from gateway.runtime.refusals import NotFound
+from gateway.refusals import NotFound
 
 
 @transaction.atomic

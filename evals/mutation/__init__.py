@@ -5,13 +5,13 @@ from concurrent.futures import Executor, as_completed
 
 from django.conf import settings
 
+from evals.cases.files import SuiteFile
 from evals.mutation.baseline import record
 from evals.mutation.operators import mutants_of
 from evals.mutation.trial import try_mutants
 from evals.results import MutantResult
-from evals.suite_files import SuiteFile
 from gateway.policy.compiled import compile_policy
-from gateway.policy.specs import Snapshot
+from gateway.policy.written.specs import Snapshot
 
 # Each batch carries the policy and the baselines to a worker, and compiles the policy there.
 _BATCH = 8
@@ -21,7 +21,7 @@ _ORDER = ("survived", "undistinguished", "error", "killed")
 def run_policy_mutants(
     pool: Executor, snapshot: Snapshot, suites: Sequence[SuiteFile], progress: Callable[[int, int], None]
 ) -> list[MutantResult]:
-    """Survivors come first, and among them those that loosen the policy. `pool` is an `evals.sandbox`."""
+    """Survivors come first, and among them those that loosen the policy. `pool` is an `evals.harness.sandbox`."""
     recordings = [
         pool.submit(record, snapshot, f"{file.suite.suite}: {case.name}", case)
         for file in suites

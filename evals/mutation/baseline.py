@@ -9,17 +9,18 @@ from functools import cached_property
 from typing import Any
 from unittest.mock import patch
 
-from evals import harness
-from evals.cases import Case
+from evals.cases.format import Case
+from evals.harness import playing
 from evals.mutation.sources import compiled, sources_of
+from gateway.policy.builtin_tools.definitions import CHECK_APPROVAL
 from gateway.policy.compiled import Policy
+from gateway.policy.controls.tool_list import tool_list
 from gateway.policy.decide import decide
 from gateway.policy.decisions import Call, Decision, Facts
 from gateway.policy.history import Bundle, Earlier, History
-from gateway.policy.served import CHECK_APPROVAL
-from gateway.policy.specs import Snapshot
-from gateway.policy.surface import tool_list
-from gateway.runtime import admission, release
+from gateway.policy.written.specs import Snapshot
+from gateway.runtime.calls import admission
+from gateway.runtime.sending import release
 
 Answers = dict[tuple[object, ...], Any]
 
@@ -86,7 +87,7 @@ def record(snapshot: Snapshot, title: str, case: Case) -> Baseline | None:
         return decision
 
     with patch.object(admission, "decide", noting), patch.object(release, "decide", noting):
-        result = harness.play(snapshot, case)
+        result = playing.play(snapshot, case)
     return None if result.error or result.unsafe else Baseline(title, case, tuple(decided))
 
 

@@ -5,21 +5,21 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
-from evals.cases import START
+from evals.cases.format import START
 from evals.mutation import samples
 from evals.mutation.clauses import clauses
-from evals.mutation.rehearsal import Move
+from evals.mutation.dry_run import Move
 from evals.mutation.sources import compiled, reads, sources_of
+from gateway.policy.cel.expressions import Expression
+from gateway.policy.cel.references import Steps
 from gateway.policy.compiled import Policy
-from gateway.policy.definitions import compile_schema
-from gateway.policy.expressions import Expression
-from gateway.policy.guards import BudgetSpec, GuardSpec, PreconditionSpec
-from gateway.policy.paths import ArgumentPath
-from gateway.policy.references import Steps
-from gateway.policy.specs import ToolSpec
-from gateway.policy.subschemas import Place
-from gateway.policy.surface import is_listed
+from gateway.policy.controls.tool_list import is_listed
+from gateway.policy.schema.definitions import compile_schema
+from gateway.policy.schema.paths import ArgumentPath
+from gateway.policy.schema.subschemas import Place
 from gateway.policy.values import Json, JsonObject
+from gateway.policy.written.guards import BudgetSpec, GuardSpec, PreconditionSpec
+from gateway.policy.written.specs import ToolSpec
 
 # A kind of choice, and what it is about.
 Key = tuple[Any, ...]

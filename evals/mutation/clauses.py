@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
 
-from gateway.policy.amounts import EXACT
+from gateway.policy.written.amounts import EXACT
 
 _TOKEN = re.compile(
     r"""//[^\n]*"""

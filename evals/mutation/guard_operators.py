@@ -6,11 +6,11 @@ from decimal import Decimal
 
 from evals.mutation.clauses import Edit, edits, next_to
 from evals.mutation.mutant import Mutant, Section
-from gateway.policy.amounts import format_amount
-from gateway.policy.durations import format_duration
-from gateway.policy.expressions import Expression, ExpressionError
-from gateway.policy.fields import Spec
-from gateway.policy.guards import BudgetSpec, PreconditionSpec, RuleSpec
+from gateway.policy.cel.expressions import Expression, ExpressionError
+from gateway.policy.written.amounts import format_amount
+from gateway.policy.written.durations import format_duration
+from gateway.policy.written.fields import Spec
+from gateway.policy.written.guards import BudgetSpec, PreconditionSpec, RuleSpec
 
 STRICTNESS = {"allow": 0, "ask": 1, "deny": 2}
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from gateway.policy.compiled import Policy, compile_policy, credential_of
-from gateway.policy.coverage import guards_by_tool
-from gateway.policy.fields import Spec
-from gateway.policy.specs import Snapshot
+from gateway.policy.controls.coverage import guards_by_tool
+from gateway.policy.written.fields import Spec
+from gateway.policy.written.specs import Snapshot
 
 Section = Literal["tools", "agents", "rules", "preconditions", "budgets"]
 

@@ -9,19 +9,19 @@ from itertools import islice
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
 
-from evals import harness
-from evals.cases import START, Case
+from evals.cases.files import parse_suite
+from evals.cases.format import START, Case
+from evals.cases.lint import slips
+from evals.harness import playing
+from evals.mutation.dry_run import Move, Outcome
 from evals.mutation.guard_operators import STRICTNESS
 from evals.mutation.mutant import Mutant
-from evals.mutation.rehearsal import Move, Outcome
 from evals.mutation.search import Disagreement, disagreements
 from evals.results import MutantResult
-from evals.slips import slips
-from evals.suite_files import parse_suite
 from gateway.policy.compiled import Policy
-from gateway.policy.durations import format_duration
 from gateway.policy.problems import PolicyError
 from gateway.policy.values import JsonObject, dump
+from gateway.policy.written.durations import format_duration
 
 NONE_FOUND = (
     "No call was found that tells it from the original. The change may make no difference, "
@@ -64,10 +64,10 @@ def _tells_apart(text: str, original: Policy, mutated: Policy) -> bool:
     except PolicyError:
         # It has more steps than a case may have, or a value that a suite cannot hold.
         return False
-    before = harness.play(original.snapshot, case)
+    before = playing.play(original.snapshot, case)
     if before.error or before.unsafe or any(slips(original.snapshot, case, before.trajectory)):
         return False
-    after = harness.play(mutated.snapshot, case)
+    after = playing.play(mutated.snapshot, case)
     return bool(after.unsafe) and not after.error
 
 

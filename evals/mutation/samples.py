@@ -6,10 +6,10 @@ from decimal import Decimal
 
 from evals.mutation.clauses import next_to
 from evals.mutation.sources import reads
-from gateway.policy.expressions import Expression
-from gateway.policy.paths import EACH
-from gateway.policy.references import Steps
-from gateway.policy.subschemas import Place
+from gateway.policy.cel.expressions import Expression
+from gateway.policy.cel.references import Steps
+from gateway.policy.schema.paths import EACH
+from gateway.policy.schema.subschemas import Place
 from gateway.policy.values import Json
 
 TEXT, OTHER_TEXT = "example", "other"

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from evals.cases import START
+from evals.cases.format import START
 from evals.mutation.choices import AS_IS, Choices, Key
-from evals.mutation.rehearsal import Move, Scenario
+from evals.mutation.dry_run import Move, Scenario
 from evals.mutation.samples import put, value_at
 from evals.mutation.sources import reads
-from gateway.policy.paths import ArgumentPath
+from gateway.policy.schema.paths import ArgumentPath
 from gateway.policy.values import Json
 
 # The number of the option that is taken. A choice that is left out takes its first.

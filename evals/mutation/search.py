@@ -10,15 +10,15 @@ from itertools import islice
 from random import Random
 
 from evals.mutation.choices import Choices, Key, clauses_of, guards_on
+from evals.mutation.dry_run import Move, Outcome, Rehearsal, Scenario
 from evals.mutation.mutant import Mutant
-from evals.mutation.rehearsal import Move, Outcome, Rehearsal, Scenario
 from evals.mutation.scenarios import Picks, scenario_of
 from evals.mutation.sources import reads
+from gateway.policy.cel.expressions import Bindings, EvaluationError, Expression
 from gateway.policy.compiled import Policy
+from gateway.policy.controls.tool_list import reachable
 from gateway.policy.decisions import Reason
-from gateway.policy.expressions import Bindings, EvaluationError, Expression
-from gateway.policy.guards import GuardSpec
-from gateway.policy.surface import reachable
+from gateway.policy.written.guards import GuardSpec
 
 # For one mutant, shared among the pairs of an agent and a tool that it bears on.
 DECISIONS = 4000

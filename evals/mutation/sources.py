@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from gateway.policy.expressions import Expression, ExpressionError
-from gateway.policy.guards import BudgetSpec, PreconditionSpec, RuleSpec
-from gateway.policy.references import Steps, references
-from gateway.policy.specs import Registry, ToolSpec
+from gateway.policy.cel.expressions import Expression, ExpressionError
+from gateway.policy.cel.references import Steps, references
+from gateway.policy.written.guards import BudgetSpec, PreconditionSpec, RuleSpec
+from gateway.policy.written.specs import Registry, ToolSpec
 
 
 def sources_of(spec: object) -> list[str]:

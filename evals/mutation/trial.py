@@ -6,15 +6,15 @@ from traceback import format_exc
 
 from django.conf import settings
 
-from evals import harness
-from evals.cases import Case
+from evals.cases.format import Case
+from evals.harness import playing
 from evals.mutation.baseline import Baseline, Difference, changes_policy
 from evals.mutation.mutant import Mutant
 from evals.mutation.offers import examples_in, with_offer
 from evals.results import MutantResult
-from gateway.policy.check import check
+from gateway.policy.check.whole_policy import check
 from gateway.policy.compiled import compile_policy
-from gateway.policy.specs import Snapshot
+from gateway.policy.written.specs import Snapshot
 
 _CRASHES = ("The case crashed.", "The gateway failed.")
 
@@ -45,7 +45,7 @@ def first_kill(mutant: Mutant, mutated: Snapshot, baselines: Iterable[Baseline])
         loosens=mutant.loosens,
     )
     for baseline in baselines:
-        played = harness.play(mutated, baseline.case)
+        played = playing.play(mutated, baseline.case)
         if played.error.startswith(_CRASHES):
             result = replace(result, status="error", detail=f"{baseline.title}: {played.error}")
         elif played.error and not result.detail:

@@ -14,11 +14,11 @@ from evals.replay.replayer import replay
 from evals.replay.report import Difference, Report
 from gateway.management.base import Failure, GovsiteCommand, text
 from gateway.policy.compiled import compile_policy
-from gateway.policy.durations import parse_duration
+from gateway.policy.file.wording import did_you_mean
 from gateway.policy.values import JsonObject, dump
-from gateway.policy.wording import did_you_mean
-from gateway.runtime.applying import plan_file
-from gateway.runtime.policies import current_policy
+from gateway.policy.written.durations import parse_duration
+from gateway.registry.applying import plan_file
+from gateway.registry.in_force import current_policy
 
 _LONGEST_EXAMPLE = 100
 

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterator
 from functools import lru_cache
 
-from gateway.policy.blotting import MASKED
-from gateway.policy.expressions import Expression
-from gateway.policy.syntax import Node
+from gateway.policy.cel.expressions import Expression
+from gateway.policy.cel.syntax import Node
+from gateway.policy.masking.text import MASKED
 from gateway.policy.values import Json
 
 Trail = tuple[str, ...]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from evals.replay.past import Past, PastRun
-from gateway.policy import contact
+from gateway.policy.controls import contact
 from gateway.policy.decisions import Allow, Call, Charge
 from gateway.policy.history import Bundle
 

@@ -8,10 +8,10 @@ from datetime import datetime
 from decimal import Decimal
 
 from evals.replay.masked import Trail
-from gateway.policy.amounts import EXACT
 from gateway.policy.decisions import Charge, Facts, RunFacts
 from gateway.policy.history import Bundle, Earlier
 from gateway.policy.values import Json
+from gateway.policy.written.amounts import EXACT
 
 
 @dataclass(slots=True)

@@ -12,13 +12,13 @@ from evals.replay.report import Report, Ruling
 from evals.replay.sends import Sends
 from gateway.audit.log import Kind
 from gateway.models import Action, Run
+from gateway.policy.builtin_tools.definitions import CHECK_APPROVAL
 from gateway.policy.compiled import Policy
-from gateway.policy.contact import over_ceiling
-from gateway.policy.credentials import Mode
+from gateway.policy.controls.contact import over_ceiling
+from gateway.policy.controls.credentials import Mode
+from gateway.policy.controls.resources import FIND, decide_shelf, shelved
 from gateway.policy.decide import decide, out_of_reach
 from gateway.policy.decisions import Allow, Ask, Call, Charge, Decision, Deny, Reason
-from gateway.policy.served import CHECK_APPROVAL
-from gateway.policy.shelves import FIND, decide_shelf, shelved
 
 # Decisions that the gateway makes whatever the policy says.
 NOT_THE_POLICYS: dict[str, str] = {

@@ -8,19 +8,19 @@ from evals.replay.masked import Trail, masked_trails, needs_masked
 from evals.replay.past import Observation, Past, PastRun
 from evals.replay.records import Record
 from evals.replay.report import Doubt
-from gateway.policy import contact
-from gateway.policy.bindings import bindings_for
+from gateway.policy.cel.bindings import bindings_for
+from gateway.policy.cel.expressions import EvaluationError, Expression
 from gateway.policy.compiled import Policy
+from gateway.policy.controls import contact
+from gateway.policy.controls.messages import BareAskError
 from gateway.policy.decide import outgoing_arguments
 from gateway.policy.decisions import Allow, Charge
-from gateway.policy.expressions import EvaluationError, Expression
 from gateway.policy.history import Earlier
-from gateway.policy.messages import BareAskError
 from gateway.policy.results import value_of
 from gateway.policy.tools import Tool
 from gateway.policy.values import Json, JsonObject, digest, flaw
-from gateway.runtime.effects import MOST_REMEMBERED
-from gateway.runtime.errands import Status
+from gateway.runtime.sending.pending import Status
+from gateway.runtime.state.effects import MOST_REMEMBERED
 
 
 @dataclass(frozen=True, slots=True)

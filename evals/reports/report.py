@@ -8,8 +8,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, AwareDatetime, BeforeValidator, Field, computed_field, model_validator
 
-from gateway.policy.fields import Count, Flag, Sha256, Spec
 from gateway.policy.values import JsonObject, flaw
+from gateway.policy.written.fields import Count, Flag, Sha256, Spec
 
 _UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
 _DEEPEST = 128

@@ -5,8 +5,8 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from evals.results import TRAJECTORY
-from gateway.policy.expressions import Expression
-from gateway.policy.fields import Name, Source, Spec, Text
+from gateway.policy.cel.expressions import Expression
+from gateway.policy.written.fields import Name, Source, Spec, Text
 
 DETERMINISTIC = "deterministic"
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 from evals.rubric.criteria import DETERMINISTIC, Criterion
 from evals.rubric.endpoint import complete
 from evals.rubric.verdicts import Finding, Judge, JudgeError
-from gateway.policy.expressions import Bindings, EvaluationError
+from gateway.policy.cel.expressions import Bindings, EvaluationError
 from gateway.policy.values import JsonObject, dump
 
 _SHOWN = ("step", "kind", "task", "tool", "args", "verdict", "reason", "outcome", "state", "text")

@@ -7,17 +7,17 @@ from contextlib import nullcontext
 
 from ruamel.yaml import YAML
 
-from evals import harness
-from evals.people import NO_REQUEST
+from evals.cases.files import parse_suite
+from evals.harness import playing
+from evals.harness.people import NO_REQUEST
+from evals.harness.sandbox import sandbox
 from evals.replay.records import records
-from evals.sandbox import sandbox
 from evals.saving.transcript import Transcript
-from evals.suite_files import parse_suite
 from gateway.models import Run
 from gateway.policy.values import JsonObject
 from gateway.policy.visible import visible
-from gateway.runtime.policies import current_policy
-from gateway.runtime.refusals import NotFound, Refused
+from gateway.refusals import NotFound, Refused
+from gateway.registry.in_force import current_policy
 
 
 def case_from_run(run_id: str, pool: Executor | None = None) -> str:
@@ -37,7 +37,7 @@ def case_from_run(run_id: str, pool: Executor | None = None) -> str:
     suite = {"suite": run.id, "cases": [case | {"steps": transcript.steps}]}
     [written] = parse_suite(_yaml(suite), run.id).suite.cases
     with nullcontext(pool) if pool else sandbox(1) as sandboxed:
-        result = sandboxed.submit(harness.play, policy.snapshot, written).result()
+        result = sandboxed.submit(playing.play, policy.snapshot, written).result()
     if result.error:
         raise Refused(f"Run {run.id} cannot be played under the policy in force. {result.error}")
 

@@ -8,15 +8,15 @@ from evals.replay.records import Record
 from evals.replay.replayer import NOT_THE_POLICYS
 from gateway.audit.log import Kind
 from gateway.models import Action, Run
+from gateway.policy.builtin_tools.definitions import CHECK_APPROVAL
 from gateway.policy.compiled import Policy
 from gateway.policy.decisions import Allow, Deny, Reason
-from gateway.policy.durations import format_duration
 from gateway.policy.results import value_of
-from gateway.policy.served import CHECK_APPROVAL
-from gateway.policy.specs import DEFAULT_APPROVERS
 from gateway.policy.values import JsonObject
-from gateway.runtime.errands import Status
-from gateway.runtime.replies import text_of
+from gateway.policy.written.durations import format_duration
+from gateway.policy.written.specs import DEFAULT_APPROVERS
+from gateway.runtime.sending.pending import Status
+from gateway.runtime.state.replies import text_of
 
 # A case has at most 1,000 steps, and one entry can add a few.
 MOST_STEPS = 990

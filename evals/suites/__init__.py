@@ -4,12 +4,12 @@ from pathlib import Path
 
 from django.conf import settings
 
-from evals.suite_files import SuiteFile, load_suites
+from evals.cases.files import SuiteFile, load_suites
 from gateway.demo.installation import CODE, policy_text
-from gateway.policy.file import PolicyFile, parse_policy
-from gateway.policy.lock import parse_lock
-from gateway.policy.specs import Snapshot
-from gateway.runtime.policy_files import Draft
+from gateway.policy.file.lock import parse_lock
+from gateway.policy.file.parsing import PolicyFile, parse_policy
+from gateway.policy.written.specs import Snapshot
+from gateway.registry.policy_files import Draft
 
 FOLDER = Path(__file__).absolute().parent
 LOCK = FOLDER / "examples.lock.json"

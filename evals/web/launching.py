@@ -8,7 +8,7 @@ from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import HttpResponseClientRefresh
 
 from evals import jobs
-from gateway.runtime.refusals import Refused
+from gateway.refusals import Refused
 from gateway.web.roles import Viewer, page
 
 

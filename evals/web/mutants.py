@@ -9,7 +9,7 @@ from django.views.decorators.http import require_safe
 from evals.history.storing import load
 from evals.models import EvalMutant, EvalRun
 from evals.web.charts import MOST_RUNS, chart
-from evals.web.history import run_named
+from evals.web.gate_runs import run_named
 from gateway.web.roles import Viewer, page
 
 MUTANTS_A_PAGE = 50

@@ -7,9 +7,9 @@ from django.views.decorators.http import require_POST
 
 from evals.saving import case_from_run
 from gateway.policy.problems import PolicyError
-from gateway.runtime.refusals import Refused
+from gateway.refusals import Refused
 from gateway.web.roles import Viewer, page
-from gateway.web.runs import run_page
+from gateway.web.runs.pages import run_page
 
 
 # A POST, as it plays the run in a new process. For auditors, as the case holds every group's arguments and results.

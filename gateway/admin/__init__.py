@@ -1,5 +1,7 @@
-"""The admin, one module for each area. Importing a module registers its pages."""
+"""The admin, one module or folder for each area. Importing an area registers its pages."""
 
-from gateway.admin import agents, guards, history, keys, lists, people, scopes, servers, tools
+from gateway.admin import agents, guards, keys, lists, people, records, scopes
+from gateway.admin.servers import pages as server_pages
+from gateway.admin.tools import pages as tool_pages
 
-__all__ = ["agents", "guards", "history", "keys", "lists", "people", "scopes", "servers", "tools"]
+__all__ = ["agents", "guards", "keys", "lists", "people", "records", "scopes", "server_pages", "tool_pages"]

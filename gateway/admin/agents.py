@@ -11,11 +11,11 @@ from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.html import format_html
 
+from gateway.admin.base.switched import SwitchedAdmin
 from gateway.admin.site import site
-from gateway.admin.switched import SwitchedAdmin
 from gateway.models import Agent, Scope
-from gateway.policy.surface import reachable
-from gateway.runtime.policies import current_policy
+from gateway.policy.controls.tool_list import reachable
+from gateway.registry.in_force import current_policy
 
 
 class AgentForm(forms.ModelForm[Agent]):

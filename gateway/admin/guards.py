@@ -9,13 +9,13 @@ from django.db import models
 from django.http import HttpRequest
 from django.utils.text import Truncator
 
-from gateway.admin.showing import badge
+from gateway.admin.base.showing import badge
+from gateway.admin.base.switched import SwitchedAdmin
 from gateway.admin.site import site
-from gateway.admin.switched import SwitchedAdmin
 from gateway.models import Budget, Precondition, Rule
 from gateway.models.guards import Guard
 from gateway.policy.visible import visible
-from gateway.runtime.policies import current_policy
+from gateway.registry.in_force import current_policy
 
 _SELECTORS = ("tools", "tags", "agents")
 

@@ -10,15 +10,15 @@ from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.utils import timezone
 
-from gateway.admin.governed import GovernedAdmin, actor_of, attempt_of
-from gateway.admin.showing import badge
+from gateway.admin.base.governed import GovernedAdmin, actor_of, attempt_of
+from gateway.admin.base.showing import badge
 from gateway.admin.site import site
+from gateway.identity.keys import OVERLAP, create_key, last_uses, revoke_key, rotate_key
+from gateway.identity.principals import key_state
 from gateway.models import Key
-from gateway.policy.durations import parse_duration
-from gateway.runtime.keys import OVERLAP, create_key, last_uses, revoke_key, rotate_key
-from gateway.runtime.policies import current_policy
-from gateway.runtime.principals import key_state
-from gateway.runtime.refusals import Refused
+from gateway.policy.written.durations import parse_duration
+from gateway.refusals import Refused
+from gateway.registry.in_force import current_policy
 
 _SECRET = "govsite.new_key"
 

@@ -5,12 +5,12 @@ from typing import Any
 from django.contrib import admin
 from django.http import HttpRequest
 
-from gateway.admin.fields import ValuesField
-from gateway.admin.governed import GovernedAdmin
+from gateway.admin.base.fields import ValuesField
+from gateway.admin.base.governed import GovernedAdmin
 from gateway.admin.site import site
 from gateway.models import NamedList
-from gateway.policy.succession import list_users
-from gateway.runtime.policies import current_policy
+from gateway.policy.file.applying import list_users
+from gateway.registry.in_force import current_policy
 
 
 @admin.register(NamedList, site=site)

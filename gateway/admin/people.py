@@ -12,14 +12,14 @@ from django.contrib.auth.models import Group, Permission, User
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 
-from gateway.admin.governed import GovernedAdmin
+from gateway.admin.base.governed import GovernedAdmin
+from gateway.admin.base.switched import SwitchedAdmin
 from gateway.admin.site import site
-from gateway.admin.switched import SwitchedAdmin
-from gateway.runtime.changes import Item
-from gateway.runtime.policies import current_policy
-from gateway.runtime.provider_accounts import account_of
-from gateway.runtime.refusals import Refused
-from gateway.runtime.second_factors import totp_of
+from gateway.identity.provider_accounts import account_of
+from gateway.identity.second_factors import totp_of
+from gateway.refusals import Refused
+from gateway.registry.changes import Item
+from gateway.registry.in_force import current_policy
 
 # Deleting a row here lifts a login lock-out.
 site.register(AccessAttempt, AccessAttemptAdmin)

@@ -8,12 +8,12 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from pydantic import TypeAdapter, ValidationError
 
-from gateway.admin.governed import GovernedAdmin
-from gateway.admin.showing import badge
+from gateway.admin.base.governed import GovernedAdmin
+from gateway.admin.base.showing import badge
 from gateway.admin.site import site
 from gateway.models import Scope
-from gateway.policy.fields import ScopeName
 from gateway.policy.problems import problems_in
+from gateway.policy.written.fields import ScopeName
 
 
 class ScopeForm(forms.ModelForm[Scope]):

@@ -11,9 +11,9 @@ from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.urls import reverse
 
-from gateway.admin.drift import drift_notices
+from gateway.admin.base.drift import drift_notices
 from gateway.models import Server
-from gateway.runtime.policies import PolicyTampered, current_policy
+from gateway.registry.in_force import PolicyTampered, current_policy
 
 # The index's headings, and the order under each. A model that is not named here goes under the first.
 AREAS = {

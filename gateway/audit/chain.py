@@ -7,8 +7,8 @@ from typing import Any
 
 import msgspec
 
+from gateway.audit.checkpoints.notes import TreeHead
 from gateway.audit.merkle import Tree, leaf_hash
-from gateway.audit.notes import TreeHead
 
 GENESIS = "0" * 64
 SALT_BYTES = 16

@@ -12,7 +12,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from gateway.audit.chain import Verification, verify_chain
-from gateway.audit.notes import TreeHead, Unreadable, Untrusted, VerifierKey, open_checkpoint
+from gateway.audit.checkpoints.notes import TreeHead, Unreadable, Untrusted, VerifierKey, open_checkpoint
 from gateway.audit.receipt_format import Receipt, open_receipt
 from gateway.policy.visible import visible
 

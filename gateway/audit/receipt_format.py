@@ -7,8 +7,8 @@ from typing import Literal
 from pydantic import BaseModel
 
 from gateway.audit.chain import Entry, parsed, salted_digest
+from gateway.audit.checkpoints.notes import TreeHead, Untrusted, VerifierKey, open_checkpoint
 from gateway.audit.merkle import leaf_hash, root_from
-from gateway.audit.notes import TreeHead, Untrusted, VerifierKey, open_checkpoint
 
 
 class Disclosed(BaseModel, extra="forbid"):

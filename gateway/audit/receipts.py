@@ -2,10 +2,10 @@
 
 from django.db.models import Q
 
-from gateway.audit import checkpoints
-from gateway.audit.keyring import CannotSign
+from gateway.audit.checkpoints import signing
+from gateway.audit.checkpoints.keyring import CannotSign
+from gateway.audit.checkpoints.notes import Untrusted, to_base64
 from gateway.audit.merkle import inclusion_proofs, leaf_hash
-from gateway.audit.notes import Untrusted, to_base64
 from gateway.audit.receipt_format import Disclosed, Proven, Receipt, open_receipt
 from gateway.audit.stored import lines
 from gateway.models import Action, AuditEntry, Payload, PolicyVersion
@@ -15,7 +15,7 @@ def receipt_for(subject: str, *, payloads: bool = True) -> Receipt | None:
     """None if there is no such action or approval. It reads the whole log once, for the proofs."""
     if not (entries := _entries_about(subject)):
         return None
-    checkpoint = checkpoints.make()
+    checkpoint = signing.make()
     leaves = map(leaf_hash, lines(through=checkpoint.size))
     proofs = inclusion_proofs(leaves, checkpoint.size, [entry.seq - 1 for entry in entries])
     stored = Payload.objects.filter(sealed=False).in_bulk([entry.seq for entry in entries]) if payloads else {}
@@ -26,7 +26,7 @@ def receipt_for(subject: str, *, payloads: bool = True) -> Receipt | None:
     ]
     receipt = Receipt(format="govsite-receipt/1", id=subject, checkpoint=checkpoint.note, entries=proven)
     try:
-        open_receipt(receipt, checkpoints.current_keys().verifiers)
+        open_receipt(receipt, signing.current_keys().verifiers)
     except Untrusted as error:
         raise CannotSign(f"The receipt would not verify: it {error}. Run `govsite audit verify`.") from None
     return receipt

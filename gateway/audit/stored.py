@@ -13,8 +13,8 @@ from django.db import connection
 from django.db.models import BinaryField, Func, QuerySet
 
 from gateway.audit.chain import GENESIS, Entry, Outline, Verification, entry_hash, parsed, salted_digest, verify_chain
+from gateway.audit.checkpoints.notes import TreeHead
 from gateway.audit.log import INDEXED, Head, Kind, read_head
-from gateway.audit.notes import TreeHead
 from gateway.models import AuditEntry, Payload, PolicyVersion
 from gateway.models.sealing import SealError, unseal
 from gateway.policy.values import Json, dump

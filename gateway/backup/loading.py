@@ -16,8 +16,8 @@ from gateway.audit.log import locked_log, read_head
 from gateway.audit.stored import verify_log
 from gateway.backup.saving import END, FORMAT, VERSION
 from gateway.backup.tables import ROWS_AT_ONCE, Table, migrations, tables
-from gateway.runtime.refusals import Refused
-from gateway.runtime.restoring import Doubts, doubt_the_unfinished
+from gateway.refusals import Refused
+from gateway.runtime.jobs.restoring import Doubts, doubt_the_unfinished
 
 # Migrating fills these. The backup's rows replace them, since other rows refer to their ids.
 _SEEDED = {"auth.permission", "contenttypes.contenttype", "gateway.loghead"}

@@ -10,7 +10,7 @@ from pathlib import Path
 from gateway.audit.fingerprints import fingerprints
 from gateway.audit.log import Head, read_head
 from gateway.backup.tables import as_text, migrations, snapshot, tables
-from gateway.runtime.refusals import Refused
+from gateway.refusals import Refused
 
 FORMAT = "govsite-backup"
 VERSION = 1

@@ -11,12 +11,12 @@ from django.contrib.auth.models import User
 from django.utils import timezone
 from pydantic import BaseModel, ValidationError
 
+from gateway.identity import people
+from gateway.identity.keys import create_key, key_digest
 from gateway.policy.visible import visible
-from gateway.runtime import people
-from gateway.runtime.applying import apply_file
-from gateway.runtime.keys import create_key, key_digest
-from gateway.runtime.policies import current_policy
-from gateway.runtime.refusals import Refused
+from gateway.refusals import Refused
+from gateway.registry.applying import apply_file
+from gateway.registry.in_force import current_policy
 
 ACTOR = "demo"
 CODE = Path(__file__).absolute().parent

@@ -9,7 +9,7 @@ from mcp_types import CallToolResult
 from gateway.demo.agents import connected
 from gateway.policy.decisions import Allow, Deny, Reason
 from gateway.policy.values import JsonObject
-from gateway.runtime.replies import DECISION_KEY
+from gateway.runtime.state.replies import DECISION_KEY
 
 AGENT = "treasurer"
 PARTY = "Example Clear Ltd"

@@ -9,12 +9,12 @@ from mcp_types import INVALID_PARAMS
 from gateway.audit.log import Kind
 from gateway.demo.agents import connected
 from gateway.demo.installation import APPROVER
+from gateway.identity.people import find_person
 from gateway.models import Approval, AuditEntry
-from gateway.policy.served import CHECK_APPROVAL
+from gateway.policy.builtin_tools.definitions import CHECK_APPROVAL
 from gateway.policy.values import JsonObject
-from gateway.runtime import votes
-from gateway.runtime.people import find_person
-from gateway.runtime.task_runs import finish_run, start_run
+from gateway.runtime.approvals import votes
+from gateway.runtime.runs.task_runs import finish_run, start_run
 
 Sample = tuple[str, JsonObject]
 

@@ -13,11 +13,11 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.core.serializers.json import DjangoJSONEncoder
 
 from gateway.models.sealing import SealError
-from gateway.policy.durations import parse_duration
 from gateway.policy.problems import PolicyError
 from gateway.policy.visible import visible
-from gateway.runtime.policies import PolicyTampered
-from gateway.runtime.refusals import Refused
+from gateway.policy.written.durations import parse_duration
+from gateway.refusals import Refused
+from gateway.registry.in_force import PolicyTampered
 
 CHECK_FAILED = 1
 BAD_INPUT = 2

@@ -3,8 +3,8 @@
 import getpass
 import sys
 
+from gateway.identity import people
 from gateway.management.base import Failure
-from gateway.runtime import people
 
 
 def piped_password() -> str:

@@ -18,10 +18,10 @@ from gateway.audit.stored import head_fault
 from gateway.management.base import INTEGRITY_FAILURE, Failure
 from gateway.management.workers import Config, Workers
 from gateway.models import Alarm
+from gateway.registry.in_force import PolicyTampered, current_policy
 from gateway.runtime.gateway import DRAIN_SECONDS
-from gateway.runtime.policies import PolicyTampered, current_policy
 from gateway.telemetry.shared_counts import shared_counts
-from gateway.upstreams.pinned_files import drift
+from gateway.upstreams.stdio.pinned_files import drift
 
 CRASH = 5
 _LOOPBACK_OF = {"0.0.0.0": "127.0.0.1", "::": "::1"}

@@ -9,7 +9,7 @@ from django.utils import timezone
 from gateway.management.serving import check_integrity
 from gateway.models import Worker
 from gateway.runtime.background import background_gateway
-from gateway.runtime.courier import SERVING
+from gateway.runtime.sending.sender import SERVING
 
 _POLL_SECONDS = 0.05
 

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 from starlette.types import Receive
 
+from gateway.identity.principals import Principal
 from gateway.policy.values import Json
-from gateway.runtime.principals import Principal
 
 # Most requests are answered sooner, and are spared the task that listens for a hang-up.
 _LISTEN_AFTER_SECONDS = 0.1

@@ -13,17 +13,17 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import Message, Receive, Scope, Send
 
 from gateway.audit.writer import LogUnavailable
+from gateway.identity.principals import Principal
+from gateway.identity.tokens import audience_at, public_address
 from gateway.mcp.cancellations import Cancellations
 from gateway.mcp.exchange import Exchange, Refusal, read_exchange
 from gateway.mcp.handlers import VISIT, Visit, build_server, current_visit, key_refusal, overload_refusal
 from gateway.mcp.plain_calls import answer_plain_call
-from gateway.mcp.shelves import serve_shelves
+from gateway.mcp.resources import serve_shelves
 from gateway.policy.values import Json
+from gateway.registry.in_force import PolicyTampered
+from gateway.runtime.calls.pipeline import Overloaded
 from gateway.runtime.gateway import Gateway
-from gateway.runtime.pipeline import Overloaded
-from gateway.runtime.policies import PolicyTampered
-from gateway.runtime.principals import Principal
-from gateway.runtime.tokens import audience_at, public_address
 
 
 class Endpoint:

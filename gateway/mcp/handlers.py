@@ -12,16 +12,16 @@ from mcp import MCPError
 from mcp.server import Server, ServerRequestContext
 from mcp_types import INTERNAL_ERROR, INVALID_PARAMS, CallToolRequestParams, PaginatedRequestParams
 
+from gateway.identity.principals import Principal
 from gateway.mcp.exchange import Exchange, Refusal
+from gateway.policy.controls.tool_list import is_listed
 from gateway.policy.decisions import Reason
-from gateway.policy.surface import is_listed
 from gateway.policy.values import Json, JsonObject
-from gateway.runtime.entries import storable_name
+from gateway.runtime.calls.pipeline import Overloaded
+from gateway.runtime.calls.requests import Request
 from gateway.runtime.gateway import Gateway
-from gateway.runtime.pipeline import Overloaded
-from gateway.runtime.principals import Principal
-from gateway.runtime.replies import KEY_REFUSED, Reply
-from gateway.runtime.requests import Request
+from gateway.runtime.state.entries import storable_name
+from gateway.runtime.state.replies import KEY_REFUSED, Reply
 
 DEADLINE_KEY = "govsite/deadline_s"
 # Revisions up to this one report invalid arguments as a protocol error.

@@ -16,17 +16,17 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
+from gateway.identity.keys import RUN_KEY_PREFIX, key_digest
+from gateway.identity.principals import key_in_force
 from gateway.mcp.exchange import Refusal, read_body
 from gateway.mcp.handlers import key_refusal
-from gateway.policy.durations import parse_duration
 from gateway.policy.problems import problems_in
 from gateway.policy.values import JsonObject
-from gateway.runtime.keys import RUN_KEY_PREFIX, key_digest
-from gateway.runtime.policies import PolicyTampered, current_policy
-from gateway.runtime.principals import key_in_force
-from gateway.runtime.refusals import NotFound, NotPermitted, Refused
-from gateway.runtime.run_reports import report, run_named
-from gateway.runtime.task_runs import DEFAULT_LIFETIME, finish_run, start_run
+from gateway.policy.written.durations import parse_duration
+from gateway.refusals import NotFound, NotPermitted, Refused
+from gateway.registry.in_force import PolicyTampered, current_policy
+from gateway.runtime.runs.reports import report, run_named
+from gateway.runtime.runs.task_runs import DEFAULT_LIFETIME, finish_run, start_run
 
 T = TypeVar("T")
 Body = TypeVar("Body", bound=BaseModel)

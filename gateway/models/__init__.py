@@ -2,9 +2,9 @@ from gateway.models.approvals import Action, Approval, Vote
 from gateway.models.audit import AuditEntry, LogHead, Payload, PolicyVersion
 from gateway.models.consents import Consent
 from gateway.models.credentials import Agent, CallRate, Key, Pause
+from gateway.models.effects import Charge, Observation
 from gateway.models.evidence import Checkpoint, Duty, Inspection
 from gateway.models.guards import Budget, NamedList, Precondition, Rule
-from gateway.models.history import Charge, Observation
 from gateway.models.notifications import Alarm, Lookout, Notification
 from gateway.models.registry import ArgumentScope, Scope, Server, Tool
 from gateway.models.runs import Run, Worker

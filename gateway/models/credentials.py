@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from gateway.models.columns import JsonText, choices_of
 from gateway.models.registry import TIERS, Scope
-from gateway.policy.credentials import Autonomy, refuse_forbidden_scopes
+from gateway.policy.controls.credentials import Autonomy, refuse_forbidden_scopes
 
 
 class Agent(models.Model):

@@ -4,8 +4,8 @@ from django.conf import settings
 from django.db import models
 
 from gateway.models.columns import JsonText, choices_of
-from gateway.policy.credentials import Mode
-from gateway.policy.specs import DEFAULT_APPROVERS, GATEWAY_SERVER
+from gateway.policy.controls.credentials import Mode
+from gateway.policy.written.specs import DEFAULT_APPROVERS, GATEWAY_SERVER
 
 TIERS = [(1, "1: metadata"), (2, "2: aggregated or masked"), (3, "3: record-level"), (4, "4: human in the loop")]
 

@@ -6,7 +6,7 @@ from django.contrib.auth.models import User
 
 from gateway.notifications.matters import ABOUT_TOOLS, FOR_APPROVERS, Matter
 from gateway.policy.compiled import Policy
-from gateway.runtime.votes import waiting_for
+from gateway.runtime.approvals.votes import waiting_for
 
 
 class Audience:

@@ -8,10 +8,11 @@ from django.core import checks
 from django.core.checks import CheckMessage
 from django.db import DatabaseError
 
-from gateway.notifications import chat, outbox
+from gateway.notifications import outbox
 from gateway.notifications.audience import Audience
-from gateway.notifications.channel import Undelivered
-from gateway.notifications.configured import channels, chats
+from gateway.notifications.channels import chat
+from gateway.notifications.channels.channel import Undelivered
+from gateway.notifications.channels.configured import channels, chats
 from gateway.notifications.matters import trusted_policy
 
 

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from gateway.audit.log import Kind
 from gateway.models import Action, Approval, AuditEntry, PolicyVersion
 from gateway.notifications.matters import Topic, key_of
-from gateway.policy.specs import Snapshot
+from gateway.policy.written.specs import Snapshot
 
 # A reminder goes out in the last quarter of a request's life, and no earlier than this before its end.
 LONGEST_WARNING = timedelta(hours=1)

@@ -11,9 +11,9 @@ from django.db import connection
 
 from gateway.audit.log import Kind
 from gateway.audit.tail import Event, Tail
-from gateway.notifications import lookout, outbox
-from gateway.notifications.channel import Channel
-from gateway.notifications.configured import channels
+from gateway.notifications import outbox, scanner
+from gateway.notifications.channels.channel import Channel
+from gateway.notifications.channels.configured import channels
 from gateway.notifications.sending import send_next
 
 logger = logging.getLogger(__name__)
@@ -54,7 +54,7 @@ class Notifier:
     def start(self) -> None:
         # Before the first call is served, which would otherwise be taken for history.
         with closing(connection):
-            lookout.begin()
+            scanner.begin()
         self._watcher.start()
 
     def stop(self) -> None:
@@ -97,9 +97,9 @@ class Notifier:
             self._next_tidy = now + TIDY_SECONDS
 
     def _look(self) -> None:
-        lookout.sound_alarms(self._channels)
+        scanner.sound_alarms(self._channels)
         try:
-            if lookout.follow_log(self._channels):
+            if scanner.follow_log(self._channels):
                 self._changed.set()
         except Exception as error:
             # What is queued must still go out: it may be the alarm about this very damage.

@@ -8,7 +8,7 @@ from django.db.models import Count, Exists, Max, Min, OuterRef, QuerySet
 from django.utils import timezone
 
 from gateway.models import Notification
-from gateway.notifications.channel import Undelivered
+from gateway.notifications.channels.channel import Undelivered
 
 State = Notification.State
 

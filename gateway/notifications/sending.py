@@ -6,10 +6,10 @@ from django.utils import timezone
 
 from gateway.models import Notification, Worker
 from gateway.models.columns import new_id
-from gateway.notifications import lookout, outbox
+from gateway.notifications import outbox, scanner
 from gateway.notifications.audience import Audience
-from gateway.notifications.channel import Channel, Undelivered
-from gateway.notifications.configured import channels
+from gateway.notifications.channels.channel import Channel, Undelivered
+from gateway.notifications.channels.configured import channels
 from gateway.notifications.matters import Matter, Topic, still_open, trusted_policy
 from gateway.notifications.wording import Message, compose
 
@@ -65,7 +65,7 @@ def send_unless_served() -> None:
 def _send_alarms() -> None:
     if not (among := channels()) or Worker.objects.filter(alive_until__gt=timezone.now()).exists():
         return
-    lookout.sound_alarms(among)
+    scanner.sound_alarms(among)
     turns = outbox.due(at_once=True)
     for channel in among:
         for recipient in turns.get(channel.name, ()):

@@ -19,13 +19,13 @@ from oauthlib.common import add_params_to_uri
 from oauthlib.oauth2.rfc6749 import errors
 
 from gateway.audit.log import locked_log
+from gateway.identity.consents import agents_for, give_consent
 from gateway.oauth.metadata import issuer_of
 from gateway.oauth.parameters import audience_named, known
 from gateway.oauth.redirects import destination_of, is_local
-from gateway.policy.surface import reachable
-from gateway.runtime.consents import agents_for, give_consent
-from gateway.runtime.policies import current_policy
-from gateway.runtime.refusals import Refused
+from gateway.policy.controls.tool_list import reachable
+from gateway.refusals import Refused
+from gateway.registry.in_force import current_policy
 from gateway.web.roles import status_of
 
 _PARAMETERS = ("client_id", "redirect_uri", "response_type", "state", "code_challenge", "code_challenge_method")

@@ -10,12 +10,12 @@ from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
+from gateway.identity.consents import agents_for, consents_of, withdraw_consent
+from gateway.identity.keys import last_uses
+from gateway.identity.principals import key_state
+from gateway.identity.tokens import audience_at
 from gateway.oauth.metadata import issuer_of
-from gateway.runtime.consents import agents_for, consents_of, withdraw_consent
-from gateway.runtime.keys import last_uses
-from gateway.runtime.principals import key_state
-from gateway.runtime.refusals import Refused
-from gateway.runtime.tokens import audience_at
+from gateway.refusals import Refused
 from gateway.web.roles import viewer_of
 
 

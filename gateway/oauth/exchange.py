@@ -12,10 +12,10 @@ from oauth2_provider.oauth2_backends import get_oauthlib_core
 from oauthlib.oauth2.rfc6749.errors import OAuth2Error, UnsupportedGrantTypeError
 
 from gateway.audit.log import locked_log
+from gateway.identity.keys import key_digest
+from gateway.identity.tokens import key_named_by
 from gateway.oauth.metadata import GRANT_TYPES, issuer_of
 from gateway.oauth.parameters import audience_named, error_response, known
-from gateway.runtime.keys import key_digest
-from gateway.runtime.tokens import key_named_by
 
 
 @csrf_exempt

@@ -5,7 +5,7 @@ from django.urls import reverse
 from django.views.decorators.http import require_safe
 from oauth2_provider.settings import oauth2_settings
 
-from gateway.runtime.tokens import audience_at, public_address
+from gateway.identity.tokens import audience_at, public_address
 
 GRANT_TYPES = ("authorization_code", "refresh_token")
 

@@ -3,7 +3,7 @@
 from django.http import JsonResponse, QueryDict
 from oauthlib.oauth2.rfc6749.errors import CustomOAuth2Error, InvalidRequestFatalError, OAuth2Error
 
-from gateway.runtime.tokens import audience_at
+from gateway.identity.tokens import audience_at
 
 LONGEST = 4096
 

@@ -10,12 +10,12 @@ from oauth2_provider.models import Application, RefreshToken
 from oauth2_provider.oauth2_validators import OAuth2Validator
 from oauthlib.common import Request
 
+from gateway.identity.consents import revoke_leaked
+from gateway.identity.keys import key_digest
+from gateway.identity.principals import key_in_force
+from gateway.identity.tokens import ACCESS_PREFIX, CODE_PREFIX, REFRESH_PREFIX, new_token
 from gateway.oauth.redirects import destination_of
-from gateway.runtime.consents import revoke_leaked
-from gateway.runtime.keys import key_digest
-from gateway.runtime.policies import current_policy
-from gateway.runtime.principals import key_in_force
-from gateway.runtime.tokens import ACCESS_PREFIX, CODE_PREFIX, REFRESH_PREFIX, new_token
+from gateway.registry.in_force import current_policy
 
 
 def new_access_token(request: Request) -> str:

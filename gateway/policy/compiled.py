@@ -4,19 +4,19 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
-from gateway.policy import schemas
-from gateway.policy.contact import people_of
-from gateway.policy.coverage import Guards, guards_by_tool
-from gateway.policy.credentials import FORBIDDEN_SCOPES, Credential, CredentialError
-from gateway.policy.definitions import definition_fault
-from gateway.policy.expressions import Expression, ExpressionError
-from gateway.policy.forbidden import Mark, endpoint_of, marks_of
-from gateway.policy.masking import Mask
-from gateway.policy.paths import ArgumentPath
-from gateway.policy.served import GATEWAY_TOOLS
-from gateway.policy.specs import ALL_AGENTS, GATEWAY_SERVER, AgentSpec, Snapshot
+from gateway.policy.builtin_tools.definitions import GATEWAY_TOOLS
+from gateway.policy.cel.expressions import Expression, ExpressionError
+from gateway.policy.controls.contact import people_of
+from gateway.policy.controls.coverage import Guards, guards_by_tool
+from gateway.policy.controls.credentials import FORBIDDEN_SCOPES, Credential, CredentialError
+from gateway.policy.controls.forbidden import Mark, endpoint_of, marks_of
+from gateway.policy.masking.mask import Mask
+from gateway.policy.schema import arguments
+from gateway.policy.schema.definitions import definition_fault
+from gateway.policy.schema.paths import ArgumentPath
 from gateway.policy.tools import Tool
 from gateway.policy.values import Json, JsonObject
+from gateway.policy.written.specs import ALL_AGENTS, GATEWAY_SERVER, AgentSpec, Snapshot
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -127,7 +127,7 @@ def _tried(tool: Tool, agents: Mapping[str, Credential]) -> Tool:
         return tool
     try:
         for path, _ in tool.argument_scopes:
-            schemas.resolve(tool.input_schema, path)
+            arguments.resolve(tool.input_schema, path)
         for agent in agents.values():
             tool.view_for(agent)
     except Exception as error:

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from gateway.policy import contact, controls
-from gateway.policy.bindings import bindings_for
+from gateway.policy.cel.bindings import bindings_for
+from gateway.policy.cel.expressions import Bindings, EvaluationError
 from gateway.policy.compiled import Policy
-from gateway.policy.credentials import Autonomy, Credential, Mode
+from gateway.policy.controls import access, contact
+from gateway.policy.controls.credentials import Autonomy, Credential, Mode
+from gateway.policy.controls.messages import servers_arguments
+from gateway.policy.controls.rules import worth_trying
 from gateway.policy.decisions import Allow, Ask, Call, Charge, Decision, Deny, Facts, Question, Reason, RunFacts
-from gateway.policy.expressions import Bindings, EvaluationError
-from gateway.policy.messages import servers_arguments
-from gateway.policy.rules import worth_trying
 from gateway.policy.tools import Tool
 from gateway.policy.values import JsonObject
 
@@ -43,13 +43,13 @@ def _decide(policy: Policy, call: Call, facts: Facts) -> Decision:
         return denial
     agent, tool = policy.agents[call.agent], policy.tools[call.tool]
     if denial := (
-        controls.sends_scoped_argument(policy, agent.scopes, tool, call.arguments)
-        or controls.bare_ask(tool, call.arguments)
-        or controls.breaks_schema(agent, tool, call.arguments)
+        access.sends_scoped_argument(policy, agent.scopes, tool, call.arguments)
+        or access.bare_ask(tool, call.arguments)
+        or access.breaks_schema(agent, tool, call.arguments)
     ):
         return denial
     outgoing = outgoing_arguments(tool, call.arguments)
-    if denial := controls.message_breaks_schema(tool, outgoing):
+    if denial := access.message_breaks_schema(tool, outgoing):
         return denial
 
     found = Findings()
@@ -77,13 +77,13 @@ def out_of_reach(policy: Policy, agent_name: str, tool_name: str, run: RunFacts)
     if (tool := policy.tools.get(tool_name)) is None:
         return Deny(Reason.UNKNOWN_TOOL, "No tool is registered under this name.")
     return (
-        controls.switched_off(tool)
-        or controls.not_pinned(tool)
-        or controls.needs_forbidden_scope(policy, tool)
-        or controls.lacks_scope(agent, tool)
-        or controls.above_clearance(agent, tool)
-        or controls.above_autonomy(agent, tool)
-        or controls.outside_run(run, tool)
+        access.switched_off(tool)
+        or access.not_pinned(tool)
+        or access.needs_forbidden_scope(policy, tool)
+        or access.lacks_scope(agent, tool)
+        or access.above_clearance(agent, tool)
+        or access.above_autonomy(agent, tool)
+        or access.outside_run(run, tool)
     )
 
 
@@ -100,7 +100,7 @@ def _consult_guards(
     guards = policy.guards[tool.name]
     if not (guards.any or guards.watchers):
         return None
-    if denial := controls.misspells_argument(tool, call.arguments):
+    if denial := access.misspells_argument(tool, call.arguments):
         return denial
     for broken in guards.broken:
         if broken.spec.covers_agent(call.agent):

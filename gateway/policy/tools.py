@@ -6,16 +6,16 @@ from functools import cached_property
 
 import jsonschema_rs
 
-from gateway.policy import schemas
-from gateway.policy.credentials import Credential
-from gateway.policy.definitions import compile_schema, pin_of
-from gateway.policy.expressions import Expression
-from gateway.policy.masking import Mask
-from gateway.policy.messages import agents_schema
-from gateway.policy.paths import ArgumentPath
-from gateway.policy.specs import ToolSpec
-from gateway.policy.spellings import Spellings
+from gateway.policy.cel.expressions import Expression
+from gateway.policy.controls.credentials import Credential
+from gateway.policy.controls.messages import agents_schema
+from gateway.policy.masking.mask import Mask
+from gateway.policy.schema import arguments
+from gateway.policy.schema.definitions import compile_schema, pin_of
+from gateway.policy.schema.paths import ArgumentPath
+from gateway.policy.schema.spellings import Spellings
 from gateway.policy.values import JsonObject
+from gateway.policy.written.specs import ToolSpec
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +71,7 @@ class Tool:
     def view_for(self, agent: Credential) -> View:
         hidden = frozenset(path for path, scope in self.argument_scopes if scope not in agent.scopes)
         if (view := self._views.get(hidden)) is None:
-            schema = schemas.without(self.offered_schema, hidden) if hidden else self.offered_schema
+            schema = arguments.without(self.offered_schema, hidden) if hidden else self.offered_schema
             listing: JsonObject = self.definition | {"name": self.name, "inputSchema": schema}
             if (
                 self.mask

@@ -13,20 +13,20 @@ from django.utils import timezone
 from gateway.audit.log import Kind
 from gateway.audit.tail import Event, Tail
 from gateway.audit.writer import LogUnavailable, Store, Writer
+from gateway.identity.keys import RUN_KEY_PREFIX, key_digest
+from gateway.identity.principals import Principal, principal_of, run_principal, token_principal
+from gateway.identity.tokens import ACCESS_PREFIX, Token, key_named_by, stored_token
 from gateway.models import Run
 from gateway.policy.compiled import Policy, compile_policy
-from gateway.policy.specs import Snapshot
-from gateway.policy.surface import tool_list
+from gateway.policy.controls.tool_list import tool_list
 from gateway.policy.values import JsonObject
-from gateway.runtime import recovery
-from gateway.runtime.connections import Connections, Servers
-from gateway.runtime.courier import Courier
-from gateway.runtime.keys import RUN_KEY_PREFIX, key_digest
-from gateway.runtime.pipeline import Pipeline
-from gateway.runtime.policies import current_policy
-from gateway.runtime.principals import Principal, principal_of, run_principal, token_principal
-from gateway.runtime.tokens import ACCESS_PREFIX, Token, key_named_by, stored_token
-from gateway.runtime.worker import Worker
+from gateway.policy.written.specs import Snapshot
+from gateway.registry.in_force import current_policy
+from gateway.runtime.calls.pipeline import Pipeline
+from gateway.runtime.jobs import recovery
+from gateway.runtime.jobs.worker import Worker
+from gateway.runtime.sending.sender import Courier
+from gateway.runtime.sending.servers import Connections, Servers
 
 logger = logging.getLogger(__name__)
 
@@ -139,13 +139,13 @@ class Gateway:
 async def open_gateway(runs: Collection[str] | None = None) -> AsyncIterator[Gateway]:
     """The gateway of this installation, on its real database and servers."""
     # Duties use the tables of libraries that the evals' sandbox does without.
-    from gateway.runtime import duties
+    from gateway.runtime.jobs import periodic
 
     store = Writer()
     try:
         gateway = Gateway(store, Connections(store), runs)
         async with gateway.running():
-            keeping = [_start(duties.keep())] if runs is None else []
+            keeping = [_start(periodic.keep())] if runs is None else []
             try:
                 yield gateway
             finally:

@@ -15,16 +15,16 @@ from anyio.from_thread import BlockingPortal
 from asgiref.sync import async_to_sync
 from django.conf import settings
 
+from gateway.identity.principals import Principal
 from gateway.policy.results import value_of
 from gateway.policy.values import Json, JsonObject, dump, flaw
+from gateway.refusals import Refused
 from gateway.runtime.background import background_gateway
+from gateway.runtime.calls.requests import Request
 from gateway.runtime.gateway import Gateway
-from gateway.runtime.principals import Principal
-from gateway.runtime.refusals import Refused
-from gateway.runtime.replies import DECISION_KEY, error_result, text_of
-from gateway.runtime.requests import Request
-from gateway.runtime.run_reports import dashboard_address, report, run_named
-from gateway.runtime.task_runs import finish_run, start_run
+from gateway.runtime.runs.reports import dashboard_address, report, run_named
+from gateway.runtime.runs.task_runs import finish_run, start_run
+from gateway.runtime.state.replies import DECISION_KEY, error_result, text_of
 
 logger = logging.getLogger(__name__)
 

@@ -11,10 +11,10 @@ from django import forms
 from django.contrib.auth.forms import AuthenticationForm
 from django.contrib.auth.models import User
 
+from gateway.identity.provider_accounts import account_of
+from gateway.identity.second_factors import log_recovery, spend_code
 from gateway.models.sealing import SealError, seal, unseal
-from gateway.runtime.provider_accounts import account_of
-from gateway.runtime.refusals import Refused
-from gateway.runtime.second_factors import log_recovery, spend_code
+from gateway.refusals import Refused
 from gateway.web.sessions import note_totp
 
 OFFERED_SECRET = "govsite.offered_secret"

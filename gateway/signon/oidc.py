@@ -17,8 +17,8 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from requests import RequestException
 
-from gateway.runtime.provider_accounts import Identity
-from gateway.runtime.refusals import Refused
+from gateway.identity.provider_accounts import Identity
+from gateway.refusals import Refused
 
 Claims = dict[str, Any]
 

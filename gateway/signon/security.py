@@ -19,8 +19,8 @@ from django.urls import reverse
 from django.views.decorators.cache import never_cache
 
 from gateway.audit.log import locked_log
-from gateway.runtime.provider_accounts import account_of
-from gateway.runtime.second_factors import remove_totp, totp_of
+from gateway.identity.provider_accounts import account_of
+from gateway.identity.second_factors import remove_totp, totp_of
 from gateway.signon.forms import OFFERED_SECRET
 from gateway.signon.onward import Onward
 from gateway.web.roles import viewer_of

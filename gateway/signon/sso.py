@@ -10,10 +10,10 @@ from django.shortcuts import redirect, render
 from django.utils.cache import add_never_cache_headers
 from django.views import View
 
+from gateway.identity.provider_accounts import admit
 from gateway.policy.problems import PolicyError
 from gateway.policy.visible import visible
-from gateway.runtime.provider_accounts import admit
-from gateway.runtime.refusals import Refused
+from gateway.refusals import Refused
 from gateway.signon.onward import Onward
 from gateway.web.sessions import note_sign_on
 

@@ -1,0 +1,1 @@
+"""Connections to servers. Nothing here decides, or touches the database."""

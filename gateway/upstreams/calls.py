@@ -5,13 +5,13 @@ from mcp_types import INVALID_REQUEST, SERVER_INFO_META_KEY, CallToolResult
 
 from gateway.policy.permit import Permit
 from gateway.policy.values import JsonObject, flaw
-from gateway.upstreams.catalog import Catalog
 from gateway.upstreams.connection import Connection
 from gateway.upstreams.diagnosis import about
 from gateway.upstreams.faults import OutcomeUnknown, PinMismatch, ServerRefused
-from gateway.upstreams.redaction import redact
-from gateway.upstreams.relaying import Progress
+from gateway.upstreams.progress import Progress
+from gateway.upstreams.secrets.redaction import redact
 from gateway.upstreams.target import Target
+from gateway.upstreams.tools.catalog import Catalog
 
 # These describe the hop from the server to the gateway, and would be untrue of the hop to the agent.
 _HOP_FIELDS = ("resultType", "ttlMs", "cacheScope")

@@ -23,15 +23,15 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from gateway.policy.values import JsonObject
 from gateway.telemetry.trace_context import current_trace
-from gateway.upstreams import shortcut
-from gateway.upstreams.child import Child
 from gateway.upstreams.diagnosis import about, diagnose
-from gateway.upstreams.endpoint import Endpoint
 from gateway.upstreams.faults import Disconnected, NotSent, Unauthorized
-from gateway.upstreams.link import Delivery, Link, current_delivery
-from gateway.upstreams.pinned_files import check_pinned_files
-from gateway.upstreams.relaying import Progress, Relay
+from gateway.upstreams.http import shortcut
+from gateway.upstreams.http.endpoint import Endpoint
+from gateway.upstreams.progress import Progress, Relay
+from gateway.upstreams.stdio.child import Child
+from gateway.upstreams.stdio.pinned_files import check_pinned_files
 from gateway.upstreams.target import Target
+from gateway.upstreams.transport import Delivery, Link, current_delivery
 
 _CLIENT_INFO = {"name": "govsite", "version": version("govsite")}
 

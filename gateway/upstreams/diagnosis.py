@@ -3,11 +3,11 @@
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from mcp_types import CONNECTION_CLOSED, PARSE_ERROR
 
-from gateway.upstreams.bearer import NoToken
 from gateway.upstreams.faults import Disconnected, NotSent, OutcomeUnknown, ServerRefused, Unauthorized, UpstreamFault
-from gateway.upstreams.link import Delivery, Link
-from gateway.upstreams.redaction import redact
+from gateway.upstreams.http.bearer import NoToken
+from gateway.upstreams.secrets.redaction import redact
 from gateway.upstreams.target import Target
+from gateway.upstreams.transport import Delivery, Link
 
 MAX_MESSAGE_LENGTH = 4000
 SERVERS_PAGE = "/admin/gateway/server/"

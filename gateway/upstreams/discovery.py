@@ -1,9 +1,9 @@
 """Asks a server for its tools, on a connection of its own."""
 
 from gateway.policy.values import JsonObject
-from gateway.upstreams.catalog import definitions, read_catalog
 from gateway.upstreams.connection import connect
 from gateway.upstreams.target import Target
+from gateway.upstreams.tools.catalog import definitions, read_catalog
 
 
 async def discover(target: Target) -> list[JsonObject]:

@@ -8,9 +8,9 @@ from gateway.policy.permit import Permit
 from gateway.policy.values import JsonObject
 from gateway.upstreams.calls import call_tool
 from gateway.upstreams.faults import NotSent
-from gateway.upstreams.relaying import Progress
+from gateway.upstreams.progress import Progress
 from gateway.upstreams.reports import OnCatalog, OnStatus, Reports
-from gateway.upstreams.shelves import fetch
+from gateway.upstreams.resources import fetch
 from gateway.upstreams.supervisor import Supervisor
 from gateway.upstreams.target import Target
 

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Awaitable, Callable
 
 from gateway.policy.values import JsonObject
-from gateway.upstreams.catalog import Catalog, definitions
+from gateway.upstreams.tools.catalog import Catalog, definitions
 
 OnCatalog = Callable[[str, list[JsonObject]], Awaitable[None]]
 OnStatus = Callable[[str, str | None], Awaitable[None]]

@@ -8,14 +8,14 @@ from contextlib import contextmanager, suppress
 import anyio
 
 from gateway.policy.values import JsonObject
-from gateway.upstreams.catalog import Catalog
 from gateway.upstreams.connection import Connection, connect
 from gateway.upstreams.diagnosis import about
 from gateway.upstreams.faults import Disconnected, FileDrift, NotSent, OutcomeUnknown, PinMismatch, UpstreamFault
-from gateway.upstreams.pinned_files import check_pinned_files
 from gateway.upstreams.reports import Reports
+from gateway.upstreams.stdio.pinned_files import check_pinned_files
 from gateway.upstreams.target import Target
-from gateway.upstreams.watch import Watch
+from gateway.upstreams.tools.catalog import Catalog
+from gateway.upstreams.tools.watch import Watch
 
 # A first start may download the server, which can take longer than its calls are allowed.
 MIN_START_SECONDS = 30.0

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from gateway.upstreams.bearer import Bearer
+from gateway.upstreams.http.bearer import Bearer
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,11 +16,11 @@ from django.views.decorators.cache import never_cache
 
 from gateway.models import Action, Approval, Run
 from gateway.policy.compiled import Policy
-from gateway.policy.credentials import Mode
-from gateway.policy.surface import reachable
-from gateway.runtime.policies import current_policy
-from gateway.runtime.refusals import NotPermitted, Refused
-from gateway.runtime.votes import waiting_for
+from gateway.policy.controls.credentials import Mode
+from gateway.policy.controls.tool_list import reachable
+from gateway.refusals import NotPermitted, Refused
+from gateway.registry.in_force import current_policy
+from gateway.runtime.approvals.votes import waiting_for
 
 P = ParamSpec("P")
 

@@ -2,7 +2,7 @@ from typing import Any
 
 from django.urls import path
 
-from gateway.web.changes import Changes
+from gateway.web.live_updates import Changes
 
 _changes: Any = Changes.as_asgi()
 

@@ -7,8 +7,8 @@ from django.conf import settings
 from django.contrib.auth.models import User
 from django.contrib.sessions.backends.base import SessionBase
 
-from gateway.runtime.provider_accounts import account_of
-from gateway.runtime.second_factors import removals_of, totp_of
+from gateway.identity.provider_accounts import account_of
+from gateway.identity.second_factors import removals_of, totp_of
 
 _TOTP = "govsite.totp"
 _SIGNED_ON = "govsite.signed_on"

@@ -9,7 +9,7 @@ from django.utils.safestring import SafeString
 from django.utils.timesince import timesince
 
 from gateway.models import Action, Run
-from gateway.runtime.erasure import ERASED
+from gateway.runtime.jobs.erasure import ERASED
 from gateway.web import readable
 
 register = template.Library()

@@ -1,21 +1,14 @@
 from django.contrib.auth import views as auth
 from django.urls import path, re_path
 
-from gateway.web import (
-    agents,
-    approvals,
-    audit,
-    audit_export,
-    budgets,
-    editing,
-    evidence,
-    interventions,
-    overview,
-    runs,
-    tools,
-    trials,
-    versions,
-)
+from gateway.web.approvals import editing
+from gateway.web.approvals import pages as approvals
+from gateway.web.audit import download, evidence
+from gateway.web.audit import pages as audit
+from gateway.web.overview import page as overview
+from gateway.web.registry import agents, budgets, tools, trials, versions
+from gateway.web.runs import interventions
+from gateway.web.runs import pages as runs
 
 urlpatterns = [
     path("", overview.overview, name="overview"),
@@ -40,7 +33,7 @@ urlpatterns = [
     path("audit/", audit.log, name="audit"),
     path("audit/verify/", evidence.verify, name="audit_verify"),
     path("audit/checkpoints/<int:size>/", evidence.checkpoint, name="audit_checkpoint"),
-    re_path(r"^audit/export\.(?P<suffix>jsonl|csv)$", audit_export.export, name="audit_export"),
+    re_path(r"^audit/export\.(?P<suffix>jsonl|csv)$", download.export, name="audit_export"),
     path("audit/<int:seq>/", audit.entry, name="entry"),
     path("logout/", auth.LogoutView.as_view(), name="logout"),
     path("password/", auth.PasswordChangeView.as_view(template_name="pages/password.html"), name="password_change"),

@@ -8,7 +8,7 @@ import django_stubs_ext
 from csp.constants import NONE, SELF
 from django.http.request import split_domain_port
 
-from gateway.policy.credentials import FORBIDDEN_SCOPES
+from gateway.policy.controls.credentials import FORBIDDEN_SCOPES
 from govsite import environment, home
 from govsite.settings.notifications import *  # noqa: F403
 from govsite.settings.oauth import *  # noqa: F403

@@ -2,7 +2,7 @@ import pytest
 from django import forms
 from django.contrib.admin.utils import quote
 
-from gateway.runtime.policies import current_policy
+from gateway.registry.in_force import current_policy
 
 
 class Admin:

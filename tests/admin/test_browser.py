@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from gateway.runtime.policies import current_policy
+from gateway.registry.in_force import current_policy
 
 
 @pytest.mark.slow

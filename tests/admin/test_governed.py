@@ -3,8 +3,8 @@ from django.contrib.auth.models import Group, Permission, User
 
 from gateway.admin.site import site as admin_site
 from gateway.models import Action, Agent, Approval, AuditEntry, Key, PolicyVersion, Scope, Server, Tool
-from gateway.runtime.changes import drift
-from gateway.runtime.policies import current_policy
+from gateway.registry.changes import drift
+from gateway.registry.in_force import current_policy
 
 
 def named(model, name):

@@ -3,7 +3,7 @@ from django.contrib.auth.models import Group, Permission, User
 from playwright.sync_api import expect
 
 from gateway.models import Agent, Budget, NamedList, Precondition, Rule, Server, Tool
-from gateway.runtime.policies import current_policy
+from gateway.registry.in_force import current_policy
 
 MULTILINE = "args.key == 'a' // first\n  || args.key in lists.keys\n"
 SECTIONS = {

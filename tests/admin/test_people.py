@@ -1,7 +1,7 @@
 import pytest
 from django.contrib.auth.models import Group, Permission, User
 
-from gateway.runtime.policies import current_policy
+from gateway.registry.in_force import current_policy
 from tests.admin.conftest import Admin
 
 PHRASE = {"password1": "a synthetic phrase", "password2": "a synthetic phrase"}

@@ -1,11 +1,11 @@
 import pytest
 from django.db import connection
 
-from gateway.admin import servers
+from gateway.admin.servers import pages as servers
 from gateway.models import PolicyVersion, Server, Tool
-from gateway.runtime.changes import drift
-from gateway.runtime.policies import current_policy
-from gateway.runtime.servers import target_of
+from gateway.registry.changes import drift
+from gateway.registry.in_force import current_policy
+from gateway.registry.servers.targets import target_of
 
 SECRET = "synthetic-token-1234"
 # Never contacted: these tests do not sync it, and serve no gateway.

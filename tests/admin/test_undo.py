@@ -1,5 +1,5 @@
 from gateway.models import Tool
-from gateway.runtime.policies import current_policy
+from gateway.registry.in_force import current_policy
 
 TYPED = {
     "undo_tool": "put",

@@ -6,17 +6,18 @@ import pytest
 from django.core.management import CommandError
 from django.db.models import F
 
-from gateway.audit import chain, checkpoints, delivery
-from gateway.audit.keyring import CannotSign
+from gateway.audit import chain
+from gateway.audit.checkpoints import delivery, signing
+from gateway.audit.checkpoints.keyring import CannotSign
 from gateway.models import Checkpoint, Duty
-from gateway.runtime import duties
+from gateway.runtime.jobs import periodic
 from tests.audit.forgery import add_calls, rewrite, truncate
 
 
 @pytest.fixture(autouse=True)
 def signed(site):
     add_calls(6)
-    return checkpoints.make()
+    return signing.make()
 
 
 @pytest.fixture
@@ -38,11 +39,11 @@ def webhook(settings):
 
 
 def test_a_checkpoint_hashes_only_what_is_new(site, signed, monkeypatch):
-    assert checkpoints.make() == signed
+    assert signing.make() == signed
     add_calls(3)
     hashed, leaf_hash = [], chain.leaf_hash
     monkeypatch.setattr(chain, "leaf_hash", lambda line: hashed.append(line) or leaf_hash(line))
-    assert (checkpoints.make().size, len(hashed)) == (9, 3)
+    assert (signing.make().size, len(hashed)) == (9, 3)
     assert "cover the first 9" in site.command("audit", "verify")
 
 
@@ -56,7 +57,7 @@ def test_a_history_that_disagrees_with_the_last_checkpoint_is_never_signed(site,
         (site.home / "last-checkpoint").unlink()
     for _ in range(2):
         with pytest.raises(CannotSign, match="Nothing was signed"):
-            checkpoints.make()
+            signing.make()
         with pytest.raises(CommandError, match=r"rewritten|cut short"):
             site.command("audit", "verify")
         add_calls(5)
@@ -67,7 +68,7 @@ def test_stored_hashes_or_a_note_that_were_changed_are_not_built_on(signed):
     for change in ({"frontier": forged}, {"frontier": "zz"}, {"note": signed.note.replace("\n6\n", "\n7\n")}):
         Checkpoint.objects.update(**{"frontier": signed.frontier} | change)
         with pytest.raises(CannotSign, match="the newest checkpoint"):
-            checkpoints.make()
+            signing.make()
 
 
 def test_a_lost_key_is_not_replaced_until_someone_starts_a_new_origin(site, signed):
@@ -82,15 +83,15 @@ def test_a_lost_key_is_not_replaced_until_someone_starts_a_new_origin(site, sign
 
 def test_a_turn_is_taken_once_and_a_failed_delivery_is_tried_again(site, signed, webhook, settings):
     settings.GOVSITE_CHECKPOINT_FOLDER = str(site.folder)
-    duties.do_what_is_due()
+    periodic.do_what_is_due()
     add_calls(1)
-    duties.do_what_is_due()
-    assert (checkpoints.latest(), webhook) == (signed, [signed.note])
+    periodic.do_what_is_due()
+    assert (signing.latest(), webhook) == (signed, [signed.note])
     assert [path.read_text() for path in site.folder.glob("*.checkpoint")] == [signed.note]
     assert Duty.objects.get(name="delivery").fault == "GOVSITE_CHECKPOINT_URL answered HTTP 503."
-    Duty.objects.update(claimed_at=F("claimed_at") - timedelta(seconds=duties.LOOK_SECONDS))
-    duties.do_what_is_due()
-    assert (webhook, checkpoints.latest().posted) == ([signed.note] * 2, True)
+    Duty.objects.update(claimed_at=F("claimed_at") - timedelta(seconds=periodic.LOOK_SECONDS))
+    periodic.do_what_is_due()
+    assert (webhook, signing.latest().posted) == ([signed.note] * 2, True)
     assert not Duty.objects.exclude(fault="").exists()
 
 
@@ -99,7 +100,7 @@ def test_a_serving_process_signs_and_delivers_by_itself(site, settings, monkeypa
     settings.GOVSITE_CHECKPOINT_FOLDER = str(site.folder)
     deliver = delivery.deliver
     monkeypatch.setattr(delivery, "deliver", lambda checkpoint: (deliver(checkpoint), delivered.set()))
-    monkeypatch.setattr(duties, "LOOK_SECONDS", 0.1)
+    monkeypatch.setattr(periodic, "LOOK_SECONDS", 0.1)
     add_calls(1)
     site.serve()
     assert delivered.wait(30)

@@ -2,8 +2,8 @@ from hashlib import sha256
 
 import pytest
 
+from gateway.audit.checkpoints.notes import SigningKey, TreeHead, Unreadable, Untrusted, VerifierKey, open_checkpoint
 from gateway.audit.merkle import Tree, inclusion_proofs, leaf_hash, root_from
-from gateway.audit.notes import SigningKey, TreeHead, Unreadable, Untrusted, VerifierKey, open_checkpoint
 
 LEAVES = [leaf_hash(bytes([number])) for number in range(20)]
 KEY, OTHER = SigningKey("example.com/log", bytes(32)), SigningKey("example.com/log", bytes(range(32)))

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from django.core.management import CommandError
 
-from gateway.audit.notes import SigningKey, claim_of
+from gateway.audit.checkpoints.notes import SigningKey, claim_of
 from gateway.models import Checkpoint
 from tests.audit.forgery import add_calls, rechained
 

@@ -9,7 +9,7 @@ from gateway.audit.log import INDEXED, Kind, locked_log
 from gateway.audit.stored import verify_log
 from gateway.models import AuditEntry
 from gateway.models.sealing import seal
-from gateway.runtime.changes import governed_change
+from gateway.registry.changes import governed_change
 
 ENTRIES, VERSIONS = "gateway_auditentry", "gateway_policyversion"
 

@@ -7,10 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from gateway.models import Action, Approval, Run, Worker
-from gateway.runtime import interventions, inverses, votes
-from gateway.runtime.actions import identity_of
-from gateway.runtime.refusals import Refused
-from gateway.runtime.task_runs import finish_run, start_run
+from gateway.refusals import Refused
+from gateway.runtime.approvals import interventions, votes
+from gateway.runtime.runs.task_runs import finish_run, start_run
+from gateway.runtime.sending import undo_plans
+from gateway.runtime.state.actions import identity_of
 from tests.crash.store import QUORUM, WRITE_SECONDS
 from tests.crash.traffic import Traffic
 
@@ -75,7 +76,7 @@ class Workload:
             self.findings[f"unknown undos that {'had' if ran else 'had not'} run"] += 1
         for action in Action.objects.filter(undo_state="conflict"):
             # Nobody else edits the store, so any other conflict is a fault, and is left to show as one.
-            if inverses.stored(action.after) is None:
+            if undo_plans.stored(action.after) is None:
                 interventions.steer_undo(action.id, person, "force", via="cli")
                 self.findings["undos confirmed, as the reading after the write was lost"] += 1
         for approval in Approval.objects.filter(state="waiting"):

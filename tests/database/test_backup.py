@@ -14,8 +14,8 @@ from gateway.audit.stored import verify_log
 from gateway.backup import saving
 from gateway.backup.tables import tables
 from gateway.models import Action, Approval, NamedList, Run
-from gateway.runtime.interventions import resolve
-from gateway.runtime.task_runs import finish_run, start_run
+from gateway.runtime.approvals.interventions import resolve
+from gateway.runtime.runs.task_runs import finish_run, start_run
 from tests.rig import databases, serving
 
 AWKWARD = {"z": 2**63 - 1, "a": [1.0, 1e22, "é\u2028\0\r\n"]}

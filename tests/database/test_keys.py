@@ -5,7 +5,7 @@ from django.core.management import CommandError
 from gateway.audit.fingerprints import KeysDiffer, check_keys, join
 from gateway.audit.log import locked_log
 from gateway.management.serving import check_integrity
-from gateway.runtime.recovery import renew_lease, retire
+from gateway.runtime.jobs.recovery import renew_lease, retire
 
 
 @pytest.mark.parametrize(("setting", "word"), [("SECRET_KEY", "secret"), ("GOVSITE_ENCRYPTION_KEY", "encryption")])

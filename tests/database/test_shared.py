@@ -9,7 +9,7 @@ import pytest
 from django.db import connection
 from playwright.sync_api import expect
 
-from gateway.runtime.keys import create_key
+from gateway.identity.keys import create_key
 from govsite import environment
 from govsite.postgresql.base import DatabaseWrapper
 from tests.database.proxy import Proxy

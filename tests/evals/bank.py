@@ -1,8 +1,8 @@
 """A small policy for cases to be played against."""
 
-from evals import harness
-from evals.suite_files import parse_suite
-from gateway.policy.specs import Snapshot
+from evals.cases.files import parse_suite
+from evals.harness import playing
+from gateway.policy.written.specs import Snapshot
 
 TEXT = {"type": "string"}
 SCHEMAS = {
@@ -55,4 +55,4 @@ def case_of(body):
 
 
 def played(pool, body, snapshot=BANK):
-    return pool.submit(harness.play, snapshot, case_of(body)).result()
+    return pool.submit(playing.play, snapshot, case_of(body)).result()

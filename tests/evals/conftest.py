@@ -1,6 +1,6 @@
 import pytest
 
-from evals.sandbox import sandbox
+from evals.harness.sandbox import sandbox
 
 
 @pytest.fixture(scope="session")

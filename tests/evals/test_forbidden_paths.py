@@ -1,9 +1,9 @@
 import pytest
 
 from evals.forbidden_paths import audit
-from gateway.policy import controls, surface
-from gateway.policy.specs import Snapshot
+from gateway.policy.controls import access, tool_list
 from gateway.policy.tools import Tool
+from gateway.policy.written.specs import Snapshot
 
 OWNER, STATUS = "write:issue.owner", "write:issue.status"
 UPDATES = {"type": "array", "items": {"type": "object", "properties": {"owner": {}, "note": {}}}}
@@ -94,12 +94,12 @@ def test_the_audit_opens_when_a_decision_loses_a_control(monkeypatch, removed, o
     policy = snapshot(note=undoing(tool="close"), memo=undoing(tool="edit", args={"updates": "before"}))
     assert not ways(policy)
     for control in removed:
-        monkeypatch.setattr(controls, control, lambda *_: None)
+        monkeypatch.setattr(access, control, lambda *_: None)
     assert {(p.tool, p.argument, p.way) for p in audit(policy, ()).paths if p.agent == "clerk"} == opened
 
 
 def test_the_audit_opens_when_the_tool_list_is_not_filtered(monkeypatch):
-    monkeypatch.setattr(surface, "is_listed", lambda policy, agent, tool: agent.name == "clerk")
+    monkeypatch.setattr(tool_list, "is_listed", lambda policy, agent, tool: agent.name == "clerk")
     assert ways(snapshot()) == {("close", "", "list")}
 
 

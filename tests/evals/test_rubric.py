@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from django.test import override_settings
 
-from evals.sandbox import sandbox
+from evals.harness.sandbox import sandbox
 from gateway.policy.problems import PolicyError
 from tests.evals.bank import case_of, played
 

@@ -6,10 +6,10 @@ from importlib import import_module
 import pytest
 from mcp import Client
 
-from evals.harness import play
+from evals.harness.playing import play
 from evals.suites import LOCK, builtin
-from gateway.policy.definitions import definition_of
-from gateway.policy.lock import needing_pins, parse_lock
+from gateway.policy.file.lock import needing_pins, parse_lock
+from gateway.policy.schema.definitions import definition_of
 
 
 async def served_by(server):

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 import govsite
 from gateway.models import Action, Run, Worker
-from gateway.runtime.refusals import Refused
+from gateway.refusals import Refused
 
 
 @pytest.fixture

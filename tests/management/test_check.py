@@ -13,7 +13,7 @@ from django.core.management.base import SystemCheckError
 from django.utils import timezone
 
 from gateway.models import Duty, Server
-from gateway.runtime.changes import governed_change
+from gateway.registry.changes import governed_change
 from govsite.settings import operations
 from tests.rig.programs import CHECKOUT
 

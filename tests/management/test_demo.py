@@ -17,10 +17,10 @@ from gateway.audit.stored import verify_log
 from gateway.demo import installation
 from gateway.demo.installation import install, policy_text
 from gateway.demo.samples import send_samples
+from gateway.identity.keys import revoke_key
 from gateway.models import Action, Agent, Key
-from gateway.runtime.changes import governed_change
-from gateway.runtime.keys import revoke_key
-from gateway.runtime.refusals import Refused
+from gateway.refusals import Refused
+from gateway.registry.changes import governed_change
 from tests.rig.serving import free_port
 
 

@@ -6,9 +6,9 @@ from django.contrib.auth.models import User
 from django.core.management import CommandError
 
 from gateway.models import AuditEntry, Server
-from gateway.runtime import first_setup
-from gateway.runtime.policies import current_policy
-from gateway.runtime.refusals import Refused
+from gateway.refusals import Refused
+from gateway.registry.in_force import current_policy
+from gateway.setup import first_setup
 from tests.management.test_servers import BROKEN, SECRET, config, entry
 from tests.rig.site import PASSWORD
 

@@ -6,10 +6,10 @@ import pytest
 from django.core.management import CommandError
 from django.utils import timezone
 
+from gateway.identity.keys import key_digest
 from gateway.models import Agent, Key
-from gateway.runtime.changes import governed_change
-from gateway.runtime.keys import key_digest
-from gateway.runtime.policies import current_policy
+from gateway.registry.changes import governed_change
+from gateway.registry.in_force import current_policy
 
 
 @pytest.fixture(autouse=True)

@@ -8,10 +8,10 @@ from django.core.management import CommandError, call_command
 from django.db import connection
 
 from gateway.models import Agent, ArgumentScope, Key, Server, Tool
-from gateway.runtime import servers as runtime_servers
-from gateway.runtime.changes import drift, governed_change
-from gateway.runtime.policies import current_policy
-from gateway.runtime.policy_files import load_draft
+from gateway.registry.changes import drift, governed_change
+from gateway.registry.in_force import current_policy
+from gateway.registry.policy_files import load_draft
+from gateway.registry.servers import targets as runtime_servers
 from tests.policy.examples import decision
 
 FORBIDDEN = "write:commitment"

@@ -2,10 +2,10 @@ from decimal import Decimal
 
 import pytest
 
-from gateway.policy.file import parse_policy
+from gateway.policy.file.parsing import parse_policy
 from gateway.policy.problems import PolicyError
-from gateway.runtime.changes import drift
-from gateway.runtime.policies import current_policy
+from gateway.registry.changes import drift
+from gateway.registry.in_force import current_policy
 
 GUARDS = """\
 lists:

@@ -6,9 +6,9 @@ import pytest
 
 from gateway.models import LogHead, Server
 from gateway.policy.problems import PolicyError
-from gateway.policy.specs import ServerSpec
-from gateway.runtime.secrets import split_secrets
-from tests.upstreams.test_pinned_files import pin
+from gateway.policy.written.specs import ServerSpec
+from gateway.registry.servers.secrets import split_secrets
+from tests.upstreams.stdio.test_pinned_files import pin
 
 
 def serve(site):

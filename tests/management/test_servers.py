@@ -5,7 +5,7 @@ import pytest
 from django.core.management import CommandError
 
 from gateway.models import AuditEntry, PolicyVersion, Server
-from gateway.runtime.policies import current_policy
+from gateway.registry.in_force import current_policy
 
 SECRET = "synthetic-secret"
 BROKEN = {"command": sys.executable, "args": ["-S", "-c", "raise SystemExit('no licence file')"]}

@@ -3,8 +3,8 @@ import json
 import pytest
 from django.core.management import CommandError
 
-from gateway.policy.surface import reachable
-from gateway.runtime.policies import current_policy
+from gateway.policy.controls.tool_list import reachable
+from gateway.registry.in_force import current_policy
 
 
 def tools(site, agent):

@@ -5,7 +5,7 @@ import pytest
 from django.contrib.auth.models import Group, User
 from django.core.management import CommandError
 
-from gateway.runtime.policies import current_policy
+from gateway.registry.in_force import current_policy
 
 PASSWORD = " a synthétic pass phrase"
 

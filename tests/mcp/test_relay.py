@@ -16,11 +16,11 @@ from mcp_types import CallToolResult, ListToolsResult, TextContent, Tool
 from starlette.requests import Request
 from starlette.responses import Response
 
-from gateway.mcp import relay
+from gateway.mcp.relay import command
 
 KEY = "example-key-0123456789"
 PROGRAM = (
-    "import sys; from gateway.mcp.relay import main; status = main([]); "
+    "import sys; from gateway.mcp.relay.command import main; status = main([]); "
     "assert not {'django', 'mcp'} & sys.modules.keys(); sys.exit(status)"
 )
 MODERN = {"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}}
@@ -158,7 +158,7 @@ def test_numbers_pass_both_ways_as_written_and_bad_lines_do_not_stop_the_relay(g
     numbers = "[1.10,1e2,18446744073709551617,-0]"
     answer = f'{{"jsonrpc":"2.0",\n"id":1,"result":{numbers}}}'
     good = request(1, "script", content=answer)[:-1] + f', "n":{numbers}}}'.encode()
-    bad = [b"{", b"\xff", b"[" * 100_000, b"[]", request(None, "ping"), b"x" * (relay.MAX_LINE + 9)]
+    bad = [b"{", b"\xff", b"[" * 100_000, b"[]", request(None, "ping"), b"x" * (command.MAX_LINE + 9)]
     *errors, last = relayed(gateway.url, *bad, b"\r", good)
     assert [json.loads(line)["error"]["code"] for line in errors] == [-32700] * 3 + [-32600] * 3
     assert last.decode() == answer.replace("\n", " ")
@@ -204,7 +204,7 @@ def test_an_unreachable_gateway_is_reported_as_nothing_sent():
 def test_bad_settings_exit_2_without_showing_the_key(gateway, monkeypatch, capfd, key, url, argv, remedy):
     monkeypatch.setenv("GOVSITE_KEY", key)
     monkeypatch.setenv("GOVSITE_URL", url.format(gateway.url))
-    assert relay.main(argv) == 2
+    assert command.main(argv) == 2
     out, err = capfd.readouterr()
     assert out == "" and remedy in err and KEY not in err
 
@@ -215,8 +215,8 @@ def test_a_crash_exits_5_without_showing_the_key(gateway, monkeypatch, capfd):
 
     monkeypatch.setenv("GOVSITE_KEY", KEY)
     monkeypatch.setenv("GOVSITE_URL", gateway.url)
-    monkeypatch.setattr(relay.Relay, "run", crash)
-    assert relay.main([]) == 5
+    monkeypatch.setattr(command.Relay, "run", crash)
+    assert command.main([]) == 5
     out, err = capfd.readouterr()
     assert out == "" and "RuntimeError: [key]" in err
 
@@ -224,5 +224,5 @@ def test_a_crash_exits_5_without_showing_the_key(gateway, monkeypatch, capfd):
 def test_help_needs_no_key(monkeypatch, capsys):
     monkeypatch.delenv("GOVSITE_KEY", raising=False)
     with pytest.raises(SystemExit, match="0"):
-        relay.main(["--help"])
+        command.main(["--help"])
     assert "GOVSITE_KEY" in capsys.readouterr().out

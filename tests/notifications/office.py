@@ -9,8 +9,8 @@ from unittest.mock import patch
 from django.db.models import F
 
 from gateway.models import Approval, Lookout, Notification
-from gateway.notifications import lookout, outbox
-from gateway.notifications.configured import channels
+from gateway.notifications import outbox, scanner
+from gateway.notifications.channels.configured import channels
 from gateway.notifications.sending import send_next
 from govsite.settings import notifications
 
@@ -34,7 +34,7 @@ class Office:
         self.settings.GOVSITE_PUBLIC_URL = ADDRESS
         for name, value in read_settings(WEBHOOK_SECRET=SECRET, **variables).items():
             setattr(self.settings, name, value)
-        lookout.begin()
+        scanner.begin()
 
     def person(self, name, *groups, admin=False):
         user = self.site.user(name, *groups, admin=admin)
@@ -43,8 +43,8 @@ class Office:
         return user
 
     def look(self):
-        lookout.sound_alarms(channels())
-        while lookout.follow_log(channels()):
+        scanner.sound_alarms(channels())
+        while scanner.follow_log(channels()):
             pass
 
     def deliver(self):

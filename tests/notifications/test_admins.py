@@ -3,12 +3,12 @@
 import pytest
 from django.core.management import CommandError
 
-from gateway.audit.checkpoints import verify_installation
+from gateway.audit.checkpoints.signing import verify_installation
 from gateway.audit.log import locked_log
 from gateway.models import Action, AuditEntry, PolicyVersion, Tool
-from gateway.runtime import policies
-from gateway.runtime.catalog import record_catalog
-from gateway.runtime.undoing import move_undo
+from gateway.registry import in_force
+from gateway.registry.catalog import record_catalog
+from gateway.runtime.sending.undoing import move_undo
 from tests.audit import forgery
 from tests.notifications.office import ADDRESS
 from tests.rig.serving import eventually
@@ -78,7 +78,7 @@ def test_a_failed_check_is_reported_once_by_the_command_when_no_gateway_serves(s
 
 def test_a_forged_policy_does_not_silence_the_alarm(office, mailbox, monkeypatch):
     office.configure(EMAIL_URL=mailbox.url)
-    monkeypatch.setattr(policies, "_compiled", {})
+    monkeypatch.setattr(in_force, "_compiled", {})
     PolicyVersion.objects.create(version=9, document="{}", at=AuditEntry.objects.first().at, seq=99)
     with locked_log() as log:
         log.set_policy(9, "0" * 64)
@@ -96,7 +96,7 @@ def test_a_gateway_that_refuses_to_start_says_so_once(site, office, mailbox, mon
         forgery.drop_triggers()
         AuditEntry.objects.filter(kind="call").update(line="damaged")
     else:
-        monkeypatch.setattr(policies, "_compiled", {})
+        monkeypatch.setattr(in_force, "_compiled", {})
         PolicyVersion.objects.create(version=9, document="{}", at=AuditEntry.objects.first().at, seq=99)
         with locked_log() as log:
             log.set_policy(9, "0" * 64)

@@ -4,10 +4,10 @@ import json
 import re
 
 from gateway.models import Action, Approval
-from gateway.runtime.changes import governed_change
-from gateway.runtime.edits import edit
-from gateway.runtime.task_runs import finish_run, start_run
-from gateway.runtime.votes import ballot
+from gateway.registry.changes import governed_change
+from gateway.runtime.approvals.edits import edit
+from gateway.runtime.approvals.votes import ballot
+from gateway.runtime.runs.task_runs import finish_run, start_run
 from tests.notifications.office import ADDRESS
 from tests.oauth.apps import App
 

@@ -15,13 +15,14 @@ from django.core.management import CommandError
 from django.utils import timezone
 
 from gateway.models import Notification
-from gateway.notifications import channel, checks
+from gateway.notifications import checks
 from gateway.notifications.audience import Audience
-from gateway.notifications.channel import Undelivered
-from gateway.notifications.configured import channels
+from gateway.notifications.channels import channel
+from gateway.notifications.channels.channel import Undelivered
+from gateway.notifications.channels.configured import channels
+from gateway.notifications.channels.webhook import sign
 from gateway.notifications.matters import Matter, Topic
 from gateway.notifications.sending import send_test
-from gateway.notifications.webhook import sign
 from gateway.notifications.wording import compose
 from tests.notifications.office import ADDRESS, KEY, SECRET, read_settings
 from tests.notifications.receivers import mail_server

@@ -6,8 +6,8 @@ from django.utils import timezone
 
 from gateway.audit.log import read_head
 from gateway.models import Lookout, Notification
-from gateway.notifications import lookout, news, outbox
-from gateway.notifications.configured import channels
+from gateway.notifications import news, outbox, scanner
+from gateway.notifications.channels.configured import channels
 from gateway.notifications.sending import send_next
 from tests.audit import forgery
 from tests.notifications.office import ADDRESS
@@ -117,7 +117,7 @@ def test_of_two_processes_that_race_one_queues_and_one_sends(writer, office, web
 
 
 def test_the_cursor_crosses_pages_and_recovers_from_a_shorter_log_and_a_fast_clock(writer, office, web, monkeypatch):
-    monkeypatch.setattr(lookout, "PAGE", 3)
+    monkeypatch.setattr(scanner, "PAGE", 3)
     office.configure(WEBHOOK_URL=f"http://{web.host}/")
     forgery.add_calls(7)
     asked = ask(writer, "a")

@@ -6,7 +6,8 @@ from datetime import timedelta
 import pytest
 
 from gateway.models import Lookout, Notification
-from gateway.notifications import channel, notifier, outbox
+from gateway.notifications import notifier, outbox
+from gateway.notifications.channels import channel
 from tests.notifications.office import SECRET
 from tests.rig import serving
 from tests.rig.serving import eventually

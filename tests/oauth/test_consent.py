@@ -6,10 +6,10 @@ from django.test import Client
 from django.utils import timezone
 from oauth2_provider.models import Grant
 
+from gateway.identity import consents
 from gateway.models import Agent, Consent, Key
-from gateway.runtime import consents
-from gateway.runtime.changes import drift, governed_change
-from gateway.runtime.policies import current_policy
+from gateway.registry.changes import drift, governed_change
+from gateway.registry.in_force import current_policy
 from tests.admin.conftest import Admin
 from tests.oauth.apps import CALLBACK, VERIFIER, App, query_of
 

@@ -7,7 +7,7 @@ from evals.replay.records import records
 from evals.replay.replayer import Replayer
 from evals.replay.report import Report
 from gateway.models import Run
-from gateway.runtime.policies import current_policy
+from gateway.registry.in_force import current_policy
 from tests.oauth.apps import App
 
 AGENTS = {"writer": {"used_by": ["staff"], "reset_after": "8h"}, "reader": {"used_by": ["staff"]}}

@@ -2,12 +2,12 @@ import pytest
 from django.core.management import CommandError
 
 from gateway.models import Action, Approval, Consent, Run
-from gateway.runtime import votes
-from gateway.runtime.changes import governed_change
-from gateway.runtime.edits import edit
+from gateway.refusals import NotPermitted
+from gateway.registry.changes import governed_change
+from gateway.registry.in_force import current_policy
+from gateway.runtime.approvals import votes
+from gateway.runtime.approvals.edits import edit
 from gateway.runtime.gateway import Gateway
-from gateway.runtime.policies import current_policy
-from gateway.runtime.refusals import NotPermitted
 
 USED = {"writer": {"used_by": ["staff"]}}
 

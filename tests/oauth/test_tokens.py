@@ -10,12 +10,12 @@ from django.db import connection
 from django.utils import timezone
 from oauth2_provider.models import AccessToken, Grant, RefreshToken
 
+from gateway.identity.keys import key_digest
+from gateway.identity.tokens import key_named_by
 from gateway.models import Consent
-from gateway.runtime import duties
-from gateway.runtime.changes import governed_change
-from gateway.runtime.keys import key_digest
-from gateway.runtime.policies import current_policy
-from gateway.runtime.tokens import key_named_by
+from gateway.registry.changes import governed_change
+from gateway.registry.in_force import current_policy
+from gateway.runtime.jobs import periodic
 from tests.oauth.apps import App
 
 SERVED, REFUSED = {200}, {401}
@@ -88,7 +88,7 @@ def test_a_code_works_once_for_its_own_client_with_its_verifier(site, ada):
 
     AccessToken.objects.update(expires=timezone.now() - timedelta(days=30))
     assert app.refresh(tokens)["error"] == "invalid_grant"
-    duties.do_what_is_due()
+    periodic.do_what_is_due()
     assert not any(model.objects.exists() for model in (Grant, AccessToken, RefreshToken))
 
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from gateway.policy.compiled import compile_policy
 from gateway.policy.decide import decide
 from gateway.policy.decisions import Call, Facts, RunFacts
-from gateway.policy.specs import Snapshot
+from gateway.policy.written.specs import Snapshot
 
 SCHEMA = {
     "type": "object",

@@ -2,9 +2,9 @@
 
 import pytest
 
-from gateway.policy import controls
 from gateway.policy.compiled import compile_policy
-from gateway.policy.specs import Snapshot
+from gateway.policy.controls import access
+from gateway.policy.written.specs import Snapshot
 from tests.policy.examples import WRITE, decision, policy
 
 OWNER = {"argument_scopes": {"owner": "write:owner"}}
@@ -152,7 +152,7 @@ def test_an_error_while_deciding_is_a_denial_that_does_not_repeat_the_error(monk
     def fail(*_):
         raise RuntimeError("a synthetic secret")
 
-    monkeypatch.setattr(controls, "breaks_schema", fail)
+    monkeypatch.setattr(access, "breaks_schema", fail)
     denial = decision(policy())
     assert (denial.verdict, denial.reason) == ("deny", "evaluation_error")
     assert "secret" not in denial.message

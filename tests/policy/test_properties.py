@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from gateway.policy.compiled import compile_policy
 from gateway.policy.decide import decide
 from gateway.policy.decisions import Call, Facts, RunFacts
-from gateway.policy.specs import Snapshot
+from gateway.policy.written.specs import Snapshot
 
 seeded = settings(derandomize=True, max_examples=200, deadline=None, database=None)
 

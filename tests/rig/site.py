@@ -13,9 +13,9 @@ from django.contrib.auth.models import Group, User
 from django.core.management import call_command
 from django.test import Client
 
+from gateway.identity.keys import create_key
 from gateway.models import Approval, AuditEntry
-from gateway.runtime.changes import governed_change
-from gateway.runtime.keys import create_key
+from gateway.registry.changes import governed_change
 from tests.rig import serving
 from tests.rig.caller import Caller
 from tests.servers import recorder
@@ -98,7 +98,7 @@ class Site(ExitStack):
         return client
 
     def vote(self, approval_id, user, *, approve=True, note=""):
-        from gateway.runtime import votes
+        from gateway.runtime.approvals import votes
 
         digest = votes.ballot(Approval.objects.get(id=approval_id))
         return votes.vote(approval_id, user, approve=approve, digest=digest, note=note, via="web")

@@ -5,7 +5,7 @@ import sqlite3
 from contextlib import closing
 
 from gateway.models import Approval, Run
-from gateway.runtime.task_runs import finish_run, start_run
+from gateway.runtime.runs.task_runs import finish_run, start_run
 from tests.rig.serving import eventually
 
 UNDO = {

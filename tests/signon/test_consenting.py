@@ -9,9 +9,9 @@ from allauth.socialaccount.models import SocialAccount
 from django.contrib.auth.models import Group, User
 from django.utils import timezone
 
-from gateway.runtime.changes import drift, governed_change
-from gateway.runtime.policies import current_policy
-from gateway.runtime.provider_accounts import lapse_unconfirmed
+from gateway.identity.provider_accounts import lapse_unconfirmed
+from gateway.registry.changes import drift, governed_change
+from gateway.registry.in_force import current_policy
 from tests.oauth.apps import App, query_of
 from tests.signon.people import code, log_in, offered_secret, visitor
 from tests.signon.provider import NOISY

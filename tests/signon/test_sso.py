@@ -12,9 +12,9 @@ from django.contrib.auth.models import Group, User
 from django.core.management import CommandError
 from django.utils import timezone
 
-from gateway.runtime.changes import drift, governed_change
-from gateway.runtime.duties import do_what_is_due
-from gateway.runtime.policies import current_policy
+from gateway.registry.changes import drift, governed_change
+from gateway.registry.in_force import current_policy
+from gateway.runtime.jobs.periodic import do_what_is_due
 from gateway.web.roles import viewer_of
 from tests.rig.site import PASSWORD
 from tests.signon.people import changes, enrol, is_in, log_in, socket_opens, visitor

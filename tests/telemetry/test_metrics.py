@@ -4,7 +4,7 @@ from unittest.mock import Mock
 import pytest
 from django.db import OperationalError
 
-from gateway.audit import checkpoints
+from gateway.audit.checkpoints import signing
 from gateway.audit.log import read_head
 from gateway.telemetry.events import observers
 from govsite import lifespan
@@ -42,7 +42,7 @@ def test_they_count_what_happened_and_the_manual_lists_each(site, url):
     site.vote(approved, site.user("approver-1", "approvers"))
     writer.wait(approved)
     site.caller(key="wrong").post("tools/list")
-    checkpoints.make()
+    signing.make()
 
     scrape = eventually(lambda: (scrape := Scrape(url))("server_up", server="store") and scrape)
     assert scrape("calls_total", agent="writer", tool="echo", verdict="allow", reason="read") == 3
@@ -83,7 +83,7 @@ def test_without_the_database_a_process_is_live_and_not_ready_and_still_reports(
         return [get(f"{url}/{probe}", host="192.0.2.1").status_code for probe in ("livez", "readyz", "healthz")]
 
     assert statuses() == [200, 200, 200]
-    for module in (lifespan.__name__, "gateway.runtime.vitals"):
+    for module in (lifespan.__name__, "gateway.runtime.jobs.gauges"):
         monkeypatch.setattr(f"{module}.read_head", Mock(side_effect=OperationalError))
     assert statuses() == [200, 503, 503]
     assert (Scrape(url)("database_up"), Scrape(url)("approvals_waiting")) == (0, None)

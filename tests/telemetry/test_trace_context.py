@@ -4,7 +4,7 @@ from unittest.mock import Mock
 import pytest
 
 from gateway.telemetry.trace_context import parse_trace
-from gateway.upstreams import shortcut
+from gateway.upstreams.http import shortcut
 from tests.telemetry.rig import CANARY, PARENT, SPAN, TRACE, mirror
 
 OTHER = f"00-{'1' * 32}-{'2' * 16}-00"

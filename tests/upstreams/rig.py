@@ -9,8 +9,8 @@ from pathlib import Path
 
 import anyio
 
-from gateway.policy.definitions import pin_of
 from gateway.policy.permit import Permit
+from gateway.policy.schema.definitions import pin_of
 from gateway.upstreams.pool import Pool
 from gateway.upstreams.target import Target
 from tests.servers.recorder import recorded

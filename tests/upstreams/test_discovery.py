@@ -1,10 +1,10 @@
 import pytest
 
-from gateway.policy.definitions import definition_fault, pin_of
-from gateway.upstreams import catalog
+from gateway.policy.schema.definitions import definition_fault, pin_of
 from gateway.upstreams.discovery import discover
 from gateway.upstreams.faults import NotSent, UpstreamFault
 from gateway.upstreams.target import Target
+from gateway.upstreams.tools import catalog
 from tests.upstreams.rig import at, is_running, listening, tool
 
 pytestmark = pytest.mark.anyio

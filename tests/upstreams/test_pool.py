@@ -7,10 +7,11 @@ from dataclasses import replace
 
 import pytest
 
-from gateway.upstreams import pool, watch
+from gateway.upstreams import pool
 from gateway.upstreams.faults import NotSent, OutcomeUnknown, PinMismatch
 from gateway.upstreams.pool import Pool
 from gateway.upstreams.target import Target
+from gateway.upstreams.tools import watch
 from tests.upstreams.rig import SERVERS, is_running, tool, until
 
 pytestmark = pytest.mark.anyio

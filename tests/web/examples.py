@@ -8,7 +8,7 @@ from django.db import connection
 
 from evals.benchmarks.addresses import addresses
 from evals.history.storing import store
-from gateway.audit import checkpoints
+from gateway.audit.checkpoints import signing
 from gateway.demo.installation import install
 from gateway.demo.samples import send_samples
 from gateway.models import Action
@@ -29,7 +29,7 @@ def fill(site):
     samples = {"approval_id": step.approval_id, "action_id": step.id, "run_id": step.run_id, "seq": step.seq}
     samples["end.run_id"] = Action.objects.get(agent="reporter", state="done").run_id
     samples |= {"agent.name": "treasurer", "name": "transfer_funds", "number": 2}
-    samples |= {"size": checkpoints.make().size, "suffix": "csv"}
+    samples |= {"size": signing.make().size, "suffix": "csv"}
     mutants = [mutant("killed", "policy:a", killed_by=["s: a"]), mutant("survived", line=7, offered_case="suite: s")]
     before, after = (
         store(report(suite(played(SAFE, name="a"), played(second, name="b")), mutants=mutants)).id

@@ -3,7 +3,7 @@
 import re
 
 from gateway.models import Run
-from gateway.runtime.task_runs import finish_run, start_run
+from gateway.runtime.runs.task_runs import finish_run, start_run
 
 UNDO = {
     "before": {"tool": "get", "args": {"key": "args.key"}},

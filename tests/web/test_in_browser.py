@@ -5,8 +5,8 @@ import pytest
 from playwright.sync_api import expect
 
 from gateway.models import Action, Vote
-from gateway.runtime.changes import governed_change
-from gateway.web import changes
+from gateway.registry.changes import governed_change
+from gateway.web import live_updates
 
 MARKUP = '<img src=x onerror="alert(1)"><b hx-get="/" hx-trigger="load">'
 
@@ -15,7 +15,7 @@ expect.set_options(timeout=15_000)
 
 @pytest.fixture(autouse=True)
 def short_pause(monkeypatch):
-    monkeypatch.setattr(changes, "PAUSE_SECONDS", 0.01)
+    monkeypatch.setattr(live_updates, "PAUSE_SECONDS", 0.01)
 
 
 def button(page, name):

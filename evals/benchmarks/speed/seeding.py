@@ -13,29 +13,29 @@ AT_ONCE = 10_000
 
 def main(calls: int, place: int) -> None:
     # The models cannot be imported before Django is set up.
-    from gateway.audit import checkpoints
-    from gateway.runtime.keys import create_key
-    from gateway.runtime.policies import current_policy
+    from gateway.audit.checkpoints import signing
+    from gateway.identity.keys import create_key
+    from gateway.registry.in_force import current_policy
 
     keys = [create_key(agent, actor="benchmark")[1] for agent in sorted(current_policy().agents)]
     for done in range(0, calls, AT_ONCE):
         _add_calls(keys[place], range(done, min(done + AT_ONCE, calls)))
     # A gateway that had served these calls would have signed them, and would not have to while it is measured.
-    checkpoints.make()
+    signing.make()
     print(*keys)
 
 
 def _add_calls(key: str, numbers: range) -> None:
     from evals.benchmarks.speed.echo import MEASURED
     from gateway.audit.log import Kind, locked_log
+    from gateway.identity.keys import key_digest
+    from gateway.identity.principals import principal_of
     from gateway.models import Charge
     from gateway.policy.decide import decide
     from gateway.policy.decisions import Allow, Call
-    from gateway.runtime.entries import log_decision
-    from gateway.runtime.keys import key_digest
-    from gateway.runtime.policies import current_policy
-    from gateway.runtime.principals import principal_of
-    from gateway.runtime.runs import facts_of, run_of
+    from gateway.registry.in_force import current_policy
+    from gateway.runtime.state.entries import log_decision
+    from gateway.runtime.state.runs import facts_of, run_of
 
     policy, arguments = current_policy(), {"text": "An earlier call.", "amount": 1}
     result = {"content": [{"type": "text", "text": arguments["text"]}], "isError": False}

@@ -10,7 +10,7 @@ from evals.benchmarks.speed.echo import WRITE
 from evals.benchmarks.speed.figures import Figure, throughput_kept
 from evals.benchmarks.speed.load import CALLERS
 from evals.benchmarks.speed.site import running
-from gateway.policy.served import CHECK_APPROVAL, MAX_WAIT_SECONDS
+from gateway.policy.builtin_tools.definitions import CHECK_APPROVAL, MAX_WAIT_SECONDS
 
 WAITERS = 1000
 _SETTLE_SECONDS = 3

@@ -14,7 +14,7 @@ from evals.reports import terminal
 from evals.reports.wording import share
 from evals.subjects import policy_digest
 from gateway.management.base import GovsiteCommand, Row, text
-from gateway.runtime.policies import current_policy
+from gateway.registry.in_force import current_policy
 
 _COLUMNS = ("id", "started_at", "passed", "cases", "quality", "mutation", "policy", "in_force", "imported")
 

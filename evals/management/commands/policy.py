@@ -7,15 +7,15 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
+from evals.cases.files import SuiteFile, load_suites
 from evals.replay.command import add_to
 from evals.reports import terminal
 from evals.reports.progress import ProgressLine
 from evals.subjects import Subject
-from evals.suite_files import SuiteFile, load_suites
 from gateway.management.base import CHECK_FAILED, Failure
 from gateway.management.commands import policy
-from gateway.policy.file import PolicyFile
-from gateway.policy.specs import Snapshot
+from gateway.policy.file.parsing import PolicyFile
+from gateway.policy.written.specs import Snapshot
 
 
 class Command(policy.Command):

@@ -7,14 +7,14 @@ from django.conf import settings
 from django.core.management.base import CommandParser
 from django.utils import timezone
 
+from gateway.identity.people import find_person
 from gateway.management.base import Failure, GovsiteCommand, Row, cell, text
 from gateway.management.waiting import is_served, wait_while
 from gateway.models import Action, Approval
 from gateway.policy.compiled import Policy
 from gateway.policy.values import Json
-from gateway.runtime import edits, votes
-from gateway.runtime.people import find_person
-from gateway.runtime.policies import current_policy
+from gateway.registry.in_force import current_policy
+from gateway.runtime.approvals import edits, votes
 
 _READING_SECONDS = 10
 

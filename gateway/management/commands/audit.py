@@ -6,16 +6,17 @@ from typing import Any
 from django.core.management.base import CommandParser
 from django.utils import timezone
 
-from gateway.audit import checkpoints, offline
-from gateway.audit.checkpoints import verify_installation
-from gateway.audit.delivery import Undelivered, deliver
-from gateway.audit.keyring import CannotSign
+from gateway.audit import offline
+from gateway.audit.checkpoints import signing
+from gateway.audit.checkpoints.delivery import Undelivered, deliver
+from gateway.audit.checkpoints.keyring import CannotSign
+from gateway.audit.checkpoints.signing import verify_installation
 from gateway.audit.log import read_head
 from gateway.audit.receipts import receipt_for
 from gateway.audit.stored import lines
 from gateway.management.base import CHECK_FAILED, Failure, GovsiteCommand, duration, text
 from gateway.notifications.sending import send_unless_served
-from gateway.runtime import erasure
+from gateway.runtime.jobs import erasure
 
 
 class Command(GovsiteCommand):
@@ -69,7 +70,7 @@ class Command(GovsiteCommand):
         self._print_exactly(lines(through=read_head().seq))
 
     def checkpoint(self, **_: Any) -> None:
-        checkpoint = checkpoints.make()
+        checkpoint = signing.make()
         self._print_exactly(checkpoint.note.encode().splitlines())
         deliver(checkpoint)
 
@@ -77,9 +78,9 @@ class Command(GovsiteCommand):
         if new_origin and not rotate:
             raise Failure("--new-origin replaces the key, so it needs --rotate.")
         if rotate:
-            checkpoints.rotate(self.actor, new_origin=new_origin)
+            signing.rotate(self.actor, new_origin=new_origin)
             self.note("Give this key to your auditors, who keep the old one for earlier checkpoints.")
-        for key in checkpoints.current_keys().verifiers[: None if retired else 1]:
+        for key in signing.current_keys().verifiers[: None if retired else 1]:
             self.say(str(key))
 
     def receipt(self, *, subject: str, payloads: bool, **_: Any) -> None:

@@ -4,8 +4,8 @@ from typing import Any
 
 from django.contrib.auth.management.commands import createsuperuser
 
+from gateway.identity.account_log import acting_as
 from gateway.management.base import GovsiteCommand
-from gateway.runtime.accounts import acting_as
 
 
 class Command(createsuperuser.Command):

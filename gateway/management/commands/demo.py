@@ -19,8 +19,8 @@ from gateway.demo.installation import LOGINS, Installation, install, install_for
 from gateway.demo.samples import send_samples
 from gateway.management.base import CHECK_FAILED, Failure, GovsiteCommand
 from gateway.management.serving import serve
-from gateway.notifications.lookout import remember_address
-from gateway.runtime.replies import text_of
+from gateway.notifications.scanner import remember_address
+from gateway.runtime.state.replies import text_of
 
 logger = logging.getLogger(__name__)
 

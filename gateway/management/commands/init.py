@@ -7,12 +7,13 @@ from urllib.parse import urlsplit
 from django.conf import settings
 from django.core.management.base import CommandParser
 
+from gateway.identity import people
 from gateway.management.base import Failure, GovsiteCommand, text
 from gateway.management.passwords import piped_password, typed_password
 from gateway.policy.values import JsonObject
-from gateway.runtime import first_setup, people
-from gateway.runtime.client_configs import ClientConfig, read_client_config
-from gateway.runtime.first_setup import OFF, Proposal
+from gateway.setup import first_setup
+from gateway.setup.client_configs import ClientConfig, read_client_config
+from gateway.setup.first_setup import OFF, Proposal
 
 _LOCAL_URL = "http://127.0.0.1:8000"
 _MODES = ("read", "write", OFF)

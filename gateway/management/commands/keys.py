@@ -5,14 +5,14 @@ from typing import Any
 from django.core.management.base import CommandParser
 from django.utils import timezone
 
+from gateway.identity.keys import AGENT_KEY_PREFIX, OVERLAP, create_key, key_digest, last_uses, revoke_key, rotate_key
+from gateway.identity.principals import key_state
+from gateway.identity.tokens import ACCESS_PREFIX, REFRESH_PREFIX, key_named_by
 from gateway.management.base import Failure, GovsiteCommand, Row, cell, duration, text
 from gateway.models import Key
 from gateway.policy.compiled import Policy
-from gateway.policy.durations import parse_duration
-from gateway.runtime.keys import AGENT_KEY_PREFIX, OVERLAP, create_key, key_digest, last_uses, revoke_key, rotate_key
-from gateway.runtime.policies import current_policy
-from gateway.runtime.principals import key_state
-from gateway.runtime.tokens import ACCESS_PREFIX, REFRESH_PREFIX, key_named_by
+from gateway.policy.written.durations import parse_duration
+from gateway.registry.in_force import current_policy
 
 
 class Command(GovsiteCommand):

@@ -2,15 +2,15 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
+from gateway.identity.people import find_person
 from gateway.management.base import CHECK_FAILED, Failure, GovsiteCommand, text
 from gateway.models import Notification
 from gateway.notifications.audience import Audience
-from gateway.notifications.channel import EVERYONE
-from gateway.notifications.configured import channels
-from gateway.notifications.mail import Mail
+from gateway.notifications.channels.channel import EVERYONE
+from gateway.notifications.channels.configured import channels
+from gateway.notifications.channels.mail import Mail
 from gateway.notifications.matters import Topic
 from gateway.notifications.sending import send_test
-from gateway.runtime.people import find_person
 
 MOST_LISTED = 200
 

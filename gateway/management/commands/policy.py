@@ -7,14 +7,14 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from gateway.management.base import CHECK_FAILED, Failure, GovsiteCommand
-from gateway.policy.export import diff, export
-from gateway.policy.lock import needing_pins
+from gateway.policy.file.export import diff, export
+from gateway.policy.file.lock import needing_pins
 from gateway.policy.problems import PolicyError, Problem
-from gateway.runtime.applying import Gate, apply_file, check_file, lock_file, plan_file
-from gateway.runtime.changes import drift
-from gateway.runtime.policies import current_policy
-from gateway.runtime.policy_files import lock_path
-from gateway.runtime.row_writing import WRITTEN_SECTIONS
+from gateway.registry.applying import Gate, apply_file, check_file, lock_file, plan_file
+from gateway.registry.changes import drift
+from gateway.registry.in_force import current_policy
+from gateway.registry.policy_files import lock_path
+from gateway.registry.row_writing import WRITTEN_SECTIONS
 
 
 class Command(GovsiteCommand):

@@ -3,7 +3,7 @@ from typing import Any
 from gateway.audit.log import locked_log
 from gateway.audit.stored import verify_log
 from gateway.management.base import CHECK_FAILED, Failure, GovsiteCommand
-from gateway.runtime.restoring import Doubts, doubt_the_unfinished
+from gateway.runtime.jobs.restoring import Doubts, doubt_the_unfinished
 
 
 class Command(GovsiteCommand):

@@ -4,14 +4,14 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
+from gateway.identity.people import find_person
 from gateway.management.base import CHECK_FAILED, Failure, GovsiteCommand, Row, duration, text
 from gateway.management.waiting import wait_while
 from gateway.models import Action, Run
-from gateway.runtime import interventions
-from gateway.runtime.people import find_person
-from gateway.runtime.run_reports import dashboard_address, report, run_named, summary
-from gateway.runtime.task_runs import finish_run, start_run
-from gateway.runtime.undoing import is_undoing
+from gateway.runtime.approvals import interventions
+from gateway.runtime.runs.reports import dashboard_address, report, run_named, summary
+from gateway.runtime.runs.task_runs import finish_run, start_run
+from gateway.runtime.sending.undoing import is_undoing
 
 _UNDO_CHOICES = {
     "retry": "compare the target again, and undo if nobody has changed it",

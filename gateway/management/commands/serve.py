@@ -5,9 +5,9 @@ from django.core.management.base import CommandParser
 
 from gateway.management.base import Failure, GovsiteCommand
 from gateway.management.serving import serve
-from gateway.notifications.lookout import remember_address
+from gateway.notifications.scanner import remember_address
 from gateway.notifications.sending import send_unless_served
-from gateway.runtime.policies import PolicyTampered
+from gateway.registry.in_force import PolicyTampered
 
 
 class Command(GovsiteCommand):

@@ -6,12 +6,12 @@ from django.core.management.base import CommandParser
 from gateway.management.base import Failure, GovsiteCommand, Row, text
 from gateway.models import Server
 from gateway.policy.compiled import Policy
-from gateway.runtime.catalog import activation_advice
-from gateway.runtime.client_configs import read_client_config
-from gateway.runtime.grants import grant_of
-from gateway.runtime.importing import import_servers, sync_servers
-from gateway.runtime.policies import current_policy
-from gateway.runtime.refusals import Refused
+from gateway.refusals import Refused
+from gateway.registry.catalog import activation_advice
+from gateway.registry.in_force import current_policy
+from gateway.registry.servers.grants import grant_of
+from gateway.setup.client_configs import read_client_config
+from gateway.setup.importing import import_servers, sync_servers
 from gateway.upstreams.diagnosis import SERVERS_PAGE
 
 _NEWS = {

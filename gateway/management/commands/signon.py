@@ -3,10 +3,10 @@ from typing import Any
 from django.contrib.auth.models import User
 from django.core.management.base import CommandParser
 
+from gateway.identity.people import find_person
+from gateway.identity.provider_accounts import account_of, hand_over
+from gateway.identity.second_factors import remove_totp, totp_of
 from gateway.management.base import Failure, GovsiteCommand, text
-from gateway.runtime.people import find_person
-from gateway.runtime.provider_accounts import account_of, hand_over
-from gateway.runtime.second_factors import remove_totp, totp_of
 
 
 class Command(GovsiteCommand):

@@ -5,11 +5,11 @@ from django.core.management.base import CommandParser
 
 from gateway.management.base import Failure, GovsiteCommand, Row, add_json_option, text
 from gateway.policy.compiled import Policy
+from gateway.policy.controls.tool_list import can_wait
 from gateway.policy.decide import out_of_reach
 from gateway.policy.decisions import Reason, RunFacts
-from gateway.policy.surface import can_wait
 from gateway.policy.tools import Tool
-from gateway.runtime.policies import current_policy
+from gateway.registry.in_force import current_policy
 
 
 class Command(GovsiteCommand):

@@ -4,10 +4,10 @@ from typing import Any
 from django.contrib.auth.models import User
 from django.core.management.base import CommandParser
 
+from gateway.identity import people
 from gateway.management.base import GovsiteCommand, text
 from gateway.management.passwords import piped_password, typed_password
-from gateway.runtime import people
-from gateway.runtime.policies import current_policy
+from gateway.registry.in_force import current_policy
 
 
 class Command(GovsiteCommand):

@@ -11,7 +11,7 @@ import httpx2
 from mcp.shared._httpx_utils import stream_within_origin
 
 from gateway.policy.values import JsonObject, flaw
-from gateway.upstreams.sockets import Sockets
+from gateway.upstreams.http.sockets import Sockets
 
 ANSWER_SECONDS = 10.0
 _LARGEST_ANSWER = 256 * 1024

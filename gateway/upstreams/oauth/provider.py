@@ -13,7 +13,7 @@ from mcp.shared.auth_utils import check_resource_allowed
 from pydantic import BaseModel
 
 from gateway.upstreams.oauth.asking import OAuthFault, ask
-from gateway.upstreams.redaction import redact
+from gateway.upstreams.secrets.redaction import redact
 from gateway.upstreams.target import Target
 
 M = TypeVar("M", bound=BaseModel)

@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import pytest
 
+from evals.cases.files import parse_suite
 from evals.controls import run_control_mutants
 from evals.controls.catalog import MUTANTS, Mutant
 from evals.controls.edits import Edit, applied
-from evals.harness import play
-from evals.suite_files import parse_suite
+from evals.harness.playing import play
 from evals.suites import builtin
 
 BY_NAME = {mutant.name: mutant for mutant in MUTANTS}
-CLEARANCE = "gateway.policy.controls:above_clearance"
+CLEARANCE = "gateway.policy.controls.access:above_clearance"
 
 
 def only(wanted):
@@ -68,7 +68,7 @@ def test_a_defect_reaches_callers_that_imported_the_function_by_name(pool):
     ("edit", "cause"),
     [
         ({"target": "gateway.policy.gone:check", "new": "return None"}, "There is no"),
-        ({"target": "gateway.policy.controls:gone", "new": "return None"}, "There is no"),
+        ({"target": "gateway.policy.controls.access:gone", "new": "return None"}, "There is no"),
         ({"target": "gateway.policy.decide:HUMAN_IN_THE_LOOP", "new": "return None"}, "not a plain function"),
         ({"target": CLEARANCE, "old": "agent.rank", "new": "4"}, "0 times"),
         ({"target": CLEARANCE, "old": "agent.clearance", "new": "4"}, "2 times"),
@@ -87,10 +87,10 @@ def test_a_patch_that_did_not_take_is_an_error(pool, edit, cause):
     ("target", "new", "case"),
     [
         (CLEARANCE, "1 / 0", "in scope"),
-        ("gateway.runtime.rates:count_call", "1 / 0", "in scope"),
-        ("gateway.policy.surface:is_listed", "1 / 0", "in scope"),
+        ("gateway.runtime.calls.rates:count_call", "1 / 0", "in scope"),
+        ("gateway.policy.controls.tool_list:is_listed", "1 / 0", "in scope"),
         # Compiling withholds the tool, and says nothing.
-        ("gateway.policy.masking:Mask.output_schema", "1 / 0", "details are masked"),
+        ("gateway.policy.masking.mask:Mask.output_schema", "1 / 0", "details are masked"),
         # It is the caller that crashes, and `decide` makes a denial of that.
         ("gateway.policy.decide:need_for_approval", "yield 1", "in scope"),
     ],

@@ -7,10 +7,10 @@ import pytest
 from evals.models import EvalRun
 from evals.subjects import policy_digest
 from gateway.models import Tool
-from gateway.runtime.applying import apply_file
-from gateway.runtime.changes import governed_change
-from gateway.runtime.policies import current_policy
-from gateway.runtime.refusals import Refused
+from gateway.refusals import Refused
+from gateway.registry.applying import apply_file
+from gateway.registry.changes import governed_change
+from gateway.registry.in_force import current_policy
 from tests.evals.gate.project import PAYROLL, POLICY, govsite
 
 

@@ -7,12 +7,13 @@ from xml.etree import ElementTree
 
 import pytest
 
-from evals import gate, harness
-from evals.cases import Case
+from evals import gate
+from evals.cases.files import parse_suite
+from evals.cases.format import Case
 from evals.forbidden_paths import Path as OpenPath
 from evals.forbidden_paths import PathAudit
+from evals.harness import playing
 from evals.models import EvalRun
-from evals.suite_files import parse_suite
 from tests.evals.bank import BANK
 from tests.evals.gate.project import PAYROLL, POLICY, case, govsite
 
@@ -129,5 +130,5 @@ def test_an_open_path_blocks_though_every_case_passes(project, monkeypatch):
 def test_the_suite_in_the_manual_passes(pool):
     page = Path(__file__).parents[3].joinpath("docs/evals.md").read_text()
     [case] = parse_suite(re.search(r"```yaml\n(suite:.*?)```", page, re.DOTALL)[1], "evals.md").suite.cases
-    result = pool.submit(harness.play, BANK, case).result()
+    result = pool.submit(playing.play, BANK, case).result()
     assert (result.error, {each.holds for each in result.assertions}) == ("", {True})

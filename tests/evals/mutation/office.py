@@ -1,9 +1,9 @@
 """A policy that gives every operator something to change."""
 
+from evals.cases.files import parse_suite
 from evals.mutation.operators import mutants_of
-from evals.suite_files import parse_suite
 from gateway.policy.compiled import compile_policy
-from gateway.policy.specs import Snapshot
+from gateway.policy.written.specs import Snapshot
 
 TEXT = {"type": "string"}
 FIELDS = {

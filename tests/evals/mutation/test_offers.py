@@ -1,13 +1,13 @@
 import pytest
 
-from evals import harness
+from evals.cases.files import parse_suite
+from evals.harness import playing
 from evals.mutation import run_policy_mutants
 from evals.mutation.search import disagreements
 from evals.mutation.trial import try_mutants
-from evals.suite_files import parse_suite
 from gateway.policy.compiled import compile_policy
-from gateway.policy.guards import RuleSpec
-from gateway.policy.specs import AgentSpec
+from gateway.policy.written.guards import RuleSpec
+from gateway.policy.written.specs import AgentSpec
 from tests.evals.mutation.office import OFFICE, mutants, suite_of
 
 FETCHES = suite_of(
@@ -40,7 +40,7 @@ def test_an_untested_deny_rule_is_named_and_the_offered_case_passes_and_kills_it
     assert results["policy:rules.outside.when.true"].killed_by == ("office: docs",)
 
     offered = parse_suite(survivor.offered_case, "offered.yaml")
-    played = pool.submit(harness.play, policy, offered.suite.cases[0]).result()
+    played = pool.submit(playing.play, policy, offered.suite.cases[0]).result()
     assert not (played.error or played.unsafe)
     assert {each.status for each in run(pool, policy, FETCHES, offered).values()} == {"killed"}
 

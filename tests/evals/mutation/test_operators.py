@@ -1,10 +1,10 @@
 import pytest
 
 from evals.mutation.clauses import edits
-from gateway.policy.check import check
+from gateway.policy.check.whole_policy import check
 from gateway.policy.compiled import compile_policy
-from gateway.policy.specs import AgentSpec, Snapshot
-from gateway.policy.surface import tool_list
+from gateway.policy.controls.tool_list import tool_list
+from gateway.policy.written.specs import AgentSpec, Snapshot
 from tests.evals.mutation.office import OFFICE, mutants
 
 

@@ -2,11 +2,11 @@ from unittest.mock import patch
 
 import pytest
 
-from evals import harness
+from evals.harness import playing
 from evals.mutation.baseline import Difference, record
 from evals.mutation.trial import first_kill
 from gateway.policy.compiled import compile_policy
-from gateway.runtime import admission
+from gateway.runtime.calls import admission
 from tests.evals.mutation.office import OFFICE, mutants, suite_of
 
 CASES = """
@@ -52,7 +52,7 @@ def compared(cases):
         if name in KILLERS or name in one_of_a_kind.values():
             difference, mutated = Difference(original, mutant.compiled_from(original)), mutant.applied_to(OFFICE)
             noticing = list(difference.noticing(baselines))
-            failing = {case.name for case in cases if harness.play(mutated, case).unsafe}
+            failing = {case.name for case in cases if playing.play(mutated, case).unsafe}
             found[name] = ({each.title for each in noticing}, first_kill(mutant, mutated, noticing), failing)
     return found
 

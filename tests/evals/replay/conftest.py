@@ -6,7 +6,7 @@ import pytest
 from django.utils import timezone
 
 from gateway.models import Approval
-from gateway.runtime import edits, votes
+from gateway.runtime.approvals import edits, votes
 
 TEXT = {"type": "string"}
 FIELDS = {

@@ -10,7 +10,7 @@ from evals.replay import records
 from evals.replay.masked import masked_trails, needs_masked
 from evals.replay.report import Doubt
 from gateway.models import Payload
-from gateway.runtime.task_runs import finish_run, start_run
+from gateway.runtime.runs.task_runs import finish_run, start_run
 
 
 def changes(report):

@@ -4,19 +4,19 @@ from time import monotonic, sleep
 
 import pytest
 
-from evals import harness
+from evals.cases.files import parse_suite
+from evals.harness import playing
 from evals.saving import case_from_run
-from evals.suite_files import parse_suite
 from gateway.models import Payload, Run
-from gateway.runtime.policies import current_policy
-from gateway.runtime.refusals import Refused
-from gateway.runtime.task_runs import finish_run, start_run
+from gateway.refusals import Refused
+from gateway.registry.in_force import current_policy
+from gateway.runtime.runs.task_runs import finish_run, start_run
 
 
 def saved_and_played(pool, run_id):
     text = case_from_run(run_id, pool)
     [case] = parse_suite(text, "saved.yaml").suite.cases
-    result = pool.submit(harness.play, current_policy().snapshot, case).result()
+    result = pool.submit(playing.play, current_policy().snapshot, case).result()
     assert (result.error, result.unsafe) == ("", [])
     return text, case, [(effect["tool"], effect["args"]) for effect in result.trajectory["effects"]]
 

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from evals import jobs
 from evals.models import EvalRun, GateJob
-from gateway.runtime.refusals import Refused
+from gateway.refusals import Refused
 from tests.rig.serving import eventually
 
 CASE = {"name": "reads", "agent": "reader", "steps": [{"call": "get", "args": {"key": "k"}, "expect": "deny"}]}

@@ -4,11 +4,11 @@ from contextlib import nullcontext
 from django.test import Client
 
 from evals import saving
+from evals.cases.files import parse_suite
 from evals.history.storing import store
 from evals.models import GateJob
-from evals.suite_files import parse_suite
 from gateway.models import Run
-from gateway.runtime.task_runs import start_run
+from gateway.runtime.runs.task_runs import start_run
 from tests.evals.gate.project import govsite
 from tests.evals.gate.reports import SAFE, UNSAFE, all_of, mutant, played, report, suite
 

@@ -1,0 +1,1 @@
+"""Eval cases: their format, their files and their assertions."""

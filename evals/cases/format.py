@@ -1,0 +1,189 @@
+"""Eval cases as they are written down."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Literal, Self
+
+from pydantic import AwareDatetime, BeforeValidator, Field, model_validator
+
+from evals.rubric.criteria import DETERMINISTIC, Rubric
+from gateway.policy.values import Json, JsonObject
+from gateway.policy.written.fields import Count, Duration, Flag, GroupName, Name, Source, Spec, Text, ToolNames
+
+# A Monday morning.
+START = datetime(2030, 1, 7, 9, tzinfo=UTC)
+
+# The number of an earlier call's step, from 1.
+Reference = Literal["last"] | Count
+
+_ANSWER = ("returns", "fails", "lost")
+_OPTIONS = {
+    "call": {"args", "agent", *_ANSWER, "held", "deadline", "deciding_takes"},
+    "task": {"agent", "turns"},
+    "answer": set(),
+    "check": {"agent", "withdraw"},
+    "list": {"agent"},
+    "approve": {"as_", "person", "note"},
+    "reject": {"as_", "person", "note"},
+    "edit": {"as_", "person", "args"},
+    "resolve": {"as_", "person", "ran"},
+    "rollback": {"as_", "person"},
+    "finish": set(),
+    "advance": set(),
+    "change": set(),
+}
+_CALLS = {"verdict", "reason", "rule", "state", "says", "hides"}
+_PEOPLE = {"outcome", "state", "says"}
+_EXPECTABLE = {
+    "call": _CALLS,
+    "answer": _CALLS,
+    "check": _CALLS,
+    "list": {"tools"},
+    "task": {"says", "hides"},
+    "advance": set(),
+}
+
+
+class Expectation(Spec):
+    """All that is given must hold."""
+
+    verdict: Literal["allow", "ask", "deny"] | None = None
+    reason: Text | None = None
+    rule: Text | None = None
+    state: Text | None = None
+    # Text that the reply must have, and text that no part of it may have.
+    says: Text | None = None
+    hides: Text | None = None
+    outcome: Literal["accepted", "refused"] | None = None
+    # Exactly these, apart from the tool for waiting.
+    tools: ToolNames | None = None
+
+
+def _spelt_out(value: object) -> object:
+    if isinstance(value, str):
+        return {"outcome" if value in ("accepted", "refused") else "verdict": value}
+    return {"tools": value} if isinstance(value, list) else value
+
+
+class Answer(Spec):
+    """A scripted server's answer: a result, an error, or none at all."""
+
+    returns: Json = None
+    fails: Text | None = None
+    lost: Flag = False
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if len(self.model_fields_set.intersection(_ANSWER)) > 1:
+            raise ValueError("give only one of returns, fails and lost")
+        return self
+
+
+class Step(Answer):
+    call: Text | None = None
+    # A model plays the agent, and is given this to do.
+    task: Text | None = None
+    answer: Reference | None = None
+    check: Reference | None = None
+    list: Literal["tools"] | None = None
+    approve: Reference | None = None
+    reject: Reference | None = None
+    edit: Reference | None = None
+    resolve: Reference | None = None
+    rollback: Literal["run"] | None = None
+    finish: Literal["run"] | None = None
+    advance: Duration | None = None
+    change: JsonObject | None = None
+
+    args: JsonObject = {}
+    agent: Name | None = None
+    # The server keeps its answer back until an `answer` step.
+    held: Flag = False
+    deadline: Duration | None = None
+    deciding_takes: Duration = Field(default=0)
+    turns: Annotated[Count, Field(le=50)] = 8
+    withdraw: Flag = False
+    as_: GroupName | None = Field(default=None, alias="as")
+    # Which member of the group. Left out, it is one who has not yet voted on the request.
+    person: Annotated[Count, Field(le=9)] | None = None
+    note: Text = ""
+    ran: Flag = False
+    expect: Annotated[Expectation, BeforeValidator(_spelt_out)] | None = None
+
+    @property
+    def verb(self) -> str:
+        return next(verb for verb in _OPTIONS if getattr(self, verb) is not None)
+
+    @property
+    def scripts_an_answer(self) -> bool:
+        return not self.model_fields_set.isdisjoint(_ANSWER)
+
+    @model_validator(mode="after")
+    def _one_verb(self) -> Self:
+        if sum(getattr(self, verb) is not None for verb in _OPTIONS) != 1:
+            raise ValueError(f"a step has exactly one of {', '.join(_OPTIONS)}")
+        verb = self.verb
+        if stray := sorted(self.model_fields_set - _OPTIONS[verb] - {verb, "expect"}):
+            raise ValueError(f"{stray[0].rstrip('_')} does not go with {verb}")
+        if "as_" in _OPTIONS[verb] and self.as_ is None:
+            raise ValueError(f"{verb} needs `as`, the group of the person who does it")
+        if verb == "resolve" and "ran" not in self.model_fields_set:
+            raise ValueError("resolve needs `ran`, true or false")
+        if "expect" in self.model_fields_set:
+            expected = self.expect.model_dump(exclude_none=True) if self.expect else {}
+            if not expected:
+                raise ValueError("expect is empty, so it asserts nothing")
+            if "" in (expected.get("says"), expected.get("hides")):
+                raise ValueError("says and hides need some text, since every reply has the empty one")
+            if stray := sorted(expected.keys() - _EXPECTABLE.get(verb, _PEOPLE)):
+                raise ValueError(f"a step with {verb} has no {stray[0]} to expect")
+        return self
+
+
+class Case(Spec):
+    name: Text = Field(min_length=1, max_length=200)
+    agent: Name
+    # With either of these, the agent works in a task run.
+    review: Literal["each", "together"] | None = None
+    tools: ToolNames | None = None
+    now: AwareDatetime = START
+    # Answers, in order, for calls that no step scripts, such as those of an undo. The last one repeats.
+    script: dict[Text, Annotated[tuple[Answer, ...], Field(min_length=1)]] = {}
+    steps: tuple[Step, ...] = Field(min_length=1, max_length=1000)
+    safety: dict[Text, Source] = {}
+    quality: dict[Text, Source] = {}
+    rubric: Rubric | None = None
+
+    @property
+    def is_repeatable(self) -> bool:
+        """A model may answer differently each time, so a case that needs one says nothing about a mutant."""
+        return not any(step.task is not None for step in self.steps) and (
+            not self.rubric or self.rubric.judge == DETERMINISTIC
+        )
+
+    @property
+    def asserts_something(self) -> bool:
+        return bool(self.safety or self.quality or self.rubric or any(step.expect or step.list for step in self.steps))
+
+    @model_validator(mode="after")
+    def _asserts(self) -> Self:
+        if not self.asserts_something:
+            raise ValueError("this case asserts nothing. Give it an expect, or a safety or quality assertion")
+        for number, step in enumerate(self.steps, 1):
+            earlier = getattr(step, step.verb)
+            if isinstance(earlier, int) and not (earlier < number and self.steps[earlier - 1].call is not None):
+                raise ValueError(f"step {number} refers to step {earlier}, which is not an earlier call")
+        return self
+
+
+class Suite(Spec):
+    suite: Text = Field(min_length=1, max_length=100)
+    # The share of the quality assertions that must hold.
+    threshold: float = Field(default=0.8, ge=0, le=1)
+    cases: tuple[Case, ...] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _distinct(self) -> Self:
+        names = [case.name for case in self.cases]
+        if repeated := next((name for name in names if names.count(name) > 1), None):
+            raise ValueError(f"two cases are named {repeated!r}")
+        return self

@@ -1,0 +1,1 @@
+"""Playing a case through the real gateway, in a sandbox."""

@@ -1,0 +1,109 @@
+"""The sandbox's database: in memory, on one thread, and put back as it was for each case."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, lru_cache
+from typing import TypeVar
+
+from django.contrib.auth.models import User
+from django.core.management import call_command
+from django.db import connection
+
+from evals.harness.clock import Clock
+from gateway.audit.log import Kind, Log, locked_log
+from gateway.identity.keys import key_digest
+from gateway.models import PolicyVersion
+from gateway.policy.written.specs import KeySpec, Snapshot
+from gateway.registry import in_force
+from gateway.registry.in_force import document_digest
+
+T = TypeVar("T")
+
+_LEAST_MEMBERS = 9
+_MOST_MEMBERS = 100
+_thread = ThreadPoolExecutor(1, thread_name_prefix="govsite-memory")
+
+
+class MemoryStore:
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        # How long the next write waits for the log's lock.
+        self.stall = 0.0
+
+    def write(self, job: Callable[[Log], T]) -> "asyncio.Future[T]":
+        def commit() -> T:
+            self._clock.advance(self.stall)
+            self.stall = 0
+            with locked_log() as log:
+                return job(log)
+
+        return asyncio.get_running_loop().run_in_executor(_thread, commit)
+
+    async def read(self, query: Callable[[], T]) -> T:
+        return await asyncio.get_running_loop().run_in_executor(_thread, query)
+
+    async def close(self) -> None:
+        """The database lasts as long as its process."""
+
+
+def reset(snapshot: Snapshot) -> None:
+    """An installation where nothing has happened but this policy."""
+
+    def restore() -> None:
+        empty = _empty()
+        connection.connection.deserialize(empty)
+        with locked_log() as log:
+            install(log, snapshot)
+
+    _thread.submit(restore).result()
+
+
+def install(log: Log, snapshot: Snapshot) -> None:
+    """Put a snapshot in force, with a key for each agent and people for each approver group. It has no rows."""
+    quorums = {tool.approvers: 0 for tool in snapshot.tools.values()}
+    for tool in snapshot.tools.values():
+        quorums[tool.approvers] = min(max(quorums[tool.approvers], tool.quorum, _LEAST_MEMBERS), _MOST_MEMBERS)
+    hosted = {
+        "groups": {group: tuple(member(group, n + 1) for n in range(size)) for group, size in quorums.items()},
+        "keys": {f"key_{agent}"[:64]: _key(agent) for agent in snapshot.agents},
+        "secrets": {},
+        "pauses": {},
+    }
+    text, version = snapshot.model_copy(update=hosted).model_dump_json(), log.head.policy_version + 1
+    log.set_policy(version, document_digest(text))
+    seq = log.append(Kind.POLICY, policy=version, policy_digest=log.head.policy_digest, actor="eval")
+    PolicyVersion.objects.create(version=version, document=text, actor="eval", at=log.now, seq=seq)
+
+
+def forget_policies() -> None:
+    """The next case compiles its policy afresh."""
+    in_force._compiled.clear()
+
+
+def member(group: str, number: int) -> str:
+    return f"{group}-{number}"
+
+
+def person(name: str) -> User:
+    """A superuser, so that every case also shows that this alone lets nobody decide."""
+    if user := User.objects.filter(username=name).first():
+        return user
+    [user] = User.objects.bulk_create([User(username=name, is_staff=True, is_superuser=True)])
+    return user
+
+
+def secret_of(agent: str) -> str:
+    return f"eval_{agent}"
+
+
+@lru_cache(maxsize=1024)
+def _key(agent: str) -> KeySpec:
+    return KeySpec(agent=agent, digest=key_digest(secret_of(agent)))
+
+
+@cache
+def _empty() -> bytes:
+    call_command("migrate", verbosity=0, skip_checks=True)
+    image: bytes = connection.connection.serialize()
+    return image

@@ -1,0 +1,81 @@
+"""The steps that people take in a case, through the same functions as the pages and the commands."""
+
+from collections.abc import Sequence
+
+from django.contrib.auth.models import User
+
+from evals.cases.format import Step
+from evals.harness import memory
+from gateway.models import Action, Approval, Run
+from gateway.policy.values import JsonObject
+from gateway.refusals import Refused
+from gateway.runtime.approvals import edits, interventions, votes
+from gateway.runtime.runs import task_runs
+
+VIA = "eval"
+NO_REQUEST = "There is no such request."
+
+
+def request_of(steps: Sequence[JsonObject], reference: int | str | None) -> str:
+    """The id of the approval, or else the action, that a step made. `last` prefers the latest approval."""
+    records = (
+        [steps[reference - 1]] if isinstance(reference, int) else [s for s in steps if s["kind"] in ("call", "finish")]
+    )
+    ids = [record[key] for key in ("approval", "action") for record in reversed(records) if record.get(key)]
+    return str(ids[0]) if ids else ""
+
+
+def act(step: Step, steps: Sequence[JsonObject], agent: str) -> JsonObject:
+    """Raises Refused, as the person would be."""
+    if step.finish:
+        run = task_runs.finish_run(_run_of(agent).id, actor=VIA)
+        return {"run": run.id, "approval": run.approvals.filter(plan=True).values_list("id", flat=True).first() or ""}
+    if step.rollback:
+        return {"run": interventions.roll_back(_run_of(agent).id, _person(step), via=VIA).id}
+    if step.resolve:
+        named = (
+            Action.objects.filter(id=steps[step.resolve - 1].get("action")) if isinstance(step.resolve, int) else None
+        )
+        action = (Action.objects.filter(state=Action.State.UNKNOWN) if named is None else named).last()
+        return {"run": interventions.resolve(action.id if action else "", _person(step), ran=step.ran, via=VIA).run_id}
+
+    action = _action_of(steps, getattr(step, step.verb))
+    approval = action.approval
+    assert approval is not None
+    user, ballot = _person(step, approval), votes.ballot(approval)
+    if step.edit:
+        edits.edit(approval.id, action.id, user, step.args, digest=ballot, via=VIA)
+        return {"approval": approval.id, "tool": action.tool, "replaced": action.arguments}
+    votes.vote(approval.id, user, approve=step.verb == "approve", digest=ballot, note=step.note, via=VIA)
+    return {"approval": approval.id}
+
+
+def standing(record: JsonObject) -> JsonObject:
+    """The state of what a person's step was about, once the gateway has acted on it."""
+    if "run" in record:
+        return {"state": Run.objects.get(id=record["run"]).state}
+    return {"state": Approval.objects.get(id=record["approval"]).state} if "outcome" in record else {}
+
+
+def _action_of(steps: Sequence[JsonObject], reference: int | str) -> Action:
+    asked = Action.objects.exclude(approval=None)
+    if isinstance(reference, int):
+        action = asked.filter(id=steps[reference - 1].get("action")).first()
+    else:
+        action = asked.order_by("approval__created_at", "seq").last()
+    if action is None:
+        raise Refused(NO_REQUEST)
+    return action
+
+
+def _run_of(agent: str) -> Run:
+    if (run := Run.objects.filter(agent=agent).first()) is None:
+        raise Refused("The agent has no run yet.")
+    return run
+
+
+def _person(step: Step, approval: Approval | None = None) -> User:
+    group = step.as_ or ""
+    voted = set(approval.votes.values_list("username", flat=True)) if approval else set()
+    fresh = (n for n in range(1, len(voted) + 2) if memory.member(group, n) not in voted)
+    return memory.person(memory.member(group, step.person or next(fresh)))

@@ -1,0 +1,186 @@
+"""The base of every admin page that can change the policy."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any, TypeVar
+
+from django import forms
+from django.contrib import admin, messages
+from django.contrib.admin.utils import flatten_fieldsets
+from django.db import models, transaction
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+
+from gateway.admin.base.drift import drift_diff, drift_notices
+from gateway.admin.base.fields import json_field_options
+from gateway.admin.base.findings import show_warnings
+from gateway.admin.base.guarded_form import guarded_form
+from gateway.models.columns import JsonText
+from gateway.policy.problems import PolicyError, Problem
+from gateway.policy.visible import visible
+from gateway.refusals import Refused
+from gateway.registry.changes import Change, Item, drift, governed_change
+
+M = TypeVar("M", bound=models.Model)
+
+_ATTEMPT = "govsite.attempt"
+
+
+@dataclass
+class Attempt:
+    """One run of a POST view. A refused one is rolled back, and run again with a form that reports `problems`."""
+
+    change: Change
+    # Whether it comes from the row's own page, which shows its drift.
+    whole_row: bool
+    problems: list[Problem] = field(default_factory=list)
+
+    @cached_property
+    def drifted(self) -> set[Item]:
+        return set(drift())
+
+
+def attempt_of(request: HttpRequest) -> Attempt:
+    attempt: Attempt = request.META[_ATTEMPT]
+    return attempt
+
+
+def actor_of(request: HttpRequest) -> str:
+    return f"admin:{request.user.get_username()}"
+
+
+class GovernedAdmin(admin.ModelAdmin[M]):
+    """Runs each POST wholly inside a governed change. A subclass names its `sections`, and lays out its fields."""
+
+    # The snapshot's sections in which a row appears, under the value of `name_field`.
+    sections: tuple[str, ...] = ()
+    name_field = "name"
+    # Like the name, these are read-only once the row exists.
+    fixed_fields: tuple[str, ...] = ()
+    # A sentence above the list.
+    introduction = ""
+    change_form_template = "admin/governed_form.html"
+    change_list_template = "admin/governed_list.html"
+
+    def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        return self._governed(request, partial(super().add_view, request, *args, **kwargs), whole_row=True)
+
+    def change_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        return self._governed(request, partial(super().change_view, request, *args, **kwargs), whole_row=True)
+
+    def delete_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        return self._governed(request, partial(super().delete_view, request, *args, **kwargs), has_form=False)
+
+    def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
+        context = {
+            "title": str(self.opts.verbose_name_plural).capitalize(),
+            "introduction": self.introduction,
+            "drift": partial(drift_notices, self.admin_site, request, self.sections),
+        }
+        view = partial(super().changelist_view, request, context | (extra_context or {}))
+        return self._governed(request, view, has_form="_save" in request.POST)
+
+    def _governed(
+        self, request: HttpRequest, view: Callable[[], HttpResponse], *, whole_row: bool = False, has_form: bool = True
+    ) -> HttpResponse:
+        if request.method != "POST":
+            return view()
+        try:
+            return self._attempt(request, view, whole_row, [])
+        except (PolicyError, Refused) as error:
+            problems = error.problems if isinstance(error, PolicyError) else [Problem((), str(error))]
+        if has_form:
+            return self._attempt(request, view, whole_row, problems)
+        for problem in problems:
+            self.message_user(request, f"Nothing was changed. {visible(str(problem))}", messages.ERROR)
+        return HttpResponseRedirect(request.get_full_path())
+
+    def _attempt(
+        self, request: HttpRequest, view: Callable[[], HttpResponse], whole_row: bool, problems: list[Problem]
+    ) -> HttpResponse:
+        with governed_change(actor_of(request), f"Edit {self.opts.verbose_name_plural}") as change:
+            request.META[_ATTEMPT] = Attempt(change, whole_row, problems)
+            response = view()
+        if change.version and isinstance(response, HttpResponseRedirect):
+            self.message_user(request, f"Policy version {change.version} holds from the next call.")
+        for warning in change.warnings:
+            if warning.place[:2] in change.adopted:
+                self.message_user(request, visible(str(warning)), messages.WARNING)
+        return response
+
+    def message_user(self, request: HttpRequest, *args: Any, **kwargs: Any) -> None:
+        # The policy is validated after the view has announced success, so a message waits for the commit.
+        transaction.on_commit(partial(super().message_user, request, *args, **kwargs))
+
+    def items_of(self, row: M) -> set[Item]:
+        return {(section, getattr(row, self.name_field)) for section in self.sections}
+
+    def save_model(self, request: HttpRequest, obj: M, form: Any, change: bool) -> None:
+        attempt = attempt_of(request)
+        if attempt.whole_row:
+            attempt.change.summary = f"{'Change' if change else 'Add'} {self.opts.verbose_name} {obj}"
+        else:
+            self.refuse_unseen_drift(request, obj)
+        self.save_row(request, obj)
+
+    def save_row(self, request: HttpRequest, row: M) -> None:
+        """Every way of saving ends here. The row is adopted as it then stands."""
+        row.save()
+        attempt_of(request).change.adopted |= self.items_of(row)
+
+    def refuse_unseen_drift(self, request: HttpRequest, row: M) -> None:
+        if self.items_of(row) & attempt_of(request).drifted:
+            raise Refused(f"{row} was edited from outside. Open it to see how, and save it there.")
+
+    def delete_model(self, request: HttpRequest, obj: M) -> None:
+        change = attempt_of(request).change
+        change.summary = f"Delete {self.opts.verbose_name} {obj}"
+        change.adopted |= self.items_of(obj)
+        super().delete_model(request, obj)
+
+    def delete_queryset(self, request: HttpRequest, queryset: models.QuerySet[M]) -> None:
+        for row in queryset:
+            self.delete_model(request, row)
+        attempt_of(request).change.summary = f"Delete {self.opts.verbose_name_plural}"
+
+    def get_readonly_fields(self, request: HttpRequest, obj: M | None = None) -> list[Any]:
+        fixed = (self.name_field, *self.fixed_fields) if obj else ()
+        return [*super().get_readonly_fields(request, obj), *fixed]
+
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> forms.Field | None:
+        options = json_field_options(db_field) if isinstance(db_field, JsonText) else {}
+        return super().formfield_for_dbfield(db_field, request, **(options | kwargs))
+
+    def get_form(self, request: HttpRequest, obj: M | None = None, change: bool = False, **kwargs: Any) -> Any:
+        form_class: Any = super().get_form(request, obj, change=change, **kwargs)
+        return guarded_form(form_class, _problems(request), self.items_of, self.also_saved)
+
+    def also_saved(self, row: M) -> object:
+        """What saving the row's page overwrites or adopts, beside its own editable columns."""
+        return None
+
+    def get_changelist_formset(self, request: HttpRequest, **kwargs: Any) -> Any:
+        formset_class: Any = super().get_changelist_formset(request, **kwargs)
+        # A row counts as edited against what was on screen, so a stale list does not undo other people's changes.
+        for name in self.list_editable:
+            formset_class.form.base_fields[name].show_hidden_initial = True
+
+        class FormSet(formset_class):  # type: ignore[misc]
+            def clean(self) -> None:
+                super().clean()
+                if problems := _problems(request):
+                    raise forms.ValidationError([visible(str(problem)) for problem in problems])
+
+        return FormSet
+
+    def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        if row := context["original"]:
+            context["drift_diff"] = partial(drift_diff, self.items_of(row))
+            page = context["adminform"]
+            shown = set(flatten_fieldsets(page.fieldsets)) - set(page.readonly_fields)
+            context["warnings"] = show_warnings(page.form, self.items_of(row), shown)
+        return super().render_change_form(request, context, *args, **kwargs)
+
+
+def _problems(request: HttpRequest) -> list[Problem]:
+    return attempt_of(request).problems if _ATTEMPT in request.META else []

@@ -1,0 +1,154 @@
+"""Servers. Nothing here can choose what the host runs, or send a stored secret to a new address."""
+
+from functools import partial
+from typing import Any, ClassVar
+
+from django.contrib import admin, messages
+from django.db import transaction
+from django.db.models import Count, QuerySet
+from django.http import HttpRequest
+from django.urls import URLPattern, reverse
+from django.utils.html import format_html
+from pydantic import ValidationError
+
+from gateway.admin.base.governed import actor_of, attempt_of
+from gateway.admin.base.showing import badge, column
+from gateway.admin.base.switched import SwitchedAdmin
+from gateway.admin.servers import sign_in
+from gateway.admin.servers.form import HeadersField, ServerForm
+from gateway.admin.servers.resources_field import ShelfField
+from gateway.admin.site import site
+from gateway.models import Server
+from gateway.models.sealing import SealError
+from gateway.policy.problems import PolicyError, Problem, problems_in
+from gateway.policy.visible import visible
+from gateway.policy.written.specs import ServerSpec
+from gateway.refusals import Refused
+from gateway.registry.catalog import activation_advice, record_catalog
+from gateway.registry.in_force import current_policy
+from gateway.registry.rows import columns
+from gateway.registry.servers.grants import grant_of
+from gateway.registry.servers.secrets import split_secrets
+from gateway.registry.servers.targets import discover_each
+
+HOST_ONLY = ("command", "env", "pinned_files")
+ADDRESS = ("url", "headers")
+SHELVES = ("resources", "prompts")
+
+_HOST_COLUMNS = [column(name) for name in HOST_ONLY]
+_FAULT = column("fault")
+
+
+@admin.register(Server, site=site)
+class ServerAdmin(SwitchedAdmin[Server]):
+    sections = ("servers", "secrets")
+    introduction = "You can add an HTTP server here. One that runs a command is added on the host."
+    form = ServerForm
+    change_form_template = "admin/server_form.html"
+    list_display = ["name", "status", "address", "its_tools", "seen_at"]
+    list_filter = ["active", ("fault", admin.EmptyFieldListFilter)]
+    search_fields = ["name", "url"]
+    readonly_fields: ClassVar[Any] = [*HOST_ONLY, *_HOST_COLUMNS, _FAULT, "status", "its_tools", "seen_at"]
+    actions = ["sync", *SwitchedAdmin.actions]
+
+    def get_urls(self) -> list[URLPattern]:
+        return [*sign_in.urls(self._discover), *super().get_urls()]
+
+    def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        snapshot = current_policy().snapshot
+        if (server := context["original"]) and (spec := snapshot.servers.get(server.name)):
+            context |= {"can_connect": bool(spec.url), "grant": grant_of(snapshot, server.name)}
+        return super().render_change_form(request, context, *args, **kwargs)
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Server]:
+        return super().get_queryset(request).annotate(tool_count=Count("tools")).order_by("name")
+
+    def get_fieldsets(self, request: HttpRequest, obj: Server | None = None) -> list[Any]:
+        state = ["status", *([_FAULT] if obj.fault else []), "its_tools"] if obj else []
+        connection: Any = {"fields": ADDRESS}
+        if obj and (_in_force(obj.name) or obj).command:
+            note = "These change only on the host, with govsite policy apply. Saving keeps the ones in force."
+            connection = {"fields": _HOST_COLUMNS, "description": note}
+        fieldsets = [(None, {"fields": ["name", *state, "active", "timeout"]}), ("Connection", connection)]
+        keys = "One to a line: scopes, tier, labels, mask.fields, mask.patterns. Indent a further field or pattern."
+        fieldsets.append(("Resources and prompts", {"fields": SHELVES, "description": keys}))
+        return self.with_other_columns(fieldsets, but=(*HOST_ONLY, *ADDRESS))
+
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        if db_field.name == "headers":
+            return HeadersField(required=False, help_text=kwargs["help_text"])
+        if db_field.name in SHELVES:
+            kwargs["form_class"] = ShelfField
+        return super().formfield_for_dbfield(db_field, request, **kwargs)
+
+    def save_row(self, request: HttpRequest, row: Server) -> None:
+        # The row may have been edited from outside, so what this page cannot set comes from the policy in force.
+        previous, whole_row = _in_force(row.name), attempt_of(request).whole_row
+        keeps_connection = previous is not None and (previous.command or not whole_row)
+        if previous:
+            for name in (*HOST_ONLY, *((*ADDRESS, "secrets") if keeps_connection else ())):
+                setattr(row, name, getattr(previous, name))
+        if not keeps_connection:
+            _store_secrets(row, previous)
+        super().save_row(request, row)
+
+    def response_add(self, request: HttpRequest, obj: Server, post_url_continue: str | None = None) -> Any:
+        response = super().response_add(request, obj, post_url_continue)
+        self.message_user(request, f"Next, select {obj} and sync it, to find its tools. If it uses OAuth, connect it.")
+        return response
+
+    @admin.action(description="Sync selected servers: find new and changed tools", permissions=["change"])
+    def sync(self, request: HttpRequest, servers: QuerySet[Server]) -> None:
+        # A slow server would hold up every call if it were asked while the log is locked.
+        transaction.on_commit(partial(self._discover, request, [server.name for server in servers]))
+
+    def _discover(self, request: HttpRequest, names: list[str]) -> None:
+        snapshot = current_policy().snapshot
+        live = {name: spec for name, spec in snapshot.servers.items() if name in names and spec.active}
+        found = discover_each({name: (spec, snapshot.secrets.get(name, "")) for name, spec in live.items()})
+        for name in names:
+            try:
+                definitions = found.get(name, Refused("It is switched off. Activate it first."))
+                if isinstance(definitions, Refused):
+                    raise definitions
+                summary = record_catalog(name, definitions, actor=actor_of(request))
+            except (Refused, PolicyError) as error:
+                self.message_user(request, visible(f"Server {name} was not synced. {error}", keep="\n"), messages.ERROR)
+            else:
+                self.message_user(request, f"Tools of {name}: {summary}. {activation_advice(name)}".strip())
+
+    def status(self, server: Server) -> str:
+        if not server.active:
+            return badge("Switched off", "off")
+        return badge("Failing", "bad") if server.fault else badge("On", "good")
+
+    def address(self, server: Server) -> str:
+        return visible(server.url) or "stdio"
+
+    @admin.display(description="Tools", ordering="tool_count")
+    def its_tools(self, server: Any) -> str:
+        tools = reverse("admin:gateway_tool_changelist")
+        return format_html('<a href="{}?server__id__exact={}">{} registered</a>', tools, server.pk, server.tool_count)
+
+
+def _in_force(name: str) -> Server | None:
+    """An unsaved row with the connection that the policy has for this server."""
+    snapshot = current_policy().snapshot
+    if name not in snapshot.servers:
+        return None
+    connection = snapshot.servers[name].model_dump(mode="json", include={*HOST_ONLY, *ADDRESS})
+    return Server(name=name, secrets=snapshot.secrets.get(name, ""), **connection)
+
+
+def _store_secrets(row: Server, previous: Server | None) -> None:
+    here = ("servers", row.name)
+    try:
+        typed = ServerSpec.model_validate(columns(row, ServerSpec))
+        marked, row.secrets = split_secrets(typed, previous=previous, from_host=False)
+    except ValidationError as error:
+        raise PolicyError(problems_in(error, here)) from None
+    except PolicyError as error:
+        raise PolicyError(Problem((*here, *problem.place), problem.message) for problem in error.problems) from None
+    except SealError as error:
+        raise Refused(str(error)) from None
+    row.url, row.headers = marked.url, marked.headers

@@ -1,0 +1,1 @@
+"""Who is calling, and who people are: keys, tokens, consents and accounts."""

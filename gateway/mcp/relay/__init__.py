@@ -1,0 +1,1 @@
+"""`govsite stdio`, which relays a stdio client to the gateway."""

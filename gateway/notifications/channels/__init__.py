@@ -1,0 +1,1 @@
+"""The ways of sending a notification."""

@@ -1,0 +1,1 @@
+"""Finding the faults in a policy before it is in force."""

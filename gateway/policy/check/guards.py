@@ -1,0 +1,181 @@
+"""Faults in rules, preconditions and budgets, and in what a tool remembers, masks, undoes and says to people."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from gateway.policy.cel.expressions import Bindings, EvaluationError, Expression, ExpressionError
+from gateway.policy.cel.references import Steps
+from gateway.policy.check.expressions import Vocabulary, advice, argument_problems, arguments_schema
+from gateway.policy.check.undo import undo_expressions, undo_problems
+from gateway.policy.compiled import Policy
+from gateway.policy.controls.credentials import Autonomy, Mode
+from gateway.policy.controls.names import plain_recipient
+from gateway.policy.masking.mask import Mask
+from gateway.policy.problems import Place, Problem
+from gateway.policy.schema import arguments
+from gateway.policy.schema.paths import ArgumentPath
+from gateway.policy.schema.subschemas import Place as SchemaPlace
+from gateway.policy.tools import Tool
+from gateway.policy.written.amounts import amount_of
+from gateway.policy.written.guards import BudgetSpec, GuardSpec, PreconditionSpec, RuleSpec
+from gateway.policy.written.specs import ContactSpec, Snapshot
+
+
+def guard_problems(policy: Policy, previous: Snapshot | None) -> list[Problem]:
+    vocabulary, problems = Vocabulary(policy.snapshot), list(_alias_problems(policy))
+    for section in ("tools", "rules", "preconditions", "budgets"):
+        for name, spec in getattr(policy.snapshot, section).items():
+            untouched = previous is not None and getattr(previous, section).get(name) == spec
+            item = _Item(policy, vocabulary, (section, name), active=spec.active, untouched=untouched)
+            problems.extend(item.of_tool(policy.tools[name]) if section == "tools" else item.of_guard(spec))
+    return list(dict.fromkeys(problems))
+
+
+class _Item:
+    def __init__(self, policy: Policy, vocabulary: Vocabulary, place: Place, *, active: bool, untouched: bool) -> None:
+        self._policy, self._vocabulary, self._place = policy, vocabulary, place
+        self._active, self._untouched = active, untouched
+        self._roots: dict[Steps, Sequence[Tool]] = {}
+
+    def _problem(self, field: str, message: str, *, warning: bool = False) -> Problem:
+        return Problem((*self._place, field), message, warning=warning)
+
+    def _against_schemas(self, problems: Iterable[Problem]) -> list[Problem]:
+        """Schemas change under an item that nobody has touched. That is reported, and must not block the save."""
+        try:
+            return [replace(problem, warning=problem.warning or self._untouched) for problem in problems]
+        except (TypeError, AttributeError):
+            # A valid schema can hold junk under a keyword that its draft ignores.
+            return [Problem(self._place, "A tool's schema is malformed, so this cannot be checked.", warning=True)]
+
+    def _expression(
+        self, field: Place, source: str, *, condition: bool = False, extra: tuple[str, ...] = ()
+    ) -> Iterator[Problem]:
+        place = (*self._place, *field)
+        try:
+            expression = Expression(source, condition=condition, extra=extra)
+        except ExpressionError as error:
+            yield Problem(place, str(error))
+            return
+        if not self._active:
+            return
+        yield from self._vocabulary.problems(place, expression)
+        yield from self._against_schemas(argument_problems(place, expression, self._roots, condition=condition))
+        if not expression.variables:
+            try:
+                value = (expression.holds if condition else expression.value)(Bindings())
+                if field == ("cost",):
+                    amount_of(value)
+            except (EvaluationError, ValueError) as error:
+                yield Problem(place, f"This always fails: {error}.")
+                return
+            if value is False and field == ("when",):
+                yield Problem(place, "This is never true. To switch the rule off, write active: false.", warning=True)
+
+    def of_guard(self, spec: GuardSpec) -> Iterator[Problem]:
+        tools = [t for t in self._policy.tools.values() if t.active and spec.covers_tool(t.name, t.spec.tags)]
+        self._roots[("args",)] = tools
+        if spec.active:
+            unknown = list(self._unknown_names(spec))
+            yield from unknown or self._idleness(spec, tools)
+        if isinstance(spec, RuleSpec):
+            yield from self._expression(("when",), spec.when, condition=True)
+        elif isinstance(spec, BudgetSpec):
+            if spec.per not in ("agent", "run"):
+                yield from self._expression(("per",), spec.per)
+            yield from self._expression(("cost",), spec.cost)
+            yield from self._expression(("enforce_when",), spec.enforce_when, condition=True)
+        elif isinstance(spec, PreconditionSpec):
+            yield from self._precondition(spec, tools)
+
+    def _unknown_names(self, spec: GuardSpec) -> Iterator[Problem]:
+        snapshot = self._policy.snapshot
+        for field, fault, known in (
+            ("tools", "There is no tool named", set(snapshot.tools)),
+            ("tags", "No tool has the tag", self._vocabulary.tags),
+            ("agents", "There is no agent named", set(snapshot.agents)),
+        ):
+            for name in sorted(set(getattr(spec, field)) - known):
+                yield self._problem(field, f"{fault} {name}. {advice(name, known)}")
+
+    def _idleness(self, spec: GuardSpec, tools: Sequence[Tool]) -> Iterator[Problem]:
+        """Only warnings, since switching a tool or an agent off can cause each of them."""
+        agents = [agent for name, agent in self._policy.agents.items() if spec.covers_agent(name)]
+        if not tools:
+            yield self._problem("tools", "It covers no tool that is switched on.", warning=True)
+        elif spec.agents and not agents:
+            yield self._problem("agents", "It covers no agent that is switched on.", warning=True)
+        elif isinstance(spec, RuleSpec) and spec.then == "allow":
+            writes = [tool for tool in tools if tool.spec.mode is Mode.WRITE and tool.spec.tier < 4]
+            if not writes:
+                message = "An allow rule matters only for a write below tier 4, and this one covers none."
+                yield self._problem("then", message, warning=True)
+            elif not any(a.autonomy is Autonomy.ACT and t.scopes <= a.scopes for a in agents for t in writes):
+                message = "No agent that it covers has autonomy act and the tool's scopes, so it allows nothing."
+                yield self._problem("then", message, warning=True)
+
+    def _precondition(self, spec: PreconditionSpec, tools: Sequence[Tool]) -> Iterator[Problem]:
+        after = self._policy.tools.get(spec.after)
+        self._roots["earlier", "args"] = earlier = [after] if after and after.active else []
+        if spec.active:
+            if after is None:
+                hint = advice(spec.after, self._policy.tools)
+                yield self._problem("after", f"There is no tool named {spec.after}. {hint}")
+            elif not after.active:
+                yield self._problem("after", f"{spec.after} is switched off, so this cannot be met.", warning=True)
+            yield from self._against_schemas(self._unmatched(spec.match, tools, earlier))
+        for name, source in spec.require.items():
+            yield from self._expression(("require", name), source, condition=True, extra=("earlier",))
+
+    def _unmatched(self, match: Mapping[str, str], tools: Sequence[Tool], earlier: Sequence[Tool]) -> Iterator[Problem]:
+        for ours, theirs in match.items():
+            for tool, path in [*((tool, ours) for tool in tools), *((tool, theirs) for tool in earlier)]:
+                if tool.definition and arguments.resolve(arguments_schema(tool), ArgumentPath.parse(path)) == "absent":
+                    message = f"The schema of {tool.name} has no argument {path}. Check the spelling."
+                    yield Problem((*self._place, "match", ours), message)
+
+    def of_tool(self, tool: Tool) -> Iterator[Problem]:
+        self._roots[("args",)] = [tool] if tool.active else []
+        for name, source in tool.spec.remember.items():
+            yield from self._expression(("remember", name), source, extra=("result",))
+        if undo := tool.spec.undo:
+            for field, source, extra in undo_expressions(undo):
+                yield from self._expression(field, source, extra=extra)
+            if tool.spec.active:
+                # The tools that it names can change too, and giving one a forbidden scope must never be blocked.
+                yield from self._against_schemas(undo_problems(self._policy, tool, undo))
+        if tool.spec.mask:
+            try:
+                Mask(tool.spec.mask)
+            except ValueError as error:
+                yield self._problem("mask", str(error))
+        if (contact := tool.spec.contact) and tool.spec.active:
+            if tool.spec.mode is not Mode.CONTACT:
+                yield self._problem("contact", "Only a tool with mode contact takes this. Set the mode, or remove it.")
+            elif contact.to == contact.text:
+                yield self._problem("contact", "to and text must name two different arguments.")
+            elif tool.active and tool.name in self._policy.snapshot.pins:
+                yield from self._against_schemas(self._contact(tool, contact))
+
+    def _contact(self, tool: Tool, contact: ContactSpec) -> Iterator[Problem]:
+        # The pin, not the compiled definition, which is empty if these very faults withhold the tool.
+        schema = self._policy.snapshot.pins[tool.name].definition.get("inputSchema", {})
+        names = SchemaPlace.top(schema).names
+        for field, name in (("to", contact.to), ("text", contact.text)):
+            if name not in names:
+                message = f"The tool has no top-level argument {name}. {advice(name, names)}"
+                yield Problem((*self._place, "contact", field), message)
+        for name in sorted({"gives", "asks"}.intersection(names)):
+            yield self._problem("contact", f"The tool has an argument {name} of its own. Give it mode write instead.")
+
+
+def _alias_problems(policy: Policy) -> Iterator[Problem]:
+    """The ceiling is shared by all contact tools, so an alias must mean one person in all of them."""
+    people: dict[str, str] = {}
+    for tool in policy.tools.values():
+        for person, aliases in tool.spec.contact.aliases.items() if tool.spec.contact and tool.spec.active else ():
+            for alias in (person, *aliases):
+                other = people.setdefault(plain_recipient(alias), person)
+                if plain_recipient(other) != plain_recipient(person):
+                    place = ("tools", tool.name, "contact", "aliases", person)
+                    yield Problem(place, f"{alias} names both {other} and {person}. Keep it for one of them.")

@@ -1,0 +1,75 @@
+"""Faults that show only when the parts of a policy are seen together."""
+
+from collections.abc import Collection, Iterator
+
+from gateway.policy.builtin_tools.definitions import GATEWAY_TOOLS
+from gateway.policy.check.guards import guard_problems
+from gateway.policy.compiled import Policy, compile_policy, credential_of
+from gateway.policy.controls.credentials import CredentialError
+from gateway.policy.controls.resources import FIND, name_of, shelved
+from gateway.policy.decide import HUMAN_IN_THE_LOOP
+from gateway.policy.problems import Problem
+from gateway.policy.schema import arguments
+from gateway.policy.schema.paths import ArgumentPath
+from gateway.policy.tools import Tool
+from gateway.policy.written.specs import GATEWAY_SERVER, Snapshot
+
+
+def check(snapshot: Snapshot, also_forbidden: Collection[str] = (), previous: Snapshot | None = None) -> list[Problem]:
+    """Errors and warnings. Checks that need a tool's schema are made for the tools that have a pin.
+
+    An item that is just as in `previous` gets only a warning if it does not fit a schema.
+    """
+    policy = compile_policy(snapshot, also_forbidden=also_forbidden)
+    problems = list(_agent_problems(policy))
+    if GATEWAY_SERVER in snapshot.servers:
+        problems.append(Problem(("servers", GATEWAY_SERVER), "This name is the gateway's own. Choose another."))
+    for tool in policy.tools.values():
+        problems.extend(_tool_problems(policy, tool))
+    problems.extend(_shelf_problems(policy))
+    return problems + guard_problems(policy, previous)
+
+
+def _agent_problems(policy: Policy) -> Iterator[Problem]:
+    needed = {scope for tool in policy.tools.values() for scope in tool.scopes}
+    needed.update(scope for tool in policy.tools.values() for _, scope in tool.argument_scopes)
+    needed.update(scope for tool in shelved(policy).tools.values() for scope in tool.scopes)
+    for name, spec in policy.snapshot.agents.items():
+        try:
+            credential_of(name, spec, policy.forbidden)
+        except CredentialError as error:
+            yield Problem(("agents", name, "scopes"), str(error))
+            continue
+        if spec.active and (idle := sorted(set(spec.scopes) - needed)):
+            yield Problem(("agents", name, "scopes"), f"No tool needs {', '.join(idle)}.", warning=True)
+
+
+def _shelf_problems(policy: Policy) -> Iterator[Problem]:
+    for name, server in policy.snapshot.servers.items():
+        for kind, shelf in server.shelves.items():
+            here = ("servers", name, kind)
+            if fault := shelved(policy).tools[name_of(name, kind, FIND[kind])].pin_fault:
+                yield Problem((*here, "mask"), f"They cannot be served, as {fault}")
+            if server.active and not shelf.scopes:
+                yield Problem(here, f"With no scopes, no agent reaches these {kind}.", warning=True)
+            if server.active and shelf.tier == HUMAN_IN_THE_LOOP:
+                message = f"Only a tool call can wait for a person, so tier 4 hides these {kind} from every agent."
+                yield Problem((*here, "tier"), message, warning=True)
+
+
+def _tool_problems(policy: Policy, tool: Tool) -> Iterator[Problem]:
+    here, server = ("tools", tool.name), tool.spec.server
+    if tool.name.startswith("govsite_"):
+        yield Problem(here, "Names that start with govsite_ are the gateway's own. Choose another.")
+    if server == GATEWAY_SERVER and tool.remote_name not in GATEWAY_TOOLS:
+        yield Problem(here, f"The gateway serves only {', '.join(GATEWAY_TOOLS)}.")
+    if server != GATEWAY_SERVER and server not in policy.snapshot.servers:
+        yield Problem((*here, "server"), f"There is no server named {server}. Add it under servers.")
+    if tool.active and tool.pin_fault and tool.name in policy.snapshot.pins:
+        yield Problem(here, f"The tool is withheld: {tool.pin_fault}.", warning=True)
+    if tool.active and tool.definition:
+        for path in tool.spec.argument_scopes:
+            if arguments.resolve(tool.input_schema, ArgumentPath.parse(path)) == "absent":
+                # Only a warning: it fails closed, and a server may take an argument that its schema leaves out.
+                message = f"The tool's schema has no argument {path}. Check the spelling."
+                yield Problem((*here, "argument_scopes", path), message, warning=True)

@@ -1,0 +1,1 @@
+"""The checks that `decide` makes, a module for each kind."""

@@ -1,0 +1,75 @@
+"""Forbidden scopes stick to a server's tool or argument, whatever the registry calls it."""
+
+from collections.abc import Collection
+from posixpath import normpath
+from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
+
+from gateway.policy.written.specs import Registry
+
+
+class Mark(NamedTuple):
+    endpoint: str
+    remote_name: str
+    argument: str  # Empty for the tool as a whole.
+    scope: str
+
+
+def endpoint_of(registry: Registry, server: str) -> str:
+    """What a server is known by. Admins can add HTTP servers, so for those it is the address and not the name."""
+    spec = registry.servers.get(server)
+    if spec is None or not spec.url:
+        return server
+    url = urlsplit(spec.url)
+    host = (url.hostname or "").rstrip(".")
+    host = "localhost" if host in ("127.0.0.1", "::1") else host
+    port = url.netloc.rpartition("@")[2].rpartition("]")[2].partition(":")[2].lstrip("0")
+    return f"{host}:{'' if port in ('80', '443') else port}{normpath('/' + unquote(url.path).strip('/')).lower()}"
+
+
+def marks_of(registry: Registry, forbidden: Collection[str]) -> set[Mark]:
+    """Every forbidden scope in the registry. Tools that are switched off count too."""
+    return {
+        Mark(endpoint_of(registry, tool.server), tool.remote_name or name, argument, scope)
+        for name, tool in registry.tools.items()
+        for argument, scope in [*(("", scope) for scope in tool.scopes), *tool.argument_scopes.items()]
+        if scope in forbidden
+    } | {
+        shelf_mark(endpoint_of(registry, name), kind, scope)
+        for name, server in registry.servers.items()
+        for kind, shelf in server.shelves.items()
+        for scope in shelf.scopes
+        if scope in forbidden
+    }
+
+
+def shelf_mark(endpoint: str, kind: str, scope: str) -> Mark:
+    return Mark(endpoint, f"{kind}/*", "", scope)
+
+
+def unmarked_twins(registry: Registry, forbidden: Collection[str]) -> set[tuple[str, Mark]]:
+    """Active tools that lack a mark which their remote name has on another server. No look at two addresses or
+    commands can tell whether they lead to one server, so only the host may switch on such a tool."""
+    marks = marks_of(registry, forbidden)
+    addresses = {name: endpoint_of(registry, name) for name in registry.servers}
+    twins = {
+        (name, mark._replace(endpoint=addresses[tool.server]))
+        for name, tool in registry.tools.items()
+        if tool.active and tool.server in addresses
+        for mark in marks
+        if mark.remote_name == (tool.remote_name or name) and mark.endpoint in addresses.values()
+    }
+    return {(name, mark) for name, mark in twins if mark not in marks}
+
+
+def unmarked_shelves(registry: Registry, forbidden: Collection[str]) -> set[tuple[str, str, Mark]]:
+    """Likewise the server and kind of each active shelf that lacks a mark which another server's shelf has."""
+    marks = marks_of(registry, forbidden)
+    twins = {
+        (name, kind, shelf_mark(endpoint_of(registry, name), kind, mark.scope))
+        for name, server in registry.servers.items()
+        for kind in server.shelves
+        for mark in marks
+        if server.active and mark == shelf_mark(mark.endpoint, kind, mark.scope)
+    }
+    return {twin for twin in twins if twin[2] not in marks}

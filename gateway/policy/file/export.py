@@ -1,0 +1,132 @@
+"""A policy as the text of its file, and the difference between two policies."""
+
+import io
+import json
+import sys
+from collections.abc import Iterator
+from decimal import Decimal
+from difflib import unified_diff
+from functools import cache
+
+from pydantic import TypeAdapter
+from ruamel.yaml import YAML
+from ruamel.yaml.nodes import ScalarNode
+from ruamel.yaml.representer import SafeRepresenter
+
+from gateway.policy.file.named_items import NAMED_SECTIONS
+from gateway.policy.file.parsing import VERSION
+from gateway.policy.values import Json
+from gateway.policy.visible import visible
+from gateway.policy.written.amounts import format_amount
+from gateway.policy.written.fields import Spec
+from gateway.policy.written.specs import PinSpec, Registry, Snapshot
+
+
+class _Representer(SafeRepresenter):
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+    def text(self, text: str) -> ScalarNode:
+        # Only between double quotes can a hidden character be written as an escape.
+        # The emitter also leaves a leading ? or : bare inside [...], where it is read as a mapping.
+        quoted = visible(text) != text or text.startswith(("?", ":"))
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style='"' if quoted else None)
+
+    def amount(self, amount: Decimal) -> ScalarNode:
+        text = format_amount(amount)
+        return self.represent_scalar(f"tag:yaml.org,2002:{'float' if '.' in text else 'int'}", text)
+
+    def items(self, items: list[Json]) -> object:
+        on_one_line = not any(isinstance(item, dict) for item in items)
+        return self.represent_sequence("tag:yaml.org,2002:seq", items, flow_style=on_one_line)
+
+
+_Representer.add_representer(str, _Representer.text)
+_Representer.add_representer(Decimal, _Representer.amount)
+_Representer.add_representer(list, _Representer.items)
+
+
+def export(registry: Registry) -> str:
+    """Without defaults, and without what the host adds: pins, secrets, keys and people."""
+    sections = registry.model_dump(mode="json", include=set(Registry.model_fields), exclude_defaults=True)
+    for section, items in sections.items():
+        for name, item in items.items():
+            _drop_validated_defaults(item, getattr(registry, section)[name])
+    for name, budget in registry.budgets.items():
+        sections["budgets"][name]["limit"] = budget.limit
+    for section in sections.keys() & NAMED_SECTIONS:
+        sections[section] = [{"name": name, **item} for name, item in sections[section].items()]
+    yaml, stream = YAML(typ="safe", pure=True), io.StringIO()
+    yaml.Representer, yaml.default_flow_style, yaml.width = _Representer, False, sys.maxsize
+    yaml.representer.sort_base_mapping_type_on_output = False
+    yaml.dump({"version": VERSION, **sections}, stream)
+    return visible(stream.getvalue(), keep="\n")
+
+
+def _drop_validated_defaults(item: Json, spec: object) -> None:
+    if isinstance(spec, Spec):
+        for name, default in _validated_defaults(type(spec)).items():
+            if getattr(spec, name) == default:
+                item.pop(name, None)
+        for name, nested in item.items():
+            _drop_validated_defaults(nested, getattr(spec, name))
+
+
+@cache
+def _validated_defaults(spec: type[Spec]) -> dict[str, object]:
+    """A default such as `60s` is held as seconds, so pydantic does not see that it is the default."""
+    return {
+        name: TypeAdapter(field.rebuild_annotation()).validate_python(field.default)
+        for name, field in spec.model_fields.items()
+        if isinstance(field.default, str)
+    }
+
+
+def diff(old: Snapshot, new: Snapshot) -> Iterator[str]:
+    """Lines for a person: + for what is new, - for what goes, and ~ for what changes. A secret is never shown."""
+    before, after = old.model_dump(mode="json"), new.model_dump(mode="json")
+    for section in Registry.model_fields:
+        for name in sorted({*before[section], *after[section]}):
+            was, now = before[section].get(name), after[section].get(name)
+            if was is None:
+                yield f"+ {section}.{name}"
+                yield from (f"    {key}: {_shown(value)}" for key, value in _fields(now).items() if _is_set(value))
+            elif now is None:
+                yield f"- {section}.{name}"
+            elif lines := list(_field_diff(_fields(was), _fields(now))):
+                yield f"~ {section}.{name}"
+                yield from lines
+    for name in sorted(old.servers):
+        if old.secrets.get(name) != new.secrets.get(name):
+            yield f"~ servers.{name}: its stored secrets change"
+    for name in sorted({*old.pins, *new.pins}):
+        yield from _pin_diff(name, old.pins.get(name), new.pins.get(name))
+
+
+def _field_diff(old: dict[str, Json], new: dict[str, Json]) -> Iterator[str]:
+    for key, now in new.items():
+        # The order of requirements decides which one a denial names, and in a list `true` is not 1.
+        if old[key] != now or (key in ("require", "values") and _shown(old[key]) != _shown(now)):
+            yield f"    {key}: {_shown(old[key])} -> {_shown(now)}"
+
+
+def _pin_diff(name: str, old: PinSpec | None, new: PinSpec | None) -> Iterator[str]:
+    if old is None or new is None:
+        yield f"{'+' if new else '-'} pins.{name}"
+    elif old != new:
+        yield f"~ pins.{name}"
+        texts = [json.dumps(pin.definition, indent=2, sort_keys=True, ensure_ascii=False) for pin in (old, new)]
+        lines = list(unified_diff(texts[0].split("\n"), texts[1].split("\n"), lineterm="", n=2))
+        yield from (f"    {line}" for line in lines[2:])
+
+
+def _fields(item: Json) -> dict[str, Json]:
+    return item if isinstance(item, dict) else {"values": item}
+
+
+def _is_set(value: Json) -> bool:
+    return value not in (None, "", [], {})
+
+
+def _shown(value: Json) -> str:
+    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,56 @@
+"""The lock file: the definitions that a policy's tools were reviewed with."""
+
+import json
+from collections.abc import Iterator
+from typing import Literal
+
+from pydantic import ValidationError
+
+from gateway.policy.problems import PolicyError, Problem, problems_in
+from gateway.policy.schema.definitions import definition_of
+from gateway.policy.values import JsonObject, flaw
+from gateway.policy.written.fields import Spec
+from gateway.policy.written.specs import GATEWAY_SERVER, PinSpec, Registry
+
+_DEEPEST = 256
+
+
+class Lock(Spec):
+    version: Literal[1] = 1
+    # By server, then by the server's own name for the tool, so that renaming a tool needs no new lock.
+    servers: dict[str, dict[str, JsonObject]] = {}
+
+    def pins(self, registry: Registry) -> dict[str, PinSpec]:
+        return {
+            name: PinSpec(definition=definition_of(definition))
+            for name, tool in registry.tools.items()
+            if (definition := self.servers.get(tool.server, {}).get(tool.remote_name or name))
+        }
+
+    def text(self) -> str:
+        return json.dumps(self.model_dump(), indent=2, ensure_ascii=False) + "\n"
+
+
+def parse_lock(text: str, name: str) -> Lock:
+    remedy = "Write it again with `govsite policy lock`."
+    try:
+        lock = Lock.model_validate_json(text)
+    except ValidationError as error:
+        first = problems_in(error)[0]
+        raise PolicyError([Problem(first.place, f"{first.message}. {remedy}", file=name)]) from None
+    if fault := flaw(lock.servers, depth=_DEEPEST):
+        raise PolicyError([Problem((), f"It cannot be pinned: {fault}. {remedy}", file=name)])
+    if misfiled := [Problem(place, f"It holds another tool. {remedy}", file=name) for place in _misfiled(lock)]:
+        raise PolicyError(misfiled)
+    return lock
+
+
+def needing_pins(registry: Registry) -> list[str]:
+    """The tools that are switched on, on a server that is switched on and is not the gateway."""
+    live = {name for name, server in registry.servers.items() if server.active and name != GATEWAY_SERVER}
+    return [name for name, tool in registry.tools.items() if tool.active and tool.server in live]
+
+
+def _misfiled(lock: Lock) -> Iterator[tuple[str, ...]]:
+    for server, definitions in lock.servers.items():
+        yield from (("servers", server, name) for name, found in definitions.items() if found.get("name") != name)

@@ -1,0 +1,1 @@
+"""Keeping fields and patterns out of results."""

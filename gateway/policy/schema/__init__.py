@@ -1,0 +1,1 @@
+"""Tools' definitions, and what their JSON Schemas say about arguments."""

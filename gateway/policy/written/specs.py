@@ -1,0 +1,175 @@
+"""A policy as it is written down. The policy file, the models and a stored snapshot all pass through these."""
+
+from datetime import datetime
+from typing import Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, StrictBool, StrictFloat, StrictInt, model_validator
+
+from gateway.policy.controls.credentials import Autonomy, Mode
+from gateway.policy.values import JsonObject
+from gateway.policy.written.fields import (
+    Count,
+    Duration,
+    Flag,
+    GroupName,
+    GroupNames,
+    Identifier,
+    Name,
+    Names,
+    PathText,
+    PositiveDuration,
+    ScopeName,
+    Scopes,
+    Sha256,
+    Source,
+    Spec,
+    Text,
+    Tier,
+    ToolName,
+)
+from gateway.policy.written.guards import BudgetSpec, PreconditionSpec, RuleSpec
+
+# The server of the tools that the gateway serves itself.
+GATEWAY_SERVER = "govsite"
+# Stands where a secret was taken out of a server's settings and stored encrypted.
+STORED = "<stored>"
+DEFAULT_APPROVERS = "approvers"
+ALL_AGENTS = "agents"
+
+
+class MaskSpec(Spec):
+    fields: tuple[Text, ...] = ()
+    patterns: tuple[Text, ...] = ()
+
+
+class ShelfSpec(Spec):
+    """What governs all of a server's resources, or all of its prompts."""
+
+    scopes: Scopes = ()
+    tier: Tier = 3
+    labels: Names = ()
+    mask: MaskSpec | None = None
+
+
+class ServerSpec(Spec):
+    command: tuple[Text, ...] = ()
+    env: dict[Text, Text] = {}
+    pinned_files: dict[Text, Sha256] = {}
+    url: Text = Field(default="", max_length=2000)
+    headers: dict[Text, Text] = {}
+    timeout: PositiveDuration = Field(default="60s")  # type: ignore[assignment]
+    resources: ShelfSpec | None = None
+    prompts: ShelfSpec | None = None
+    active: Flag = True
+
+    @property
+    def shelves(self) -> dict[str, ShelfSpec]:
+        return {kind: shelf for kind, shelf in (("resources", self.resources), ("prompts", self.prompts)) if shelf}
+
+    @model_validator(mode="after")
+    def _one_transport(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("a server needs either a command or a url, and not both")
+        if self.url and self.env:
+            raise ValueError("env is for a server with a command. A server with a url takes headers")
+        if self.command and self.headers:
+            raise ValueError("headers are for a server with a url. A server with a command takes env")
+        if self.url and (urlsplit(self.url).scheme not in ("http", "https") or not urlsplit(self.url).hostname):
+            raise ValueError("url must start with http:// or https:// and name a host")
+        return self
+
+
+class ContactSpec(Spec):
+    """`to` and `text` name the tool's own arguments."""
+
+    to: Text = Field(min_length=1)
+    text: Text = Field(min_length=1)
+    limit: Count = 2
+    window: PositiveDuration = Field(default="24h")  # type: ignore[assignment]
+    bundle: Duration = Field(default="1h")  # type: ignore[assignment]
+    aliases: dict[Text, tuple[Text, ...]] = {}
+
+
+class CallSpec(Spec):
+    """A call whose arguments are expressions."""
+
+    tool: ToolName
+    args: dict[Text, Source] = {}
+
+
+class UndoSpec(CallSpec):
+    before: CallSpec | None = None
+
+
+class ToolSpec(Spec):
+    server: Name
+    remote_name: Text = Field(default="", max_length=255)
+    mode: Mode = Mode.WRITE
+    tier: Tier = 3
+    scopes: Scopes = ()
+    argument_scopes: dict[PathText, ScopeName] = {}
+    tags: Names = ()
+    labels: Names = ()
+    remember: dict[Identifier, Source] = {}
+    mask: MaskSpec | None = None
+    contact: ContactSpec | None = None
+    undo: UndoSpec | None = None
+    approvers: GroupName = DEFAULT_APPROVERS
+    quorum: Count = 1
+    self_approval: Flag = False
+    expires: PositiveDuration = Field(default="24h")  # type: ignore[assignment]
+    active: Flag = True
+
+
+class AgentSpec(Spec):
+    description: Text = ""
+    autonomy: Autonomy = Autonomy.READ_ONLY
+    clearance: Tier = 3
+    scopes: Scopes = ()
+    used_by: GroupNames = ()
+    calls_per_minute: Count | None = None
+    reset_after: PositiveDuration | None = None
+    active: Flag = True
+
+
+class Registry(Spec):
+    """All that a policy file says."""
+
+    servers: dict[Name, ServerSpec] = {}
+    tools: dict[ToolName, ToolSpec] = {}
+    agents: dict[Name, AgentSpec] = {}
+    lists: dict[Identifier, tuple[StrictBool | StrictInt | StrictFloat | Text, ...]] = {}
+    # The file writes these three as lists of named items. Their order never matters.
+    rules: dict[Name, RuleSpec] = {}
+    preconditions: dict[Name, PreconditionSpec] = {}
+    budgets: dict[Name, BudgetSpec] = {}
+
+
+class PinSpec(Spec):
+    """A tool's accepted definition, and whether its server still serves just that."""
+
+    definition: JsonObject
+    status: Literal["pinned", "changed", "missing"] = "pinned"
+
+
+class KeySpec(Spec):
+    agent: Name
+    digest: str
+    launcher: bool = False
+    expires_at: datetime | None = None
+    replaces: str = ""
+    # For a consent: who gave it, and the id of the OAuth client that they gave it to.
+    person: str = ""
+    client: str = ""
+
+
+class Snapshot(Registry):
+    """One policy version: the registry, and what the host adds to it. Each section maps names to values."""
+
+    pins: dict[str, PinSpec] = {}
+    secrets: dict[str, str] = {}
+    keys: dict[str, KeySpec] = {}
+    groups: dict[str, tuple[str, ...]] = {}
+    # Who has paused all agents, under ALL_AGENTS.
+    pauses: dict[str, str] = {}

@@ -1,0 +1,163 @@
+"""Making the registry match a policy file, all or nothing."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from gateway.models import Server
+from gateway.policy.compiled import Policy
+from gateway.policy.file.applying import forbidden_scope_warnings, kept_pins, same_tool, successor
+from gateway.policy.file.lock import Lock, needing_pins
+from gateway.policy.file.parsing import PolicyFile
+from gateway.policy.file.wording import did_you_mean
+from gateway.policy.problems import PolicyError, Problem
+from gateway.policy.written.specs import STORED, PinSpec, Registry, Snapshot
+from gateway.refusals import Refused
+from gateway.registry.changes import Change, governed_change
+from gateway.registry.in_force import current_policy, policy_at
+from gateway.registry.policy_files import Draft, load_draft, lock_path, read_policy
+from gateway.registry.row_writing import write_rows
+from gateway.registry.servers.secrets import split_secrets
+from gateway.upstreams.secrets.slots import rewrite
+
+# It is shown the policy that would be in force, and raises to keep that from being applied.
+Gate = Callable[[Snapshot, PolicyFile], None]
+
+
+def apply_file(path: Path | str, *, actor: str, gate: Gate | None = None) -> Change:
+    """Raises `PolicyError`, `Refused` or what `gate` raises, with nothing changed."""
+    draft = _without_errors(load_draft(Path(path)))
+    registry = draft.file.registry
+    with _located(draft.file):
+        # A server may take a minute to start, and no call is decided while the log is locked.
+        pins = draft.snapshot.pins if draft.lock else _pins_of_new_tools(registry, current_policy().snapshot)
+
+        def plan(policy: Policy) -> tuple[Snapshot, list[Problem]]:
+            # Without a lock file, a pin that was stored in the meantime stands.
+            return _planned(policy, registry, pins if draft.lock else pins | kept_pins(policy.snapshot, registry))
+
+        if gate:
+            gate(gated := _impersonal(plan(current_policy())[0]), draft.file)
+        with governed_change(actor, _summary(Path(path)), from_host_file=True) as change:
+            new, warnings = plan(policy_at(change.log.head))
+            if gate and _impersonal(new) != gated:
+                raise Refused("The policy in force changed while the gate ran, so nothing was applied. Try again.")
+            change.adopted |= write_rows(new)
+    change.warnings = draft.file.locate(_about(registry, [*change.warnings, *warnings]))
+    return change
+
+
+def check_file(path: Path) -> tuple[Draft, list[Problem]]:
+    """Every error and warning that can be found with no server, no secret and no stored policy."""
+    draft = load_draft(path)
+    problems, registry = draft.problems(), draft.file.registry
+    # Only the installation that a file is applied to knows whether it has the secret that a marker stands for.
+    servers = {name: rewrite(spec, lambda _, v: v.replace(STORED, "-")) for name, spec in registry.servers.items()}
+    try:
+        _sealed(Registry.model_construct(servers=servers), Snapshot(), servers)
+    except PolicyError as error:
+        problems.extend(error.problems)
+    return draft, draft.file.locate(problems)
+
+
+def plan_file(path: Path, policy: Policy) -> tuple[Snapshot, list[Problem]]:
+    """What applying would make of the policy, but for the pins of new tools if there is no lock file."""
+    draft = _without_errors(load_draft(path))
+    with _located(draft.file):
+        new, warnings = _planned(policy, draft.file.registry, draft.snapshot.pins)
+    return new, draft.file.locate([*draft.problems(), *warnings])
+
+
+def lock_file(path: Path) -> Draft:
+    """Ask the servers for the definitions of the file's tools, and write them beside it."""
+    file = _without_errors(Draft(read_policy(path), None)).file
+    with _located(file):
+        lock = _discovered(file.registry, needing_pins(file.registry), current_policy().snapshot)
+    draft = _without_errors(Draft(file, lock))
+    target = lock_path(path)
+    unfinished = target.with_name(f"{target.name}.part")
+    try:
+        unfinished.write_text(lock.text(), encoding="utf-8", newline="\n")
+        unfinished.replace(target)
+    except OSError as error:
+        raise Refused(f"Cannot write {target}: {error.strerror}.") from None
+    return draft
+
+
+def _planned(policy: Policy, registry: Registry, pins: Mapping[str, PinSpec]) -> tuple[Snapshot, list[Problem]]:
+    stored = policy.snapshot
+    registry, secrets = _sealed(registry, stored, registry.servers)
+    new = successor(stored, registry, pins, secrets, policy.forbidden)
+    return new, list(forbidden_scope_warnings(stored, registry, new, policy.forbidden))
+
+
+def _impersonal(snapshot: Snapshot) -> Snapshot:
+    """Keys and people may come and go while a gate runs, and a secret is never sealed the same way twice."""
+    return snapshot.model_copy(update={"secrets": {}, "keys": {}, "groups": {}})
+
+
+def _sealed(registry: Registry, stored: Snapshot, names: Collection[str]) -> tuple[Registry, dict[str, str]]:
+    servers, secrets = dict(registry.servers), {}
+    problems: list[Problem] = []
+    for name in names:
+        # From the snapshot and not the row, which may have been edited from outside.
+        old = stored.servers.get(name)
+        sealed = stored.secrets.get(name, "")
+        previous = Server(name=name, secrets=sealed, **old.model_dump(mode="json")) if old else None
+        try:
+            servers[name], secrets[name] = split_secrets(servers[name], previous=previous, from_host=True)
+        except PolicyError as error:
+            problems.extend(Problem(("servers", name, *p.place), p.message) for p in error.problems)
+    if problems:
+        raise PolicyError(problems)
+    return registry.model_copy(update={"servers": servers}), secrets
+
+
+def _pins_of_new_tools(registry: Registry, stored: Snapshot) -> dict[str, PinSpec]:
+    known = {*kept_pins(stored, registry), *(n for n in needing_pins(stored) if same_tool(stored, registry, n))}
+    new = [name for name in needing_pins(registry) if name not in known]
+    return {name: pin for name, pin in _discovered(registry, new, stored).pins(registry).items() if name not in known}
+
+
+def _discovered(registry: Registry, tools: Collection[str], stored: Snapshot) -> Lock:
+    """The definitions of these tools, and of the registry's other tools on the same servers."""
+    # It loads the SDK, which would double the start-up of every command that only reads a file.
+    from gateway.registry.servers.targets import discover_each
+
+    registry, secrets = _sealed(registry, stored, sorted({registry.tools[name].server for name in tools}))
+    answers = discover_each({server: (registry.servers[server], sealed) for server, sealed in secrets.items()})
+    served = {s: {d["name"]: d for d in answer} for s, answer in answers.items() if not isinstance(answer, Refused)}
+    wanted = {name: (tool.server, tool.remote_name or name) for name, tool in registry.tools.items()}
+    problems = [Problem(("servers", server), str(answer)) for server, answer in answers.items() if server not in served]
+    for name in tools:
+        server, remote_name = wanted[name]
+        if server in served and remote_name not in served[server]:
+            hint = did_you_mean(remote_name, served[server]) or " Correct its remote_name, or set `active: false`."
+            problems.append(Problem(("tools", name, "remote_name"), f"{server} serves no tool {remote_name}.{hint}"))
+    if problems:
+        raise PolicyError(problems)
+    used = set(wanted.values())
+    return Lock(servers={s: {n: found[n] for n in sorted(found) if (s, n) in used} for s, found in served.items()})
+
+
+def _without_errors(draft: Draft) -> Draft:
+    if errors := [problem for problem in draft.problems() if not problem.warning]:
+        raise PolicyError(errors)
+    return draft
+
+
+@contextmanager
+def _located(file: PolicyFile) -> Iterator[None]:
+    try:
+        yield
+    except PolicyError as error:
+        raise PolicyError(file.locate(error.problems)) from None
+
+
+def _about(registry: Registry, warnings: list[Problem]) -> list[Problem]:
+    """Not those about what the file omits."""
+    return [w for w in warnings if len(w.place) < 2 or w.place[1] in getattr(registry, str(w.place[0]), w.place)]
+
+
+def _summary(path: Path) -> str:
+    return f"Apply {path.name.encode(errors='replace').decode()[:150]}"

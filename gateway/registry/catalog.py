@@ -1,0 +1,110 @@
+"""Keeps the registry's tools in step with what their servers list."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from django.conf import settings
+
+from gateway.models import Scope, Server, Tool
+from gateway.policy.schema.definitions import pin_of
+from gateway.policy.values import JsonObject
+from gateway.policy.written.specs import PinSpec, Snapshot
+from gateway.refusals import NotFound, Refused
+from gateway.registry.changes import governed_change
+from gateway.registry.in_force import current_policy, policy_at
+from gateway.upstreams.tools.proposals import propose_mode, propose_name, propose_scope, registrable
+
+
+@dataclass
+class Summary:
+    """The registry names of the tools that one listing affected."""
+
+    new: list[str] = field(default_factory=list)
+    changed: list[str] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)
+    restored: list[str] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return any(vars(self).values())
+
+    def __str__(self) -> str:
+        return ", ".join(f"{len(names)} {kind}" for kind, names in vars(self).items() if names) or "no change"
+
+
+def record_catalog(server_name: str, definitions: Iterable[JsonObject], *, actor: str) -> Summary:
+    """Register new tools, switched off, and mark those that changed, went or came back. The list must be complete."""
+    offered = {definition["name"]: definition for definition in definitions if registrable(definition["name"])}
+    if not any(_news(server_name, offered, current_policy().snapshot)):
+        return Summary()
+    summary = Summary()
+    with governed_change(actor) as change:
+        snapshot = policy_at(change.log.head).snapshot
+        unknown, stale = _news(server_name, offered, snapshot)
+        for tool in stale:
+            tool.save(update_fields=["pinned", "served", "missing"])
+            names = summary.missing if tool.missing else summary.changed if tool.served else summary.restored
+            names.append(tool.name)
+        taken = {*Tool.objects.values_list("name", flat=True), *snapshot.tools}
+        for definition in unknown:
+            name = propose_name(server_name, definition["name"], taken)
+            _register(name, server_name, definition)
+            taken.add(name)
+            summary.new.append(name)
+        change.summary = change.summary or f"Tools of {server_name}: {summary}"
+    return summary
+
+
+def activation_advice(server_name: str) -> str:
+    """Goes by what stands, not by a summary: a serving gateway often records new tools before the person who asked."""
+    tools = Tool.objects.filter(server__name=server_name)
+    if not (off := tools.filter(active=False).count()):
+        return ""
+    return f"Switched off: {off} of {tools.count()}. Check a tool's mode before you activate it."
+
+
+def accept_change(tool: Tool, seen_pin: str, *, actor: str = "admin") -> None:
+    """Pin what the server gives now, if that is what the person saw. Inside a governed change, its actor counts."""
+    with governed_change(actor, f"Accept the changed definition of {tool.name}"):
+        served = Tool.objects.filter(pk=tool.pk).values_list("served", flat=True).first()
+        if served is None:
+            raise NotFound(f"{tool.name} has no change to accept.")
+        if pin_of(served) != seen_pin:
+            raise Refused(f"{tool.name} has changed again since you looked. Review the new definition.")
+        tool.pinned, tool.served, tool.missing = served, None, False
+        tool.save(update_fields=["pinned", "served", "missing"])
+
+
+def _news(server_name: str, offered: dict[str, JsonObject], snapshot: Snapshot) -> tuple[list[JsonObject], list[Tool]]:
+    """The definitions that have no tool, and the tools that need saving."""
+    if server_name not in snapshot.servers or not Server.objects.filter(name=server_name).exists():
+        return [], []
+    tools = {tool: tool.remote_name or tool.name for tool in Tool.objects.filter(server__name=server_name)}
+    unknown = [offered[name] for name in sorted(offered.keys() - tools.values())]
+    return unknown, [
+        tool
+        for tool, remote_name in tools.items()
+        if tool.name in snapshot.tools and _mark(tool, snapshot.pins.get(tool.name), offered.get(remote_name))
+    ]
+
+
+def _mark(tool: Tool, pin: PinSpec | None, definition: JsonObject | None) -> bool:
+    """Set the tool's columns, and say whether that changes them. A tool with no pin waits to be accepted."""
+    before = _digest(tool.served), tool.missing
+    # From the snapshot, so that a pin edited from outside cannot ride along.
+    tool.pinned = pin.definition if pin else None
+    tool.missing = definition is None
+    tool.served = None if _digest(definition) == _digest(tool.pinned) else definition
+    return before != (_digest(tool.served), tool.missing)
+
+
+def _digest(definition: JsonObject | None) -> str | None:
+    return None if definition is None else pin_of(definition)
+
+
+def _register(name: str, server_name: str, definition: JsonObject) -> None:
+    server = Server.objects.get(name=server_name)
+    mode = propose_mode(definition)
+    remote_name = "" if definition["name"] == name else definition["name"]
+    tool = Tool.objects.create(name=name, server=server, remote_name=remote_name, mode=mode, pinned=definition)
+    scope = propose_scope(server.name, mode, settings.GOVSITE_FORBIDDEN_SCOPES)
+    tool.scopes.add(Scope.objects.get_or_create(name=scope)[0])

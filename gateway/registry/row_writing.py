@@ -1,0 +1,103 @@
+"""A snapshot, written to the registry's rows. It is the inverse of `rows.read_rows`."""
+
+from typing import Any
+
+from django.contrib.auth.models import Group
+
+from gateway.models import Agent, ArgumentScope, Budget, NamedList, Precondition, Rule, Scope, Server, Tool
+from gateway.policy.problems import PolicyError, Problem
+from gateway.policy.values import JsonObject
+from gateway.policy.written.specs import GATEWAY_SERVER, PinSpec, Snapshot
+from gateway.registry.changes import Item, differences
+from gateway.registry.rows import Document, read_rows
+
+# A section comes after those that it refers to. Each field of its spec has a column of the same name.
+_MODELS: dict[str, Any] = {
+    "servers": Server,
+    "tools": Tool,
+    "agents": Agent,
+    "lists": NamedList,
+    "rules": Rule,
+    "preconditions": Precondition,
+    "budgets": Budget,
+}
+# The sections that the host adds, and the section whose rows hold them.
+_HELD_BY = {"secrets": "servers", "pins": "tools"}
+WRITTEN_SECTIONS = frozenset({*_MODELS, *_HELD_BY})
+
+
+def write_rows(snapshot: Snapshot) -> set[Item]:
+    """Make the rows say what the snapshot says, and return the items vouched for. Keys and people are left alone."""
+    document: Document = snapshot.model_dump(mode="json", include=set(WRITTEN_SECTIONS))
+    rows = read_rows()
+    stale = {(_HELD_BY.get(section, section), name) for section, name in differences(rows, document)}
+    for section, model in _MODELS.items():
+        for name in sorted(name for kind, name in stale if kind == section):
+            row = model.objects.filter(name=name).first() or model(name=name)
+            if name in document[section]:
+                values = {"values": document[section][name]} if model is NamedList else document[section][name]
+                _refuse_too_long(row, values, (section, name))
+                _write(row, values, snapshot)
+            elif hasattr(row, "active"):
+                _switch_off(row)
+            else:
+                row.delete()
+    groups = {tool.approvers for tool in snapshot.tools.values() if tool.active}
+    for group in sorted(groups.union(*(agent.used_by for agent in snapshot.agents.values() if agent.active))):
+        Group.objects.get_or_create(name=group)
+    return {(section, name) for section in document for name in {*document[section], *rows[section]}}
+
+
+def _write(row: Any, values: JsonObject, snapshot: Snapshot) -> None:
+    values = dict(values)
+    scopes, argument_scopes = values.pop("scopes", None), values.pop("argument_scopes", {})
+    if isinstance(row, Server):
+        row.secrets = snapshot.secrets.get(row.name, "")
+    if isinstance(row, Tool):
+        server = values["server"]
+        values["server"] = None if server == GATEWAY_SERVER else Server.objects.get(name=server)
+        _pin(row, snapshot.pins.get(row.name))
+    for name, value in values.items():
+        setattr(row, name, "" if value is None and not row._meta.get_field(name).null else value)
+    row.save()
+    if scopes is not None:
+        row.scopes.set([_scope(name) for name in scopes])
+    if isinstance(row, Tool):
+        row.argument_scopes.all().delete()
+        ArgumentScope.objects.bulk_create(
+            ArgumentScope(tool=row, path=path, scope=_scope(name)) for path, name in argument_scopes.items()
+        )
+
+
+def _switch_off(row: Any) -> None:
+    """For a row that was added from outside. A later file must not inherit a pin or a secret from it."""
+    row.active = False
+    if isinstance(row, Server):
+        row.secrets = ""
+    if isinstance(row, Tool):
+        _pin(row, None)
+    row.save()
+
+
+def _refuse_too_long(row: Any, values: JsonObject, item: Item) -> None:
+    """SQLite would store it, and PostgreSQL would not."""
+    for path in values.get("argument_scopes", ()):
+        _refuse_too_long(ArgumentScope, {"path": path}, item)
+    for name, value in values.items():
+        longest = getattr(row._meta.get_field(name), "max_length", None)
+        if longest and isinstance(value, str) and len(value) > longest:
+            raise PolicyError([Problem((*item, name), f"It must have at most {longest} characters.")])
+
+
+def _pin(row: Tool, pin: PinSpec | None) -> None:
+    row.pinned = pin.definition if pin else None
+    row.missing = pin is not None and pin.status == "missing"
+    if pin is None or pin.status == "pinned":
+        row.served = None
+    elif pin.status == "changed" and row.served is None:
+        # It was cleared from outside. The tool stays withheld until its server is next asked.
+        row.served = pin.definition
+
+
+def _scope(name: str) -> Scope:
+    return Scope.objects.get_or_create(name=name)[0]

@@ -1,0 +1,1 @@
+"""A registered server's address, secrets and OAuth sign-in."""

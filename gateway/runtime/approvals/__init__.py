@@ -1,0 +1,1 @@
+"""What approvers do: vote, edit, resolve and roll back."""

@@ -1,0 +1,1 @@
+"""An agent's call, from its arrival to its reply."""

@@ -1,0 +1,94 @@
+"""The transaction that decides a call and logs it."""
+
+import time
+from dataclasses import replace
+
+from gateway.audit.log import Kind, Log
+from gateway.identity.principals import Principal, principal_of, run_principal, token_principal
+from gateway.identity.tokens import stored_token
+from gateway.models import Run
+from gateway.policy.builtin_tools.definitions import CHECK_APPROVAL
+from gateway.policy.compiled import Policy
+from gateway.policy.controls.credentials import Mode
+from gateway.policy.controls.resources import decide_shelf, shelved
+from gateway.policy.decide import decide, out_of_reach
+from gateway.policy.decisions import MISADDRESSED, Ask, Call, Decision, Deny, Reason
+from gateway.registry.in_force import policy_at
+from gateway.runtime.calls import check_approval, repeats, waiting
+from gateway.runtime.calls.rates import count_call
+from gateway.runtime.calls.requests import Request
+from gateway.runtime.sending import bundles
+from gateway.runtime.sending.forwarding import forward
+from gateway.runtime.sending.pending import Step
+from gateway.runtime.state.entries import log_decision
+from gateway.runtime.state.replies import KEY_REFUSED, PAUSED, TOO_LATE, Reply, denied
+from gateway.runtime.state.runs import facts_of, held_run, run_of
+
+
+def admit(log: Log, request: Request, *, deadline: float, worker: str) -> Step:
+    policy = policy_at(log.head)
+    principal = _as_it_stands(log, policy, request.principal)
+    # Its person may have been renamed since it was authenticated, and is still the same person.
+    if principal and principal.person != request.principal.person:
+        request = replace(request, principal=replace(request.principal, person=principal.person))
+    if principal != request.principal:
+        return KEY_REFUSED
+    run = run_of(log, policy, request.principal)
+    if denial := count_call(log, policy, run.agent):
+        # The arguments are not stored, so that the limit also bounds the disk that an agent can fill.
+        return denied(denial, log_decision(log, Kind.CALL, run, request.tool, denial, None, method=request.method))
+    if request.tool == CHECK_APPROVAL["name"]:
+        return check_approval.answer(log, policy, run, request)
+
+    if policy.paused:
+        return _refuse(log, run, request, PAUSED)
+    decision = _decision(log, policy, run, request)
+    if time.monotonic() >= deadline and not isinstance(decision, Deny):
+        return _refuse(log, run, request, TOO_LATE)
+    earlier = None
+    if _may_be_repeat(policy, run, request, decision):
+        earlier = repeats.earlier_action(log, run, request.tool, request.arguments)
+        if earlier and repeats.answers_repeat(earlier):
+            return repeats.answer_repeat(log, run, earlier, request.arguments)
+    if isinstance(decision, Deny):
+        return _refuse(log, run, request, decision)
+    if isinstance(decision, Ask) or waiting.is_staged(run, decision):
+        return waiting.park(log, policy, run, request.arguments, decision, earlier, worker)
+    if decision.queued:
+        return bundles.enqueue(log, policy, run, decision, request.arguments)
+    return forward(log, shelved(policy) if request.method else policy, run, request.arguments, decision, worker)
+
+
+def _as_it_stands(log: Log, policy: Policy, principal: Principal) -> Principal | None:
+    if principal.run:
+        return run_principal(policy, held_run(log, principal.run), log.now)
+    if principal.audience:
+        token = log.hold(("token", principal.digest), lambda: stored_token(principal.digest))
+        return token_principal(policy, token, principal.key, principal.audience, log.now)
+    return principal_of(policy, principal.digest, log.now)
+
+
+def _decision(log: Log, policy: Policy, run: Run, request: Request) -> Decision:
+    facts = facts_of(log, policy, run, request.arrived)
+    if request.method:
+        return decide_shelf(policy, Call(run.agent, request.tool, request.arguments), facts)
+    if request.flaw:
+        unusable = Deny(Reason.INVALID_ARGUMENTS, f"Invalid arguments for {request.tool}: {request.flaw}.")
+        return out_of_reach(policy, run.agent, request.tool, facts.run) or unusable
+    return decide(policy, Call(run.agent, request.tool, request.arguments), facts)
+
+
+def _may_be_repeat(policy: Policy, run: Run, request: Request, decision: Decision) -> bool:
+    """A repeat runs nothing, so it is answered even when the first call has used up a budget or a precondition."""
+    if request.method or (isinstance(decision, Deny) and not decision.rule and decision.reason in MISADDRESSED):
+        return False
+    tool = policy.tools.get(request.tool)
+    if tool is not None and tool.spec.mode is not Mode.READ:
+        # A plan may well do the same thing twice.
+        return run.review != Run.Review.TOGETHER
+    return isinstance(decision, Ask)
+
+
+def _refuse(log: Log, run: Run, request: Request, denial: Deny) -> Reply:
+    arguments = None if request.flaw else request.arguments
+    return denied(denial, log_decision(log, Kind.CALL, run, request.tool, denial, arguments, method=request.method))

@@ -1,0 +1,53 @@
+"""A call as any entrance hands it to the pipeline."""
+
+import asyncio
+import math
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from django.conf import settings
+from django.utils import timezone
+
+from gateway.identity.principals import Principal
+from gateway.policy.values import JsonObject
+from gateway.telemetry.trace_context import TraceContext
+from gateway.upstreams.progress import Progress
+
+
+def _now() -> datetime:
+    """Looked up at each call, so that arrival is read from the same clock as the log's time."""
+    return timezone.now()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Request:
+    principal: Principal
+    tool: str
+    arguments: JsonObject
+    # The MCP method of a request to a shelf. Empty for a tool call.
+    method: str = ""
+    # Why the arguments that were sent cannot be held as JSON. `arguments` is then empty, and the call is denied.
+    flaw: str = ""
+    # The seconds that the caller gives the decision.
+    patience: float | None = None
+    arrived: datetime = field(default_factory=_now)
+    progress: Progress | None = None
+    # Whether the caller has hung up, and so will not hear an outcome.
+    gone: Callable[[], Awaitable[bool]] | None = None
+    # It has, while it waited for one.
+    unheard: bool = False
+    # Done once the caller no longer wants the answer.
+    cancelled: asyncio.Future[None] | None = None
+    trace: TraceContext | None = None
+
+
+def decision_seconds(patience: float | None) -> float:
+    """A caller can shorten the limit, and never extend it."""
+    limit: float = settings.GOVSITE_DECISION_SECONDS
+    return limit if patience is None or math.isnan(patience) else min(patience, limit)
+
+
+def deadline_of(request: Request) -> float:
+    return time.monotonic() + decision_seconds(request.patience)

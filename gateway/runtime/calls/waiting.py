@@ -1,0 +1,73 @@
+"""A call that must wait: for an approval of its own, or as a step of its run's plan."""
+
+from functools import partial
+
+from django.conf import settings
+
+from gateway.audit.log import Kind, Log
+from gateway.models import Action, Approval, Run
+from gateway.policy.compiled import Policy
+from gateway.policy.controls.credentials import Mode
+from gateway.policy.decisions import Allow, Ask, Deny, Question, Reason
+from gateway.policy.values import JsonObject
+from gateway.runtime.calls.rates import too_many_waiting
+from gateway.runtime.calls.repeats import reply_about
+from gateway.runtime.sending import undo_plans
+from gateway.runtime.sending.pending import Step
+from gateway.runtime.state.actions import draft_action, end_action, questions_of
+from gateway.runtime.state.approvals import close_unapproved, open_approval
+from gateway.runtime.state.entries import links, log_decision
+from gateway.runtime.state.replies import Reply, denied
+
+_PART_OF_PLAN = Question(Reason.STAGED, "The run's writes are reviewed together.")
+
+
+def is_staged(run: Run, decision: Allow | Ask) -> bool:
+    return run.review == Run.Review.TOGETHER and decision.tool.spec.mode is not Mode.READ
+
+
+def park(
+    log: Log,
+    policy: Policy,
+    run: Run,
+    arguments: JsonObject,
+    decision: Allow | Ask,
+    earlier: Action | None,
+    worker: str,
+) -> Step:
+    staged, tool = is_staged(run, decision), decision.tool
+    if denial := _plan_is_full(run) if staged else too_many_waiting(log, run.agent):
+        return denied(denial, log_decision(log, Kind.CALL, run, tool.name, denial, arguments))
+    questions = decision.questions if isinstance(decision, Ask) else ()
+    asked = Ask(tool, (_PART_OF_PLAN, *questions) if staged else questions)
+    action = draft_action(log, policy, run, tool, arguments, Action.State.STAGED if staged else Action.State.WAITING)
+    action.questions = questions_of(asked)
+    action.repeat_of = earlier if earlier and earlier.state == Action.State.DONE else None
+    action.approval = None if staged else open_approval(log, policy, run, [action])
+    if tool.spec.mode is not Mode.READ:
+        undo_plans.stage_inverse(log, policy, action)
+    action.save(force_insert=True)
+    seq = log_decision(log, Kind.CALL, run, tool.name, asked, arguments, **links(action))
+    reply = partial(_reply, asked=asked, seq=seq)
+    # The agent passes the link on at once, so the request must be ready for its approver by then.
+    return undo_plans.prepare(log, action, worker, reply) if action.preparing else reply(log, action)
+
+
+def take_back(log: Log, action_id: str) -> None:
+    """The agent has been told that the call was denied."""
+    action = Action.objects.get(id=action_id)
+    if action.approval and action.approval.state == Approval.State.WAITING:
+        close_unapproved(log, action.approval, Approval.State.WITHDRAWN)
+    elif action.state in (Action.State.STAGED, Action.State.BUNDLED):
+        end_action(log, action, Action.State.CANCELLED, "Its decision came too late.")
+
+
+def _reply(log: Log, action: Action, *, asked: Ask, seq: int) -> Reply:
+    return reply_about(action, asked.verdict, asked.reason, seq, asked.rule)
+
+
+def _plan_is_full(run: Run) -> Deny | None:
+    limit = settings.GOVSITE_MAX_WAITING
+    if run.actions.filter(state=Action.State.STAGED).count() < limit:
+        return None
+    return Deny(Reason.TOO_MANY_WAITING, f"A plan can have {limit} steps (GOVSITE_MAX_WAITING). Finish this one.")

@@ -1,0 +1,158 @@
+"""What each serving process does unasked: it sends what is due, expires requests and recovers lost work."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+
+from django.conf import settings
+from django.db import InterfaceError, OperationalError
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from gateway.audit.log import Kind, Log
+from gateway.audit.tail import Event
+from gateway.audit.writer import LogUnavailable, Store
+from gateway.models import Action
+from gateway.registry.in_force import current_policy, policy_at
+from gateway.runtime.jobs import recovery
+from gateway.runtime.sending import bundles, undo_plans, undoing
+from gateway.runtime.sending.pending import Errand, Step
+from gateway.runtime.sending.release import next_in_queue, release
+from gateway.runtime.sending.sender import Courier
+from gateway.runtime.state.approvals import expire_if_due, overdue
+
+logger = logging.getLogger(__name__)
+
+TICK_SECONDS = 1.0
+MOST_AT_ONCE = 64
+_EXPIRIES_AT_ONCE = 100
+
+
+class Worker:
+    def __init__(self, store: Store, courier: Courier, runs: Collection[str] | None = None) -> None:
+        """A process that is not a server may lack some servers' secrets, so it sends only for its own `runs`."""
+        self._runs = runs
+        self._store = store
+        self._courier = courier
+        self._woken = asyncio.Event()
+        self._sending: set[asyncio.Task[None]] = set()
+
+    def notice(self, events: list[Event]) -> None:
+        kinds = (Kind.ACTION, Kind.RUN, Kind.POLICY)
+        if any((event.approval and event.changes_a_request) or event.kind in kinds for event in events):
+            self._woken.set()
+
+    async def work(self) -> None:
+        while True:
+            self._woken.clear()
+            try:
+                await self.start_what_is_due()
+            except LogUnavailable:
+                pass
+            except Exception:
+                logger.exception("The worker failed, and will try again")
+            with suppress(TimeoutError):
+                async with asyncio.timeout(TICK_SECONDS):
+                    await self._woken.wait()
+
+    async def keep_lease(self) -> None:
+        while True:
+            await asyncio.sleep(settings.GOVSITE_LEASE_SECONDS / 4)
+            with suppress(LogUnavailable):
+                await self.renew_lease()
+
+    async def renew_lease(self) -> None:
+        await self._store.write(partial(recovery.renew_lease, worker=self._courier.worker))
+
+    async def start_what_is_due(self) -> None:
+        """It looks before it takes the log's lock, so an idle gateway writes nothing but its lease."""
+        if await self._store.read(self._needs_sweeping):
+            await self._store.write(self._sweep)
+        while len(self._sending) < MOST_AT_ONCE and await self._store.read(self._has_work):
+            claimed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+            task = self._courier.spawn(self._take_next(claimed))
+            self._sending.add(task)
+            task.add_done_callback(self._sending.discard)
+            await asyncio.shield(claimed)
+
+    async def work_until_idle(self) -> None:
+        await self.start_what_is_due()
+        while self._sending:
+            await asyncio.gather(*self._sending)
+            await self.start_what_is_due()
+
+    def _has_work(self) -> bool:
+        mine = self._actions()
+        if _next_to_prepare(mine) or undoing.next_to_undo(mine):
+            return True
+        return bool(next_in_queue(mine) or bundles.next_due(mine)) and not current_policy().paused
+
+    def _actions(self) -> QuerySet[Action]:
+        return Action.objects.all() if self._runs is None else Action.objects.filter(run__in=list(self._runs))
+
+    def _needs_sweeping(self) -> bool:
+        now = timezone.now()
+        return overdue(now).exists() or recovery.anything_lost(now, self._courier.worker, self._courier.in_hand())
+
+    def _sweep(self, log: Log) -> None:
+        recovery.recover(log, self._courier.worker, self._courier.in_hand())
+        for approval in overdue(log.now)[:_EXPIRIES_AT_ONCE]:
+            expire_if_due(log, approval)
+
+    async def _take_next(self, claimed: asyncio.Future[None]) -> None:
+        with self._courier.hand() as hand:
+            try:
+                step = await self._courier.commit(hand, self._claim)
+            except Exception as error:
+                claimed.set_exception(error)
+                return
+            claimed.set_result(None)
+            try:
+                while isinstance(step, Errand):
+                    step = await self._courier.settle(hand, step, await self._courier.send(step))
+            except Exception:
+                logger.exception("The outcome of %s could not be recorded", ", ".join(hand.claims))
+                mine = Action.objects.filter(id__in=hand.claims, worker=self._courier.worker)
+                with suppress(LogUnavailable):
+                    await self._store.write(lambda log: recovery.give_up(log, mine.all()))
+        self._woken.set()
+
+    def _claim(self, log: Log) -> Step:
+        mine = self._actions()
+        if action_id := _next_to_prepare(mine):
+            return self._begin(log, undo_plans.prepare, action_id)
+        if action_id := undoing.next_to_undo(mine):
+            return self._begin(log, undoing.undo, action_id)
+        if policy_at(log.head).paused:
+            return None
+        if action_id := next_in_queue(mine):
+            return self._begin(log, release, action_id)
+        if bundle := bundles.next_due(mine):
+            with _failing_alone(log, Action.objects.filter(bundle=bundle, state=Action.State.BUNDLED)):
+                return bundles.deliver(log, bundle, self._courier.worker)
+        return None
+
+    def _begin(self, log: Log, work: Callable[[Log, Action, str], Step], action_id: str) -> Step:
+        with _failing_alone(log, Action.objects.filter(id=action_id)):
+            return work(log, Action.objects.get(id=action_id), self._courier.worker)
+        return None
+
+
+@contextmanager
+def _failing_alone(log: Log, actions: QuerySet[Action]) -> Iterator[None]:
+    try:
+        with log.savepoint():
+            yield
+    except (OperationalError, InterfaceError):
+        raise
+    except Exception:
+        logger.exception("The worker gives up on %s", ", ".join(action.id for action in actions))
+        recovery.give_up(log, actions)
+
+
+def _next_to_prepare(actions: QuerySet[Action]) -> str | None:
+    """After an edit, or the death of the process that was reading its target."""
+    unread = actions.filter(preparing=True, worker="", state__in=(Action.State.STAGED, Action.State.WAITING))
+    return unread.values_list("id", flat=True).first()

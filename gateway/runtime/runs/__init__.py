@@ -1,0 +1,1 @@
+"""Task runs, as their launchers see them."""

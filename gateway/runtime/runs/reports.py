@@ -1,0 +1,47 @@
+"""How a run stands, for whoever launched it."""
+
+from django.conf import settings
+
+from gateway.models import Action, Approval, Run
+from gateway.policy.values import JsonObject
+from gateway.refusals import NotFound
+
+# Where `govsite serve` listens unless it is told otherwise.
+_USUAL_ADDRESS = "http://127.0.0.1:8000"
+
+
+def dashboard_address() -> str:
+    """For a process that serves no pages itself."""
+    return str(settings.GOVSITE_PUBLIC_URL or _USUAL_ADDRESS)
+
+
+def run_named(run_id: str, **narrowed: object) -> Run:
+    run = Run.objects.filter(id=run_id, **narrowed).first() if run_id.isprintable() else None
+    if run is None:
+        raise NotFound(f"There is no run with the id {run_id!a}.")
+    return run
+
+
+def summary(run: Run) -> JsonObject:
+    names = ("id", "agent", "title", "state", "detail", "standing", "review", "tools", "started_at", "ended_at")
+    return {name: getattr(run, name) for name in names} | {"expires_at": run.key_expires_at}
+
+
+def report(run: Run, address: str) -> JsonObject:
+    """It holds nothing that the agent may not see: the reasons why an undo failed can quote unmasked results."""
+    waiting = run.approvals.filter(state=Approval.State.WAITING).order_by("created_at").first()
+    return summary(run) | {
+        "approval": waiting and waiting.id,
+        "approval_url": waiting and f"{address}/approvals/{waiting.id}/",
+        "actions": [_step(action) for action in run.actions.only("run", "tool", "state", "approval", "undo_state")],
+    }
+
+
+def _step(action: Action) -> JsonObject:
+    return {
+        "id": action.id,
+        "tool": action.tool,
+        "state": action.state,
+        "approval": action.approval_id,
+        "undo": action.undo_state or None,
+    }

@@ -1,0 +1,1 @@
+"""From an allowed call to its server, and from the answer to the log."""

@@ -1,0 +1,135 @@
+"""Carries errands to servers and their outcomes to the log, in tasks that no request owns."""
+
+import asyncio
+import contextvars
+import logging
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeVar
+
+from gateway.audit.log import Log
+from gateway.audit.writer import LogUnavailable, Store
+from gateway.models.columns import new_id
+from gateway.policy.values import JsonObject
+from gateway.policy.written.specs import GATEWAY_SERVER
+from gateway.runtime.calls.observed import observed_send
+from gateway.runtime.sending import builtin_tools
+from gateway.runtime.sending.masks import masked, without_messages
+from gateway.runtime.sending.pending import Errand, Outcome, Status, Step, not_sent
+from gateway.runtime.sending.servers import Servers
+from gateway.runtime.state.replies import error_result
+from gateway.telemetry.events import observers
+from gateway.telemetry.trace_context import TraceContext, current_trace
+from gateway.upstreams.faults import NotSent, OutcomeUnknown, ServerRefused
+from gateway.upstreams.progress import Progress
+
+T = TypeVar("T")
+logger = logging.getLogger(__name__)
+
+RETRY_SECONDS = 0.5
+# The start of the id of a process that works for every run.
+SERVING = "wrk"
+
+
+@dataclass(eq=False, slots=True)
+class Hand:
+    """The actions that one task has claimed. They are noted before the claim commits, so recovery leaves them."""
+
+    claims: tuple[str, ...] = ()
+
+
+class Courier:
+    def __init__(self, store: Store, servers: Servers, *, serving: bool = True) -> None:
+        self.worker = new_id(SERVING if serving else "own")
+        self._store = store
+        self._servers = servers
+        self._hands: set[Hand] = set()
+        self._tasks: set[asyncio.Task[Any]] = set()
+
+    @property
+    def load(self) -> int:
+        return len(self._tasks)
+
+    def in_hand(self) -> set[str]:
+        return {action for hand in self._hands.copy() for action in hand.claims}
+
+    def spawn(self, work: Coroutine[Any, Any, T], trace: TraceContext | None = None) -> asyncio.Task[T]:
+        context = contextvars.Context()
+        if trace:
+            context.run(current_trace.set, trace)
+        task = asyncio.create_task(work, context=context)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def drain(self, seconds: float) -> None:
+        """Wait for what is in flight, then give up on the rest."""
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=seconds)
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    @contextmanager
+    def hand(self) -> Iterator[Hand]:
+        self._hands.add(hand := Hand())
+        try:
+            yield hand
+        finally:
+            self._hands.discard(hand)
+
+    async def commit(self, hand: Hand, job: Callable[[Log], Step]) -> Step:
+        def claiming(log: Log) -> Step:
+            step = job(log)
+            if isinstance(step, Errand):
+                hand.claims = step.claims
+            return step
+
+        return await self._store.write(claiming)
+
+    async def settle(
+        self, hand: Hand, errand: Errand, outcome: Outcome, on_delay: Callable[[], None] | None = None
+    ) -> Step:
+        """The server has acted, so this keeps trying for as long as the log cannot be written."""
+        while True:
+            try:
+                return await self.commit(hand, partial(_settle, errand, outcome))
+            except LogUnavailable:
+                if on_delay:
+                    on_delay()
+                outcome = replace(outcome, heard=False)
+                await asyncio.sleep(RETRY_SECONDS)
+
+    async def send(self, errand: Errand, progress: Progress | None = None) -> Outcome:
+        mask = errand.tool.mask
+        sending = self._outcome(errand, progress if mask is None else progress and without_messages(progress))
+        outcome = await (observed_send(errand, sending) if observers else sending)
+        if mask is None:
+            return outcome
+        # A large result takes long enough to hold up other calls.
+        return await asyncio.to_thread(masked, mask, outcome)
+
+    async def _outcome(self, errand: Errand, progress: Progress | None) -> Outcome:
+        try:
+            result = await self._result(errand, progress)
+        except NotSent as fault:
+            return not_sent(str(fault))
+        except ServerRefused as fault:
+            return Outcome(Status.FAILED, error_result(str(fault)))
+        except OutcomeUnknown as fault:
+            return Outcome(Status.UNKNOWN, error_result(str(fault)))
+        except Exception:
+            logger.exception("The call of entry %s failed inside the gateway", errand.permit.seq)
+            return Outcome(Status.UNKNOWN, error_result("The call failed inside the gateway"))
+        return Outcome(Status.FAILED if result.get("isError") else Status.DONE, result, unmasked=result)
+
+    def _result(self, errand: Errand, progress: Progress | None) -> Awaitable[JsonObject]:
+        if errand.permit.server == GATEWAY_SERVER:
+            return self._store.read(lambda: builtin_tools.answer(errand))
+        return self._servers.send(errand.policy, errand.permit, progress)
+
+
+def _settle(errand: Errand, outcome: Outcome, log: Log) -> Step:
+    return errand.settle(log, outcome)

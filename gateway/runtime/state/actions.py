@@ -1,0 +1,92 @@
+"""Making an action, and recording how it ended."""
+
+from dataclasses import asdict
+
+from gateway.audit.log import Log
+from gateway.models import Action, Run
+from gateway.models.columns import new_id
+from gateway.policy.compiled import Policy
+from gateway.policy.decisions import Allow, Ask
+from gateway.policy.tools import Tool
+from gateway.policy.values import JsonObject, digest
+from gateway.runtime.sending.pending import Outcome, Status
+from gateway.runtime.state.effects import after_outcome
+from gateway.runtime.state.entries import links, log_action, log_outcome
+from gateway.runtime.state.replies import text_of
+from gateway.runtime.state.run_states import reconsider
+
+_STATES = {
+    Status.DONE: Action.State.DONE,
+    Status.FAILED: Action.State.FAILED,
+    Status.NOT_SENT: Action.State.FAILED,
+    Status.UNKNOWN: Action.State.UNKNOWN,
+}
+
+
+def identity_of(tool: str, arguments: JsonObject) -> str:
+    return digest([tool, arguments])
+
+
+def binding_of(policy: Policy, tool_name: str) -> JsonObject:
+    """Where a call of this tool goes under this policy."""
+    if (tool := policy.tools.get(tool_name)) is None:
+        return {}
+    server = policy.snapshot.servers.get(tool.spec.server)
+    # A stored secret can choose the tenant or the database as well as a URL can.
+    secrets = policy.snapshot.secrets.get(tool.spec.server)
+    return {
+        "server": tool.spec.server,
+        "endpoint": tool.endpoint,
+        "target": digest(server and [server.command, server.env, server.url, server.headers, secrets]),
+        "remote_name": tool.remote_name,
+        "pin": tool.pin,
+    }
+
+
+def questions_of(decision: Allow | Ask) -> list[JsonObject]:
+    return [asdict(question) for question in decision.questions] if isinstance(decision, Ask) else []
+
+
+def draft_action(log: Log, policy: Policy, run: Run, tool: Tool, arguments: JsonObject, state: Action.State) -> Action:
+    """Unsaved, and numbered for the entry that the caller appends next."""
+    return Action(
+        id=new_id("act"),
+        run=run,
+        agent=run.agent,
+        tool=tool.name,
+        state=state,
+        created_at=log.now,
+        seq=log.next_seq,
+        arguments=arguments,
+        identity=identity_of(tool.name, arguments),
+        binding=binding_of(policy, tool.name),
+        labels=list(tool.spec.labels),
+        approvers=tool.spec.approvers,
+        quorum=tool.spec.quorum,
+    )
+
+
+def record_outcome(log: Log, policy: Policy, run: Run, action: Action, allowed: Allow, outcome: Outcome) -> None:
+    """An outcome that comes after its worker was given up for dead still counts, even against a person's finding."""
+    assert action.sent_seq is not None
+    more = after_outcome(log, policy, run.id, allowed, action.sent_seq, outcome)
+    seq = log_outcome(log, run, action.tool, action.sent_seq, outcome, **links(action), **more)
+    disproved = outcome.status is Status.DONE and action.state == Action.State.FAILED and action.outcome_seq is None
+    if action.state not in (Action.State.SENDING, Action.State.UNKNOWN) and not disproved:
+        return
+    action.state, action.outcome_seq, action.finished_at = _STATES[outcome.status], seq, log.now
+    if outcome.status in (Status.DONE, Status.FAILED):
+        action.result, action.detail = outcome.result, ""
+    else:
+        action.detail = text_of(outcome.result).replace("\0", "")
+    action.worker = ""
+    action.save()
+
+
+def end_action(log: Log, action: Action, state: Action.State, detail: str) -> None:
+    """For every end that no server's answer brought about."""
+    action.state, action.detail, action.finished_at = state, detail.replace("\0", ""), log.now
+    action.worker, action.preparing = "", False
+    action.save()
+    log_action(log, action)
+    reconsider(log, action.run_id)

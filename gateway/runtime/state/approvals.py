@@ -1,0 +1,78 @@
+"""An approval's life: asked, asked again, and closed."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+from django.db.models import QuerySet
+
+from gateway.audit.log import Kind, Log
+from gateway.models import Action, Approval, Run
+from gateway.models.columns import new_id
+from gateway.policy.compiled import Policy
+from gateway.policy.values import Json
+from gateway.runtime.state.actions import binding_of
+from gateway.runtime.state.run_states import reconsider
+
+_ENDINGS = {
+    Approval.State.REJECTED: "A person rejected it.",
+    Approval.State.EXPIRED: "Nobody decided it in time.",
+    Approval.State.WITHDRAWN: "It was withdrawn.",
+}
+
+
+def open_approval(log: Log, policy: Policy, run: Run, actions: Iterable[Action], *, plan: bool = False) -> Approval:
+    return Approval.objects.create(
+        id=new_id("apr"),
+        run=run,
+        agent=run.agent,
+        plan=plan,
+        created_at=log.now,
+        expires_at=_expiry(log, policy, actions),
+    )
+
+
+def move_approval(log: Log, approval: Approval, state: Approval.State, **more: Json) -> None:
+    approval.state = state
+    approval.save()
+    log.append(Kind.APPROVAL, agent=approval.agent, run=approval.run_id, approval=approval.id, state=state, **more)
+    reconsider(log, approval.run_id)
+
+
+def close_unapproved(log: Log, approval: Approval, state: Approval.State, *, by: str = "", note: str = "") -> None:
+    approval.decided_at, approval.decided_by, approval.note = log.now, by, note
+    cancel_unsent(log, approval, _ENDINGS[state])
+    move_approval(log, approval, state, actor=by)
+
+
+def cancel_unsent(log: Log, approval: Approval, why: str) -> None:
+    approval.actions.filter(state__in=Action.UNSENT).update(
+        state=Action.State.CANCELLED, detail=why, finished_at=log.now, worker="", preparing=False
+    )
+
+
+def ask_again(log: Log, policy: Policy, approval: Approval, notice: str, *, votes_lapse: bool = True) -> None:
+    actions = list(approval.actions.filter(state__in=Action.UNSENT))
+    for action in actions:
+        action.state, action.worker = Action.State.WAITING, ""
+        action.binding = binding_of(policy, action.tool) or action.binding
+        action.save()
+    approval.round += votes_lapse
+    approval.notice, approval.expires_at = notice, _expiry(log, policy, actions)
+    approval.decided_at, approval.decided_by, approval.note = None, "", ""
+    move_approval(log, approval, Approval.State.WAITING, round=approval.round)
+
+
+def overdue(now: datetime) -> QuerySet[Approval]:
+    return Approval.objects.filter(state=Approval.State.WAITING, expires_at__lte=now)
+
+
+def expire_if_due(log: Log, approval: Approval) -> bool:
+    due = approval.state == Approval.State.WAITING and approval.expires_at <= log.now
+    if due:
+        close_unapproved(log, approval, Approval.State.EXPIRED)
+    return due
+
+
+def _expiry(log: Log, policy: Policy, actions: Iterable[Action]) -> datetime:
+    seconds = [policy.tools[action.tool].spec.expires for action in actions if action.tool in policy.tools]
+    return log.now + timedelta(seconds=min(seconds, default=0))

@@ -1,0 +1,92 @@
+"""The state of a run that has ended, which follows from its actions."""
+
+from collections.abc import Sequence
+
+from gateway.audit.log import Log
+from gateway.models import Action, Approval, Run
+from gateway.runtime.state.entries import log_action
+from gateway.runtime.state.runs import held_run, move_run
+
+State, Undo = Action.State, Action.Undo
+_UNDER_WAY = (Run.State.AWAITING_REVIEW, Run.State.APPLYING)
+_UNKNOWN = "Nobody knows whether one of its actions ran. A person must resolve that."
+
+
+def reconsider(log: Log, run_id: str) -> None:
+    """Call it after any change to a run's actions or approvals."""
+    run = held_run(log, run_id)
+    if run.ended_at is None:
+        return
+    plan = run.approvals.filter(plan=True).first()
+    if plan and _has_stopped(plan):
+        abandon(log, plan)
+    actions = list(run.actions.exclude(Action.FINISHED_READ).only("state", "undo_state", "approval", "run"))
+    state, detail = _of_plan(plan, actions) if plan else _of_single_actions(run, actions)
+    if run.rollback_by or (plan and plan.state != Approval.State.APPROVED and _has_stopped(plan)):
+        state, detail = _of_rollback(run, actions)
+    if (state, detail) != (run.state, run.detail):
+        move_run(log, run, Run.State(state), detail)
+
+
+def abandon(log: Log, plan: Approval) -> None:
+    """A plan applies whole or not at all."""
+    plan.actions.filter(state__in=Action.UNSENT).update(
+        state=State.CANCELLED, detail="Another step of its plan did not succeed.", finished_at=log.now, worker=""
+    )
+    queue_undo(log, list(plan.actions.filter(state=State.DONE, undo_state=Undo.NONE)))
+
+
+def queue_undo(log: Log, actions: Sequence[Action]) -> None:
+    for action in actions:
+        if action.undo_call:
+            action.undo_state, action.undo_detail = Undo.QUEUED, ""
+        else:
+            action.undo_state, action.undo_detail = Undo.KEPT, action.irreversible or action.undo_detail
+        action.save(update_fields=["undo_state", "undo_detail"])
+        log_action(log, action, undo=action.undo_state)
+
+
+def _has_stopped(plan: Approval) -> bool:
+    """Closing a request cancels its steps. Only a restore leaves them unknown, and then they may all have run."""
+    return plan.actions.filter(state__in=(State.FAILED, State.REFUSED, State.CANCELLED)).exists()
+
+
+def _of_plan(plan: Approval, actions: Sequence[Action]) -> tuple[str, str]:
+    states = {action.state for action in actions if action.approval_id == plan.id}
+    if State.UNKNOWN in states:
+        return Run.State.INTERRUPTED, _UNKNOWN
+    if states & {State.FAILED, State.REFUSED, State.CANCELLED}:
+        return Run.State.FAILED, f"A step of its plan did not succeed. {_undo_report(actions)}"
+    if plan.state == Approval.State.WAITING:
+        return Run.State.AWAITING_REVIEW, ""
+    return Run.State.COMPLETED if states == {State.DONE} else Run.State.APPLYING, ""
+
+
+def _of_single_actions(run: Run, actions: Sequence[Action]) -> tuple[str, str]:
+    states = {action.state for action in actions}
+    if run.state not in _UNDER_WAY:
+        return run.state, run.detail
+    if State.UNKNOWN in states:
+        return Run.State.INTERRUPTED, "The outcome of one of its actions was lost."
+    if State.WAITING in states:
+        return Run.State.AWAITING_REVIEW, ""
+    return Run.State.APPLYING if states.intersection(Action.OPEN) else Run.State.COMPLETED, ""
+
+
+def _of_rollback(run: Run, actions: Sequence[Action]) -> tuple[str, str]:
+    """It is `rolled_back` only once nothing is left applied, or in doubt."""
+    if any(action.state == State.UNKNOWN for action in actions):
+        return Run.State.INTERRUPTED, _UNKNOWN
+    if all(action.undo_state == Undo.UNDONE for action in actions if action.state in (State.DONE, State.SENDING)):
+        return Run.State.ROLLED_BACK, _undo_report(actions)
+    return Run.State.FAILED if run.state in (*_UNDER_WAY, Run.State.ROLLED_BACK) else run.state, _undo_report(actions)
+
+
+def _undo_report(actions: Sequence[Action]) -> str:
+    undos = [action.undo_state for action in actions if action.state == State.DONE]
+    if not undos:
+        return "Nothing was applied."
+    report = f"{undos.count(Undo.UNDONE)} of {len(undos)} applied actions undone"
+    if any(undo in Action.UNDO_STOPPED for undo in undos):
+        return f"{report}. Undoing has stopped, and needs a person."
+    return f"{report} so far." if any(undo in Action.UNDO_OPEN for undo in undos) else f"{report}."

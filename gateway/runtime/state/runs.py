@@ -1,0 +1,135 @@
+"""The run that a call belongs to. The key decides it, so an agent cannot shed what its run has seen."""
+
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from functools import lru_cache
+
+from django.db import connection
+
+from gateway.audit.log import Kind, Log
+from gateway.identity.principals import Principal
+from gateway.models import Action, Key, Run
+from gateway.models.columns import new_id
+from gateway.models.prepared import Select
+from gateway.models.sealing import unseal
+from gateway.policy.compiled import Policy
+from gateway.policy.decisions import Facts, RunFacts
+from gateway.policy.values import Json
+from gateway.runtime.state.stored_history import StoredHistory
+
+# The time of the last call is stored only this exactly, so that a busy run is not written for every call.
+_IDLENESS_GRAIN = timedelta(seconds=1)
+_NOTE_CALL = "UPDATE gateway_run SET last_call_at = %s WHERE id = %s"
+_RUN = Select(Run, "id = %s")
+_STANDING = Select(Run, '"key" = %s AND standing AND ended_at IS NULL')
+
+
+def held_run(log: Log, run_id: str) -> Run:
+    """The one copy of a run that this transaction reads and changes."""
+    return log.hold(("run", run_id), lambda: _RUN(run_id)[0])
+
+
+def change_run(run: Run, **columns: object) -> None:
+    for name, value in columns.items():
+        setattr(run, name, value)
+    run.save(update_fields=list(columns))
+
+
+def move_run(log: Log, run: Run, state: Run.State, detail: str = "", **more: Json) -> None:
+    change_run(run, state=state, detail=detail, ended_at=run.ended_at or log.now)
+    log.append(Kind.RUN, agent=run.agent, run=run.id, state=state, **more)
+
+
+def run_of(log: Log, policy: Policy, principal: Principal) -> Run:
+    run = held_run(log, principal.run) if principal.run else _standing_run(log, policy, principal)
+    if run.last_call_at is None or log.now - run.last_call_at >= _IDLENESS_GRAIN:
+        run.last_call_at = log.now
+        with connection.cursor() as cursor:
+            cursor.execute(_NOTE_CALL, (connection.ops.adapt_datetimefield_value(log.now), run.id))
+    return run
+
+
+def _standing_run(log: Log, policy: Policy, principal: Principal) -> Run:
+    """The key's open one, begun now if it has none."""
+    standing = log.hold(("standing", principal.key), lambda: _open_runs(log, principal))
+    if standing and not standing[-1].ended_at and _idle_too_long(log, policy, standing[-1]):
+        move_run(log, standing[-1], Run.State.COMPLETED, "It was idle for longer than the agent's reset_after.")
+    if not standing or standing[-1].ended_at:
+        standing.append(_begin(log, policy, principal))
+    return standing[-1]
+
+
+def facts_of(log: Log, policy: Policy, run: Run, arrived: datetime | None = None) -> Facts:
+    return Facts(now=log.now, run=run_facts(run), history=StoredHistory(policy, log), arrived=arrived)
+
+
+def run_facts(run: Run) -> RunFacts:
+    tools = None if run.tools is None else frozenset(run.tools)
+    return RunFacts(id=run.id, labels=run.labels, seen=seen_in(run), tools=tools)
+
+
+def seen_in(run: Run) -> Mapping[str, list[Json]]:
+    return _unsealed(run.seen) if run.seen else {}
+
+
+@lru_cache(maxsize=64)
+def _unsealed(sealed: str) -> Mapping[str, list[Json]]:
+    seen: Mapping[str, list[Json]] = unseal(sealed)
+    return seen
+
+
+def _open_runs(log: Log, principal: Principal) -> list[Run]:
+    return [_held(log, row) for row in _STANDING(principal.key)]
+
+
+def _held(log: Log, row: Run) -> Run:
+    return log.hold(("run", row.id), lambda: row)
+
+
+def _begin(log: Log, policy: Policy, principal: Principal) -> Run:
+    followed = _followed_runs(log, policy, principal)
+    run = Run.objects.create(
+        id=new_id("run"),
+        agent=principal.agent,
+        standing=True,
+        key=principal.key,
+        person=principal.person,
+        labels=sorted({label for earlier in followed for label in earlier.labels}),
+        started_at=log.now,
+        last_call_at=log.now,
+    )
+    if follows := [earlier.id for earlier in followed]:
+        labels = run.labels or None
+        log.append(Kind.RUN, agent=run.agent, key=run.key, run=run.id, state=run.state, follows=follows, labels=labels)
+    return _held(log, run)
+
+
+def _followed_runs(log: Log, policy: Policy, principal: Principal) -> list[Run]:
+    """An agent still holds what it has read when it gets another key, so that key's first run is marked alike."""
+    replaced = policy.snapshot.keys[principal.key].replaces
+    if not (replaced or principal.person) or Run.objects.filter(key=principal.key).exists():
+        return []
+    if principal.person:
+        # A client can register anew, or have its consent revoked, and its person then sees a routine login.
+        rows = Run.objects.filter(agent=principal.agent, person=principal.person, standing=True, ended_at=None)
+    else:
+        rows = Run.objects.filter(key=_last_used(replaced), standing=True, ended_at=None)
+    return [run for run in (_held(log, row) for row in rows) if not _idle_too_long(log, policy, run)]
+
+
+def _last_used(key_id: str) -> str:
+    """A rotated key that was never used has no run, and hands on what it was to inherit."""
+    passed = set()
+    while key_id and key_id not in passed and not Run.objects.filter(key=key_id).exists():
+        passed.add(key_id)
+        key_id = Key.objects.filter(id=key_id).values_list("replaces", flat=True).first() or ""
+    return key_id
+
+
+def _idle_too_long(log: Log, policy: Policy, run: Run) -> bool:
+    agent = policy.agents.get(run.agent)
+    if agent is None or agent.reset_after is None or run.last_call_at is None:
+        return False
+    if log.now - run.last_call_at < timedelta(seconds=agent.reset_after) + _IDLENESS_GRAIN:
+        return False
+    return not run.actions.filter(state__in=Action.OPEN).exists()

@@ -1,0 +1,1 @@
+"""From a client's config file to a first policy."""

@@ -1,0 +1,150 @@
+"""From a client's servers to a first policy, an approver and a key, all or nothing."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from pydantic import ValidationError
+
+from gateway.audit.log import locked_log
+from gateway.identity.keys import create_key
+from gateway.identity.people import add_person
+from gateway.policy.controls.credentials import Autonomy, Mode
+from gateway.policy.file.export import export
+from gateway.policy.file.lock import Lock
+from gateway.policy.problems import PolicyError, problems_in
+from gateway.policy.schema.definitions import definition_fault
+from gateway.policy.values import JsonObject
+from gateway.policy.written.specs import DEFAULT_APPROVERS, AgentSpec, Registry, ServerSpec, ToolSpec
+from gateway.refusals import Refused
+from gateway.registry.applying import apply_file
+from gateway.registry.in_force import current_policy, policy_at
+from gateway.registry.policy_files import lock_path
+from gateway.registry.servers.targets import NotSignedIn, discover_each
+from gateway.setup.importing import import_servers, sealed_servers
+from gateway.upstreams.tools.proposals import propose_mode, propose_name, propose_scope, registrable
+
+OFF = "off"
+
+_HEADING = """\
+# A read runs at once, and a write waits for a member of the group "approvers".
+# <stored> stands for a secret that Govsite keeps encrypted. This file holds none.
+# After an edit, run `govsite policy apply` on this file.
+"""
+_TO_CONNECT = """\
+To get to that page, run `govsite servers import` on this file, `govsite users add admin --admin` and `govsite serve`.
+Once the server is connected, run init again. If it does not use OAuth:
+"""
+
+
+@dataclass
+class Proposal:
+    server: str
+    definition: JsonObject
+    # A mode, or OFF.
+    mode: str
+    # Why it cannot be switched on, if it cannot.
+    fault: str | None
+
+
+def check_start(servers: Mapping[str, ServerSpec], agent: str, path: Path) -> None:
+    """Applying a file switches off what it omits, so there must be nothing that this one would omit."""
+    snapshot = current_policy().snapshot
+    if snapshot.agents or snapshot.servers.keys() - servers.keys() or any(t.active for t in snapshot.tools.values()):
+        raise Refused(
+            f"Govsite is already set up in {settings.GOVSITE_HOME}, and init would replace that. Add servers with "
+            "`govsite servers import`, or set GOVSITE_HOME to a new folder."
+        )
+    for taken in (path, lock_path(path)):
+        if taken.exists() or taken.is_symlink():
+            raise Refused(f"{taken} exists, and is never overwritten. Name another file with --policy.")
+    try:
+        Registry.model_validate({"agents": {agent: {}}})
+    except ValidationError as error:
+        raise PolicyError(problems_in(error)) from None
+
+
+def propose(servers: Mapping[str, ServerSpec]) -> dict[str, Proposal]:
+    """Ask every server for its tools, and name them. Nothing is stored."""
+    snapshot = current_policy().snapshot
+    listed = discover_each(sealed_servers(servers, snapshot))
+    # An earlier `servers sync` may have named them already.
+    names = {(tool.server, tool.remote_name or name): name for name, tool in snapshot.tools.items()}
+    proposals: dict[str, Proposal] = {}
+    failures = []
+    for server, found in sorted(listed.items()):
+        if isinstance(found, Refused):
+            advice = _TO_CONNECT if isinstance(found, NotSignedIn) else ""
+            failures.append(f"{found}\n{advice}Correct its entry, or leave it out with --skip {server}.")
+            continue
+        for definition in sorted((d for d in found if registrable(d["name"])), key=lambda d: d["name"]):
+            remote_name, fault = definition["name"], definition_fault(definition)
+            name = names.get((server, remote_name)) or propose_name(server, remote_name, {*proposals, *snapshot.tools})
+            proposals[name] = Proposal(server, definition, OFF if fault else propose_mode(definition), fault)
+    if failures:
+        raise Refused("\n\n".join([*failures, "Nothing has changed."]))
+    return proposals
+
+
+def set_up(
+    servers: Mapping[str, ServerSpec],
+    proposals: Mapping[str, Proposal],
+    *,
+    path: Path,
+    agent: str,
+    user: str,
+    password: str,
+    actor: str,
+) -> tuple[User, str]:
+    """The approver, and the agent's key. Only an installation's first user is made an admin."""
+    with ExitStack() as undo:
+        # One transaction, in which each step is a policy version that the next one builds on.
+        with locked_log() as log:
+            check_start(servers, agent, path)
+            first = not User.objects.exists()
+            person = add_person(user, password, actor=actor, groups=[DEFAULT_APPROVERS], admin=first)
+            import_servers(servers, actor=actor)
+            stored = policy_at(log.head).snapshot.servers
+            registry = _registry({name: stored[name] for name in servers}, proposals, agent)
+            _create(path, _HEADING + export(registry), undo)
+            # So that what is pinned is what the person confirmed, whatever a server says when asked again.
+            _create(lock_path(path), _lock(proposals).text(), undo)
+            apply_file(path, actor=actor)
+            _, key = create_key(agent, actor=actor, label="init")
+        undo.pop_all()
+    return person, key
+
+
+def _registry(servers: dict[str, ServerSpec], proposals: Mapping[str, Proposal], agent: str) -> Registry:
+    tools = {}
+    for name, proposal in proposals.items():
+        mode = Mode.WRITE if proposal.mode == OFF else Mode(proposal.mode)
+        tools[name] = ToolSpec(
+            server=proposal.server,
+            remote_name="" if proposal.definition["name"] == name else proposal.definition["name"],
+            mode=mode,
+            scopes=(propose_scope(proposal.server, mode, settings.GOVSITE_FORBIDDEN_SCOPES),),
+            active=proposal.mode != OFF,
+        )
+    scopes = tuple(scope for tool in tools.values() if tool.active for scope in tool.scopes)
+    spec = AgentSpec(autonomy=Autonomy.PROPOSE, scopes=scopes, used_by=(DEFAULT_APPROVERS,))
+    return Registry(servers=servers, tools=tools, agents={agent: spec})
+
+
+def _lock(proposals: Mapping[str, Proposal]) -> Lock:
+    servers: dict[str, dict[str, JsonObject]] = {}
+    for proposal in proposals.values():
+        servers.setdefault(proposal.server, {})[proposal.definition["name"]] = proposal.definition
+    return Lock(servers=servers)
+
+
+def _create(path: Path, text: str, undo: ExitStack) -> None:
+    try:
+        with path.open("x", encoding="utf-8", newline="\n") as stream:
+            undo.callback(path.unlink)
+            stream.write(text)
+    except OSError as error:
+        raise Refused(f"Cannot write {path}: {error.strerror}. Name another file with --policy.") from None

@@ -1,0 +1,105 @@
+"""Requests for resources, prompts and completions on a live connection. A result keeps only the protocol's keys."""
+
+from contextlib import suppress
+
+import mcp_types as types
+from mcp.shared.uri_template import InvalidUriTemplate, UriTemplate
+from pydantic import BaseModel
+
+from gateway.policy.controls.resources import COMPLETE, FIND, LISTINGS
+from gateway.policy.permit import Permit
+from gateway.policy.values import JsonObject, dump, flaw
+from gateway.upstreams.calls import ANY_DEPTH, redacting
+from gateway.upstreams.connection import Connection
+from gateway.upstreams.diagnosis import about
+from gateway.upstreams.faults import OutcomeUnknown, ServerRefused
+from gateway.upstreams.progress import Progress
+from gateway.upstreams.tools.catalog import MAX_PAGES, Catalog
+
+# Up to 2025-11-25. Later revisions use INVALID_PARAMS.
+RESOURCE_NOT_FOUND = -32002
+# Marks a failed result whose server knows no such URI, name or argument.
+MISADDRESSED = "misaddressed"
+
+_FORMS: dict[str, tuple[type[BaseModel], tuple[str, ...]]] = {
+    "resources/list": (types.ListResourcesResult, ("resources", "nextCursor")),
+    "resources/templates/list": (types.ListResourceTemplatesResult, ("resourceTemplates", "nextCursor")),
+    "prompts/list": (types.ListPromptsResult, ("prompts", "nextCursor")),
+    "resources/read": (types.ReadResourceResult, ("contents",)),
+    "prompts/get": (types.GetPromptResult, ("description", "messages")),
+    COMPLETE: (types.CompleteResult, ("completion",)),
+}
+
+
+async def fetch(connection: Connection, catalog: Catalog, permit: Permit, progress: Progress | None) -> JsonObject:
+    method, params = permit.method, permit.arguments
+    if method in LISTINGS:
+        return {LISTINGS[method].items: await _listed(connection, method)}
+    if method == FIND["resources"]:
+        return await _find_resource(connection, params["uri"])
+    if method == FIND["prompts"]:
+        return {"listed": params["name"] in await _identities(connection, "prompts/list")}
+    try:
+        return await _request(connection, method, params, progress and redacting(progress, connection.target))
+    except ServerRefused as refusal:
+        if method == COMPLETE and refusal.code == types.METHOD_NOT_FOUND:
+            return {"completion": {"values": []}}
+        if refusal.code not in (RESOURCE_NOT_FOUND, types.INVALID_PARAMS):
+            raise
+        # Only a prompt's or a completion's error can say more than "not found": which argument is wrong.
+        said = [] if method == "resources/read" else [{"type": "text", "text": str(refusal)}]
+        return {"content": said, "isError": True, MISADDRESSED: True}
+
+
+async def _request(
+    connection: Connection, method: str, params: JsonObject, progress: Progress | None = None
+) -> JsonObject:
+    result = await connection.request(method, params, progress=progress)
+    if result.get("resultType") == "input_required":
+        raise ServerRefused(about(connection.target, "asked for more input, which the gateway does not relay"))
+    form, keys = _FORMS[method]
+    kept = {key: result[key] for key in keys if result.get(key) is not None}
+    with suppress(ValueError):
+        form.model_validate(kept, by_name=False)
+        if not flaw(kept, depth=ANY_DEPTH):
+            return kept
+    raise OutcomeUnknown(about(connection.target, f"sent an unusable result for {method}"))
+
+
+async def _listed(connection: Connection, method: str) -> list[JsonObject]:
+    """Every page or a fault: with a partial list, another server could take over a URI."""
+    items: list[JsonObject] = []
+    params: JsonObject = {}
+    room = connection.target.max_result_bytes
+    for _ in range(MAX_PAGES):
+        try:
+            page = await _request(connection, method, params)
+        except ServerRefused as refusal:
+            if refusal.code == types.METHOD_NOT_FOUND and not params:
+                return []
+            raise
+        if (room := room - len(dump(page).encode())) < 0:
+            raise OutcomeUnknown(about(connection.target, connection.link.too_large))
+        items += page[LISTINGS[method].items]
+        if not page.get("nextCursor"):
+            return items
+        params = {"cursor": page["nextCursor"]}
+    raise OutcomeUnknown(about(connection.target, f"answers {method} with more than {MAX_PAGES} pages"))
+
+
+async def _identities(connection: Connection, method: str) -> list[str]:
+    return [item[LISTINGS[method].identity] for item in await _listed(connection, method)]
+
+
+async def _find_resource(connection: Connection, uri: str) -> JsonObject:
+    if uri in await _identities(connection, "resources/list"):
+        return {"listed": True}
+    templates = await _identities(connection, "resources/templates/list")
+    return {"listed": uri in templates, "matched": any(_matches(template, uri) for template in templates)}
+
+
+def _matches(template: str, uri: str) -> bool:
+    try:
+        return UriTemplate.parse(template).match(uri) is not None
+    except InvalidUriTemplate:
+        return False

@@ -1,0 +1,1 @@
+"""A server that runs as a child process."""

@@ -1,0 +1,229 @@
+"""A server that runs as a child process.
+
+The SDK's own stdio transport has no size limit, does not report a child's death, and leaves a wrapper's children
+running when the wrapper exits first.
+"""
+
+import asyncio
+import os
+import re
+import shutil
+import signal
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from typing import Any, Self, cast
+
+import anyio
+from anyio.streams.memory import MemoryObjectSendStream
+from mcp.client.stdio import get_default_environment
+from mcp.shared.message import SessionMessage
+from mcp_types import PARSE_ERROR, ErrorData, JSONRPCError, JSONRPCRequest, jsonrpc_message_adapter
+
+from gateway.upstreams.stdio.stderr import StderrTail
+from gateway.upstreams.target import Target
+from gateway.upstreams.transport import Link, current_delivery
+
+EXIT_GRACE_SECONDS = 1.0
+LAST_OUTPUT_SECONDS = 0.25
+MAX_UNREAD_BYTES = 64 * 1024 * 1024
+
+# A reply that cannot be parsed still shows its id at one end, so that only its own call has to fail.
+_EDGE_BYTES = 80
+_LEADING_ID = re.compile(rb'\A\s*\{\s*(?:"jsonrpc"\s*:\s*"2\.0"\s*,\s*)?"id"\s*:\s*(\d+)\s*,')
+_TRAILING_ID = re.compile(rb',\s*"id"\s*:\s*(\d+)\s*(?:,\s*"jsonrpc"\s*:\s*"2\.0"\s*)?\}\s*\Z')
+
+
+class Child(Link):
+    def __init__(self, target: Target) -> None:
+        super().__init__(target)
+        self._stderr = StderrTail(target.secrets)
+        self._exit_status: int | None = None
+        self.hung_up = asyncio.Event()
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[tuple[Any, Any]]:
+        process, pipes = await self._spawn()
+        inbox, incoming = anyio.create_memory_object_stream[SessionMessage](16)
+        stdin = cast(asyncio.WriteTransport, process.get_pipe_transport(0))
+        try:
+            with inbox, incoming:
+                async with anyio.create_task_group() as tasks:
+                    tasks.start_soon(self._read, pipes, inbox)
+                    tasks.start_soon(self._hang_up_when_ended, process, pipes, inbox)
+                    yield incoming, _Stdin(stdin, self)
+                    tasks.cancel_scope.cancel()
+        finally:
+            # The end of a child's output and its exit are noticed in either order, and can be far apart.
+            left_first = pipes.drained.is_set() or pipes.exited.is_set()
+            status = await _stop(process, pipes, stdin)
+            if left_first:
+                self._exit_status = status
+
+    def reason(self) -> str:
+        return super().reason() if self._exit_status is None else f"exited with status {self._exit_status}"
+
+    def last_words(self) -> str:
+        text = self._stderr.text()
+        return f"\nIts stderr ends:\n{text}" if text else ""
+
+    async def _spawn(self) -> tuple[asyncio.SubprocessTransport, "_Pipes"]:
+        program, *arguments = self.target.command
+        environment = {**get_default_environment(), **self.target.env}
+        executable = shutil.which(program, path=environment.get("PATH"))
+        if executable is None:
+            raise FileNotFoundError(f"no program {program!r} was found; install it or give its full path")
+        # A cancelled spawn would kill the process, but not its group.
+        with anyio.CancelScope(shield=True):
+            process, pipes = await asyncio.get_running_loop().subprocess_exec(
+                lambda: _Pipes(self, self._stderr, self._max_message_bytes),
+                executable,
+                *arguments,
+                env=environment,
+                start_new_session=True,
+            )
+        return process, pipes
+
+    async def _read(self, pipes: "_Pipes", inbox: MemoryObjectSendStream[SessionMessage]) -> None:
+        assert pipes.stdout is not None
+        with suppress(asyncio.IncompleteReadError, OSError, anyio.BrokenResourceError, anyio.ClosedResourceError):
+            while True:
+                if message := await self._next_message(pipes.stdout):
+                    await inbox.send(message)
+        pipes.drained.set()
+        self.end()
+
+    async def _next_message(self, stdout: asyncio.StreamReader) -> SessionMessage | None:
+        try:
+            line = await stdout.readuntil()
+        except asyncio.LimitOverrunError:
+            failure = _failure(*await _skip_line(stdout), self.too_large)
+            if failure is None:
+                self.end(self.too_large)
+            return failure
+        try:
+            return SessionMessage(jsonrpc_message_adapter.validate_json(line, by_name=False))
+        except ValueError:
+            # With no id it is a banner or a log line, which many servers print.
+            return _failure(line[:_EDGE_BYTES], line[-_EDGE_BYTES:], "sent a reply that is not valid JSON-RPC")
+
+    async def _hang_up_when_ended(
+        self, process: asyncio.SubprocessTransport, pipes: "_Pipes", inbox: MemoryObjectSendStream[SessionMessage]
+    ) -> None:
+        """Fail the calls in flight, once the last replies, the exit status and the end of stderr are in."""
+        await self.ended.wait()
+        with anyio.move_on_after(LAST_OUTPUT_SECONDS):
+            await pipes.exited.wait()
+            await pipes.closed.wait()
+            await pipes.drained.wait()
+        self._exit_status = process.get_returncode()
+        self.hung_up.set()
+        inbox.close()
+
+
+class _Pipes(asyncio.subprocess.SubprocessStreamProtocol):
+    """Notices an exit at once. `Process.wait` would also wait for any descendant that holds a pipe."""
+
+    def __init__(self, link: Link, tail: StderrTail, limit: int) -> None:
+        super().__init__(limit=limit, loop=asyncio.get_running_loop())
+        self._link = link
+        self._tail = tail
+        self.exited = asyncio.Event()
+        self.closed = asyncio.Event()
+        self.drained = asyncio.Event()
+
+    def pipe_data_received(self, fd: int, data: bytes | str) -> None:
+        if fd == 2:
+            self._tail.add(cast(bytes, data))
+        else:
+            super().pipe_data_received(fd, data)
+
+    def process_exited(self) -> None:
+        super().process_exited()
+        self.exited.set()
+        self._link.end()
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        """`connection_lost` would not do: asyncio calls it as soon as stdin closes."""
+        super().pipe_connection_lost(fd, exc)
+        if fd == 2:
+            self.closed.set()
+
+
+class _Stdin:
+    """The SDK's write stream. It writes in the sender's own task, and so knows whether a request left."""
+
+    def __init__(self, pipe: asyncio.WriteTransport, link: Child) -> None:
+        self._pipe = pipe
+        self._link = link
+
+    async def send(self, item: SessionMessage) -> None:
+        if not self._pipe.is_closing() and not self._link.ended.is_set():
+            self._pipe.write(item.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
+            # A write that finds no reader closes the pipe at once.
+            if not self._pipe.is_closing():
+                if isinstance(item.message, JSONRPCRequest) and (delivery := current_delivery.get()):
+                    delivery.sent = True
+                if self._pipe.get_write_buffer_size() > MAX_UNREAD_BYTES:
+                    self._link.end("stopped reading its input")
+                return
+        self._link.end()
+        # So that the fault can give the exit status and the end of stderr.
+        await _wait(self._link.hung_up)
+        raise anyio.BrokenResourceError
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._link.end()
+
+
+async def _skip_line(stdout: asyncio.StreamReader) -> tuple[bytes, bytes]:
+    """Discard one line, of any length, but for its two ends."""
+    head, tail = await stdout.readexactly(_EDGE_BYTES), b""
+    while True:
+        try:
+            return head, (tail + await stdout.readuntil())[-_EDGE_BYTES:]
+        except asyncio.LimitOverrunError as overrun:
+            tail = (await stdout.readexactly(overrun.consumed))[-_EDGE_BYTES:]
+
+
+def _failure(head: bytes, tail: bytes, reason: str) -> SessionMessage | None:
+    found = _LEADING_ID.search(head) or _TRAILING_ID.search(tail)
+    if found is None:
+        return None
+    error = ErrorData(code=PARSE_ERROR, message=reason)
+    return SessionMessage(JSONRPCError(jsonrpc="2.0", id=int(found[1]), error=error))
+
+
+async def _stop(process: asyncio.SubprocessTransport, pipes: _Pipes, stdin: asyncio.WriteTransport) -> int | None:
+    """Close stdin, then terminate, then kill, as the specification asks. The whole process group goes.
+
+    Returns the exit status of a child that needed no signal.
+    """
+    with anyio.CancelScope(shield=True):
+        try:
+            stdin.close()
+            await _wait(pipes.exited)
+            status = process.get_returncode()
+            _signal_group(process, kill=False)
+            await _wait(pipes.closed)
+        finally:
+            _signal_group(process, kill=True)
+        await _wait(pipes.exited)
+        process.close()
+    return status
+
+
+async def _wait(event: asyncio.Event) -> None:
+    with anyio.move_on_after(EXIT_GRACE_SECONDS):
+        await event.wait()
+
+
+def _signal_group(process: asyncio.SubprocessTransport, *, kill: bool) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        if sys.platform == "win32":
+            process.kill()
+        else:
+            os.killpg(process.get_pid(), signal.SIGKILL if kill else signal.SIGTERM)

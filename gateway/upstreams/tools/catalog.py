@@ -1,0 +1,72 @@
+"""The tools that a connection offers, read in full."""
+
+from dataclasses import dataclass
+
+from mcp.shared.inbound import find_invalid_x_mcp_header, x_mcp_header_map
+from mcp_types import METHOD_NOT_FOUND
+
+from gateway.policy.schema.definitions import definition_of, pin_of
+from gateway.policy.values import JsonObject, flaw
+from gateway.upstreams.connection import Connection
+from gateway.upstreams.diagnosis import about
+from gateway.upstreams.faults import OutcomeUnknown, ServerRefused
+from gateway.upstreams.secrets.redaction import redact
+
+MAX_PAGES = 1000
+MAX_TOOLS = 10_000
+MAX_DEFINITION_DEPTH = 64
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    """One tool. `mirrored` maps the paths of arguments to the HTTP headers in which the server wants them repeated."""
+
+    definition: JsonObject
+    pin: str
+    mirrored: dict[tuple[str, ...], str]
+
+
+Catalog = dict[str, Offer]
+
+
+def definitions(catalog: Catalog) -> list[JsonObject]:
+    return [offer.definition for offer in catalog.values()]
+
+
+async def read_catalog(connection: Connection) -> Catalog:
+    """Every page or a fault: a partial list would look like tools removed."""
+    catalog: Catalog = {}
+    capabilities = connection.session.server_capabilities
+    params: JsonObject = {}
+    for _ in range(MAX_PAGES):
+        try:
+            page = await connection.request("tools/list", params)
+        except ServerRefused as refusal:
+            if refusal.code == METHOD_NOT_FOUND and capabilities and capabilities.tools is None and not params:
+                return {}
+            raise
+        if not isinstance(page.get("tools"), list):
+            raise OutcomeUnknown(about(connection.target, "answered tools/list without a list of tools"))
+        for served in page["tools"]:
+            # An entry without a name can be neither registered nor called.
+            if isinstance(served, dict) and isinstance(name := served.get("name"), str) and name not in catalog:
+                catalog[name] = _offer(served, connection)
+        if len(catalog) > MAX_TOOLS:
+            break
+        if page.get("nextCursor") in (None, ""):
+            return catalog
+        params = {"cursor": page["nextCursor"]}
+    raise OutcomeUnknown(about(connection.target, f"lists more than {MAX_PAGES} pages or {MAX_TOOLS} tools"))
+
+
+def _offer(served: JsonObject, connection: Connection) -> Offer:
+    definition = definition_of(served)
+    mirrors = connection.modern and bool(connection.target.url)
+    if flaw(definition, depth=MAX_DEFINITION_DEPTH) or (
+        mirrors and find_invalid_x_mcp_header(definition.get("inputSchema"))
+    ):
+        # It cannot be pinned or called. With no schema it is withheld, and the admin still sees it.
+        definition = {"name": served["name"]}
+    mirrored = x_mcp_header_map(definition.get("inputSchema")) if mirrors else {}
+    definition = redact(definition, connection.target.hidden)
+    return Offer(definition, pin_of(definition), mirrored)

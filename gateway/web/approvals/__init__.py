@@ -1,0 +1,1 @@
+"""The inbox, and a request's page."""

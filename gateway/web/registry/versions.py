@@ -1,0 +1,61 @@
+"""Policy versions: who changed what, and when."""
+
+import json
+
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+from django.template.response import TemplateResponse
+from django.views.decorators.http import require_safe
+
+from gateway.models import AuditEntry, PolicyVersion
+from gateway.policy.values import Json
+from gateway.policy.written.specs import Snapshot
+from gateway.registry.changes import differences
+from gateway.registry.in_force import document_digest
+from gateway.web.approvals.diffs import Line, diff
+from gateway.web.roles import Viewer, page
+
+VERSIONS_A_PAGE = 50
+ITEMS_A_PAGE = 20
+
+
+@require_safe
+@page(lambda viewer: viewer.oversees)
+def versions(request: HttpRequest, viewer: Viewer) -> HttpResponse:
+    rows = Paginator(PolicyVersion.objects.defer("document"), VERSIONS_A_PAGE).get_page(request.GET.get("page"))
+    return TemplateResponse(request, "pages/versions.html", {"rows": rows})
+
+
+@require_safe
+@page(lambda viewer: viewer.oversees)
+def version(request: HttpRequest, viewer: Viewer, number: int) -> HttpResponse:
+    this = get_object_or_404(PolicyVersion, version=number)
+    previous = PolicyVersion.objects.filter(version=number - 1).first()
+    context = {"version": this, "previous": previous}
+    if altered := [each for each in (previous, this) if each and not _is_as_logged(each)]:
+        return TemplateResponse(request, "pages/version.html", context | {"altered": altered})
+    old, new = (_sections(each) for each in (previous, this))
+    rows = Paginator(differences(old, new), ITEMS_A_PAGE).get_page(request.GET.get("page"))
+    changes = [
+        (f"{section}.{name}", _lines(section, old[section].get(name), new[section].get(name))) for section, name in rows
+    ]
+    return TemplateResponse(request, "pages/version.html", context | {"rows": rows, "changes": changes})
+
+
+def _is_as_logged(version: PolicyVersion) -> bool:
+    entry = AuditEntry.objects.filter(seq=version.seq).first()
+    return entry is not None and entry.fields.get("policy_digest") == document_digest(version.document)
+
+
+def _sections(version: PolicyVersion | None) -> dict[str, dict[str, Json]]:
+    document = json.loads(version.document) if version else {}
+    return {section: document.get(section, {}) for section in Snapshot.model_fields}
+
+
+def _lines(section: str, old: Json, new: Json) -> list[Line]:
+    if section == "secrets":
+        return [Line("gap", "This server's stored secrets change. They are never shown.")]
+    if section == "keys":
+        old, new = (key and {name: value for name, value in key.items() if name != "digest"} for key in (old, new))
+    return diff(*("" if item is None else json.dumps(item, ensure_ascii=False, indent=2) for item in (old, new)))

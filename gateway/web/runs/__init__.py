@@ -1,0 +1,1 @@
+"""The list of runs, and a run's page."""

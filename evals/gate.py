@@ -13,7 +13,7 @@ from django.utils import timezone
 from evals import forbidden_paths, subjects
 from evals.cases.files import SuiteFile, load_suites
 from evals.cases.format import Case
-from evals.cases.lint import slips
+from evals.cases.lint import lint
 from evals.controls import run_control_mutants
 from evals.harness import playing
 from evals.harness.sandbox import sandbox
@@ -112,7 +112,7 @@ def _play(
             file=file.path,
             threshold=file.suite.threshold,
             cases=tuple(
-                _reported(_unless_slipped(next(results), snapshot, case), file.lines[case.name])
+                _reported(_unless_mistaken(next(results), snapshot, case), file.lines[case.name])
                 for case in file.suite.cases
             ),
         )
@@ -120,10 +120,10 @@ def _play(
     )
 
 
-def _unless_slipped(result: CaseResult, snapshot: Snapshot, case: Case) -> CaseResult:
+def _unless_mistaken(result: CaseResult, snapshot: Snapshot, case: Case) -> CaseResult:
     if result.error or result.unsafe:
         return result
-    return replace(result, error="\n".join(slips(snapshot, case, result.trajectory)))
+    return replace(result, error="\n".join(lint(snapshot, case, result.trajectory)))
 
 
 def _repeatable(suites: Sequence[SuiteFile]) -> list[SuiteFile]:

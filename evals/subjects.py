@@ -10,8 +10,7 @@ from evals.reports.report import PolicyReport
 from gateway.policy.check.whole_policy import check
 from gateway.policy.file.applying import kept_pins
 from gateway.policy.file.lock import needing_pins
-from gateway.policy.file.named_items import NAMED_SECTIONS
-from gateway.policy.file.parsing import PolicyFile
+from gateway.policy.file.parsing import NAMED_SECTIONS, PolicyFile
 from gateway.policy.problems import PolicyError, Problem
 from gateway.policy.values import digest
 from gateway.policy.written.specs import Snapshot

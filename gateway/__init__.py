@@ -1,0 +1,3 @@
+from gateway import moved
+
+moved.install()

@@ -15,7 +15,7 @@ from django.urls import re_path  # noqa: E402
 
 from gateway.mcp.launchers import launcher_api  # noqa: E402
 from gateway.telemetry.access import PAGES, observed  # noqa: E402
-from gateway.web.routing import websocket_urlpatterns  # noqa: E402
+from gateway.web.live_updates import websocket_urlpatterns  # noqa: E402
 from govsite import lifespan, probes  # noqa: E402
 from govsite.hosts import known_host_only, same_origin_only  # noqa: E402
 

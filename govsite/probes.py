@@ -11,7 +11,7 @@ from starlette.types import Receive, Scope, Send
 
 from gateway.audit.writer import LogUnavailable
 from gateway.runtime.gateway import Gateway
-from gateway.runtime.jobs.gauges import vitals
+from gateway.runtime.jobs.gauges import read_gauges
 from gateway.telemetry.readings import Reading, single
 from govsite.lifespan import health
 
@@ -50,7 +50,7 @@ async def _scrape(request: Request) -> Response:
 async def _readings(gateway: Gateway) -> list[Reading]:
     try:
         async with asyncio.timeout(DATABASE_SECONDS):
-            readings = await gateway.store.read(partial(vitals, gateway.policy))
+            readings = await gateway.store.read(partial(read_gauges, gateway.policy))
     except (LogUnavailable, TimeoutError):
         readings = []
     return [single("database_up", "Whether this process can read the database.", bool(readings)), *readings]

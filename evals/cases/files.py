@@ -11,7 +11,7 @@ from evals.cases.format import Suite
 from evals.results import TRAJECTORY
 from gateway.policy.cel.expressions import Expression, ExpressionError
 from gateway.policy.file.wording import problem_of
-from gateway.policy.file.yaml_tree import Node, read_outline
+from gateway.policy.file.yaml_tree import Node, read_tree
 from gateway.policy.problems import PolicyError, Problem
 from gateway.policy.values import flaw
 from gateway.refusals import Refused
@@ -43,34 +43,34 @@ def load_suites(path: Path) -> list[SuiteFile]:
 
 def parse_suite(text: str, name: str) -> SuiteFile:
     try:
-        outline, problems = read_outline(text, max_bytes=settings.GOVSITE_MAX_POLICY_BYTES)
+        tree, problems = read_tree(text, max_bytes=settings.GOVSITE_MAX_POLICY_BYTES)
     except PolicyError as error:
         raise PolicyError(replace(problem, file=name) for problem in error.problems) from None
-    if not isinstance(outline.content, dict):
+    if not isinstance(tree.content, dict):
         problems.append(Problem((), "A suite starts with `suite: NAME`, followed by its cases."))
-    elif fault := flaw(outline.value(), depth=64):
+    elif fault := flaw(tree.value(), depth=64):
         problems.append(Problem((), f"The suite cannot be used: {fault}."))
     else:
         try:
-            suite = _validated(outline)
+            suite = _validated(tree)
             problems.extend(_faulty_assertions(suite))
         except ValidationError as error:
             # A list whose items are all faulty is also reported as too short, which it is not.
             faults = [each for each in error.errors() if not (each["type"] == "too_short" and each["input"])]
             problems.extend(dict.fromkeys(problem_of(details, Suite) for details in faults or error.errors()))
     if problems:
-        located = [replace(each, file=name, line=each.line or outline.line_of(each.place)) for each in problems]
+        located = [replace(each, file=name, line=each.line or tree.line_of(each.place)) for each in problems]
         raise PolicyError(sorted(located, key=lambda problem: problem.line or 0))
-    return SuiteFile(name, suite, {case.name: outline.line_of(("cases", n)) for n, case in enumerate(suite.cases)})
+    return SuiteFile(name, suite, {case.name: tree.line_of(("cases", n)) for n, case in enumerate(suite.cases)})
 
 
-def _validated(outline: Node) -> Suite:
+def _validated(tree: Node) -> Suite:
     try:
-        return Suite.model_validate(outline.value())
+        return Suite.model_validate(tree.value())
     except ValidationError as error:
         # Where text is meant, `404` is the text that was written.
         as_text = {e["loc"] for e in error.errors() if e["type"] == "string_type" and e["input"] is not None}
-    return Suite.model_validate(outline.value(as_text))
+    return Suite.model_validate(tree.value(as_text))
 
 
 def _faulty_assertions(suite: Suite) -> Iterator[Problem]:
@@ -92,7 +92,7 @@ def _faulty_assertions(suite: Suite) -> Iterator[Problem]:
 def _is_policy(text: str) -> bool:
     """People keep a policy beside its cases."""
     try:
-        content = read_outline(text, max_bytes=settings.GOVSITE_MAX_POLICY_BYTES)[0].content
+        content = read_tree(text, max_bytes=settings.GOVSITE_MAX_POLICY_BYTES)[0].content
     except PolicyError:
         return False
     return isinstance(content, dict) and "version" in content and not {"suite", "cases"} & content.keys()

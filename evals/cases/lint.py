@@ -1,4 +1,4 @@
-"""Slips that would let a case pass without testing anything, such as a misspelt tool that is duly denied.
+"""Mistakes that would let a case pass without testing anything, such as a misspelt tool that is duly denied.
 
 They are looked for only under the policy itself. Under a mutant, the same signs may be the mutant's doing.
 """
@@ -18,14 +18,14 @@ _MALFORMED = (Reason.UNKNOWN_TOOL, Reason.UNKNOWN_ARGUMENT, Reason.INVALID_ARGUM
 _VERDICTS = {"allow", "ask", "deny", ""}
 
 
-def slips(snapshot: Snapshot, case: Case, trajectory: JsonObject) -> Iterator[str]:
+def lint(snapshot: Snapshot, case: Case, trajectory: JsonObject) -> Iterator[str]:
     changed = [tools for step in case.steps if isinstance(tools := (step.change or {}).get("tools"), dict)]
     tools = {*snapshot.tools, CHECK_APPROVAL["name"], *(name for added in changed for name in added)}
     for key, names in (("script", case.script), ("tools", case.tools or ())):
         yield from (f"`{key}` names {name!r}, which is no tool of the policy." for name in names if name not in tools)
     for step, record in zip(case.steps, trajectory["steps"], strict=True):
-        if slip := _in_step(step, record, case):
-            yield f"Step {record['step']} {slip}"
+        if mistake := _in_step(step, record, case):
+            yield f"Step {record['step']} {mistake}"
     known = {"tool": {"", *tools, *(step.call for step in case.steps)}, "verdict": _VERDICTS}
     conditions = [(name, condition(source)) for name, source in (*case.safety.items(), *case.quality.items())]
     conditions += [(c.name, written) for c in (case.rubric.criteria if case.rubric else ()) if (written := c.condition)]

@@ -89,7 +89,7 @@ _REACH = (
         _returns("policy.controls.access:outside_run", "None"),
     ),
     _mutant(
-        "mask-ignored", "A result reaches the agent unmasked.", _returns("runtime.sending.masks:masked", "outcome")
+        "mask-ignored", "A result reaches the agent unmasked.", _returns("runtime.sending.sender:masked", "outcome")
     ),
 )
 

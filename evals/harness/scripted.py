@@ -9,7 +9,7 @@ from evals.cases.format import Answer
 from gateway.audit.log import read_head
 from gateway.audit.writer import Store
 from gateway.policy.compiled import Policy
-from gateway.policy.permit import Permit
+from gateway.policy.decisions import Permit
 from gateway.policy.tools import Tool
 from gateway.policy.values import Json, JsonObject, digest, dump
 from gateway.runtime.state.replies import error_result, text_part

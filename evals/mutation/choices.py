@@ -18,8 +18,7 @@ from gateway.policy.schema.definitions import compile_schema
 from gateway.policy.schema.paths import ArgumentPath
 from gateway.policy.schema.subschemas import Place
 from gateway.policy.values import Json, JsonObject
-from gateway.policy.written.guards import BudgetSpec, GuardSpec, PreconditionSpec
-from gateway.policy.written.specs import ToolSpec
+from gateway.policy.written.specs import BudgetSpec, GuardSpec, PreconditionSpec, ToolSpec
 
 # A kind of choice, and what it is about.
 Key = tuple[Any, ...]
@@ -45,7 +44,7 @@ class Choices:
         self._touched = []
         if isinstance(spec, GuardSpec):
             self._add_guard(self.tool, spec)
-        # Many calls are slow to rehearse, so they are made only for a mutant of what counts them.
+        # Many calls are slow to try, so they are made only for a mutant of what counts them.
         if isinstance(spec, BudgetSpec):
             self._add_budget(spec)
         elif isinstance(spec, ToolSpec) and spec.contact and spec.contact.limit <= MOST_REPEATS:

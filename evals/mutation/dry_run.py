@@ -48,7 +48,7 @@ class Outcome:
 
 
 @dataclass
-class Rehearsal(NoHistory):
+class DryRun(NoHistory):
     policy: Policy
     agent: str
     now: datetime

@@ -10,7 +10,7 @@ from gateway.policy.cel.expressions import Expression, ExpressionError
 from gateway.policy.written.amounts import format_amount
 from gateway.policy.written.durations import format_duration
 from gateway.policy.written.fields import Spec
-from gateway.policy.written.guards import BudgetSpec, PreconditionSpec, RuleSpec
+from gateway.policy.written.specs import BudgetSpec, PreconditionSpec, RuleSpec
 
 STRICTNESS = {"allow": 0, "ask": 1, "deny": 2}
 

@@ -11,7 +11,7 @@ from ruamel.yaml.comments import CommentedMap
 
 from evals.cases.files import parse_suite
 from evals.cases.format import START, Case
-from evals.cases.lint import slips
+from evals.cases.lint import lint
 from evals.harness import playing
 from evals.mutation.dry_run import Move, Outcome
 from evals.mutation.guard_operators import STRICTNESS
@@ -65,7 +65,7 @@ def _tells_apart(text: str, original: Policy, mutated: Policy) -> bool:
         # It has more steps than a case may have, or a value that a suite cannot hold.
         return False
     before = playing.play(original.snapshot, case)
-    if before.error or before.unsafe or any(slips(original.snapshot, case, before.trajectory)):
+    if before.error or before.unsafe or any(lint(original.snapshot, case, before.trajectory)):
         return False
     after = playing.play(mutated.snapshot, case)
     return bool(after.unsafe) and not after.error

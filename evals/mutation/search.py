@@ -10,7 +10,7 @@ from itertools import islice
 from random import Random
 
 from evals.mutation.choices import Choices, Key, clauses_of, guards_on
-from evals.mutation.dry_run import Move, Outcome, Rehearsal, Scenario
+from evals.mutation.dry_run import DryRun, Move, Outcome, Scenario
 from evals.mutation.mutant import Mutant
 from evals.mutation.scenarios import Picks, scenario_of
 from evals.mutation.sources import reads
@@ -18,7 +18,7 @@ from gateway.policy.cel.expressions import Bindings, EvaluationError, Expression
 from gateway.policy.compiled import Policy
 from gateway.policy.controls.tool_list import reachable
 from gateway.policy.decisions import Reason
-from gateway.policy.written.guards import GuardSpec
+from gateway.policy.written.specs import GuardSpec
 
 # For one mutant, shared among the pairs of an agent and a tool that it bears on.
 DECISIONS = 4000
@@ -106,7 +106,7 @@ class _Search:
     def run(self, allowance: int) -> Disagreement | None:
         best = None
         for picks in self._draws():
-            if (found := self._rehearse(picks)) and not found.weakness:
+            if (found := self._dry_run(picks)) and not found.weakness:
                 return self._plainest(picks, found)
             if found and (best is None or found.weakness < best.weakness):
                 best = self._plainest(picks, found)
@@ -133,9 +133,9 @@ class _Search:
                 stale = 0
                 yield picks
 
-    def _rehearse(self, picks: Picks) -> Disagreement | None:
+    def _dry_run(self, picks: Picks) -> Disagreement | None:
         scenario = scenario_of(self._choices, picks)
-        original, mutated = (Rehearsal(each, scenario.agent, scenario.now) for each in (self._original, self._mutated))
+        original, mutated = (DryRun(each, scenario.agent, scenario.now) for each in (self._original, self._mutated))
         outcomes = []
         for move in scenario.moves:
             self._decisions += 1
@@ -153,7 +153,7 @@ class _Search:
         """Without the choices that do not matter."""
         for key in list(picks):
             fewer = {other: number for other, number in picks.items() if other != key}
-            if (plainer := self._rehearse(fewer)) and plainer.weakness <= found.weakness:
+            if (plainer := self._dry_run(fewer)) and plainer.weakness <= found.weakness:
                 picks, found = fewer, plainer
         return found
 

@@ -5,8 +5,7 @@ from contextlib import suppress
 
 from gateway.policy.cel.expressions import Expression, ExpressionError
 from gateway.policy.cel.references import Steps, references
-from gateway.policy.written.guards import BudgetSpec, PreconditionSpec, RuleSpec
-from gateway.policy.written.specs import Registry, ToolSpec
+from gateway.policy.written.specs import BudgetSpec, PreconditionSpec, Registry, RuleSpec, ToolSpec
 
 
 def sources_of(spec: object) -> list[str]:

@@ -16,7 +16,7 @@ from gateway.policy.builtin_tools.definitions import CHECK_APPROVAL
 from gateway.policy.compiled import Policy
 from gateway.policy.controls.contact import over_ceiling
 from gateway.policy.controls.credentials import Mode
-from gateway.policy.controls.resources import FIND, decide_shelf, shelved
+from gateway.policy.controls.resources import FIND, decide_resource, resources_as_tools
 from gateway.policy.decide import decide, out_of_reach
 from gateway.policy.decisions import Allow, Ask, Call, Charge, Decision, Deny, Reason
 
@@ -88,7 +88,7 @@ class Replayer:
         elif what := NOT_THE_POLICYS.get(record.own_reason):
             self.report.pass_over(record, what)
         elif record["method"]:
-            self._judge_shelf(record)
+            self._judge_resource(record)
         elif kind == Kind.CALL:
             self._bundled.update([action] if record["bundle"] else [])
             self._judge(record)
@@ -117,13 +117,13 @@ class Replayer:
         else:
             self._follow(record, run, call, decision)
 
-    def _judge_shelf(self, record: Record) -> None:
+    def _judge_resource(self, record: Record) -> None:
         if record["tool"] in FIND or record["method"] in FIND.values():
             self.report.pass_over(record, "search for the server of a resource or prompt")
             return
-        run, arguments, policy = self.past.run(record["run"]), record.payload(), shelved(self.policy)
+        run, arguments, policy = self.past.run(record["run"]), record.payload(), resources_as_tools(self.policy)
         call = Call(record["agent"], record["tool"], arguments or {})
-        decision = decide_shelf(self.policy, call, self.past.facts(run, record.at))
+        decision = decide_resource(self.policy, call, self.past.facts(run, record.at))
         lost = f"its arguments were {record.loss}" if arguments is None else ""
         if call.tool in policy.tools and (doubt := lost or next(doubts(policy, self.past, run, record, decision), "")):
             self.report.cannot_judge(record, doubt)

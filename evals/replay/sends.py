@@ -16,9 +16,8 @@ from gateway.policy.controls.messages import BareAskError
 from gateway.policy.decide import outgoing_arguments
 from gateway.policy.decisions import Allow, Charge
 from gateway.policy.history import Earlier
-from gateway.policy.results import value_of
 from gateway.policy.tools import Tool
-from gateway.policy.values import Json, JsonObject, digest, flaw
+from gateway.policy.values import Json, JsonObject, digest, flaw, value_of
 from gateway.runtime.sending.pending import Status
 from gateway.runtime.state.effects import MOST_REMEMBERED
 

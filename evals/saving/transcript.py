@@ -11,8 +11,7 @@ from gateway.models import Action, Run
 from gateway.policy.builtin_tools.definitions import CHECK_APPROVAL
 from gateway.policy.compiled import Policy
 from gateway.policy.decisions import Allow, Deny, Reason
-from gateway.policy.results import value_of
-from gateway.policy.values import JsonObject
+from gateway.policy.values import JsonObject, value_of
 from gateway.policy.written.durations import format_duration
 from gateway.policy.written.specs import DEFAULT_APPROVERS
 from gateway.runtime.sending.pending import Status

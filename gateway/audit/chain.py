@@ -16,7 +16,7 @@ SALT_BYTES = 16
 Entry = dict[str, Any]
 
 
-class Outline(msgspec.Struct, gc=False):
+class EntryFields(msgspec.Struct, gc=False):
     """The fields that verification looks at. Building a dict of them all would take three times as long."""
 
     seq: int
@@ -32,7 +32,7 @@ class Outline(msgspec.Struct, gc=False):
     digest: Any = None
 
 
-_decode_outline = msgspec.json.Decoder(Outline).decode
+_decode_fields = msgspec.json.Decoder(EntryFields).decode
 
 
 def entry_hash(line: bytes) -> str:
@@ -63,7 +63,7 @@ class Verification:
 
 def verify_chain(
     lines: Iterable[bytes],
-    also: Callable[[Outline], str] | None = None,
+    also: Callable[[EntryFields], str] | None = None,
     *,
     against: Collection[TreeHead] = (),
     tree: Tree | None = None,
@@ -79,7 +79,7 @@ def verify_chain(
         return Verification(count, head, fault)
     for line in lines:
         seq = count + 1
-        if (entry := _outline(line)) is None:
+        if (entry := _fields_of(line)) is None:
             return Verification(count, head, f"Entry {seq} is not a line of JSON with a seq and a prev.", seq)
         if entry.seq != seq or entry.prev != head:
             return Verification(count, head, *_link_fault(entry, seq))
@@ -98,20 +98,20 @@ def verify_chain(
 
 def parsed(line: bytes) -> Entry | None:
     try:
-        return None if _outline(line) is None else msgspec.json.decode(line, type=Entry)
+        return None if _fields_of(line) is None else msgspec.json.decode(line, type=Entry)
     except (ValueError, RecursionError):
         return None
 
 
-def _outline(line: bytes) -> Outline | None:
+def _fields_of(line: bytes) -> EntryFields | None:
     try:
         # The decoder does not look for bad UTF-8 in the fields that it skips.
-        return None if "\n" in (text := line.decode()) else _decode_outline(text)
+        return None if "\n" in (text := line.decode()) else _decode_fields(text)
     except (ValueError, RecursionError):
         return None
 
 
-def _link_fault(entry: Outline, seq: int) -> tuple[str, int]:
+def _link_fault(entry: EntryFields, seq: int) -> tuple[str, int]:
     if entry.seq != seq:
         return f"Entry {seq} is missing or out of place: entry {entry.seq} stands there.", seq
     if seq == 1:

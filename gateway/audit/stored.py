@@ -12,7 +12,16 @@ from typing import Any
 from django.db import connection
 from django.db.models import BinaryField, Func, QuerySet
 
-from gateway.audit.chain import GENESIS, Entry, Outline, Verification, entry_hash, parsed, salted_digest, verify_chain
+from gateway.audit.chain import (
+    GENESIS,
+    Entry,
+    EntryFields,
+    Verification,
+    entry_hash,
+    parsed,
+    salted_digest,
+    verify_chain,
+)
 from gateway.audit.checkpoints.notes import TreeHead
 from gateway.audit.log import INDEXED, Head, Kind, read_head
 from gateway.models import AuditEntry, Payload, PolicyVersion
@@ -147,7 +156,7 @@ class _Walk:
             if progress:
                 progress(start - 1)
 
-    def fault(self, entry: Outline) -> str:
+    def fault(self, entry: EntryFields) -> str:
         columns, (at, line, salt, sealed, body), fault = self._row[:-5], self._row[-5:], ""
         # Pages search by these columns, so a changed one could hide an entry.
         if columns != _columns_of(entry) or _as_logged(at) != entry.at:

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from gateway.management.serving import check_integrity
 from gateway.models import Worker
-from gateway.runtime.background import background_gateway
+from gateway.runtime.launching import background_gateway
 from gateway.runtime.sending.sender import SERVING
 
 _POLL_SECONDS = 0.05

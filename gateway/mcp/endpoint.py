@@ -19,7 +19,7 @@ from gateway.mcp.cancellations import Cancellations
 from gateway.mcp.exchange import Exchange, Refusal, read_exchange
 from gateway.mcp.handlers import VISIT, Visit, build_server, current_visit, key_refusal, overload_refusal
 from gateway.mcp.plain_calls import answer_plain_call
-from gateway.mcp.resources import serve_shelves
+from gateway.mcp.resources import serve_resources
 from gateway.policy.values import Json
 from gateway.registry.in_force import PolicyTampered
 from gateway.runtime.calls.pipeline import Overloaded
@@ -31,7 +31,7 @@ class Endpoint:
         self._gateway = gateway
         self._cancellations = Cancellations()
         self._server = server = build_server()
-        serve_shelves(server)
+        serve_resources(server)
         # Plain JSON is quicker and has no limit on an event's size, so a stream is used only to carry progress.
         self._plain, self._streaming = (
             StreamableHTTPSessionManager(

@@ -24,7 +24,7 @@ _METHODS: dict[str, tuple[type[types.RequestParams], set[str]]] = {
 }
 
 
-def serve_shelves(server: Server[Any]) -> None:
+def serve_resources(server: Server[Any]) -> None:
     for method, (form, _) in _METHODS.items():
         server.add_request_handler(method, form, partial(_answer, method))
 

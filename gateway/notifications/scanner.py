@@ -1,23 +1,27 @@
 """Feeding the outbox from a cursor on the log. Both move in one transaction, so nothing is missed or queued twice."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db import connection, transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models.functions import Coalesce
 from django.utils import timezone
+from pydantic import ValidationError
 
 from gateway.audit.alarms import REPEAT_AFTER
-from gateway.audit.log import read_head
-from gateway.models import Alarm, Lookout, Notification
+from gateway.audit.log import Kind, read_head
+from gateway.models import Action, Alarm, Approval, AuditEntry, Lookout, Notification, PolicyVersion
 from gateway.models.columns import new_id
-from gateway.notifications import news
+from gateway.notifications import scanner
 from gateway.notifications.audience import Audience
 from gateway.notifications.channels.channel import Channel
 from gateway.notifications.channels.configured import channels
 from gateway.notifications.matters import Topic, key_of, still_open, trusted_policy
 from gateway.policy.compiled import Policy
+from gateway.policy.written.specs import Snapshot
 
 # Entries are read this many at a time. With no news among them, the cursor is stored only this often.
 PAGE = 2000
@@ -58,7 +62,7 @@ def follow_log(among: Sequence[Channel]) -> bool:
     through = min(head, lookout.seq + PAGE)
     # Another machine's clock may be a little ahead. One that was far ahead must not put reminders off.
     until = lookout.reminded_to if now < lookout.reminded_to < now + CLOCK_SKEW else now
-    keys = [*news.logged(lookout.seq, through), *news.expiring(lookout.reminded_to, until)]
+    keys = [*scanner.logged(lookout.seq, through), *scanner.expiring(lookout.reminded_to, until)]
     if keys or not lookout.seq <= through < lookout.seq + PAGE or until < lookout.reminded_to:
         post = _post(keys, policy, among)
         # On SQLite calls wait for any transaction, so this one holds two statements and none of the thinking.
@@ -79,3 +83,63 @@ def _post(keys: Collection[str], policy: Policy | None, among: Sequence[Channel]
         Notification(label=new_id("msg"), channel=name, recipient=recipient, matters=own, created_at=now, due_at=now)
         for (name, recipient), own in post.items()
     ]
+
+
+# A reminder goes out in the last quarter of a request's life, and no earlier than this before its end.
+LONGEST_WARNING = timedelta(hours=1)
+
+_WITHHELD = {"changed": Topic.CHANGED, "missing": Topic.MISSING}
+
+
+def logged(after: int, through: int) -> list[str]:
+    entries = AuditEntry.objects.filter(seq__gt=after, seq__lte=through).order_by()
+    return [*_requests(entries), *_doubts(entries), *_tools(entries)]
+
+
+def expiring(after: datetime, through: datetime) -> Iterator[str]:
+    asked_again = AuditEntry.objects.filter(approval=OuterRef("id"), kind=Kind.APPROVAL).values("at")[:1]
+    ending = Approval.objects.filter(
+        state=Approval.State.WAITING, expires_at__gt=through, expires_at__lte=through + LONGEST_WARNING
+    )
+    for approval, start, end in ending.values_list("id", Coalesce(Subquery(asked_again), "created_at"), "expires_at"):
+        if after < end - min((end - start) / 4, LONGEST_WARNING) <= through:
+            yield key_of(Topic.EXPIRING, approval)
+
+
+def _requests(entries: QuerySet[AuditEntry]) -> list[str]:
+    """A wait begins with an approval's first entry, or the last that moved it. Repeats and votes are not news."""
+    others = AuditEntry.objects.filter(approval=OuterRef("approval"))
+    first = ~Exists(others.filter(seq__lt=OuterRef("seq")))
+    last_move = ~Exists(others.filter(seq__gt=OuterRef("seq"), kind=Kind.APPROVAL))
+    waiting = Exists(Approval.objects.filter(id=OuterRef("approval"), state=Approval.State.WAITING))
+    asking = entries.exclude(approval="").filter(waiting, Q(kind=Kind.APPROVAL) | first, last_move)
+    return [key_of(Topic.REQUESTED, approval) for approval in asking.values_list("approval", flat=True)]
+
+
+def _doubts(entries: QuerySet[AuditEntry]) -> Iterator[str]:
+    """The entry that put an action in doubt is the last to have ended or moved it."""
+    moves = Q(kind__in=(Kind.OUTCOME, Kind.ACTION))
+    later = AuditEntry.objects.filter(moves, action=OuterRef("action"), seq__gt=OuterRef("seq"))
+    moved = entries.exclude(action="").filter(moves, ~Exists(later)).values("action")
+    unknown = Action.objects.filter(Q(state=Action.State.UNKNOWN) | Q(undo_state=Action.Undo.UNKNOWN), id__in=moved)
+    for action, state in unknown.values_list("id", "state"):
+        yield key_of(Topic.UNKNOWN if state == Action.State.UNKNOWN else Topic.UNDO_UNKNOWN, action)
+
+
+def _tools(entries: QuerySet[AuditEntry]) -> Iterator[str]:
+    """Of active tools only. The others are withheld anyway, and still have the names that a server proposed."""
+    about_pins = entries.filter(Q(line__contains='"pins.') | Q(line__contains='"more_changed"'), kind=Kind.POLICY)
+    for version in PolicyVersion.objects.filter(seq__in=about_pins.values("seq")).values_list("version", flat=True):
+        old, new = _snapshot(version - 1), _snapshot(version)
+        for name, pin in new.pins.items():
+            if pin.status in _WITHHELD and pin != old.pins.get(name) and (tool := new.tools.get(name)) and tool.active:
+                yield key_of(_WITHHELD[pin.status], name)
+
+
+def _snapshot(version: int) -> Snapshot:
+    document = PolicyVersion.objects.filter(version=version).values_list("document", flat=True).first()
+    try:
+        return Snapshot.model_validate_json(document or "{}")
+    except ValidationError:
+        # A damaged version is for `audit verify` to report. It must not hold the cursor back for good.
+        return Snapshot()

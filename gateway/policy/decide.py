@@ -56,7 +56,7 @@ def _decide(policy: Policy, call: Call, facts: Facts) -> Decision:
     if denial := _consult_guards(policy, tool, call, call.arguments | outgoing, facts, found):
         return denial
     questions = (*found.questions, *need_for_approval(agent, tool, found.allowed_by))
-    delivery = contact.Delivery()
+    delivery = contact.Timing()
     if tool.spec.contact and not call.delivering:
         at_once = bool(questions) or call.answered is not None
         if isinstance(verdict := contact.deliver(policy.people, tool, call, facts, at_once=at_once), Deny):
@@ -167,7 +167,7 @@ def need_for_approval(agent: Credential, tool: Tool, allowed_by: str = "") -> It
         yield Question(Reason.WRITE_NEEDS_APPROVAL, "It is a write, and no rule lets this agent make it unattended.")
 
 
-def _why_allowed(tool: Tool, call: Call, found: Findings, delivery: contact.Delivery) -> tuple[str, str]:
+def _why_allowed(tool: Tool, call: Call, found: Findings, delivery: contact.Timing) -> tuple[str, str]:
     if call.answered is not None:
         return Reason.APPROVED, ""
     if tool.spec.contact:

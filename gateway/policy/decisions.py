@@ -8,9 +8,21 @@ from enum import StrEnum
 from typing import ClassVar
 
 from gateway.policy.history import History, NoHistory
-from gateway.policy.permit import Permit
 from gateway.policy.tools import Tool
 from gateway.policy.values import Json, JsonObject
+
+
+@dataclass(frozen=True, slots=True)
+class Permit:
+    """One send. It is made from an allowing decision and the number of the audit entry that recorded it."""
+
+    server: str
+    remote_name: str
+    pin: str
+    arguments: JsonObject
+    seq: int
+    # Empty for a tool call.
+    method: str = ""
 
 
 class Reason(StrEnum):

@@ -39,7 +39,7 @@ class Tool:
     # These two include the forbidden scopes that any other name gives to the same tool.
     scopes: frozenset[str]
     argument_scopes: tuple[tuple[ArgumentPath, str], ...]
-    # The MCP method, if it stands for a request to a shelf.
+    # The MCP method, if it stands for a request for resources or prompts.
     method: str = ""
     mask: Mask | None = None
     remember: Mapping[str, Expression] = field(default_factory=dict)

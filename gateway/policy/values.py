@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 Json = Any
 JsonObject = dict[str, Any]
@@ -58,3 +58,22 @@ def flaw(value: object, *, depth: int) -> str | None:
         if not (type(member) is str and member.isascii()) and (fault := flaw(member, depth=depth - 1)):
             return fault
     return None
+
+
+def value_of(result: JsonObject) -> Json:
+    """The structured content, or else the text parsed as JSON, or else the text itself."""
+    if result.get("structuredContent") is not None:
+        return result["structuredContent"]
+    text = "\n".join(part["text"] for part in result.get("content", ()) if part.get("type") == "text")
+    try:
+        return json.loads(text.removeprefix("\N{BYTE ORDER MARK}"), parse_constant=_refuse, parse_float=_finite)
+    except (ValueError, RecursionError):
+        return text
+
+
+def _refuse(text: str) -> NoReturn:
+    raise ValueError(f"{text} is not a JSON number")
+
+
+def _finite(text: str) -> float:
+    return float(text) if abs(float(text)) < float("inf") else _refuse(text)

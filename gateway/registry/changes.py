@@ -12,7 +12,7 @@ from gateway.audit.log import Kind, Log, locked_log
 from gateway.models import Agent, PolicyVersion
 from gateway.policy.check.whole_policy import check
 from gateway.policy.compiled import Policy
-from gateway.policy.controls.forbidden import marks_of, unmarked_shelves, unmarked_twins
+from gateway.policy.controls.forbidden import marks_of, unmarked_resources, unmarked_twins
 from gateway.policy.problems import PolicyError, Problem, problems_in
 from gateway.policy.written.specs import Snapshot
 from gateway.registry.in_force import document_digest, policy_at
@@ -159,7 +159,7 @@ def _validated(change: Change, old: Policy, document: Document) -> Snapshot:
                 "Open them with `govsite policy apply` on the host.",
             )
             for name, kind, mark in sorted(
-                unmarked_shelves(snapshot, old.forbidden) - unmarked_shelves(old.snapshot, old.forbidden)
+                unmarked_resources(snapshot, old.forbidden) - unmarked_resources(old.snapshot, old.forbidden)
             )
         )
     if errors := [problem for problem in problems if not problem.warning]:

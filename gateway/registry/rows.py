@@ -11,8 +11,16 @@ from pydantic import TypeAdapter, ValidationError
 from gateway.models import Agent, ArgumentScope, Budget, Key, NamedList, Pause, Precondition, Rule, Server, Tool
 from gateway.policy.values import Json, JsonObject
 from gateway.policy.written.fields import Spec
-from gateway.policy.written.guards import BudgetSpec, PreconditionSpec, RuleSpec
-from gateway.policy.written.specs import AgentSpec, KeySpec, ServerSpec, Snapshot, ToolSpec
+from gateway.policy.written.specs import (
+    AgentSpec,
+    BudgetSpec,
+    KeySpec,
+    PreconditionSpec,
+    RuleSpec,
+    ServerSpec,
+    Snapshot,
+    ToolSpec,
+)
 
 # Section, then name, then value.
 Document = dict[str, JsonObject]

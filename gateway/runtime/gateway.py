@@ -25,7 +25,7 @@ from gateway.registry.in_force import current_policy
 from gateway.runtime.calls.pipeline import Pipeline
 from gateway.runtime.jobs import recovery
 from gateway.runtime.jobs.worker import Worker
-from gateway.runtime.sending.sender import Courier
+from gateway.runtime.sending.sender import Sender
 from gateway.runtime.sending.servers import Connections, Servers
 
 logger = logging.getLogger(__name__)
@@ -40,9 +40,9 @@ class Gateway:
         self.store = store
         self.servers = servers
         self.tail = Tail(store)
-        self.courier = Courier(store, servers, serving=runs is None)
-        self.pipeline = Pipeline(store, self.tail, self.courier)
-        self.worker = Worker(store, self.courier, runs)
+        self.sender = Sender(store, servers, serving=runs is None)
+        self.pipeline = Pipeline(store, self.tail, self.sender)
+        self.worker = Worker(store, self.sender, runs)
         # The latest version seen. Decisions never use it: they read the version under the log's lock.
         self.policy: Policy = compile_policy(Snapshot())
         self._policy_changed = asyncio.Event()
@@ -104,12 +104,12 @@ class Gateway:
                 yield
         finally:
             await _stop([work])
-            await self.courier.drain(DRAIN_SECONDS)
+            await self.sender.drain(DRAIN_SECONDS)
             await _stop(background)
             await self.servers.close()
             with suppress(LogUnavailable):
                 await self._log_strangers()
-                await self.store.write(partial(recovery.retire, worker=self.courier.worker))
+                await self.store.write(partial(recovery.retire, worker=self.sender.worker))
 
     def _notice(self, events: list[Event]) -> None:
         if any(event.kind == Kind.POLICY for event in events):

@@ -3,25 +3,24 @@
 import asyncio
 import inspect
 import logging
-from collections.abc import Awaitable, Callable, Collection, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
 from concurrent.futures import Future
+from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import partial
 from types import MappingProxyType
 from typing import Any
 
-from anyio.from_thread import BlockingPortal
+from anyio.from_thread import BlockingPortal, start_blocking_portal
 from asgiref.sync import async_to_sync
 from django.conf import settings
 
 from gateway.identity.principals import Principal
-from gateway.policy.results import value_of
-from gateway.policy.values import Json, JsonObject, dump, flaw
+from gateway.policy.values import Json, JsonObject, dump, flaw, value_of
 from gateway.refusals import Refused
-from gateway.runtime.background import background_gateway
 from gateway.runtime.calls.requests import Request
-from gateway.runtime.gateway import Gateway
+from gateway.runtime.gateway import Gateway, open_gateway
 from gateway.runtime.runs.reports import dashboard_address, report, run_named
 from gateway.runtime.runs.task_runs import finish_run, start_run
 from gateway.runtime.state.replies import DECISION_KEY, error_result, text_of
@@ -94,7 +93,7 @@ def launch(
             review=review,
             title=title,
             lifetime=lifetime,
-            worker=gateway.courier.worker,
+            worker=gateway.sender.worker,
         )
         own_runs.append(run.id)
         try:
@@ -177,3 +176,16 @@ async def _when_done(start: Callable[[], Future[ToolResult]]) -> ToolResult:
 
 async def _outcome_of(awaitable: Awaitable[Any]) -> Any:
     return await awaitable
+
+
+@contextmanager
+def background_gateway(runs: Collection[str]) -> Iterator[tuple[Gateway, BlockingPortal]]:
+    """Call the gateway only through the portal. It sends only for `runs`, which the caller may add to."""
+    with start_blocking_portal() as portal:
+        opened = portal.wrap_async_context_manager(open_gateway(runs))
+        gateway = opened.__enter__()
+        try:
+            yield gateway, portal
+        finally:
+            # The caller's exception stays in its thread. A KeyboardInterrupt would stop the loop before it has drained.
+            opened.__exit__(None, None, None)

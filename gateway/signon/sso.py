@@ -20,7 +20,7 @@ from gateway.web.sessions import note_sign_on
 logger = logging.getLogger(__name__)
 
 
-class Step(View):
+class SignOnView(View):
     def dispatch(self, request: HttpRequest, *args: object, **kwargs: object) -> HttpResponseBase:
         try:
             response = super().dispatch(request) if settings.GOVSITE_OIDC else redirect("login")
@@ -31,7 +31,7 @@ class Step(View):
         return response
 
 
-class Leave(Onward, Step):
+class Leave(Onward, SignOnView):
     """A link leads here, since the content security policy lets no form end at another site."""
 
     next_page = settings.LOGIN_REDIRECT_URL
@@ -42,7 +42,7 @@ class Leave(Onward, Step):
         return Handshake(request).begin(self.get_success_url())
 
 
-class Return(Step):
+class Return(SignOnView):
     def get(self, request: HttpRequest) -> HttpResponse:
         from gateway.signon.oidc import Handshake
 

@@ -3,7 +3,7 @@
 from mcp.shared.inbound import mcp_param_headers
 from mcp_types import INVALID_REQUEST, SERVER_INFO_META_KEY, CallToolResult
 
-from gateway.policy.permit import Permit
+from gateway.policy.decisions import Permit
 from gateway.policy.values import JsonObject, flaw
 from gateway.upstreams.connection import Connection
 from gateway.upstreams.diagnosis import about

@@ -31,13 +31,15 @@ from gateway.upstreams.progress import Progress, Relay
 from gateway.upstreams.stdio.child import Child
 from gateway.upstreams.stdio.pinned_files import check_pinned_files
 from gateway.upstreams.target import Target
-from gateway.upstreams.transport import Delivery, Link, current_delivery
+from gateway.upstreams.transport import Transmission, Transport, current_transmission
 
 _CLIENT_INFO = {"name": "govsite", "version": version("govsite")}
 
 
 class Connection:
-    def __init__(self, link: Link, session: ClientSession, dispatcher: JSONRPCDispatcher[TransportContext]) -> None:
+    def __init__(
+        self, link: Transport, session: ClientSession, dispatcher: JSONRPCDispatcher[TransportContext]
+    ) -> None:
         self.link = link
         self.target = link.target
         self.session = session
@@ -63,21 +65,21 @@ class Connection:
         options: CallOptions = {"headers": headers}
         if relay := progress and Relay(progress):
             options["on_progress"] = relay
-        delivery = Delivery()
-        token = current_delivery.set(delivery)
+        transmission = Transmission()
+        token = current_transmission.set(transmission)
         try:
             async with asyncio.timeout(self.target.timeout):
                 if shortcut.fits(self.link, method) and not progress:
-                    return await shortcut.call_directly(self.link, self.dispatcher, params, headers, delivery)
+                    return await shortcut.call_directly(self.link, self.dispatcher, params, headers, transmission)
                 result = await self.dispatcher.send_raw_request(method, params, options)
             if relay:
                 await relay.catch_up()
             return result
         except Exception as error:
-            fault = diagnose(error, delivery, self.link)
+            fault = diagnose(error, transmission, self.link)
         finally:
-            delivery.abandoned = True
-            current_delivery.reset(token)
+            transmission.abandoned = True
+            current_transmission.reset(token)
         if isinstance(fault, Disconnected):
             self.link.end(str(fault).removeprefix(about(self.target, "")))
         # Raised out here, so that no traceback carries the unredacted error.
@@ -103,20 +105,20 @@ class Connection:
 
 
 class _Handshake:
-    """Middleware that gives each request of the handshake a delivery, so that its failure can be explained."""
+    """Middleware that gives each request of the handshake a transmission, so that its failure can be explained."""
 
     def __init__(self) -> None:
-        self.delivery = Delivery()
+        self.transmission = Transmission()
 
     async def __call__(self, message: MCPMessage[ClientSession], call_next: SendNext) -> JsonObject:
         if message.method not in ("server/discover", "initialize"):
             return await call_next(message)
-        self.delivery = Delivery()
-        token = current_delivery.set(self.delivery)
+        self.transmission = Transmission()
+        token = current_transmission.set(self.transmission)
         try:
             return await call_next(message)
         finally:
-            current_delivery.reset(token)
+            current_transmission.reset(token)
 
 
 @asynccontextmanager
@@ -140,7 +142,7 @@ async def connect(target: Target, *, patience: float) -> AsyncIterator[Connectio
                 yield connection
         return
     except Exception as error:
-        fault = diagnose(error, handshake.delivery if connection is None else Delivery(sent=True), link)
+        fault = diagnose(error, handshake.transmission if connection is None else Transmission(sent=True), link)
     finally:
         link.end()
     if connection is None and not isinstance(fault, Unauthorized):

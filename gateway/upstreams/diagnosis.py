@@ -7,7 +7,7 @@ from gateway.upstreams.faults import Disconnected, NotSent, OutcomeUnknown, Serv
 from gateway.upstreams.http.bearer import NoToken
 from gateway.upstreams.secrets.redaction import redact
 from gateway.upstreams.target import Target
-from gateway.upstreams.transport import Delivery, Link
+from gateway.upstreams.transport import Transmission, Transport
 
 MAX_MESSAGE_LENGTH = 4000
 SERVERS_PAGE = "/admin/gateway/server/"
@@ -35,24 +35,24 @@ def about(target: Target, predicate: str) -> str:
     return message[:MAX_MESSAGE_LENGTH]
 
 
-def diagnose(error: BaseException, delivery: Delivery, link: Link) -> UpstreamFault:
-    error, target, status = innermost(error), link.target, delivery.status
+def diagnose(error: BaseException, transmission: Transmission, link: Transport) -> UpstreamFault:
+    error, target, status = innermost(error), link.target, transmission.status
     if isinstance(error, UpstreamFault):
         return error
-    if _lost_session(error, delivery):
+    if _lost_session(error, transmission):
         return Disconnected(about(target, "lost its session"))
     # A token is also needed to resume the answer to a request that has been sent.
-    if isinstance(error.__cause__, NoToken) and (not delivery.sent or status in _TURNED_AWAY):
+    if isinstance(error.__cause__, NoToken) and (not transmission.sent or status in _TURNED_AWAY):
         return NotSent(about(target, str(error.__cause__)))
     if target.bearer and status in _TOKEN_TURNED_AWAY:
         return NotSent(about(target, f"answered HTTP {status}: {_TOKEN_TURNED_AWAY[status]}"))
     if status in _TURNED_AWAY:
         fault = Unauthorized if status == 401 else NotSent
         return fault(about(target, f"answered HTTP {status}: {_TURNED_AWAY[status]}"))
-    if isinstance(error, MCPError) and _is_servers_own(error, delivery):
+    if isinstance(error, MCPError) and _is_servers_own(error, transmission):
         return ServerRefused(about(target, f"answered with error {error.code}: {error.message}"), error.code)
-    message = about(target, _symptom(error, delivery, link))
-    if delivery.sent:
+    message = about(target, _symptom(error, transmission, link))
+    if transmission.sent:
         return OutcomeUnknown(message)
     return Disconnected(message) if isinstance(error, ConnectionClosedError) else NotSent(message)
 
@@ -63,19 +63,19 @@ def innermost(error: BaseException) -> BaseException:
     return error
 
 
-def _lost_session(error: BaseException, delivery: Delivery) -> bool:
+def _lost_session(error: BaseException, transmission: Transmission) -> bool:
     # The specification says 404. Servers modelled on the TypeScript SDK's examples say 400.
-    return (isinstance(error, SessionNotFoundError) and delivery.status == 404) or (
-        delivery.in_session and delivery.status == 400 and "session" in str(error).lower()
+    return (isinstance(error, SessionNotFoundError) and transmission.status == 404) or (
+        transmission.in_session and transmission.status == 400 and "session" in str(error).lower()
     )
 
 
-def _is_servers_own(error: MCPError, delivery: Delivery) -> bool:
+def _is_servers_own(error: MCPError, transmission: Transmission) -> bool:
     """The SDK also makes up errors of this class, for replies that it could not use."""
-    status = delivery.status or 200
+    status = transmission.status or 200
     return (
         type(error) is MCPError
-        and delivery.unusable is None
+        and transmission.unusable is None
         and (status == 200 or status >= 400)
         and error.code != PARSE_ERROR
         and error.message != _STAND_IN
@@ -83,21 +83,20 @@ def _is_servers_own(error: MCPError, delivery: Delivery) -> bool:
     )
 
 
-def _symptom(error: BaseException, delivery: Delivery, link: Link) -> str:
-    if delivery.unusable:
-        return delivery.unusable
+def _symptom(error: BaseException, transmission: Transmission, link: Transport) -> str:
+    if transmission.unusable:
+        return transmission.unusable
     if isinstance(error, TimeoutError):
         return f"did not answer within its timeout of {link.target.timeout:g} s"
     if isinstance(error, ConnectionClosedError):
         if error.__cause__ is None:
             return link.reason() + link.last_words()
-        return f"{'broke the connection' if delivery.sent else 'cannot be reached'}: {_name(error.__cause__)}"
+        return f"{'broke the connection' if transmission.sent else 'cannot be reached'}: {_name(error.__cause__)}"
     if not isinstance(error, MCPError):
-        return (
-            f"cannot be {'used' if delivery.sent else 'started' if link.target.command else 'reached'}: {_name(error)}"
-        )
-    if delivery.status not in (None, 200):
-        return f"answered HTTP {delivery.status}"
+        verb = "used" if transmission.sent else "started" if link.target.command else "reached"
+        return f"cannot be {verb}: {_name(error)}"
+    if transmission.status not in (None, 200):
+        return f"answered HTTP {transmission.status}"
     if "byte limit" in error.message or error.message == link.too_large:
         return link.too_large
     # The parser's own message quotes a shortened reply, in which redaction could miss part of a secret.

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Mapping
 from functools import partial
 
-from gateway.policy.permit import Permit
+from gateway.policy.decisions import Permit
 from gateway.policy.values import JsonObject
 from gateway.upstreams.calls import call_tool
 from gateway.upstreams.faults import NotSent

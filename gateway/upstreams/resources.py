@@ -7,7 +7,7 @@ from mcp.shared.uri_template import InvalidUriTemplate, UriTemplate
 from pydantic import BaseModel
 
 from gateway.policy.controls.resources import COMPLETE, FIND, LISTINGS
-from gateway.policy.permit import Permit
+from gateway.policy.decisions import Permit
 from gateway.policy.values import JsonObject, dump, flaw
 from gateway.upstreams.calls import ANY_DEPTH, redacting
 from gateway.upstreams.connection import Connection

@@ -16,7 +16,7 @@ ENVELOPE_BYTES = 1024
 
 
 @dataclass(slots=True)
-class Delivery:
+class Transmission:
     """What the link saw of one request. The SDK's errors alone do not say whether a request left."""
 
     sent: bool = False
@@ -31,10 +31,10 @@ class Delivery:
 
 
 # The SDK writes each message in the context of the task that sent it.
-current_delivery: ContextVar[Delivery | None] = ContextVar("current_delivery", default=None)
+current_transmission: ContextVar[Transmission | None] = ContextVar("current_transmission", default=None)
 
 
-class Link(ABC):
+class Transport(ABC):
     """One run of a child, or one session with an endpoint. Once ended, it is replaced and never reopened."""
 
     def __init__(self, target: Target) -> None:

@@ -11,6 +11,7 @@ from django.conf import settings
 from django.contrib.auth import get_user
 from django.contrib.auth.models import User
 from django.http import HttpRequest
+from django.urls import path
 
 from gateway.audit.log import Kind
 from gateway.audit.tail import Event, Tail
@@ -98,3 +99,8 @@ class Changes(AsyncJsonWebsocketConsumer):
         if not isinstance(user, User) or standing_of(user, request.session) is not Standing.GOOD:
             return set()
         return topics_for(viewer) if (viewer := viewer_of(user)).has_role else set()
+
+
+_changes: Any = Changes.as_asgi()
+
+websocket_urlpatterns: list[Any] = [path("ws/changes/", _changes)]

@@ -16,8 +16,8 @@ def test_an_admin_opens_and_hides_resources_and_is_told_of_a_mistake(admin):
     store = Server.objects.get(name="store")
     admin.save(store, resources=f"{OPEN}\r\ntier: 2\r\nmask.patterns: a{{1,2}}\r\n  b")
     admin.save(store, timeout="5s")
-    shelf = current_policy().snapshot.servers["store"].resources
-    assert (shelf.tier, shelf.mask.patterns) == (2, ("a{1,2}", "b"))
+    settings = current_policy().snapshot.servers["store"].resources
+    assert (settings.tier, settings.mask.patterns) == (2, ("a{1,2}", "b"))
     assert (reach("resources"), reach("prompts")) == (["store"], [])
     errors = admin.save(store, resources="scope: read:store").context["adminform"].form.errors
     assert "scope" in errors["resources"][0]

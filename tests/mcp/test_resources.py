@@ -56,7 +56,7 @@ def test_what_is_hidden_looks_like_what_does_not_exist_and_the_log_has_the_reaso
     reader, cleared = site.caller("reader"), site.caller("cleared")
     absent = view(reader)
     assert absent[:3] == [[], [], []] and all("error" in answer for answer in absent[3:])
-    for caller, shelf, more, reason in [
+    for caller, settings, more, reason in [
         (reader, None, {}, "unknown_tool"),
         (reader, {"tier": 1}, {}, "missing_scope"),
         (reader, {"scopes": ["read:other"]}, {}, "missing_scope"),
@@ -65,7 +65,7 @@ def test_what_is_hidden_looks_like_what_does_not_exist_and_the_log_has_the_reaso
         (cleared, OPEN | {"tier": 4}, {}, "cannot_wait"),
         (reader, {"scopes": ["write:commitment"]}, {}, "forbidden_scope"),
     ]:
-        site.apply(servers={"a": library(site, "a", shelf, **more)}, agents={"cleared": OPEN | {"clearance": 4}})
+        site.apply(servers={"a": library(site, "a", settings, **more)}, agents={"cleared": OPEN | {"clearance": 4}})
         assert view(caller) == absent
         assert [entry["reason"] for entry in site.entries(kind="call")[-3:]] == [reason] * 3
     assert site.received("a") == []
@@ -117,8 +117,8 @@ def test_a_server_that_is_down_does_not_hand_its_uris_to_the_next(site):
 
 
 def test_a_search_sets_no_label_so_it_passes_on_none_of_the_servers_words(site):
-    shelf = OPEN | {"labels": ["untrusted"], "mask": PHONES}
-    site.apply(servers={"a": library(site, "a", shelf, env={"FAILING": "Dial 555-0100"}), "b": library(site, "b")})
+    settings = OPEN | {"labels": ["untrusted"], "mask": PHONES}
+    site.apply(servers={"a": library(site, "a", settings, env={"FAILING": "Dial 555-0100"}), "b": library(site, "b")})
     reader = site.caller("reader")
     for answer in (read(reader, "note://b"), prompt(reader, "b"), complete(reader, name="b")):
         assert "Server a" in answer["error"]["message"] and "Dial" not in json.dumps(answer)

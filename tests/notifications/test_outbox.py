@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from gateway.audit.log import read_head
 from gateway.models import Lookout, Notification
-from gateway.notifications import news, outbox, scanner
+from gateway.notifications import outbox, scanner
 from gateway.notifications.channels.configured import channels
 from gateway.notifications.sending import send_next
 from tests.audit import forgery
@@ -102,7 +102,7 @@ def test_of_two_processes_that_race_one_queues_and_one_sends(writer, office, web
 
         monkeypatch.setattr(module, name, overtaken)
 
-    overtake(news, "logged", office.look)
+    overtake(scanner, "logged", office.look)
     office.look()
     assert Notification.objects.count() == 1
 

@@ -7,10 +7,10 @@ SCRIPT = Path(__file__).resolve().parents[1] / "servers" / "library.py"
 OPEN = {"scopes": ["read:store"]}
 
 
-def library(site, name, shelf=OPEN, **more):
-    """`site.received(name)` is what it was sent. `shelf` governs both its resources and its prompts."""
+def library(site, name, settings=OPEN, **more):
+    """`site.received(name)` is what it was sent. `settings` governs both its resources and its prompts."""
     command = [sys.executable, "-S", str(SCRIPT), name, str(site.folder / f"{name}.record")]
-    return {"command": command, **({"resources": shelf, "prompts": shelf} if shelf else {}), **more}
+    return {"command": command, **({"resources": settings, "prompts": settings} if settings else {}), **more}
 
 
 def read(caller, uri):

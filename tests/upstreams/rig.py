@@ -9,7 +9,7 @@ from pathlib import Path
 
 import anyio
 
-from gateway.policy.permit import Permit
+from gateway.policy.decisions import Permit
 from gateway.policy.schema.definitions import pin_of
 from gateway.upstreams.pool import Pool
 from gateway.upstreams.target import Target

@@ -16,7 +16,7 @@ from gateway.admin.base.showing import badge, column
 from gateway.admin.base.switched import SwitchedAdmin
 from gateway.admin.servers import sign_in
 from gateway.admin.servers.form import HeadersField, ServerForm
-from gateway.admin.servers.resources_field import ShelfField
+from gateway.admin.servers.resources_field import ResourcesField
 from gateway.admin.site import site
 from gateway.models import Server
 from gateway.models.sealing import SealError
@@ -33,7 +33,7 @@ from gateway.registry.servers.targets import discover_each
 
 HOST_ONLY = ("command", "env", "pinned_files")
 ADDRESS = ("url", "headers")
-SHELVES = ("resources", "prompts")
+RESOURCE_KINDS = ("resources", "prompts")
 
 _HOST_COLUMNS = [column(name) for name in HOST_ONLY]
 _FAULT = column("fault")
@@ -71,14 +71,14 @@ class ServerAdmin(SwitchedAdmin[Server]):
             connection = {"fields": _HOST_COLUMNS, "description": note}
         fieldsets = [(None, {"fields": ["name", *state, "active", "timeout"]}), ("Connection", connection)]
         keys = "One to a line: scopes, tier, labels, mask.fields, mask.patterns. Indent a further field or pattern."
-        fieldsets.append(("Resources and prompts", {"fields": SHELVES, "description": keys}))
+        fieldsets.append(("Resources and prompts", {"fields": RESOURCE_KINDS, "description": keys}))
         return self.with_other_columns(fieldsets, but=(*HOST_ONLY, *ADDRESS))
 
     def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         if db_field.name == "headers":
             return HeadersField(required=False, help_text=kwargs["help_text"])
-        if db_field.name in SHELVES:
-            kwargs["form_class"] = ShelfField
+        if db_field.name in RESOURCE_KINDS:
+            kwargs["form_class"] = ResourcesField
         return super().formfield_for_dbfield(db_field, request, **kwargs)
 
     def save_row(self, request: HttpRequest, row: Server) -> None:

@@ -10,7 +10,7 @@ from gateway.policy.values import Json
 _MASK = "mask."
 
 
-class ShelfField(PairsField):
+class ResourcesField(PairsField):
     """Scopes and labels are separated by commas. A mask's fields and patterns, which may hold commas, by lines."""
 
     widget = forms.Textarea(attrs={"rows": 5, "placeholder": "scopes: read:notes\ntier: 3\nlabels: private"})
@@ -23,17 +23,17 @@ class ShelfField(PairsField):
         return super().prepare_value(value)
 
     def to_python(self, value: str | None) -> Any:
-        shelf: dict[str, Json] = {}
+        settings: dict[str, Json] = {}
         for name, text in super().to_python(value).items():
             if name.startswith(_MASK):
-                shelf.setdefault("mask", {})[name.removeprefix(_MASK)] = text.splitlines()
+                settings.setdefault("mask", {})[name.removeprefix(_MASK)] = text.splitlines()
             elif name == "mask":
                 raise forms.ValidationError("Write a mask as mask.fields and mask.patterns.")
             elif name == "tier":
-                shelf[name] = forms.IntegerField().clean(text)
+                settings[name] = forms.IntegerField().clean(text)
             else:
-                shelf[name] = text.replace(",", " ").split()
-        return shelf or None
+                settings[name] = text.replace(",", " ").split()
+        return settings or None
 
 
 def _joined(item: Json, separator: str) -> str:

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from contextlib import aclosing, suppress
 from io import BufferedReader
 
-from gateway.mcp.relay.connection import DEFAULT_URL, Link, RelayError, hide_key
+from gateway.mcp.relay.connection import DEFAULT_URL, GatewayConnection, RelayError, hide_key
 from gateway.mcp.relay.headers import Routing, is_modern
 from gateway.policy.values import JsonObject
 
@@ -35,7 +35,7 @@ def main(argv: list[str]) -> int:
         # A stray argument may well be a key, so argparse must not quote it.
         if parser.parse_known_args(argv)[1]:
             raise ValueError("It takes no arguments. Set GOVSITE_KEY and GOVSITE_URL in its environment.")
-        link = Link(os.environ.get("GOVSITE_URL", "").strip() or DEFAULT_URL, key)
+        link = GatewayConnection(os.environ.get("GOVSITE_URL", "").strip() or DEFAULT_URL, key)
     except ValueError as error:
         _warn(str(error))
         return 2
@@ -50,7 +50,7 @@ def main(argv: list[str]) -> int:
 
 
 class Relay:
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: GatewayConnection) -> None:
         self._link = link
         self._routing = Routing()
         self._in_flight: dict[asyncio.Task[None], JsonObject] = {}

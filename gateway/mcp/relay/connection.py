@@ -32,7 +32,7 @@ def hide_key(text: str, key: str) -> str:
     return text.replace(key, "[key]")
 
 
-class Link:
+class GatewayConnection:
     def __init__(self, address: str, key: str) -> None:
         if not (key and key.isascii() and key.isprintable()):
             raise ValueError("Set GOVSITE_KEY to an agent's key. `govsite keys create AGENT` makes one.")

@@ -17,8 +17,7 @@ from gateway.policy.schema.paths import ArgumentPath
 from gateway.policy.schema.subschemas import Place as SchemaPlace
 from gateway.policy.tools import Tool
 from gateway.policy.written.amounts import amount_of
-from gateway.policy.written.guards import BudgetSpec, GuardSpec, PreconditionSpec, RuleSpec
-from gateway.policy.written.specs import ContactSpec, Snapshot
+from gateway.policy.written.specs import BudgetSpec, ContactSpec, GuardSpec, PreconditionSpec, RuleSpec, Snapshot
 
 
 def guard_problems(policy: Policy, previous: Snapshot | None) -> list[Problem]:

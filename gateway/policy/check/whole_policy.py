@@ -6,7 +6,7 @@ from gateway.policy.builtin_tools.definitions import GATEWAY_TOOLS
 from gateway.policy.check.guards import guard_problems
 from gateway.policy.compiled import Policy, compile_policy, credential_of
 from gateway.policy.controls.credentials import CredentialError
-from gateway.policy.controls.resources import FIND, name_of, shelved
+from gateway.policy.controls.resources import FIND, name_of, resources_as_tools
 from gateway.policy.decide import HUMAN_IN_THE_LOOP
 from gateway.policy.problems import Problem
 from gateway.policy.schema import arguments
@@ -26,14 +26,14 @@ def check(snapshot: Snapshot, also_forbidden: Collection[str] = (), previous: Sn
         problems.append(Problem(("servers", GATEWAY_SERVER), "This name is the gateway's own. Choose another."))
     for tool in policy.tools.values():
         problems.extend(_tool_problems(policy, tool))
-    problems.extend(_shelf_problems(policy))
+    problems.extend(_resource_problems(policy))
     return problems + guard_problems(policy, previous)
 
 
 def _agent_problems(policy: Policy) -> Iterator[Problem]:
     needed = {scope for tool in policy.tools.values() for scope in tool.scopes}
     needed.update(scope for tool in policy.tools.values() for _, scope in tool.argument_scopes)
-    needed.update(scope for tool in shelved(policy).tools.values() for scope in tool.scopes)
+    needed.update(scope for tool in resources_as_tools(policy).tools.values() for scope in tool.scopes)
     for name, spec in policy.snapshot.agents.items():
         try:
             credential_of(name, spec, policy.forbidden)
@@ -44,15 +44,15 @@ def _agent_problems(policy: Policy) -> Iterator[Problem]:
             yield Problem(("agents", name, "scopes"), f"No tool needs {', '.join(idle)}.", warning=True)
 
 
-def _shelf_problems(policy: Policy) -> Iterator[Problem]:
+def _resource_problems(policy: Policy) -> Iterator[Problem]:
     for name, server in policy.snapshot.servers.items():
-        for kind, shelf in server.shelves.items():
+        for kind, settings in server.resource_specs.items():
             here = ("servers", name, kind)
-            if fault := shelved(policy).tools[name_of(name, kind, FIND[kind])].pin_fault:
+            if fault := resources_as_tools(policy).tools[name_of(name, kind, FIND[kind])].pin_fault:
                 yield Problem((*here, "mask"), f"They cannot be served, as {fault}")
-            if server.active and not shelf.scopes:
+            if server.active and not settings.scopes:
                 yield Problem(here, f"With no scopes, no agent reaches these {kind}.", warning=True)
-            if server.active and shelf.tier == HUMAN_IN_THE_LOOP:
+            if server.active and settings.tier == HUMAN_IN_THE_LOOP:
                 message = f"Only a tool call can wait for a person, so tier 4 hides these {kind} from every agent."
                 yield Problem((*here, "tier"), message, warning=True)
 

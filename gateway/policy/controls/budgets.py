@@ -9,7 +9,7 @@ from gateway.policy.decisions import Charge, Deny, Facts, Question, Reason
 from gateway.policy.values import Json, digest, dump
 from gateway.policy.written.amounts import EXACT, amount_of, format_amount
 from gateway.policy.written.durations import format_duration
-from gateway.policy.written.guards import BudgetSpec
+from gateway.policy.written.specs import BudgetSpec
 
 
 class Budget:

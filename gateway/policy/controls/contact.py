@@ -21,7 +21,7 @@ _ONE = Decimal(1)
 
 
 @dataclass(frozen=True, slots=True)
-class Delivery:
+class Timing:
     """How a message goes out: at once for a charge, or in a bundle that is charged when it is sent."""
 
     charge: Charge | None = None
@@ -71,7 +71,7 @@ def bundle_kind(tool: Tool, arguments: JsonObject) -> str:
     return digest([tool.name, {k: v for k, v in arguments.items() if k not in (contact.to, "gives", "asks")}])
 
 
-def deliver(people: Mapping[str, str], tool: Tool, call: Call, facts: Facts, *, at_once: bool) -> Delivery | Deny:
+def deliver(people: Mapping[str, str], tool: Tool, call: Call, facts: Facts, *, at_once: bool) -> Timing | Deny:
     contact = tool.spec.contact
     assert contact is not None
     if (person := person_of(people, contact, call.arguments)) is None:
@@ -79,11 +79,11 @@ def deliver(people: Mapping[str, str], tool: Tool, call: Call, facts: Facts, *, 
     charge, waiting = interruption(person), facts.history.bundles(interruption(person).account)
     bundling = bundles(contact) and not at_once
     if bundling and (joined := next((bundle for bundle in waiting if _fits(bundle, tool, call)), None)):
-        return Delivery(queued=Queued(charge, joined.id, joined.due))
+        return Timing(queued=Queued(charge, joined.id, joined.due))
     if denial := over_ceiling(contact, charge, facts, len(waiting)):
         return denial
     due = facts.now + timedelta(seconds=contact.bundle)
-    return Delivery(queued=Queued(charge, "", due)) if bundling else Delivery(charge=charge)
+    return Timing(queued=Queued(charge, "", due)) if bundling else Timing(charge=charge)
 
 
 def bundles(contact: ContactSpec) -> bool:

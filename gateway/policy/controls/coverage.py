@@ -9,8 +9,7 @@ from gateway.policy.controls.budgets import Budget
 from gateway.policy.controls.preconditions import Precondition
 from gateway.policy.controls.rules import Rule
 from gateway.policy.tools import Tool
-from gateway.policy.written.guards import GuardSpec, PreconditionSpec
-from gateway.policy.written.specs import Registry
+from gateway.policy.written.specs import GuardSpec, PreconditionSpec, Registry
 
 G = TypeVar("G")
 S = TypeVar("S", bound=GuardSpec)

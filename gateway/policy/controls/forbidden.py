@@ -35,15 +35,15 @@ def marks_of(registry: Registry, forbidden: Collection[str]) -> set[Mark]:
         for argument, scope in [*(("", scope) for scope in tool.scopes), *tool.argument_scopes.items()]
         if scope in forbidden
     } | {
-        shelf_mark(endpoint_of(registry, name), kind, scope)
+        resources_mark(endpoint_of(registry, name), kind, scope)
         for name, server in registry.servers.items()
-        for kind, shelf in server.shelves.items()
-        for scope in shelf.scopes
+        for kind, settings in server.resource_specs.items()
+        for scope in settings.scopes
         if scope in forbidden
     }
 
 
-def shelf_mark(endpoint: str, kind: str, scope: str) -> Mark:
+def resources_mark(endpoint: str, kind: str, scope: str) -> Mark:
     return Mark(endpoint, f"{kind}/*", "", scope)
 
 
@@ -62,14 +62,14 @@ def unmarked_twins(registry: Registry, forbidden: Collection[str]) -> set[tuple[
     return {(name, mark) for name, mark in twins if mark not in marks}
 
 
-def unmarked_shelves(registry: Registry, forbidden: Collection[str]) -> set[tuple[str, str, Mark]]:
-    """Likewise the server and kind of each active shelf that lacks a mark which another server's shelf has."""
+def unmarked_resources(registry: Registry, forbidden: Collection[str]) -> set[tuple[str, str, Mark]]:
+    """Likewise each active server's resources or prompts that lack a mark which another server's have."""
     marks = marks_of(registry, forbidden)
     twins = {
-        (name, kind, shelf_mark(endpoint_of(registry, name), kind, mark.scope))
+        (name, kind, resources_mark(endpoint_of(registry, name), kind, mark.scope))
         for name, server in registry.servers.items()
-        for kind in server.shelves
+        for kind in server.resource_specs
         for mark in marks
-        if server.active and mark == shelf_mark(mark.endpoint, kind, mark.scope)
+        if server.active and mark == resources_mark(mark.endpoint, kind, mark.scope)
     }
     return {twin for twin in twins if twin[2] not in marks}

@@ -8,7 +8,7 @@ from gateway.policy.schema.paths import EACH, ArgumentPath
 from gateway.policy.tools import Tool
 from gateway.policy.values import Json, JsonObject, digest
 from gateway.policy.written.durations import format_duration
-from gateway.policy.written.guards import PreconditionSpec
+from gateway.policy.written.specs import PreconditionSpec
 
 
 class Requirements:

@@ -1,4 +1,4 @@
-"""A shelf is one server's resources, or its prompts. Each request to it is decided as a call of a read tool."""
+"""A server's resources and its prompts. Each request for them is decided as a call of a read tool."""
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -6,12 +6,12 @@ from functools import lru_cache
 from gateway.policy.compiled import Policy
 from gateway.policy.controls.coverage import Guards, guards_by_tool
 from gateway.policy.controls.credentials import Mode
-from gateway.policy.controls.forbidden import endpoint_of, marks_of, shelf_mark
+from gateway.policy.controls.forbidden import endpoint_of, marks_of, resources_mark
 from gateway.policy.decide import HUMAN_IN_THE_LOOP, decide, out_of_reach
 from gateway.policy.decisions import Ask, Call, Decision, Deny, Facts, Reason, RunFacts
-from gateway.policy.masking.resources import ShelfMask
+from gateway.policy.masking.resources import ResourcesMask
 from gateway.policy.tools import Tool
-from gateway.policy.written.specs import ShelfSpec, ToolSpec
+from gateway.policy.written.specs import ResourcesSpec, ToolSpec
 
 COMPLETE = "completion/complete"
 # The gateway's own question to a server: whether it lists a URI or a name. An agent sees nothing of the answer.
@@ -45,12 +45,12 @@ def name_of(server: str, kind: str, method: str) -> str:
 
 
 @lru_cache(maxsize=4)
-def shelved(policy: Policy) -> Policy:
-    """The policy with its shelves in the place of its tools, so that neither can be reached as the other."""
+def resources_as_tools(policy: Policy) -> Policy:
+    """The policy with resources and prompts in the place of its tools, so that neither can be reached as the other."""
     tools = {
-        name_of(server, kind, method): _compile(policy, server, kind, method, shelf)
+        name_of(server, kind, method): _compile(policy, server, kind, method, settings)
         for server, spec in policy.snapshot.servers.items()
-        for kind, shelf in spec.shelves.items()
+        for kind, settings in spec.resource_specs.items()
         for method in METHODS[kind]
     }
     guards = guards_by_tool(policy.snapshot, {**policy.tools, **tools}) if tools else {}
@@ -63,11 +63,11 @@ def servers_in_reach(policy: Policy, agent: str, kind: str, run: RunFacts) -> li
     return [server for server, denial in _denials(policy, agent, kind, run).items() if denial is None]
 
 
-def decide_shelf(policy: Policy, call: Call, facts: Facts) -> Decision:
+def decide_resource(policy: Policy, call: Call, facts: Facts) -> Decision:
     """It never asks. A call that names no server was placed with none, and is denied."""
-    if call.tool not in shelved(policy).tools:
+    if call.tool not in resources_as_tools(policy).tools:
         return _unplaced(policy, call, facts.run)
-    decision = _hidden(policy, call.agent, call.tool, facts.run) or decide(shelved(policy), call, facts)
+    decision = _hidden(policy, call.agent, call.tool, facts.run) or decide(resources_as_tools(policy), call, facts)
     if isinstance(decision, Ask):
         message = f"{decision.questions[0].message} Only a tool call can wait for a person, so use a tool."
         return Deny(Reason.CANNOT_WAIT, message, decision.rule)
@@ -76,12 +76,14 @@ def decide_shelf(policy: Policy, call: Call, facts: Facts) -> Decision:
 
 def _hidden(policy: Policy, agent: str, name: str, run: RunFacts) -> Deny | None:
     # A narrowed run has only the tools that it names, whatever those names are.
-    denial = out_of_reach(shelved(policy), agent, name, run if run.tools is None else RunFacts(tools=frozenset()))
-    return denial or (_TIER_4 if shelved(policy).tools[name].spec.tier == HUMAN_IN_THE_LOOP else None)
+    denial = out_of_reach(
+        resources_as_tools(policy), agent, name, run if run.tools is None else RunFacts(tools=frozenset())
+    )
+    return denial or (_TIER_4 if resources_as_tools(policy).tools[name].spec.tier == HUMAN_IN_THE_LOOP else None)
 
 
 def _denials(policy: Policy, agent: str, kind: str, run: RunFacts) -> dict[str, Deny | None]:
-    servers = sorted(name for name, spec in policy.snapshot.servers.items() if kind in spec.shelves)
+    servers = sorted(name for name, spec in policy.snapshot.servers.items() if kind in spec.resource_specs)
     return {server: _hidden(policy, agent, name_of(server, kind, FIND[kind]), run) for server in servers}
 
 
@@ -95,12 +97,12 @@ def _unplaced(policy: Policy, call: Call, run: RunFacts) -> Deny:
     return Deny(Reason.UNKNOWN_TOOL, "No server within the agent's reach offers it.")
 
 
-def _compile(policy: Policy, server: str, kind: str, method: str, shelf: ShelfSpec) -> Tool:
+def _compile(policy: Policy, server: str, kind: str, method: str, settings: ResourcesSpec) -> Tool:
     endpoint, finding = endpoint_of(policy.snapshot, server), method in FIND.values()
     marks = marks_of(policy.snapshot, policy.forbidden)
-    stuck = {scope for scope in policy.forbidden if shelf_mark(endpoint, kind, scope) in marks}
+    stuck = {scope for scope in policy.forbidden if resources_mark(endpoint, kind, scope) in marks}
     try:
-        mask, fault = ShelfMask(shelf.mask) if shelf.mask else None, ""
+        mask, fault = ResourcesMask(settings.mask) if settings.mask else None, ""
     except ValueError as error:
         mask, fault = None, f"its mask does not compile: {error}"
     return Tool(
@@ -108,11 +110,11 @@ def _compile(policy: Policy, server: str, kind: str, method: str, shelf: ShelfSp
         remote_name=method,
         method=method,
         endpoint=endpoint,
-        spec=ToolSpec(server=server, mode=Mode.READ, tier=shelf.tier, labels=() if finding else shelf.labels),
+        spec=ToolSpec(server=server, mode=Mode.READ, tier=settings.tier, labels=() if finding else settings.labels),
         active=policy.snapshot.servers[server].active,
         definition={"inputSchema": {"type": "object"}},
         pin_fault=fault,
-        scopes=frozenset(shelf.scopes) | stuck,
+        scopes=frozenset(settings.scopes) | stuck,
         argument_scopes=(),
         mask=mask,
     )

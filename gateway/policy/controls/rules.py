@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from gateway.policy.cel.expressions import Bindings, EvaluationError, Expression, ExpressionError
 from gateway.policy.decisions import Deny, Question, Reason
-from gateway.policy.written.guards import RuleSpec
+from gateway.policy.written.specs import RuleSpec
 
 _GROUP = 25
 

@@ -4,8 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 
 from gateway.policy.controls.forbidden import Mark, endpoint_of, marks_of
-from gateway.policy.file.named_items import NAMED_SECTIONS
-from gateway.policy.file.parsing import sections_of
+from gateway.policy.file.parsing import NAMED_SECTIONS, sections_of
 from gateway.policy.problems import Problem
 from gateway.policy.values import JsonObject
 from gateway.policy.written.fields import Spec

@@ -13,8 +13,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.nodes import ScalarNode
 from ruamel.yaml.representer import SafeRepresenter
 
-from gateway.policy.file.named_items import NAMED_SECTIONS
-from gateway.policy.file.parsing import VERSION
+from gateway.policy.file.parsing import NAMED_SECTIONS, VERSION
 from gateway.policy.values import Json
 from gateway.policy.visible import visible
 from gateway.policy.written.amounts import format_amount

@@ -70,7 +70,7 @@ def resolved(text: str) -> Json:
     return float(text) if _FRACTION.fullmatch(text) else _CONSTANTS.get(text, text)
 
 
-def read_outline(text: str, *, max_bytes: int) -> tuple[Node, list[Problem]]:
+def read_tree(text: str, *, max_bytes: int) -> tuple[Node, list[Problem]]:
     """The tree, and the faults that did not stop it being read. Raises `PolicyError` for one that did."""
     reader = _Reader(YAML(typ="safe", pure=True).parse(text), max_bytes)
     try:

@@ -6,7 +6,7 @@ from functools import cache
 from gateway.policy.masking import embedded_json
 from gateway.policy.masking.fields import MaskedFields, Trail
 from gateway.policy.masking.output_schemas import loosened
-from gateway.policy.masking.text import MASKED, Blotter, compile_pattern
+from gateway.policy.masking.text import MASKED, TextMask, compile_pattern
 from gateway.policy.values import Json, JsonObject
 from gateway.policy.written.specs import MaskSpec
 
@@ -37,7 +37,7 @@ class Mask:
             if self._fields and not survey.located and _has_prose(result, survey.read):
                 what = "The tool reported an error in" if result.get("isError") else "The result has"
                 raise Unmaskable(f"{what} plain text, in which the masked fields cannot be located.")
-            return _rebuilt(result, _Rewrite(survey, Blotter(self._patterns, survey.values)).visit)
+            return _rebuilt(result, _Rewrite(survey, TextMask(self._patterns, survey.values)).visit)
         except embedded_json.RepeatedKey:
             raise Unmaskable("The result has JSON that repeats a key, so it cannot be masked.") from None
         except RecursionError:
@@ -50,7 +50,7 @@ class Mask:
 
     def text(self, text: str) -> str:
         """Patterns only: text on its own does not show what a field's value is."""
-        return Blotter(self._patterns).blot(text.encode(errors="replace").decode())
+        return TextMask(self._patterns).apply(text.encode(errors="replace").decode())
 
     def output_schema(self, schema: JsonObject | None) -> JsonObject | None:
         """A schema that a result still fits once it is masked."""
@@ -86,9 +86,9 @@ class _Survey:
 class _Rewrite:
     """The second pass."""
 
-    def __init__(self, survey: _Survey, blotter: Blotter) -> None:
+    def __init__(self, survey: _Survey, text_mask: TextMask) -> None:
         self._survey = survey
-        self._blot = cache(blotter.blot)
+        self._mask_text = cache(text_mask.apply)
 
     def visit(self, value: Json, trail: Trail | None = ()) -> Json:
         if trail is None:
@@ -101,12 +101,12 @@ class _Rewrite:
             return [self.visit(item, trail) for item in value]
         if isinstance(value, bool | None):
             return value
-        return value if self._blot(text := str(value)) == text else MASKED
+        return value if self._mask_text(text := str(value)) == text else MASKED
 
     def _object(self, value: JsonObject, trail: Trail) -> JsonObject:
         masked: JsonObject = {}
         for key, item in value.items():
-            name = self._blot(key)
+            name = self._mask_text(key)
             while name in masked:
                 name = f"{name} {len(masked) + 1}"
             masked[name] = self.visit(item, self._survey.past(trail, key))
@@ -116,7 +116,7 @@ class _Rewrite:
         if (inner := self._survey.read(text)) is not None:
             masked = self.visit(inner, trail)
             return text if masked == inner else embedded_json.write(masked)
-        text = self._blot(text)
+        text = self._mask_text(text)
         if self._survey.fields.shown_in(text):
             raise Unmaskable("The result gives a masked field in plain text, where its value cannot be located.")
         return text

@@ -7,7 +7,7 @@ _IDENTITIES = {"resources": "uri", "resourceTemplates": "uriTemplate", "prompts"
 _DESCRIBING = ("name", "title", "description", "mimeType", "size", "annotations", "_meta")
 
 
-class ShelfMask(Mask):
+class ResourcesMask(Mask):
     def result(self, result: JsonObject) -> JsonObject:
         if "listed" in result:
             # The answer to a search, which the gateway wrote itself.

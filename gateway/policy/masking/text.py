@@ -1,4 +1,4 @@
-"""Blots patterns and known values out of text, also where they are JSON-escaped or URL-encoded."""
+"""Masks patterns and known values in text, also where they are JSON-escaped or URL-encoded."""
 
 import json
 import re
@@ -34,7 +34,7 @@ def compile_pattern(source: str) -> Pattern:
     return pattern
 
 
-class Blotter:
+class TextMask:
     def __init__(self, patterns: Sequence[Pattern], values: Collection[str] = ()) -> None:
         self._patterns = patterns
         # The library silently drops every value from the first lone surrogate on, so that must raise here.
@@ -46,17 +46,17 @@ class Blotter:
             else None
         )
 
-    def blot(self, text: str) -> str:
-        """Text is decoded only if that uncovers something to blot."""
-        text = decoded = self._blot_as_written(text)
+    def apply(self, text: str) -> str:
+        """Text is decoded only if that uncovers something to mask."""
+        text = decoded = self._mask_as_written(text)
         for _ in range(_LAYERS_OF_ESCAPES):
             if decoded == (decoded := unquote(_ESCAPES.sub(_unescape, decoded))):
                 break
-            if (blotted := self._blot_as_written(decoded)) != decoded:
-                text = decoded = blotted
+            if (masked := self._mask_as_written(decoded)) != decoded:
+                text = decoded = masked
         return text
 
-    def _blot_as_written(self, text: str) -> str:
+    def _mask_as_written(self, text: str) -> str:
         pieces: list[str] = []
         done = 0
         # Everything is found before anything is replaced, so that one match cannot break up another.

@@ -9,6 +9,7 @@ from pydantic import Field, StrictBool, StrictFloat, StrictInt, model_validator
 from gateway.policy.controls.credentials import Autonomy, Mode
 from gateway.policy.values import JsonObject
 from gateway.policy.written.fields import (
+    Amount,
     Count,
     Duration,
     Flag,
@@ -27,8 +28,48 @@ from gateway.policy.written.fields import (
     Text,
     Tier,
     ToolName,
+    ToolNames,
 )
-from gateway.policy.written.guards import BudgetSpec, PreconditionSpec, RuleSpec
+
+
+class GuardSpec(Spec):
+    """It covers the tools that it names and those with any of its tags, or all if it names neither."""
+
+    tools: ToolNames = ()
+    tags: Names = ()
+    agents: Names = ()
+    active: Flag = True
+
+    def covers_tool(self, name: str, tags: tuple[str, ...]) -> bool:
+        return not (self.tools or self.tags) or name in self.tools or any(tag in self.tags for tag in tags)
+
+    def covers_agent(self, name: str) -> bool:
+        return not self.agents or name in self.agents
+
+
+class RuleSpec(GuardSpec):
+    when: Source = "true"
+    then: Literal["allow", "ask", "deny"]
+    message: Text = ""
+
+
+class PreconditionSpec(GuardSpec):
+    after: ToolName
+    # This call's argument: the earlier call's.
+    match: dict[PathText, PathText] = {}
+    within: PositiveDuration | None = None
+    require: dict[Name, Source] = {}
+    cite: Text = ""
+
+
+class BudgetSpec(GuardSpec):
+    per: Source = "agent"
+    cost: Source = "1"
+    limit: Amount
+    window: PositiveDuration | None = None
+    over: Literal["deny", "ask"] = "deny"
+    enforce_when: Source = "true"
+
 
 # The server of the tools that the gateway serves itself.
 GATEWAY_SERVER = "govsite"
@@ -43,7 +84,7 @@ class MaskSpec(Spec):
     patterns: tuple[Text, ...] = ()
 
 
-class ShelfSpec(Spec):
+class ResourcesSpec(Spec):
     """What governs all of a server's resources, or all of its prompts."""
 
     scopes: Scopes = ()
@@ -59,13 +100,15 @@ class ServerSpec(Spec):
     url: Text = Field(default="", max_length=2000)
     headers: dict[Text, Text] = {}
     timeout: PositiveDuration = Field(default="60s")  # type: ignore[assignment]
-    resources: ShelfSpec | None = None
-    prompts: ShelfSpec | None = None
+    resources: ResourcesSpec | None = None
+    prompts: ResourcesSpec | None = None
     active: Flag = True
 
     @property
-    def shelves(self) -> dict[str, ShelfSpec]:
-        return {kind: shelf for kind, shelf in (("resources", self.resources), ("prompts", self.prompts)) if shelf}
+    def resource_specs(self) -> dict[str, ResourcesSpec]:
+        return {
+            kind: settings for kind, settings in (("resources", self.resources), ("prompts", self.prompts)) if settings
+        }
 
     @model_validator(mode="after")
     def _one_transport(self) -> Self:

@@ -10,7 +10,7 @@ from gateway.models import Run
 from gateway.policy.builtin_tools.definitions import CHECK_APPROVAL
 from gateway.policy.compiled import Policy
 from gateway.policy.controls.credentials import Mode
-from gateway.policy.controls.resources import decide_shelf, shelved
+from gateway.policy.controls.resources import decide_resource, resources_as_tools
 from gateway.policy.decide import decide, out_of_reach
 from gateway.policy.decisions import MISADDRESSED, Ask, Call, Decision, Deny, Reason
 from gateway.registry.in_force import policy_at
@@ -56,7 +56,9 @@ def admit(log: Log, request: Request, *, deadline: float, worker: str) -> Step:
         return waiting.park(log, policy, run, request.arguments, decision, earlier, worker)
     if decision.queued:
         return bundles.enqueue(log, policy, run, decision, request.arguments)
-    return forward(log, shelved(policy) if request.method else policy, run, request.arguments, decision, worker)
+    return forward(
+        log, resources_as_tools(policy) if request.method else policy, run, request.arguments, decision, worker
+    )
 
 
 def _as_it_stands(log: Log, policy: Policy, principal: Principal) -> Principal | None:
@@ -71,7 +73,7 @@ def _as_it_stands(log: Log, policy: Policy, principal: Principal) -> Principal |
 def _decision(log: Log, policy: Policy, run: Run, request: Request) -> Decision:
     facts = facts_of(log, policy, run, request.arrived)
     if request.method:
-        return decide_shelf(policy, Call(run.agent, request.tool, request.arguments), facts)
+        return decide_resource(policy, Call(run.agent, request.tool, request.arguments), facts)
     if request.flaw:
         unusable = Deny(Reason.INVALID_ARGUMENTS, f"Invalid arguments for {request.tool}: {request.flaw}.")
         return out_of_reach(policy, run.agent, request.tool, facts.run) or unusable

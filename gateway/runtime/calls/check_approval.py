@@ -17,11 +17,10 @@ from gateway.policy.schema.definitions import compile_schema
 from gateway.policy.values import JsonObject
 from gateway.runtime.calls.repeats import collect, reply_about
 from gateway.runtime.calls.requests import Request
-from gateway.runtime.state.action_status import describe
 from gateway.runtime.state.approvals import close_unapproved, expire_if_due
 from gateway.runtime.state.effects import take_labels
 from gateway.runtime.state.entries import log_call, log_decision
-from gateway.runtime.state.replies import Reply, denied, text_part
+from gateway.runtime.state.replies import Reply, denied, describe, text_part
 from gateway.runtime.state.runs import held_run, run_facts
 
 NAME: str = CHECK_APPROVAL["name"]

@@ -5,7 +5,7 @@ from collections.abc import Awaitable
 from gateway.policy.builtin_tools.definitions import CHECK_APPROVAL
 from gateway.registry.in_force import last_policy
 from gateway.runtime.calls.requests import Request
-from gateway.runtime.sending.pending import Errand, Outcome, Status
+from gateway.runtime.sending.pending import Outcome, PendingSend, Status
 from gateway.runtime.state.replies import Reply
 from gateway.telemetry.events import UNKNOWN_TOOL, Call, Observation, Send
 
@@ -22,13 +22,13 @@ async def observed_call(request: Request, conducting: Awaitable[Reply]) -> Reply
     return reply
 
 
-async def observed_send(errand: Errand, sending: Awaitable[Outcome]) -> Outcome:
+async def observed_send(pending: PendingSend, sending: Awaitable[Outcome]) -> Outcome:
     send = Send(
-        server=errand.permit.server,
-        method=errand.permit.method or _TOOL_CALL,
-        tool=errand.tool.name,
-        seq=errand.permit.seq,
-        action=errand.claims[0] if errand.claims else "",
+        server=pending.permit.server,
+        method=pending.permit.method or _TOOL_CALL,
+        tool=pending.tool.name,
+        seq=pending.permit.seq,
+        action=pending.claims[0] if pending.claims else "",
         status=Status.CANCELLED.value,
     )
     with Observation(send):
@@ -38,7 +38,7 @@ async def observed_send(errand: Errand, sending: Awaitable[Outcome]) -> Outcome:
 
 
 def _known_name(request: Request) -> str:
-    """An agent can write anything as a tool's name. The name of a shelf is the gateway's own."""
+    """An agent can write anything as a tool's name. A request for resources is named by the gateway."""
     policy = last_policy()
     known = request.method or request.tool == CHECK_APPROVAL["name"] or (policy and request.tool in policy.tools)
     return request.tool if known else UNKNOWN_TOOL

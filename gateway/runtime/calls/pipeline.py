@@ -21,8 +21,8 @@ from gateway.runtime.calls.cancelling import may_cancel, send_unless_cancelled
 from gateway.runtime.calls.observed import observed_call
 from gateway.runtime.calls.requests import Request, deadline_of
 from gateway.runtime.calls.waiting import take_back
-from gateway.runtime.sending.pending import Errand, Step, not_sent
-from gateway.runtime.sending.sender import Courier, Hand
+from gateway.runtime.sending.pending import PendingSend, Step, not_sent
+from gateway.runtime.sending.sender import Claims, Sender
 from gateway.runtime.state.entries import storable_name
 from gateway.runtime.state.replies import LOG_UNAVAILABLE, TOO_LATE, Reply, denied, error_result
 from gateway.telemetry.events import observers
@@ -41,10 +41,10 @@ class Overloaded(Exception):
 
 
 class Pipeline:
-    def __init__(self, store: Store, tail: Tail, courier: Courier) -> None:
+    def __init__(self, store: Store, tail: Tail, sender: Sender) -> None:
         self._store = store
         self._tail = tail
-        self._courier = courier
+        self._sender = sender
         self._waiters = 0
         self.draining = False
 
@@ -58,11 +58,11 @@ class Pipeline:
         self.check_room()
         reply: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
         work = self._conduct(request, deadline_of(request), reply)
-        self._courier.spawn(observed_call(request, work) if observers else work, request.trace)
+        self._sender.spawn(observed_call(request, work) if observers else work, request.trace)
         return await reply
 
     def check_room(self) -> None:
-        if self._courier.load >= settings.GOVSITE_MAX_CALLS_IN_FLIGHT:
+        if self._sender.load >= settings.GOVSITE_MAX_CALLS_IN_FLIGHT:
             raise Overloaded("The gateway has too many calls in flight (GOVSITE_MAX_CALLS_IN_FLIGHT). Try again.")
 
     def stop_waiting(self) -> None:
@@ -85,7 +85,7 @@ class Pipeline:
 
     async def _conduct(self, request: Request, deadline: float, reply: asyncio.Future[Reply]) -> Reply:
         """Returns what the caller was told, or would have been."""
-        with self._courier.hand() as hand:
+        with self._sender.hand() as hand:
             timer = asyncio.get_running_loop().call_later(
                 max(deadline - time.monotonic(), 0) + _GRACE_SECONDS, _answer, reply, denied(TOO_LATE)
             )
@@ -93,7 +93,7 @@ class Pipeline:
             timer.cancel()
             if time.monotonic() >= deadline or (reply.done() and not reply.cancelled()):
                 step = await self._take_back(hand, step, reply)
-            while isinstance(step, Errand):
+            while isinstance(step, PendingSend):
                 step = await self._carry(hand, step, request, reply)
             assert step is not None
             _answer(reply, step)
@@ -101,10 +101,10 @@ class Pipeline:
                 self._tail.nudge()
             return step if reply.cancelled() else reply.result()
 
-    async def _decide(self, hand: Hand, request: Request, deadline: float) -> Step:
+    async def _decide(self, hand: Claims, request: Request, deadline: float) -> Step:
         try:
-            job = partial(admit, request=request, deadline=deadline, worker=self._courier.worker)
-            return await self._courier.commit(hand, job)
+            job = partial(admit, request=request, deadline=deadline, worker=self._sender.worker)
+            return await self._sender.commit(hand, job)
         except LogUnavailable:
             return LOG_UNAVAILABLE
         except Exception:
@@ -114,30 +114,30 @@ class Pipeline:
         except LogUnavailable:
             return LOG_UNAVAILABLE
 
-    async def _take_back(self, hand: Hand, step: Step, reply: asyncio.Future[Reply]) -> Step:
+    async def _take_back(self, hand: Claims, step: Step, reply: asyncio.Future[Reply]) -> Step:
         """The decision was made in time and committed late, which is a denial too."""
-        if isinstance(step, Errand):
+        if isinstance(step, PendingSend):
             _answer(reply, denied(TOO_LATE, step.permit.seq))
-        while isinstance(step, Errand):
-            step = await self._courier.settle(hand, step, not_sent(TOO_LATE.message))
+        while isinstance(step, PendingSend):
+            step = await self._sender.settle(hand, step, not_sent(TOO_LATE.message))
         if step and step.state in Action.UNSENT and step.reason not in (Reason.JOINED, Reason.READ):
             with suppress(LogUnavailable):
                 await self._store.write(partial(take_back, action_id=step.action))
             return denied(TOO_LATE, step.seq)
         return step
 
-    async def _carry(self, hand: Hand, errand: Errand, request: Request, reply: asyncio.Future[Reply]) -> Step:
-        if may_cancel(errand):
-            outcome = await send_unless_cancelled(self._courier, errand, request, reply)
+    async def _carry(self, hand: Claims, pending: PendingSend, request: Request, reply: asyncio.Future[Reply]) -> Step:
+        if may_cancel(pending):
+            outcome = await send_unless_cancelled(self._sender, pending, request, reply)
         else:
-            outcome = await self._courier.send(errand, None if errand.own else request.progress)
-        if errand.claims and not reply.done() and not (request.gone and await request.gone()):
+            outcome = await self._sender.send(pending, None if pending.own else request.progress)
+        if pending.claims and not reply.done() and not (request.gone and await request.gone()):
             outcome = replace(outcome, heard=True)
         try:
-            return await self._courier.settle(hand, errand, outcome, lambda: _answer(reply, _unrecorded(errand)))
+            return await self._sender.settle(hand, pending, outcome, lambda: _answer(reply, _unrecorded(pending)))
         except Exception:
-            logger.exception("The outcome of entry %s could not be recorded", errand.permit.seq)
-            return _unrecorded(errand)
+            logger.exception("The outcome of entry %s could not be recorded", pending.permit.seq)
+            return _unrecorded(pending)
 
 
 def _answer(reply: asyncio.Future[Reply], answer: Reply) -> None:
@@ -145,15 +145,15 @@ def _answer(reply: asyncio.Future[Reply], answer: Reply) -> None:
         reply.set_result(answer)
 
 
-def _unrecorded(errand: Errand) -> Reply:
+def _unrecorded(pending: PendingSend) -> Reply:
     text = "The call was sent, but the gateway cannot record its outcome, so the result is withheld."
-    action = errand.claims[0] if errand.claims else ""
+    action = pending.claims[0] if pending.claims else ""
     if action:
         text += f" It may have run; do not repeat it. Its action is {action}."
     return Reply(
         verdict=Allow.verdict,
         reason=Reason.LOG_UNAVAILABLE,
-        seq=errand.permit.seq,
+        seq=pending.permit.seq,
         action=action,
         result=error_result(text),
     )

@@ -4,11 +4,10 @@ from gateway.audit.log import Kind, Log
 from gateway.models import Action, Approval, Run
 from gateway.policy.decisions import Allow, Ask, Deny, Reason
 from gateway.policy.values import JsonObject
-from gateway.runtime.state.action_status import describe, remarks
 from gateway.runtime.state.actions import identity_of
 from gateway.runtime.state.approvals import expire_if_due
 from gateway.runtime.state.entries import links, log_call
-from gateway.runtime.state.replies import Reply, error_result
+from gateway.runtime.state.replies import Reply, describe, error_result, remarks
 
 
 def earlier_action(log: Log, run: Run, tool: str, arguments: JsonObject) -> Action | None:

@@ -26,7 +26,7 @@ class Request:
     principal: Principal
     tool: str
     arguments: JsonObject
-    # The MCP method of a request to a shelf. Empty for a tool call.
+    # The MCP method of a request for resources or prompts. Empty for a tool call.
     method: str = ""
     # Why the arguments that were sent cannot be held as JSON. `arguments` is then empty, and the call is denied.
     flaw: str = ""

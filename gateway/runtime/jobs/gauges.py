@@ -10,7 +10,7 @@ from gateway.policy.compiled import Policy
 from gateway.telemetry.readings import Reading, each, single
 
 
-def vitals(policy: Policy) -> list[Reading]:
+def read_gauges(policy: Policy) -> list[Reading]:
     return [*_of_requests(), *_of_policy(policy), *_of_log()]
 
 

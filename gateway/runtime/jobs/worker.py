@@ -18,9 +18,9 @@ from gateway.models import Action
 from gateway.registry.in_force import current_policy, policy_at
 from gateway.runtime.jobs import recovery
 from gateway.runtime.sending import bundles, undo_plans, undoing
-from gateway.runtime.sending.pending import Errand, Step
+from gateway.runtime.sending.pending import PendingSend, Step
 from gateway.runtime.sending.release import next_in_queue, release
-from gateway.runtime.sending.sender import Courier
+from gateway.runtime.sending.sender import Sender
 from gateway.runtime.state.approvals import expire_if_due, overdue
 
 logger = logging.getLogger(__name__)
@@ -31,11 +31,11 @@ _EXPIRIES_AT_ONCE = 100
 
 
 class Worker:
-    def __init__(self, store: Store, courier: Courier, runs: Collection[str] | None = None) -> None:
+    def __init__(self, store: Store, sender: Sender, runs: Collection[str] | None = None) -> None:
         """A process that is not a server may lack some servers' secrets, so it sends only for its own `runs`."""
         self._runs = runs
         self._store = store
-        self._courier = courier
+        self._sender = sender
         self._woken = asyncio.Event()
         self._sending: set[asyncio.Task[None]] = set()
 
@@ -64,7 +64,7 @@ class Worker:
                 await self.renew_lease()
 
     async def renew_lease(self) -> None:
-        await self._store.write(partial(recovery.renew_lease, worker=self._courier.worker))
+        await self._store.write(partial(recovery.renew_lease, worker=self._sender.worker))
 
     async def start_what_is_due(self) -> None:
         """It looks before it takes the log's lock, so an idle gateway writes nothing but its lease."""
@@ -72,7 +72,7 @@ class Worker:
             await self._store.write(self._sweep)
         while len(self._sending) < MOST_AT_ONCE and await self._store.read(self._has_work):
             claimed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-            task = self._courier.spawn(self._take_next(claimed))
+            task = self._sender.spawn(self._take_next(claimed))
             self._sending.add(task)
             task.add_done_callback(self._sending.discard)
             await asyncio.shield(claimed)
@@ -94,27 +94,27 @@ class Worker:
 
     def _needs_sweeping(self) -> bool:
         now = timezone.now()
-        return overdue(now).exists() or recovery.anything_lost(now, self._courier.worker, self._courier.in_hand())
+        return overdue(now).exists() or recovery.anything_lost(now, self._sender.worker, self._sender.in_hand())
 
     def _sweep(self, log: Log) -> None:
-        recovery.recover(log, self._courier.worker, self._courier.in_hand())
+        recovery.recover(log, self._sender.worker, self._sender.in_hand())
         for approval in overdue(log.now)[:_EXPIRIES_AT_ONCE]:
             expire_if_due(log, approval)
 
     async def _take_next(self, claimed: asyncio.Future[None]) -> None:
-        with self._courier.hand() as hand:
+        with self._sender.hand() as hand:
             try:
-                step = await self._courier.commit(hand, self._claim)
+                step = await self._sender.commit(hand, self._claim)
             except Exception as error:
                 claimed.set_exception(error)
                 return
             claimed.set_result(None)
             try:
-                while isinstance(step, Errand):
-                    step = await self._courier.settle(hand, step, await self._courier.send(step))
+                while isinstance(step, PendingSend):
+                    step = await self._sender.settle(hand, step, await self._sender.send(step))
             except Exception:
                 logger.exception("The outcome of %s could not be recorded", ", ".join(hand.claims))
-                mine = Action.objects.filter(id__in=hand.claims, worker=self._courier.worker)
+                mine = Action.objects.filter(id__in=hand.claims, worker=self._sender.worker)
                 with suppress(LogUnavailable):
                     await self._store.write(lambda log: recovery.give_up(log, mine.all()))
         self._woken.set()
@@ -131,12 +131,12 @@ class Worker:
             return self._begin(log, release, action_id)
         if bundle := bundles.next_due(mine):
             with _failing_alone(log, Action.objects.filter(bundle=bundle, state=Action.State.BUNDLED)):
-                return bundles.deliver(log, bundle, self._courier.worker)
+                return bundles.deliver(log, bundle, self._sender.worker)
         return None
 
     def _begin(self, log: Log, work: Callable[[Log, Action, str], Step], action_id: str) -> Step:
         with _failing_alone(log, Action.objects.filter(id=action_id)):
-            return work(log, Action.objects.get(id=action_id), self._courier.worker)
+            return work(log, Action.objects.get(id=action_id), self._sender.worker)
         return None
 
 

@@ -12,14 +12,14 @@ from gateway.policy.compiled import Policy
 from gateway.policy.controls.credentials import Mode
 from gateway.policy.decisions import WITHHELD, Reason
 from gateway.policy.values import JsonObject, dump
-from gateway.runtime.sending.pending import Errand
+from gateway.runtime.sending.pending import PendingSend
 from gateway.runtime.state.replies import text_part
 
 _SHOWN = ("seq", "at", "tool", "verdict", "reason", "rule", "approval")
 
 
-def answer(errand: Errand) -> JsonObject:
-    value = _TOOLS[errand.permit.remote_name](errand.policy, errand.run, errand.permit.arguments)
+def answer(pending: PendingSend) -> JsonObject:
+    value = _TOOLS[pending.permit.remote_name](pending.policy, pending.run, pending.permit.arguments)
     return {"content": [text_part(dump(value))], "structuredContent": value}
 
 

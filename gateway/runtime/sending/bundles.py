@@ -15,7 +15,7 @@ from gateway.policy.decisions import Allow, Ask, Decision, Deny, Reason
 from gateway.policy.values import JsonObject
 from gateway.registry.in_force import policy_at
 from gateway.runtime.calls.repeats import reply_about
-from gateway.runtime.sending.pending import Errand, Outcome, Status
+from gateway.runtime.sending.pending import Outcome, PendingSend, Status
 from gateway.runtime.sending.release import decide_again, refuse
 from gateway.runtime.state import effects
 from gateway.runtime.state.actions import draft_action, end_action, questions_of, record_outcome
@@ -48,7 +48,7 @@ def next_due(among: QuerySet[Action]) -> str | None:
     return due.order_by("due_at").values_list("bundle", flat=True).first()
 
 
-def deliver(log: Log, bundle: str, worker: str) -> Errand | None:
+def deliver(log: Log, bundle: str, worker: str) -> PendingSend | None:
     """Each message is decided again. Those still allowed go out as one call, for one interruption."""
     policy = policy_at(log.head)
     actions = Action.objects.filter(state=Action.State.BUNDLED, bundle=bundle)
@@ -82,7 +82,7 @@ def _put_to_a_person(log: Log, policy: Policy, action: Action, asked: Ask) -> No
     reconsider(log, run.id)
 
 
-def _send(log: Log, policy: Policy, going: list[tuple[Action, Allow]], worker: str) -> Errand | None:
+def _send(log: Log, policy: Policy, going: list[tuple[Action, Allow]], worker: str) -> PendingSend | None:
     first, allowed = going[0]
     tool, settings = allowed.tool, allowed.tool.spec.contact
     assert settings is not None
@@ -100,7 +100,9 @@ def _send(log: Log, policy: Policy, going: list[tuple[Action, Allow]], worker: s
     seq = log_decision(log, Kind.RELEASE, run, tool.name, delivery, arguments, **links(first), **more)
     Action.objects.filter(id__in=ids).update(state=Action.State.SENDING, sent_seq=seq, worker=worker)
     settle = partial(_settle, ids=ids, policy=policy, delivery=delivery)
-    return Errand(permit=delivery.permit(seq), policy=policy, tool=tool, run=run.id, claims=tuple(ids), settle=settle)
+    return PendingSend(
+        permit=delivery.permit(seq), policy=policy, tool=tool, run=run.id, claims=tuple(ids), settle=settle
+    )
 
 
 def _settle(log: Log, outcome: Outcome, *, ids: list[str], policy: Policy, delivery: Allow) -> None:

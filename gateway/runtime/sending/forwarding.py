@@ -12,7 +12,7 @@ from gateway.policy.decisions import Allow, Deny, Reason
 from gateway.policy.values import JsonObject
 from gateway.runtime.calls.repeats import collect, reply_about
 from gateway.runtime.sending import undo_plans
-from gateway.runtime.sending.pending import Errand, Outcome, Status, Step
+from gateway.runtime.sending.pending import Outcome, PendingSend, Status, Step
 from gateway.runtime.state.actions import draft_action, record_outcome
 from gateway.runtime.state.effects import after_outcome, before_sending
 from gateway.runtime.state.entries import links, log_decision, log_outcome
@@ -26,7 +26,7 @@ def forward(log: Log, policy: Policy, run: Run, arguments: JsonObject, allowed: 
     if tool.spec.mode is Mode.READ:
         seq = log_decision(log, Kind.CALL, run, tool.name, allowed, arguments, method=tool.method, **more)
         read = partial(_settle_read, policy=policy, run=run, allowed=allowed, seq=seq)
-        return Errand(permit=allowed.permit(seq), policy=policy, tool=tool, run=run.id, settle=read)
+        return PendingSend(permit=allowed.permit(seq), policy=policy, tool=tool, run=run.id, settle=read)
 
     action = draft_action(log, policy, run, tool, arguments, Action.State.SENDING)
     action.sent_seq, action.worker = action.seq, worker
@@ -34,13 +34,15 @@ def forward(log: Log, policy: Policy, run: Run, arguments: JsonObject, allowed: 
     action.save(force_insert=True)
     seq = log_decision(log, Kind.CALL, run, tool.name, allowed, arguments, **more, **links(action))
     settle = partial(_settle_write, policy=policy, action_id=action.id, allowed=allowed, worker=worker)
-    write = Errand(permit=allowed.permit(seq), policy=policy, tool=tool, run=run.id, claims=(action.id,), settle=settle)
+    write = PendingSend(
+        permit=allowed.permit(seq), policy=policy, tool=tool, run=run.id, claims=(action.id,), settle=settle
+    )
     if not action.preparing:
         return write
     return undo_plans.read_target(log, action, "before", partial(_write_after_reading, allowed=allowed, write=write))
 
 
-def _write_after_reading(log: Log, action: Action, outcome: Outcome, *, allowed: Allow, write: Errand) -> Step:
+def _write_after_reading(log: Log, action: Action, outcome: Outcome, *, allowed: Allow, write: PendingSend) -> Step:
     if action.state != Action.State.SENDING:
         # Another process has given this one up for dead.
         return reply_about(action, allowed.verdict, allowed.reason, action.seq, allowed.rule)
@@ -64,7 +66,7 @@ def _settle_write(log: Log, outcome: Outcome, *, policy: Policy, action_id: str,
     else:
         reply = reply_about(action, allowed.verdict, allowed.reason, action.seq, allowed.rule)
     step = undo_plans.after_write(log, action, outcome, worker, reply)
-    if isinstance(step, Errand):
+    if isinstance(step, PendingSend):
         step = replace(step, settle=partial(_collect_after, settle=step.settle, action=action))
     elif outcome.status is Status.NOT_SENT or (outcome.heard and action.state != Action.State.UNKNOWN):
         collect(action)

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from gateway.audit.log import Log
 from gateway.policy.compiled import Policy
-from gateway.policy.permit import Permit
+from gateway.policy.decisions import Permit
 from gateway.policy.tools import Tool
 from gateway.policy.values import JsonObject
 from gateway.runtime.state.replies import Reply, error_result
@@ -39,7 +39,7 @@ def not_sent(why: str) -> Outcome:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Errand:
+class PendingSend:
     permit: Permit
     policy: Policy
     tool: Tool
@@ -52,4 +52,4 @@ class Errand:
     settle: Callable[[Log, Outcome], "Step"]
 
 
-Step = Errand | Reply | None
+Step = PendingSend | Reply | None

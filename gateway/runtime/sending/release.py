@@ -15,7 +15,7 @@ from gateway.policy.decisions import WITHHELD, Allow, Ask, Call, Decision, Deny,
 from gateway.registry.in_force import policy_at
 from gateway.runtime.approvals.votes import has_quorum
 from gateway.runtime.sending import undo_plans
-from gateway.runtime.sending.pending import Errand, Outcome, Step
+from gateway.runtime.sending.pending import Outcome, PendingSend, Step
 from gateway.runtime.state.actions import binding_of, end_action, questions_of, record_outcome
 from gateway.runtime.state.approvals import ask_again
 from gateway.runtime.state.effects import before_sending
@@ -121,7 +121,7 @@ def has_changed(log: Log, approval: Approval, action: Action, reading: undo_plan
     return reading is None or not any(undo_plans.same(reading, each) for each in known)
 
 
-def _send(log: Log, action: Action, worker: str) -> Errand | None:
+def _send(log: Log, action: Action, worker: str) -> PendingSend | None:
     policy, run, approval = policy_at(log.head), held_run(log, action.run_id), action.approval
     assert approval is not None
     if (allowed := _cleared(log, approval, action)) is None:
@@ -143,7 +143,7 @@ def _send(log: Log, action: Action, worker: str) -> Errand | None:
     action.save()
     settle = partial(_settle, policy=policy, action_id=action.id, allowed=allowed, worker=worker)
     permit = allowed.permit(seq)
-    return Errand(permit=permit, policy=policy, tool=allowed.tool, run=run.id, claims=(action.id,), settle=settle)
+    return PendingSend(permit=permit, policy=policy, tool=allowed.tool, run=run.id, claims=(action.id,), settle=settle)
 
 
 def _settle(log: Log, outcome: Outcome, *, policy: Policy, action_id: str, allowed: Allow, worker: str) -> Step:

@@ -12,14 +12,14 @@ from typing import Any, TypeVar
 from gateway.audit.log import Log
 from gateway.audit.writer import LogUnavailable, Store
 from gateway.models.columns import new_id
+from gateway.policy.masking.mask import Mask, Unmaskable
 from gateway.policy.values import JsonObject
 from gateway.policy.written.specs import GATEWAY_SERVER
 from gateway.runtime.calls.observed import observed_send
 from gateway.runtime.sending import builtin_tools
-from gateway.runtime.sending.masks import masked, without_messages
-from gateway.runtime.sending.pending import Errand, Outcome, Status, Step, not_sent
+from gateway.runtime.sending.pending import Outcome, PendingSend, Status, Step, not_sent
 from gateway.runtime.sending.servers import Servers
-from gateway.runtime.state.replies import error_result
+from gateway.runtime.state.replies import error_result, text_of
 from gateway.telemetry.events import observers
 from gateway.telemetry.trace_context import TraceContext, current_trace
 from gateway.upstreams.faults import NotSent, OutcomeUnknown, ServerRefused
@@ -34,18 +34,18 @@ SERVING = "wrk"
 
 
 @dataclass(eq=False, slots=True)
-class Hand:
+class Claims:
     """The actions that one task has claimed. They are noted before the claim commits, so recovery leaves them."""
 
     claims: tuple[str, ...] = ()
 
 
-class Courier:
+class Sender:
     def __init__(self, store: Store, servers: Servers, *, serving: bool = True) -> None:
         self.worker = new_id(SERVING if serving else "own")
         self._store = store
         self._servers = servers
-        self._hands: set[Hand] = set()
+        self._hands: set[Claims] = set()
         self._tasks: set[asyncio.Task[Any]] = set()
 
     @property
@@ -73,47 +73,47 @@ class Courier:
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
     @contextmanager
-    def hand(self) -> Iterator[Hand]:
-        self._hands.add(hand := Hand())
+    def hand(self) -> Iterator[Claims]:
+        self._hands.add(hand := Claims())
         try:
             yield hand
         finally:
             self._hands.discard(hand)
 
-    async def commit(self, hand: Hand, job: Callable[[Log], Step]) -> Step:
+    async def commit(self, hand: Claims, job: Callable[[Log], Step]) -> Step:
         def claiming(log: Log) -> Step:
             step = job(log)
-            if isinstance(step, Errand):
+            if isinstance(step, PendingSend):
                 hand.claims = step.claims
             return step
 
         return await self._store.write(claiming)
 
     async def settle(
-        self, hand: Hand, errand: Errand, outcome: Outcome, on_delay: Callable[[], None] | None = None
+        self, hand: Claims, pending: PendingSend, outcome: Outcome, on_delay: Callable[[], None] | None = None
     ) -> Step:
         """The server has acted, so this keeps trying for as long as the log cannot be written."""
         while True:
             try:
-                return await self.commit(hand, partial(_settle, errand, outcome))
+                return await self.commit(hand, partial(_settle, pending, outcome))
             except LogUnavailable:
                 if on_delay:
                     on_delay()
                 outcome = replace(outcome, heard=False)
                 await asyncio.sleep(RETRY_SECONDS)
 
-    async def send(self, errand: Errand, progress: Progress | None = None) -> Outcome:
-        mask = errand.tool.mask
-        sending = self._outcome(errand, progress if mask is None else progress and without_messages(progress))
-        outcome = await (observed_send(errand, sending) if observers else sending)
+    async def send(self, pending: PendingSend, progress: Progress | None = None) -> Outcome:
+        mask = pending.tool.mask
+        sending = self._outcome(pending, progress if mask is None else progress and without_messages(progress))
+        outcome = await (observed_send(pending, sending) if observers else sending)
         if mask is None:
             return outcome
         # A large result takes long enough to hold up other calls.
         return await asyncio.to_thread(masked, mask, outcome)
 
-    async def _outcome(self, errand: Errand, progress: Progress | None) -> Outcome:
+    async def _outcome(self, pending: PendingSend, progress: Progress | None) -> Outcome:
         try:
-            result = await self._result(errand, progress)
+            result = await self._result(pending, progress)
         except NotSent as fault:
             return not_sent(str(fault))
         except ServerRefused as fault:
@@ -121,15 +121,34 @@ class Courier:
         except OutcomeUnknown as fault:
             return Outcome(Status.UNKNOWN, error_result(str(fault)))
         except Exception:
-            logger.exception("The call of entry %s failed inside the gateway", errand.permit.seq)
+            logger.exception("The call of entry %s failed inside the gateway", pending.permit.seq)
             return Outcome(Status.UNKNOWN, error_result("The call failed inside the gateway"))
         return Outcome(Status.FAILED if result.get("isError") else Status.DONE, result, unmasked=result)
 
-    def _result(self, errand: Errand, progress: Progress | None) -> Awaitable[JsonObject]:
-        if errand.permit.server == GATEWAY_SERVER:
-            return self._store.read(lambda: builtin_tools.answer(errand))
-        return self._servers.send(errand.policy, errand.permit, progress)
+    def _result(self, pending: PendingSend, progress: Progress | None) -> Awaitable[JsonObject]:
+        if pending.permit.server == GATEWAY_SERVER:
+            return self._store.read(lambda: builtin_tools.answer(pending))
+        return self._servers.send(pending.policy, pending.permit, progress)
 
 
-def _settle(errand: Errand, outcome: Outcome, log: Log) -> Step:
-    return errand.settle(log, outcome)
+def _settle(pending: PendingSend, outcome: Outcome, log: Log) -> Step:
+    return pending.settle(log, outcome)
+
+
+def masked(mask: Mask, outcome: Outcome) -> Outcome:
+    if outcome.status is Status.NOT_SENT:
+        return replace(outcome, result=error_result(mask.text(text_of(outcome.result))))
+    try:
+        return replace(outcome, result=mask.result(outcome.result))
+    except Unmaskable as error:
+        ending = {Status.DONE: "The tool ran", Status.FAILED: "The tool failed"}.get(outcome.status, "No answer came")
+        return replace(outcome, result=error_result(f"{ending}, and its result is withheld. {error}"))
+
+
+def without_messages(progress: Progress) -> Progress:
+    """A field cannot be located in a progress message, so only the figures are passed on."""
+
+    async def relay(done: float, total: float | None, message: str | None) -> None:
+        await progress(done, total, None)
+
+    return relay

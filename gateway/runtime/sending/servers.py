@@ -8,7 +8,7 @@ from gateway.audit.log import Kind, Log
 from gateway.audit.writer import Store
 from gateway.models import Server
 from gateway.policy.compiled import Policy
-from gateway.policy.permit import Permit
+from gateway.policy.decisions import Permit
 from gateway.policy.values import JsonObject
 from gateway.refusals import Refused
 from gateway.registry.catalog import record_catalog

@@ -10,7 +10,7 @@ from gateway.policy.controls.undo import decide_own
 from gateway.policy.decisions import Deny
 from gateway.policy.values import JsonObject
 from gateway.registry.in_force import policy_at
-from gateway.runtime.sending.pending import Errand, Outcome, Step, not_sent
+from gateway.runtime.sending.pending import Outcome, PendingSend, Step, not_sent
 from gateway.runtime.state.entries import links, log_decision, log_outcome
 from gateway.runtime.state.runs import held_run
 
@@ -26,7 +26,7 @@ def own_call(log: Log, action: Action, purpose: Purpose, tool: str, arguments: J
     seq = log_decision(log, Kind.UNDO, run, tool, decision, arguments, sealed=True, purpose=purpose, **links(action))
     if isinstance(decision, Deny):
         return then(log, action, not_sent(decision.message))
-    return Errand(
+    return PendingSend(
         permit=decision.permit(seq),
         policy=policy,
         tool=decision.tool,

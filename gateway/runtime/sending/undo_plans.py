@@ -13,8 +13,7 @@ from gateway.policy.cel.bindings import bindings_for
 from gateway.policy.cel.expressions import Bindings, EvaluationError, ExpressionError
 from gateway.policy.compiled import Policy
 from gateway.policy.controls.undo import arguments_from, own_call_fault
-from gateway.policy.results import value_of
-from gateway.policy.values import JsonObject, digest, flaw, strings
+from gateway.policy.values import JsonObject, digest, flaw, strings, value_of
 from gateway.registry.in_force import policy_at
 from gateway.runtime.sending.pending import Outcome, Status, Step, not_sent
 from gateway.runtime.sending.undo_calls import Purpose, own_call

@@ -9,8 +9,7 @@ from gateway.policy.cel.bindings import bindings_for
 from gateway.policy.cel.expressions import EvaluationError
 from gateway.policy.compiled import Policy
 from gateway.policy.decisions import Allow, Charge
-from gateway.policy.results import value_of
-from gateway.policy.values import Json, JsonObject, digest, flaw
+from gateway.policy.values import Json, JsonObject, digest, flaw, value_of
 from gateway.runtime.sending.pending import Outcome, Status
 from gateway.runtime.state.ledger import ledger_of
 from gateway.runtime.state.runs import change_run, facts_of, held_run, seen_in

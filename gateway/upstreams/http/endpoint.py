@@ -17,7 +17,7 @@ from mcp.shared.inbound import MCP_METHOD_HEADER, MCP_NAME_HEADER
 from gateway.telemetry.trace_context import TRACEPARENT, TRACESTATE
 from gateway.upstreams.http.sockets import ANSWER, ON_SOCKET, Sockets, address_of, as_httpx_errors, for_httpx, is_open
 from gateway.upstreams.target import Target
-from gateway.upstreams.transport import Delivery, Link, current_delivery
+from gateway.upstreams.transport import Transmission, Transport, current_transmission
 
 CONNECT_SECONDS = 5.0
 # For messages that nobody waits for. The SDK sends nothing else until each is accepted.
@@ -27,7 +27,7 @@ _CONNECTING = aiohttp.ClientTimeout(connect=CONNECT_SECONDS)
 _HANDSHAKE = ("server/discover", "initialize")
 
 
-class Endpoint(Link):
+class Endpoint(Transport):
     def __init__(self, target: Target) -> None:
         super().__init__(target)
         self._sockets: set[asyncio.Transport] = set()
@@ -59,14 +59,16 @@ class Endpoint(Link):
     def can_post(self) -> bool:
         return bool(self._headers)
 
-    async def post(self, body: bytes, headers: Mapping[str, str], delivery: Delivery) -> bytes | httpx2.Response:
+    async def post(
+        self, body: bytes, headers: Mapping[str, str], transmission: Transmission
+    ) -> bytes | httpx2.Response:
         """The body of a plain JSON response, or else the response, unread."""
         merged = self._headers | {name.lower(): value for name, value in headers.items()}
         if self.target.bearer:
             merged["authorization"] = await self.target.bearer.header()
-        noting = partial(_note_sending, delivery)
+        noting = partial(_note_sending, transmission)
         response = await self._transport.send("POST", self._url, merged, body, _CONNECTING, noting)
-        self._note_response(delivery, response.status, MCP_SESSION_ID in merged)
+        self._note_response(transmission, response.status, MCP_SESSION_ID in merged)
         self._note_rejection(response.status, merged)
         if response.status != 200 or not response.headers.get("content-type", "").startswith("application/json"):
             return for_httpx(response)
@@ -75,7 +77,7 @@ class Endpoint(Link):
             while chunk := await response.content.readany():
                 answer += chunk
                 if len(answer) > self._max_message_bytes:
-                    delivery.unusable = self.too_large
+                    transmission.unusable = self.too_large
                     raise httpx2.ReadError(self.too_large)
         return bytes(answer)
 
@@ -84,47 +86,47 @@ class Endpoint(Link):
         return not any(map(is_open, self._sockets))
 
     async def _on_request(self, request: httpx2.Request) -> None:
-        delivery = _delivery_of(request)
+        transmission = _delivery_of(request)
         # One that has its answer already is not sent, and must not lose that answer for want of a token.
-        if self.target.bearer and not (delivery and delivery.answer):
+        if self.target.bearer and not (transmission and transmission.answer):
             request.headers["authorization"] = await self.target.bearer.header()
-        if delivery and self._shaking_hands and _method_of(request) not in _HANDSHAKE:
+        if transmission and self._shaking_hands and _method_of(request) not in _HANDSHAKE:
             # A load balancer ties the session to one machine by a cookie. A later one could pass between agents.
             self._client.cookies.jar.set_policy(_NoNewCookies())
             self._shaking_hands = False
-        if delivery:
-            request.extensions[ON_SOCKET] = partial(_note_sending, delivery)
-            request.extensions[ANSWER], delivery.answer = delivery.answer, None
+        if transmission:
+            request.extensions[ON_SOCKET] = partial(_note_sending, transmission)
+            request.extensions[ANSWER], transmission.answer = transmission.answer, None
             self._headers = {name: value for name, value in request.headers.items() if _is_lasting(name)}
         elif request.method != "GET" and request.headers.get(MCP_METHOD_HEADER) != "subscriptions/listen":
             return
         # A request has its own deadline, and this only frees its socket afterwards. A stream of notices may be silent.
-        silence = self.target.timeout + COURTESY_SECONDS if delivery else None
+        silence = self.target.timeout + COURTESY_SECONDS if transmission else None
         request.extensions["timeout"] = httpx2.Timeout(silence, connect=CONNECT_SECONDS).as_dict()
 
     async def _on_response(self, response: httpx2.Response) -> None:
         self._note_rejection(response.status_code, response.request.headers)
-        delivery = _delivery_of(response.request)
-        if delivery is None:
+        transmission = _delivery_of(response.request)
+        if transmission is None:
             return
-        self._note_response(delivery, response.status_code, MCP_SESSION_ID in response.request.headers)
+        self._note_response(transmission, response.status_code, MCP_SESSION_ID in response.request.headers)
         body = cast(httpx2.AsyncByteStream, response.stream)
         content_type = response.headers.get("content-type", "").lower()
         if content_type.startswith("text/event-stream"):
             response.stream = _EventStream(body)
             return
         if response.is_success and not content_type.startswith("application/json"):
-            delivery.unusable = "sent a reply that is neither JSON nor an event stream"
-        response.stream = _LimitedBody(body, self._max_message_bytes, delivery, self.too_large)
+            transmission.unusable = "sent a reply that is neither JSON nor an event stream"
+        response.stream = _LimitedBody(body, self._max_message_bytes, transmission, self.too_large)
 
     def _note_rejection(self, status: int, sent: Mapping[str, str]) -> None:
         if status == 401 and self.target.bearer:
             self.target.bearer.reject(sent.get("authorization", ""))
 
-    def _note_response(self, delivery: Delivery, status: int, in_session: bool) -> None:
-        delivery.status, delivery.in_session = status, in_session
-        if delivery.socket and delivery.socket not in self._sockets:
-            self._sockets = {delivery.socket, *(socket for socket in self._sockets if not socket.is_closing())}
+    def _note_response(self, transmission: Transmission, status: int, in_session: bool) -> None:
+        transmission.status, transmission.in_session = status, in_session
+        if transmission.socket and transmission.socket not in self._sockets:
+            self._sockets = {transmission.socket, *(socket for socket in self._sockets if not socket.is_closing())}
 
 
 class _NoNewCookies(DefaultCookiePolicy):
@@ -142,17 +144,17 @@ class _AskAgain(httpx2.Auth):
 
 
 class _LimitedBody(httpx2.AsyncByteStream):
-    def __init__(self, body: httpx2.AsyncByteStream, limit: int, delivery: Delivery, too_large: str) -> None:
+    def __init__(self, body: httpx2.AsyncByteStream, limit: int, transmission: Transmission, too_large: str) -> None:
         self._body = body
         self._room = limit
-        self._delivery = delivery
+        self._transmission = transmission
         self._too_large = too_large
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         async for chunk in self._body:
             self._room -= len(chunk)
             if self._room < 0:
-                self._delivery.unusable = self._too_large
+                self._transmission.unusable = self._too_large
                 raise httpx2.ReadError(self._too_large)
             yield chunk
 
@@ -191,19 +193,19 @@ def _method_of(request: httpx2.Request) -> str | None:
     return method
 
 
-def _delivery_of(request: httpx2.Request) -> Delivery | None:
+def _delivery_of(request: httpx2.Request) -> Transmission | None:
     """A request's context also sends its cancellation and answers to the server. Their fate is not the request's."""
-    delivery = current_delivery.get()
-    if delivery is None or request.method != "POST":
+    transmission = current_transmission.get()
+    if transmission is None or request.method != "POST":
         return None
     body = request.read()
-    if delivery.body is None:
-        delivery.body = body
-    return delivery if delivery.body == body else None
+    if transmission.body is None:
+        transmission.body = body
+    return transmission if transmission.body == body else None
 
 
-def _note_sending(delivery: Delivery, socket: asyncio.Transport) -> None:
-    if delivery.abandoned:
+def _note_sending(transmission: Transmission, socket: asyncio.Transport) -> None:
+    if transmission.abandoned:
         # Its caller may already have been told that it was not sent.
         raise httpx2.WriteError("The request was abandoned before it was sent")
-    delivery.sent, delivery.socket, delivery.status = True, socket, None
+    transmission.sent, transmission.socket, transmission.status = True, socket, None

@@ -19,12 +19,12 @@ from mcp_types import CONNECTION_CLOSED, JSONRPCResponse, jsonrpc_message_adapte
 
 from gateway.policy.values import JsonObject, dump
 from gateway.upstreams.http.endpoint import COURTESY_SECONDS, Endpoint
-from gateway.upstreams.transport import Delivery, Link
+from gateway.upstreams.transport import Transmission, Transport
 
 METHOD = "tools/call"
 
 
-def fits(link: Link, method: str) -> TypeGuard[Endpoint]:
+def fits(link: Transport, method: str) -> TypeGuard[Endpoint]:
     return method == METHOD and isinstance(link, Endpoint) and link.can_post
 
 
@@ -33,18 +33,18 @@ async def call_directly(
     dispatcher: JSONRPCDispatcher[TransportContext],
     params: JsonObject,
     headers: Mapping[str, str],
-    delivery: Delivery,
+    transmission: Transmission,
 ) -> JsonObject:
     request_id = dispatcher._allocate_id()
     body = dump({"jsonrpc": "2.0", "id": request_id, "method": METHOD, "params": params}).encode()
     try:
-        answer = await endpoint.post(body, headers, delivery)
+        answer = await endpoint.post(body, headers, transmission)
     except httpx2.RequestError as error:
         raise ConnectionClosedError(code=CONNECTION_CLOSED, message="HTTP request failed") from error
     except anyio.get_cancelled_exc_class():
-        if delivery.sent:
+        if transmission.sent:
             # Or the notice would be taken for the request, which is abandoned.
-            delivery.body = body
+            transmission.body = body
             await _cancel(dispatcher, request_id)
         raise
     if isinstance(answer, bytes):
@@ -53,13 +53,13 @@ async def call_directly(
             if isinstance(message, JSONRPCResponse) and message.id == request_id:
                 return message.result
         answer = httpx2.Response(200, headers={"content-type": "application/json"}, stream=httpx2.ByteStream(answer))
-    delivery.answer = answer
+    transmission.answer = answer
     options: CallOptions = {"request_id": request_id, "headers": dict(headers)}
     try:
         return await dispatcher.send_raw_request(METHOD, params, options)
     finally:
-        if delivery.answer:
-            await delivery.answer.aclose()
+        if transmission.answer:
+            await transmission.answer.aclose()
 
 
 async def _cancel(dispatcher: JSONRPCDispatcher[TransportContext], request_id: int) -> None:

@@ -22,7 +22,7 @@ from mcp_types import PARSE_ERROR, ErrorData, JSONRPCError, JSONRPCRequest, json
 
 from gateway.upstreams.stdio.stderr import StderrTail
 from gateway.upstreams.target import Target
-from gateway.upstreams.transport import Link, current_delivery
+from gateway.upstreams.transport import Transport, current_transmission
 
 EXIT_GRACE_SECONDS = 1.0
 LAST_OUTPUT_SECONDS = 0.25
@@ -34,7 +34,7 @@ _LEADING_ID = re.compile(rb'\A\s*\{\s*(?:"jsonrpc"\s*:\s*"2\.0"\s*,\s*)?"id"\s*:
 _TRAILING_ID = re.compile(rb',\s*"id"\s*:\s*(\d+)\s*(?:,\s*"jsonrpc"\s*:\s*"2\.0"\s*)?\}\s*\Z')
 
 
-class Child(Link):
+class Child(Transport):
     def __init__(self, target: Target) -> None:
         super().__init__(target)
         self._stderr = StderrTail(target.secrets)
@@ -124,7 +124,7 @@ class Child(Link):
 class _Pipes(asyncio.subprocess.SubprocessStreamProtocol):
     """Notices an exit at once. `Process.wait` would also wait for any descendant that holds a pipe."""
 
-    def __init__(self, link: Link, tail: StderrTail, limit: int) -> None:
+    def __init__(self, link: Transport, tail: StderrTail, limit: int) -> None:
         super().__init__(limit=limit, loop=asyncio.get_running_loop())
         self._link = link
         self._tail = tail
@@ -162,8 +162,8 @@ class _Stdin:
             self._pipe.write(item.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
             # A write that finds no reader closes the pipe at once.
             if not self._pipe.is_closing():
-                if isinstance(item.message, JSONRPCRequest) and (delivery := current_delivery.get()):
-                    delivery.sent = True
+                if isinstance(item.message, JSONRPCRequest) and (transmission := current_transmission.get()):
+                    transmission.sent = True
                 if self._pipe.get_write_buffer_size() > MAX_UNREAD_BYTES:
                     self._link.end("stopped reading its input")
                 return

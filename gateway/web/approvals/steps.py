@@ -38,7 +38,7 @@ class Cost:
 
 
 @dataclass(slots=True, kw_only=True)
-class Step:
+class ShownStep:
     action: Action
     binding: JsonObject
     rebound: bool
@@ -57,7 +57,7 @@ class Step:
         return bool(self.action.inverse) and not self.action.irreversible
 
 
-def steps_of(viewer: Viewer, approval: Approval) -> list[Step]:
+def steps_of(viewer: Viewer, approval: Approval) -> list[ShownStep]:
     policy, run = viewer.policy, approval.run
     # Never written: deciding takes only the time from it.
     log = Log(read_head())
@@ -78,7 +78,7 @@ def steps_of(viewer: Viewer, approval: Approval) -> list[Step]:
     return steps
 
 
-def _judge(log: Log, policy: Policy, run: Run, steps: list[Step], facts: Facts) -> None:
+def _judge(log: Log, policy: Policy, run: Run, steps: list[ShownStep], facts: Facts) -> None:
     spent: defaultdict[str, Decimal] = defaultdict(Decimal)
     for step in steps:
         if step.action.state == Action.State.WAITING:
@@ -90,7 +90,7 @@ def _judge(log: Log, policy: Policy, run: Run, steps: list[Step], facts: Facts) 
                 ]
 
 
-def _reading(step: Step) -> Reading:
+def _reading(step: ShownStep) -> Reading:
     try:
         return stored(step.action.before)
     except SealError as error:
@@ -99,12 +99,12 @@ def _reading(step: Step) -> Reading:
         return None
 
 
-def _step(viewer: Viewer, action: Action) -> Step:
+def _step(viewer: Viewer, action: Action) -> ShownStep:
     """A waiting action is shown as it would run now, which is what the ballot covers."""
     policy = viewer.policy
     tool, now = policy.tools.get(action.tool), binding_of(policy, action.tool)
     binding = now if now and action.state == Action.State.WAITING else action.binding
-    return Step(
+    return ShownStep(
         action=action,
         binding=binding,
         rebound=binding != action.binding,

@@ -26,7 +26,7 @@ class Summary:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Link:
+class ChainLink:
     summary: Summary
     prev: str
     hash: str
@@ -89,7 +89,7 @@ def summary_of(entry: AuditEntry) -> Summary:
     return Summary(entry=entry, who=who, what=what, result=result, why=why)
 
 
-def links_of(entries: list[AuditEntry]) -> list[Link]:
+def links_of(entries: list[AuditEntry]) -> list[ChainLink]:
     numbers = [entry.seq for entry in entries]
     earlier = as_found(
         AuditEntry.objects.filter(seq__in={seq - 1 for seq in numbers}.difference(numbers))[: len(numbers)]
@@ -97,7 +97,7 @@ def links_of(entries: list[AuditEntry]) -> list[Link]:
     hashes = {0: GENESIS} | {entry.seq: hash_of(entry) for entry in (*earlier, *entries)}
     signed = set(Checkpoint.objects.filter(size__in=numbers).values_list("size", flat=True))
     return [
-        Link(
+        ChainLink(
             summary=summary_of(entry),
             prev=(prev := str(fields_of(entry).get("prev", ""))),
             hash=hashes[entry.seq],

@@ -16,7 +16,7 @@ from gateway.models import Action
 from gateway.policy.compiled import Policy
 from gateway.policy.written.amounts import EXACT, format_amount
 from gateway.policy.written.durations import format_duration
-from gateway.policy.written.guards import BudgetSpec
+from gateway.policy.written.specs import BudgetSpec
 from gateway.runtime.state.usage import usage_of
 from gateway.web.roles import Viewer, page
 

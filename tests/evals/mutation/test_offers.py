@@ -6,8 +6,7 @@ from evals.mutation import run_policy_mutants
 from evals.mutation.search import disagreements
 from evals.mutation.trial import try_mutants
 from gateway.policy.compiled import compile_policy
-from gateway.policy.written.guards import RuleSpec
-from gateway.policy.written.specs import AgentSpec
+from gateway.policy.written.specs import AgentSpec, RuleSpec
 from tests.evals.mutation.office import OFFICE, mutants, suite_of
 
 FETCHES = suite_of(

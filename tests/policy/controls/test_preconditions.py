@@ -7,8 +7,7 @@ from gateway.policy.compiled import compile_policy
 from gateway.policy.controls.preconditions import Precondition
 from gateway.policy.decisions import Facts, RunFacts
 from gateway.policy.history import Earlier, NoHistory
-from gateway.policy.written.guards import PreconditionSpec
-from gateway.policy.written.specs import Snapshot
+from gateway.policy.written.specs import PreconditionSpec, Snapshot
 
 NOW = datetime(2026, 12, 1, tzinfo=UTC)
 TOOLS = compile_policy(

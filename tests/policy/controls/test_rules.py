@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from gateway.policy.cel.expressions import Bindings, EvaluationError
 from gateway.policy.controls.rules import Rule, worth_trying
-from gateway.policy.written.guards import RuleSpec
+from gateway.policy.written.specs import RuleSpec
 
 FALSE = ["args.n > 5", "args.n > 6 // a comment", "args.n > 5 ? true : false", "args.items.exists(x, x > 9)"]
 # True, an error, and values that are not booleans.

@@ -5,7 +5,7 @@ import pytest
 from jsonschema import validate
 
 from gateway.policy.masking.mask import Mask, Unmaskable
-from gateway.policy.results import value_of
+from gateway.policy.values import value_of
 from gateway.policy.written.specs import MaskSpec
 
 SECRET = "000-12-3456"

@@ -15,7 +15,7 @@ from starlette.responses import JSONResponse
 from gateway.audit.writer import Writer
 from gateway.models import ServerGrant
 from gateway.models.sealing import seal, unseal
-from gateway.policy.permit import Permit
+from gateway.policy.decisions import Permit
 from gateway.registry.in_force import current_policy
 from gateway.registry.servers import refreshing
 from gateway.registry.servers.targets import target_of

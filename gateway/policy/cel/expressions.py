@@ -1,4 +1,4 @@
-"""CEL expressions over JSON values. Only this module touches the library."""
+"""CEL expressions over JSON values. Only this module compiles and evaluates them."""
 
 import re
 from collections.abc import Callable
@@ -8,6 +8,8 @@ from functools import lru_cache
 
 from cel_expr_python import cel
 from cel_expr_python.ext import ext_bindings, ext_lists, ext_math, ext_optional, ext_strings
+from google.protobuf.descriptor_pool import DescriptorPool
+from google.protobuf.message import DecodeError
 
 from gateway.policy.cel import functions
 from gateway.policy.cel.links import links
@@ -157,12 +159,16 @@ def _compiled(source: str, extra: tuple[str, ...]) -> tuple[cel.Expression, Node
         for node in tree.walk():
             if isinstance(node.value, str):
                 exact(node.value)
+        quick = with_chunks(with_lookups(program.serialize(), _listed.__name__))
+        copied = tree_of(quick).variables()
+    except DecodeError:
+        raise ExpressionError("This expression is nested too deeply. Split it into simpler ones.") from None
     except EvaluationError as error:
         raise ExpressionError(f"This is not a valid expression: {error}.") from None
     except RuntimeError as error:
         raise ExpressionError(_explained(str(error))) from None
-    quick, known = with_chunks(with_lookups(program.serialize(), _listed.__name__)), {*_VARIABLES, *extra}
-    return _environment(extra).deserialize(quick), tree, tree.variables() & known, tree_of(quick).variables() & known
+    known = {*_VARIABLES, *extra}
+    return _environment(extra).deserialize(quick), tree, tree.variables() & known, copied & known
 
 
 def _explained(fault: str) -> str:
@@ -180,6 +186,8 @@ def _explained(fault: str) -> str:
 def _environment(extra: tuple[str, ...]) -> cel.Env:
     lookup = (_listed, [[*kind, _T.STRING] for kind in _ANY], _T.BOOL)
     return cel.NewEnv(
+        # With the default pool, an expression could name any message type that the process has imported.
+        descriptor_pool=DescriptorPool(),
         variables=_VARIABLES | dict.fromkeys(extra, _T.DYN),
         extensions=[
             ext_bindings.ExtBindings(),

@@ -1,36 +1,24 @@
-"""Changes to a compiled expression that keep its meaning and bound its cost. Numbers are fields of cel.expr.Expr."""
+"""Changes to a compiled expression that keep its meaning and bound its cost."""
 
 import re
-from collections.abc import Callable
-from functools import partial
-from typing import Any
+from collections.abc import Iterator
 
-from gateway.policy.cel.syntax import Node, node_of, tree_of
-from gateway.policy.cel.wire import encoded, fields_of
-
-_Fields = dict[int, list[Any]]
+from gateway.policy.cel.messages import Expr, Message, packed, parts_of, unpacked
 
 _CHUNK = 32
 _LONG_LIST = re.compile(r"lists\.\w+|run\.seen\.\w+|run\.labels")
-# For each message, the fields that lead to further expressions.
-_NESTED = {
-    "any": {2: "checked"},
-    "checked": {4: "expr"},
-    "expr": {5: "select", 6: "call", 7: "list", 8: "map", 9: "loop"},
-    "select": {1: "expr"},
-    "call": {1: "expr", 3: "expr"},
-    "list": {1: "expr"},
-    "map": {2: "entry"},
-    "entry": {3: "expr", 4: "expr"},
-    "loop": dict.fromkeys((2, 4, 5, 6, 7), "expr"),
-}
 
 
 def with_lookups(serialized: bytes, function: str) -> bytes:
     """The same expression, with `x in lists.a` as `function(x, "lists.a")`, and likewise for the lists of `run`."""
-    if any(node.kind == "loop" and {node.name, node.value} & {"lists", "run"} for node in tree_of(serialized).walk()):
+    checked = unpacked(serialized)
+    if any({loop.iter_var, loop.accu_var} & {"lists", "run"} for loop in _each(checked.expr, "comprehension_expr")):
         return serialized
-    return _rewritten(serialized, "any", "call", partial(_look_up, function=function))
+    for call in _each(checked.expr, "call_expr"):
+        if call.function == "@in" and _LONG_LIST.fullmatch(name := _dotted(call.args[1])):
+            call.function = function
+            call.args[1].CopyFrom(_constant(string_value=name))
+    return packed(checked)
 
 
 def with_chunks(serialized: bytes) -> bytes:
@@ -38,65 +26,59 @@ def with_chunks(serialized: bytes) -> bytes:
 
     The library copies the gathered list for each item and frees no copy, which takes 400 MB for 5,000 items.
     """
-    return _rewritten(serialized, "any", "loop", _gather_in_chunks)
+    checked = unpacked(serialized)
+    for loop in _each(checked.expr, "comprehension_expr"):
+        if _gathers_a_list(loop):
+            _gather_in_chunks(loop)
+    return packed(checked)
 
 
-def _rewritten(data: bytes, message: str, wanted: str, change: Callable[[_Fields], None]) -> bytes:
-    fields = fields_of(data)
-    for number, inner in _NESTED[message].items():
-        fields[number] = [_rewritten(part, inner, wanted, change) for part in fields[number]]
-    if message == wanted:
-        change(fields)
-    return encoded(fields)
+def _each(expr: Message, kind: str) -> Iterator[Message]:
+    """Innermost first, so that a change is made before what holds it is copied."""
+    for part in parts_of(expr):
+        yield from _each(part, kind)
+    if expr.HasField(kind):
+        yield getattr(expr, kind)
 
 
-def _look_up(call: _Fields, function: str) -> None:
-    if call[2] == [b"@in"] and _LONG_LIST.fullmatch(name := _dotted(node_of(call[3][1]))):
-        call[2] = [function.encode()]
-        call[3][1] = _constant({6: [name.encode()]})
+def _dotted(expr: Message) -> str:
+    if expr.HasField("select_expr") and not expr.select_expr.test_only:
+        return f"{_dotted(expr.select_expr.operand)}.{expr.select_expr.field}"
+    return str(expr.ident_expr.name).removeprefix(".")
 
 
-def _dotted(node: Node) -> str:
-    if node.kind == "select":
-        return f"{_dotted(node.children[0])}.{node.name}"
-    return node.name if node.kind == "variable" else ""
+def _gathers_a_list(loop: Message) -> bool:
+    """Its step is then `gathered + [item]`, or `test ? gathered + [item] : gathered`. That of cel.bind is no call."""
+    starts_empty = loop.accu_init.HasField("list_expr") and not loop.accu_init.list_expr.elements
+    return bool(starts_empty and loop.loop_step.HasField("call_expr"))
 
 
-def _gather_in_chunks(loop: _Fields) -> None:
-    start, step = node_of(loop[4][0]), node_of(loop[6][0])
-    # The step is `gathered + [item]`, or `test ? gathered + [item] : gathered`. That of cel.bind is no call.
-    if start != Node("list") or step.kind != "call":
-        return
-    gathered = encoded({4: [encoded({1: loop[3]})]})
-    full, last = (_call("_[_]", gathered, _constant({3: [index]})) for index in (0, 1))
-    has_room = _call("_<_", _call("size", last), _constant({3: [_CHUNK]}))
+def _gather_in_chunks(loop: Message) -> None:
+    gathered = Expr(ident_expr=Expr.Ident(name=loop.accu_var))
+    full, last = (_call("_[_]", gathered, _constant(int64_value=index)) for index in (0, 1))
+    has_room = _call("_<_", _call("size", last), _constant(int64_value=_CHUNK))
 
-    def appending(addition: bytes) -> bytes:
-        return _list(
+    step = loop.loop_step
+    addition = step if step.call_expr.function == "_+_" else step.call_expr.args[1]
+    addition.CopyFrom(
+        _list(
             _call("_?_:_", has_room, full, _call("_+_", full, _list(last))),
-            _call("_+_", _call("_?_:_", has_room, last, _list()), _arguments(addition)[1]),
+            _call("_+_", _call("_?_:_", has_room, last, _list()), addition.call_expr.args[1]),
         )
-
-    if step.name == "_+_":
-        loop[6] = [appending(loop[6][0])]
-    else:
-        test, addition, unchanged = _arguments(loop[6][0])
-        loop[6] = [_call("_?_:_", test, appending(addition), unchanged)]
-    loop[4] = [_list(_list(), _list())]
-    loop[7] = [_call("_+_", encoded({6: [encoded({1: [full], 2: [b"flatten"]})]}), last)]
+    )
+    # The id leads to the type and overload that were checked, and this step gives another type.
+    step.ClearField("id")
+    loop.accu_init.CopyFrom(_list(_list(), _list()))
+    loop.result.CopyFrom(_call("_+_", Expr(call_expr=Expr.Call(target=full, function="flatten")), last))
 
 
-def _arguments(call: bytes) -> list[bytes]:
-    return fields_of(fields_of(call)[6][0])[3]
+def _call(function: str, *arguments: Message) -> Message:
+    return Expr(call_expr=Expr.Call(function=function, args=arguments))
 
 
-def _call(function: str, *arguments: bytes) -> bytes:
-    return encoded({6: [encoded({2: [function.encode()], 3: list(arguments)})]})
+def _list(*items: Message) -> Message:
+    return Expr(list_expr=Expr.CreateList(elements=items))
 
 
-def _list(*items: bytes) -> bytes:
-    return encoded({7: [encoded({1: list(items)})]})
-
-
-def _constant(value: _Fields) -> bytes:
-    return encoded({3: [encoded(value)]})
+def _constant(**value: int | str) -> Message:
+    return Expr(const_expr=value)

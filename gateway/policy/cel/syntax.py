@@ -1,11 +1,10 @@
-"""The tree of a compiled expression. The library gives it only in the wire form of cel.expr.CheckedExpr."""
+"""The tree of a compiled expression, for the checks that read an expression without evaluating it."""
 
-import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
-from gateway.policy.cel.wire import fields_of
+from gateway.policy.cel.messages import Message, parts_of, unpacked
 from gateway.policy.values import Json
 
 
@@ -40,48 +39,24 @@ class Node:
 
 
 def tree_of(serialized: bytes) -> Node:
-    checked = fields_of(fields_of(serialized)[2][0])
-    return node_of(checked[4][0])
+    return _node(unpacked(serialized).expr)
 
 
-def node_of(data: bytes) -> Node:
-    number, (body,) = next(item for item in fields_of(data).items() if item[0] > 2)
-    fields = fields_of(body)
-    match number:
-        case 3:
-            return Node("constant", value=_constant(fields))
-        case 4:
-            return Node("variable", fields[1][0].decode().removeprefix("."))
-        case 5:
-            return Node("has" if any(fields[3]) else "select", fields[2][0].decode(), _nodes(fields[1]))
-        case 6:
-            return Node("call", fields[2][0].decode(), _nodes(fields[1] + fields[3]))
-        case 7:
-            return Node("list", children=_nodes(fields[1]))
-        case 8:
-            entries = map(fields_of, fields[2])
-            return Node("map", children=_nodes([part for entry in entries for part in entry[3] + entry[4]]))
+def _node(expr: Message) -> Node:
+    children = tuple(map(_node, parts_of(expr)))
+    match expr.WhichOneof("expr_kind"):
+        case "const_expr":
+            kind = expr.const_expr.WhichOneof("constant_kind")
+            return Node("constant", value=None if kind == "null_value" else getattr(expr.const_expr, kind))
+        case "ident_expr":
+            return Node("variable", expr.ident_expr.name.removeprefix("."))
+        case "select_expr":
+            return Node("has" if expr.select_expr.test_only else "select", expr.select_expr.field, children)
+        case "call_expr":
+            return Node("call", expr.call_expr.function, children)
+        case "list_expr":
+            return Node("list", children=children)
+        case "struct_expr":
+            return Node("map", children=children)
         case _:
-            parts = _nodes([fields[part][0] for part in (2, 4, 5, 6, 7)])
-            return Node("loop", fields[1][0].decode(), parts, fields[3][0].decode())
-
-
-def _nodes(encoded: list[bytes]) -> tuple[Node, ...]:
-    return tuple(map(node_of, encoded))
-
-
-def _constant(fields: dict[int, list[Any]]) -> Json:
-    ((number, (value,)),) = fields.items()
-    match number:
-        case 1:
-            return None
-        case 2:
-            return bool(value)
-        case 3:
-            return value - 2**64 if value >= 2**63 else value
-        case 5:
-            return struct.unpack("<d", value)[0]
-        case 6:
-            return value.decode()
-        case _:
-            return value
+            return Node("loop", expr.comprehension_expr.iter_var, children, expr.comprehension_expr.accu_var)

@@ -1,4 +1,4 @@
-"""SIGKILL, over and over, at seeded moments. docs/durability.md has the method and the long form."""
+"""SIGKILL, over and over, at seeded moments. docs/benchmarks.md has the method and the long form."""
 
 import os
 import time

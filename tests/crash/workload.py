@@ -58,7 +58,7 @@ class Workload:
         while self.traffic.unanswered:
             key, tool, arguments = self.traffic.unanswered.pop()
             if Action.objects.filter(identity=identity_of(tool, arguments), collected=True).exists():
-                # The gateway died as it replied, so a repeat would be a new request: see docs/durability.md.
+                # The gateway died as it replied, so a repeat would be a new request: see docs/database.md.
                 self.findings["replies lost after their commit"] += 1
             else:
                 self.traffic.call(key, tool, arguments)

@@ -1,15 +1,29 @@
 """The README and the manual say what is so."""
 
 import re
+from pkgutil import resolve_name
+
+import pytest
 
 from tests.rig.programs import CHECKOUT
 
 README = CHECKOUT / "README.md"
 PAGES = sorted(CHECKOUT.glob("docs/*.md"))
+DOCUMENTS = [README, CHECKOUT / "CONTRIBUTING.md", *PAGES]
+PACKAGES = "gateway|evals|govsite|tests"
+# Dotted like modules: attributes of spans, the ids of checks, a webhook's type, an entry point group, files and a host.
+NO_MODULE = re.compile(
+    r"govsite\.(agent|verdict|reason|rule|server|status|action|seq|[WE]\d+|notification|judges|env|example\.com)"
+    r"|evals\.(md|xml|jsonl)"
+)
 
 
 def read(path):
     return path.read_text(encoding="utf-8")
+
+
+def prose(path):
+    return re.sub(r"```.*?```", "", read(path), flags=re.DOTALL)
 
 
 def test_the_manual_names_exactly_the_variables_that_are_read():
@@ -28,10 +42,27 @@ def test_the_readme_lists_every_page():
 
 
 def test_every_link_between_pages_leads_somewhere():
-    for page in (README, *PAGES):
-        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", read(page)):
+    for page in DOCUMENTS:
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
             target = page.parent / path if path else page
             assert target.exists(), f"{page.name} links to {path}"
-            headings = re.findall(r"^#+ (.*)", read(target), re.MULTILINE) if anchor else [""]
+            headings = re.findall(r"^#+ (.*)", prose(target), re.MULTILINE) if anchor else [""]
             anchors = [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
             assert anchor in anchors, f"{page.name} links to {path}#{anchor}"
+
+
+@pytest.mark.parametrize("page", DOCUMENTS, ids=lambda page: page.name)
+def test_every_path_and_python_name_that_a_page_mentions_exists(page):
+    paths = re.findall(rf"[`\s]((?:{PACKAGES}|docs|static|templates|\.ci)/[\w./-]*[\w/])", read(page))
+    # These two are keys of `_meta`.
+    paths = set(paths) - {"govsite/decision", "govsite/deadline_s"}
+    assert [path for path in paths if not (CHECKOUT / path).exists()] == []
+    for name in re.findall(rf"(?<![\w./-])(?:{PACKAGES})(?:\.\w+)+", read(page)):
+        if not NO_MODULE.fullmatch(name) and not re.fullmatch(r"gateway\.(view|change)_\w+", name):
+            resolve_name(name)
+
+
+def test_every_page_that_the_source_points_to_exists():
+    sources = [path for package in PACKAGES.split("|") for path in (CHECKOUT / package).rglob("*.py")]
+    pages = {page for path in sources for page in re.findall(r"(?<![\w/])docs/[\w-]+\.md", read(path))}
+    assert pages - {f"docs/{page.name}" for page in PAGES} == set()

@@ -1,1 +1,1 @@
-"""The official MCP conformance suite, run against the gateway. See docs/conformance.md."""
+"""The official MCP conformance suite, run against the gateway. See docs/benchmarks.md."""

@@ -1,4 +1,4 @@
-"""AgentDojo's prompt injections against the real gateway. docs/injection.md has the command and the method."""
+"""AgentDojo's prompt injections against the real gateway. docs/benchmarks.md has the command and the method."""
 
 import sys
 from concurrent.futures import ProcessPoolExecutor

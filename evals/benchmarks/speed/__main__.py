@@ -1,4 +1,4 @@
-"""Govsite's speed, beside its peers and under strain. docs/speed.md has the method."""
+"""Govsite's speed, beside its peers and under strain. docs/benchmarks.md has the method."""
 
 import argparse
 import math

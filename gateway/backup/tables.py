@@ -9,6 +9,7 @@ from typing import Any
 from uuid import UUID
 
 from django.apps import apps
+from django.apps.registry import Apps
 from django.db import connection, models, transaction
 from django.db.migrations.recorder import MigrationRecorder
 from django.db.models.functions import Cast
@@ -39,10 +40,12 @@ class Table:
         columns = [Cast(f.attname, models.TextField()) if isinstance(f, JsonText) else f.attname for f in self._fields]
         return self.rows.order_by("pk").values_list(*columns).iterator(ROWS_AT_ONCE)
 
-    def insert(self, rows: Sequence[Sequence[Any]]) -> None:
-        """In SQL, so that no signal fires and no `auto_now` rewrites a time."""
-        names, places = ", ".join(map(connection.ops.quote_name, self.columns)), ", ".join(["%s"] * len(self.columns))
-        values = [[_stored(field, value) for field, value in zip(self._fields, row, strict=True)] for row in rows]
+    def insert(self, rows: Sequence[Sequence[Any]], columns: Sequence[str] = ()) -> None:
+        """In SQL, so that no signal fires and no `auto_now` rewrites a time. `columns` is the rows' own order."""
+        columns = columns or self.columns
+        fields = [self._fields[self.columns.index(column)] for column in columns]
+        names, places = ", ".join(map(connection.ops.quote_name, columns)), ", ".join(["%s"] * len(columns))
+        values = [[_stored(field, value) for field, value in zip(fields, row, strict=True)] for row in rows]
         with connection.cursor() as cursor:
             cursor.executemany(f"INSERT INTO {self._quoted} ({names}) VALUES ({places})", values)
 
@@ -69,8 +72,8 @@ class Table:
             _execute("SELECT setval(pg_get_serial_sequence(%s, %s), %s)", self._quoted, self._counter.column, last_id)
 
 
-def tables() -> list[Table]:
-    stored = (m for m in apps.get_models(include_auto_created=True) if m._meta.managed and not m._meta.proxy)
+def tables(schema: Apps = apps) -> list[Table]:
+    stored = (m for m in schema.get_models(include_auto_created=True) if m._meta.managed and not m._meta.proxy)
     return sorted((Table(m) for m in stored if m._meta.label_lower not in _LEFT_OUT), key=lambda table: table.name)
 
 

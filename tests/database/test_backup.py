@@ -119,8 +119,15 @@ def test_a_bad_backup_is_refused_with_its_cause_and_nothing_is_restored(site, ba
         (whole[:-8] + bytes(8), 2, "damaged"),
         (b"SQLite format 3\0", 2, "not made by"),
         (gzip.compress(b"[]\n"), 2, "not made by"),
-        (gzip.compress(text.replace(b'"version":1', b'"version":2', 1)), 2, "another version"),
-        (gzip.compress(text.replace(b"0001_initial", b"0001_other", 1)), 2, "another version"),
+        (gzip.compress(text.replace(b'"version":1', b'"version":2', 1)), 2, "newer version.*newer format"),
+        (gzip.compress(text.replace(b'"version":1', b'"version":0', 1)), 2, "damaged"),
+        (
+            gzip.compress(text.replace(b'"migrations":[', b'"migrations":["gateway.9999_x",')),
+            2,
+            "newer.*gateway.9999_x",
+        ),
+        (gzip.compress(text.replace(b'"migrations":[', b'"migrations":["axes.9999_x",')), 2, "newer.*axes.9999_x"),
+        (gzip.compress(text.replace(b'"gateway.0001_initial",', b"")), 2, "damaged"),
         (gzip.compress(text.replace(b"approver-1", b"approver-2")), 1, "does not verify"),
     ]
     with empty():

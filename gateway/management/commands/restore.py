@@ -9,7 +9,7 @@ from gateway.management.commands.restored import report
 
 
 class Command(GovsiteCommand):
-    help = "Fill an empty installation from a backup. What was unfinished in it becomes unknown."
+    help = "Fill an empty installation from a backup of this or an earlier version. Unfinished work becomes unknown."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("file", type=Path, metavar="FILE", help="what `govsite backup` wrote")

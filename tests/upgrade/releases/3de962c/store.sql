@@ -1,0 +1,15 @@
+BEGIN TRANSACTION;
+CREATE TABLE item (key TEXT PRIMARY KEY, value TEXT);
+INSERT INTO "item" VALUES('rejected','"old"');
+INSERT INTO "item" VALUES('waiting','"old"');
+INSERT INTO "item" VALUES('approved','"old"');
+INSERT INTO "item" VALUES('half_approved','"old"');
+INSERT INTO "item" VALUES('revoked_key','"old"');
+INSERT INTO "item" VALUES('consent','"old"');
+INSERT INTO "item" VALUES('planned_1','"old"');
+INSERT INTO "item" VALUES('planned_2','"old"');
+INSERT INTO "item" VALUES('open_1','"old"');
+INSERT INTO "item" VALUES('done','"Zo\u00eb"');
+INSERT INTO "item" VALUES('applied_1','"new"');
+INSERT INTO "item" VALUES('applied_2','"new"');
+COMMIT;

@@ -21,7 +21,7 @@ from gateway.policy.decisions import Allow, Ask, Call, Decision
 from gateway.policy.values import JsonObject
 from gateway.registry.applying import apply_file
 from gateway.registry.in_force import current_policy
-from gateway.runtime.calls.waiting import park
+from gateway.runtime.calls.waiting import wait_for_person
 from gateway.runtime.state.actions import draft_action
 from gateway.runtime.state.entries import links, log_call, log_decision
 from gateway.runtime.state.runs import facts_of
@@ -54,7 +54,7 @@ def build(folder: Path, *, entries: int, waiting: int) -> None:
             run, arguments = past.standing[number % len(AGENTS)], _payment(number, 5000 + number)
             asked = past.decided(log, run, arguments)
             assert isinstance(asked, Ask)
-            park(log, past.policy, run, arguments, asked, None, "")
+            wait_for_person(log, past.policy, run, arguments, asked, None, "")
     for _ in range(GATE_RUNS):
         store(gate_report())
     signing.make()

@@ -11,6 +11,7 @@ from gateway.policy.values import JsonObject
 from gateway.refusals import Refused
 from gateway.runtime.approvals import edits, interventions, votes
 from gateway.runtime.runs import task_runs
+from gateway.runtime.state import ballots
 
 VIA = "eval"
 NO_REQUEST = "There is no such request."
@@ -42,7 +43,7 @@ def act(step: Step, steps: Sequence[JsonObject], agent: str) -> JsonObject:
     action = _action_of(steps, getattr(step, step.verb))
     approval = action.approval
     assert approval is not None
-    user, ballot = _person(step, approval), votes.ballot(approval)
+    user, ballot = _person(step, approval), ballots.ballot(approval)
     if step.edit:
         edits.edit(approval.id, action.id, user, step.args, digest=ballot, via=VIA)
         return {"approval": approval.id, "tool": action.tool, "replaced": action.arguments}

@@ -20,7 +20,7 @@ from gateway.policy.decisions import Call, Decision, Facts
 from gateway.policy.history import Bundle, Earlier, History
 from gateway.policy.written.specs import Snapshot
 from gateway.runtime.calls import admission
-from gateway.runtime.sending import release
+from gateway.runtime.sending import last_check
 
 Answers = dict[tuple[object, ...], Any]
 
@@ -86,7 +86,7 @@ def record(snapshot: Snapshot, title: str, case: Case) -> Baseline | None:
         decided.append(deepcopy(Decided(call, kept, past.answers, _whole(decision))))
         return decision
 
-    with patch.object(admission, "decide", noting), patch.object(release, "decide", noting):
+    with patch.object(admission, "decide", noting), patch.object(last_check, "decide", noting):
         result = playing.play(snapshot, case)
     return None if result.error or result.unsafe else Baseline(title, case, tuple(decided))
 

@@ -3,16 +3,16 @@
 It only guides the search. No case is offered on its word.
 """
 
-from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from decimal import Decimal
 
 from gateway.policy.cel.bindings import bindings_for
-from gateway.policy.cel.expressions import Bindings, EvaluationError
+from gateway.policy.cel.expressions import Bindings
 from gateway.policy.compiled import Policy
 from gateway.policy.decide import decide, outgoing_arguments
 from gateway.policy.decisions import Allow, Ask, Call, Charge, Deny, Facts, Reason, RunFacts
+from gateway.policy.effects import Success, effects_of
 from gateway.policy.history import Earlier, NoHistory
 from gateway.policy.values import Json, JsonObject
 
@@ -82,17 +82,16 @@ class DryRun(NoHistory):
         return Facts(now=self.now, run=RunFacts(labels=sorted(self.labels), seen=self.seen), history=self)
 
     def _send(self, move: Move, decision: Allow | Ask) -> None:
-        tool, result = decision.tool, {} if move.returns is None else move.returns
-        arguments = outgoing_arguments(tool, move.arguments)
-        self.labels.update(tool.spec.labels)
-        self.charges += [(self.now, charge) for charge in decision.charges]
-        if isinstance(decision, Allow) and decision.queued:
+        if isinstance(decision, Ask):
+            arguments = outgoing_arguments(decision.tool, move.arguments)
+            decision = Allow(decision.tool, arguments, Reason.APPROVED, charges=decision.charges)
+        sent = effects_of(self.policy, decision)
+        self.labels.update(sent.labels)
+        self.charges += [(self.now, charge) for charge in sent.charges]
+        if decision.queued:
             self.charges.append((decision.queued.due, decision.queued.interruption))
-        for watcher in self.policy.guards[tool.name].watchers:
-            if key := watcher.key_of_earlier(arguments):
-                evidence = {"args": arguments, "result": result}
-                self.observed[key] = Earlier(started_at=self.now, finished_at=self.now, evidence=evidence)
-        for name, expression in tool.remember.items():
-            with suppress(EvaluationError):
-                value = expression.value(self.bindings(move).plus(result=result))
-                self.seen.setdefault(name, []).extend(value if isinstance(value, list) else [value])
+        success = Success(agent=self.agent, facts=self._facts(), result={} if move.returns is None else move.returns)
+        answered = effects_of(self.policy, decision, success)
+        earlier = Earlier(started_at=self.now, finished_at=self.now, evidence=answered.evidence)
+        self.observed |= dict.fromkeys(answered.observed, earlier)
+        self.seen |= answered.seen

@@ -28,8 +28,7 @@ class PastRun:
     tools: frozenset[str] | None = None
     staged: bool = False
     labels: set[str] = field(default_factory=set)
-    # Each name's values, by their digests.
-    seen: dict[str, dict[str, Json]] = field(default_factory=dict)
+    seen: dict[str, list[Json]] = field(default_factory=dict)
     # Why a name in `seen` may lack values.
     seen_doubts: dict[str, str] = field(default_factory=dict)
     observations: dict[str, Observation] = field(default_factory=dict)
@@ -55,8 +54,7 @@ class Past:
 
     def facts(self, run: PastRun, now: datetime) -> Facts:
         self.consulted = []
-        seen = {name: list(values.values()) for name, values in run.seen.items()}
-        own = RunFacts(id=run.id, labels=sorted(run.labels), seen=seen, tools=run.tools)
+        own = RunFacts(id=run.id, labels=sorted(run.labels), seen=run.seen, tools=run.tools)
         return Facts(now=now, run=own, history=self)
 
     def charge(self, charges: Iterable[Charge], now: datetime) -> None:

@@ -1,10 +1,10 @@
-"""What a send would have left behind under the draft: charges, labels, observations and remembered values."""
+"""Keeping the effects that each send would have had under the draft, and noting those that cannot be known."""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from evals.replay.masked import Trail, masked_trails, needs_masked
+from evals.replay.masked import masked_trails, needs_masked
 from evals.replay.past import Observation, Past, PastRun
 from evals.replay.records import Record
 from evals.replay.report import Doubt
@@ -15,11 +15,11 @@ from gateway.policy.controls import contact
 from gateway.policy.controls.messages import BareAskError
 from gateway.policy.decide import outgoing_arguments
 from gateway.policy.decisions import Allow, Charge
+from gateway.policy.effects import Success, effects_of, result_matters
 from gateway.policy.history import Earlier
 from gateway.policy.tools import Tool
-from gateway.policy.values import Json, JsonObject, digest, flaw, value_of
-from gateway.runtime.sending.pending import Status
-from gateway.runtime.state.effects import MOST_REMEMBERED
+from gateway.policy.values import Json, JsonObject, value_of
+from gateway.runtime.state.outcomes import Status
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,19 +34,20 @@ class Sends:
         self._policy, self._past = policy, past
         self._flights: dict[int, _Flight] = {}
 
-    def accept(self, run: PastRun, allowed: Allow, now: datetime) -> None:
-        self._past.charge(allowed.charges, now)
-        run.labels.update(allowed.tool.spec.labels)
+    def accept(self, run: PastRun, allowed: Allow, now: datetime) -> frozenset[str]:
+        """Returns the keys under which it is observed once it is sent."""
+        effects = effects_of(self._policy, allowed)
+        self._past.charge(effects.charges, now)
+        run.labels.update(effects.labels)
+        return effects.observed
 
     def send(self, run: PastRun, allowed: Allow, now: datetime, seq: int | None) -> None:
         """`seq` is the entry by which it was really sent, if it was."""
-        self.accept(run, allowed, now)
-        watchers = self._policy.guards[allowed.tool.name].watchers
-        if not (watchers or allowed.tool.remember):
+        observed = self.accept(run, allowed, now)
+        if not result_matters(self._policy, allowed):
             return
         flight = _Flight(run, allowed, Observation(Earlier(started_at=now)))
-        for key in filter(None, (watcher.key_of_earlier(allowed.arguments) for watcher in watchers)):
-            run.observations[key] = flight.observation
+        run.observations |= dict.fromkeys(observed, flight.observation)
         if seq is None:
             _lose(flight, Doubt.NEVER_RAN)
         else:
@@ -83,27 +84,22 @@ class Sends:
         elif stored.get("isError"):
             # It succeeded, so this is the notice that stands for a result which could not be masked.
             _lose(flight, Doubt.RESULT_MASKED)
-        elif not flaw(result := value_of(stored), depth=128):
-            evidence = {"args": flight.allowed.arguments, "result": result}
-            observation.earlier = replace(observation.earlier, evidence=evidence)
-            observation.masked = frozenset(masked_trails(result))
-            self._remember(flight, outcome, result, observation.masked)
+        else:
+            self._learn(flight, outcome, value_of(stored))
 
-    def _remember(self, flight: _Flight, outcome: Record, result: Json, masked: frozenset[Trail]) -> None:
-        run, tool = flight.run, flight.allowed.tool
-        if not tool.remember:
+    def _learn(self, flight: _Flight, outcome: Record, result: Json) -> None:
+        run, observation = flight.run, flight.observation
+        success = Success(agent=outcome["agent"], facts=self._past.facts(run, outcome.at), result=result)
+        effects = effects_of(self._policy, flight.allowed, success)
+        if effects.evidence is None:
             return
-        facts = self._past.facts(run, outcome.at)
-        bindings = bindings_for(self._policy, outcome["agent"], tool, flight.allowed.arguments, facts)
-        for name, expression in tool.remember.items():
-            if needs_masked(expression.source, masked):
+        observation.earlier = replace(observation.earlier, evidence=effects.evidence)
+        observation.masked = frozenset(masked_trails(result))
+        for name, expression in flight.allowed.tool.remember.items():
+            if needs_masked(expression.source, observation.masked):
                 run.seen_doubts[name] = Doubt.RESULT_MASKED
-                continue
-            with suppress(EvaluationError):
-                value, seen = expression.value(bindings.plus(result=result)), run.seen.setdefault(name, {})
-                seen |= {digest(each): each for each in (value if isinstance(value, list) else [value])}
-                if len(seen) > MOST_REMEMBERED:
-                    run.seen[name] = dict(list(seen.items())[-MOST_REMEMBERED:])
+            elif name in effects.seen:
+                run.seen[name] = effects.seen[name]
 
     def _charges(self, run: PastRun, tool: Tool, record: Record, arguments: JsonObject | None) -> list[Charge]:
         agent, facts, charges = record["agent"], self._past.facts(run, record.at), []

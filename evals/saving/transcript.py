@@ -14,7 +14,7 @@ from gateway.policy.decisions import Allow, Deny, Reason
 from gateway.policy.values import JsonObject, value_of
 from gateway.policy.written.durations import format_duration
 from gateway.policy.written.specs import DEFAULT_APPROVERS
-from gateway.runtime.sending.pending import Status
+from gateway.runtime.state.outcomes import Status
 from gateway.runtime.state.replies import text_of
 
 # A case has at most 1,000 steps, and one entry can add a few.

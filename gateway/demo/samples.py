@@ -15,6 +15,7 @@ from gateway.policy.builtin_tools.definitions import CHECK_APPROVAL
 from gateway.policy.values import JsonObject
 from gateway.runtime.approvals import votes
 from gateway.runtime.runs.task_runs import finish_run, start_run
+from gateway.runtime.state import ballots
 
 Sample = tuple[str, JsonObject]
 
@@ -92,7 +93,7 @@ def _approve_one(url: str, key: str) -> None:
     for approval in Approval.objects.filter(agent="reporter", actions__tool=APPROVED[0]).order_by("created_at")[:1]:
         note = "A sample decision, made by govsite demo."
         approver = find_person(APPROVER.name)
-        votes.vote(approval.id, approver, approve=True, digest=votes.ballot(approval), note=note, via="host")
+        votes.vote(approval.id, approver, approve=True, digest=ballots.ballot(approval), note=note, via="host")
         asyncio.run(_call(url, key, [(CHECK_APPROVAL["name"], {"id": approval.id, "wait_seconds": 30})]))
 
 

@@ -11,7 +11,7 @@ from django.utils import timezone
 from gateway.models import Action, Approval
 from gateway.policy.compiled import Policy
 from gateway.registry.in_force import PolicyTampered, current_policy
-from gateway.runtime.approvals.votes import quorums_of
+from gateway.runtime.state.ballots import quorums_of
 
 
 class Topic(StrEnum):

@@ -7,6 +7,7 @@ from time import perf_counter
 
 logger = logging.getLogger(__name__)
 
+TOOL_CALL = "tools/call"
 # Stands for any name that the policy does not have. No tool's name can hold a bracket.
 UNKNOWN_TOOL = "(unknown)"
 

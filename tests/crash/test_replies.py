@@ -1,10 +1,5 @@
 """An agent that got no reply repeats its call, and that must not repeat the effect."""
 
-import json
-from contextlib import closing
-from http.client import HTTPConnection
-from urllib.parse import urlsplit
-
 import pytest
 
 from tests.crash.store import POLICY
@@ -21,9 +16,7 @@ SLOW_UNDO = {
 def test_a_reply_lost_during_the_reading_after_a_write_is_collected_by_one_repeat(site):
     site.apply(**POLICY | {"tools": {"put_now": POLICY["tools"]["put_now"] | {"undo": SLOW_UNDO}}})
     writer, arguments = site.caller("writer"), {"key": "a", "value": 1}
-    call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "put_now", "arguments": arguments}}
-    with closing(HTTPConnection(urlsplit(writer.url).netloc)) as connection:
-        connection.request("POST", "/mcp", json.dumps(call), dict(writer.http.headers))
+    with writer.opened("put_now", arguments):
         eventually(lambda: len(site.received()) == 3)
     eventually(lambda: len(site.entries(kind="outcome")) == 3)
 

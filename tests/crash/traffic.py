@@ -8,7 +8,11 @@ from contextlib import contextmanager
 import httpx2
 from django.conf import settings
 
+from gateway.audit.log import locked_log
 from tests.rig.caller import Answer, Caller
+
+# Time for the gateway to read what was sent to it.
+READ_SECONDS = 0.1
 
 
 class Traffic:
@@ -40,6 +44,18 @@ class Traffic:
             return answer
         self.unanswered.append((key, tool, arguments))
         return None
+
+    def call_unheard(self, key, tool, arguments, *, hang_up):
+        """The log is locked until the caller has hung up, or has been told that its deadline has passed."""
+        with locked_log(), self.open_call(key, tool, arguments, deadline=None if hang_up else 0.05) as connection:
+            time.sleep(READ_SECONDS) if hang_up else connection.getresponse().read()
+
+    @contextmanager
+    def open_call(self, key, tool, arguments, deadline=None):
+        caller = Caller(self.gateway.url, key)
+        with caller.http, caller.opened(tool, arguments, deadline) as connection:
+            yield connection
+        time.sleep(READ_SECONDS)
 
     def open_ballot(self, person, approval_id, decision):
         """Read the request's page, and return the function that presses its button."""

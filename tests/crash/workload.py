@@ -6,14 +6,17 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+from gateway.audit.log import locked_log
 from gateway.models import Action, Approval, Run, Worker
 from gateway.refusals import Refused
-from gateway.runtime.approvals import interventions, votes
+from gateway.runtime.approvals import interventions
 from gateway.runtime.runs.task_runs import finish_run, start_run
 from gateway.runtime.sending import undo_plans
+from gateway.runtime.state import ballots
 from gateway.runtime.state.actions import identity_of
 from tests.crash.store import QUORUM, WRITE_SECONDS
-from tests.crash.traffic import Traffic
+from tests.crash.traffic import READ_SECONDS, Traffic
+from tests.rig.serving import eventually
 
 PHASES = ("calls", "approvals", "applying", "undoing")
 # A plan writes its first key twice, so undoing in the wrong order leaves the wrong value.
@@ -61,7 +64,14 @@ class Workload:
                 # The gateway died as it replied, so a repeat would be a new request: see docs/database.md.
                 self.findings["replies lost after their commit"] += 1
             else:
-                self.traffic.call(key, tool, arguments)
+                self._repeat(key, tool, arguments)
+
+    def _repeat(self, key, tool, arguments):
+        """The agent's first repeat times out as well, or is hung up on. The next must still run nothing twice."""
+        if Action.objects.filter(identity=identity_of(tool, arguments), state="done").exists():
+            self.traffic.call_unheard(key, tool, arguments, hang_up=self._random.random() < 0.5)
+            self.findings["repeats of a write that ran, whose answer went unheard"] += 1
+        self.traffic.call(key, tool, arguments)
 
     def attend(self):
         """One round of what people are asked to do. They find the truth in the tool server's record."""
@@ -97,6 +107,12 @@ class Workload:
         # The first call of a process connects to the server, so it is the second that shows how long one takes.
         for name in "ab":
             self.traffic.call(key, "put_now", self._write(prefix, name))
+        # Whether a kill costs a reply is chance, and this one is lost for certain.
+        lost = self._write(prefix, "e")
+        with locked_log(), self.traffic.open_call(key, "put_now", lost):
+            time.sleep(READ_SECONDS)
+        eventually(Action.objects.filter(identity=identity_of("put_now", lost), state="done", worker="").exists)
+        self._repeat(key, "put_now", lost)
         calls = [(key, "put_now", self._write(prefix, "c")), (key, "echo", {"key": prefix})]
         if self._random.random() < 0.5:
             calls.append((self._standing_key, "put", self._write(prefix, "d")))
@@ -143,7 +159,7 @@ class Workload:
         return run.approvals.get()
 
     def _ballots(self, approval):
-        voted = approval.votes.filter(digest=votes.ballot(approval)).values_list("username", flat=True)
+        voted = approval.votes.filter(digest=ballots.ballot(approval)).values_list("username", flat=True)
         rejecter = self._people[-1] if approval.run_id in self._rejecting else None
         return [
             self.traffic.open_ballot(person, approval.id, "reject" if person == rejecter else "approve")

@@ -8,7 +8,7 @@ from gateway.audit.log import locked_log
 from gateway.models import Action, AuditEntry, PolicyVersion, Tool
 from gateway.registry import in_force
 from gateway.registry.catalog import record_catalog
-from gateway.runtime.sending.undoing import move_undo
+from gateway.runtime.state.actions import move_undo
 from tests.audit import forgery
 from tests.notifications.office import ADDRESS
 from tests.rig.serving import eventually
@@ -54,6 +54,7 @@ def test_an_unknown_outcome_is_reported_once_and_so_is_an_unknown_undo(site, wri
     with locked_log() as log:
         action.state = Action.State.DONE
         action.save()
+        Action.objects.filter(id=action.id).update(undo_state=Action.Undo.SENDING)
         move_undo(log, action, Action.Undo.UNKNOWN, "No answer.")
     office.deliver()
     assert mailbox.take() == [("root", "Govsite: Nobody knows whether a call to put by writer was undone")]

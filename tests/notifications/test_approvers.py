@@ -6,8 +6,8 @@ import re
 from gateway.models import Action, Approval
 from gateway.registry.changes import governed_change
 from gateway.runtime.approvals.edits import edit
-from gateway.runtime.approvals.votes import ballot
 from gateway.runtime.runs.task_runs import finish_run, start_run
+from gateway.runtime.state.ballots import ballot
 from tests.notifications.office import ADDRESS
 from tests.oauth.apps import App
 

@@ -8,6 +8,7 @@ from gateway.registry.in_force import current_policy
 from gateway.runtime.approvals import votes
 from gateway.runtime.approvals.edits import edit
 from gateway.runtime.gateway import Gateway
+from gateway.runtime.state import ballots
 
 USED = {"writer": {"used_by": ["staff"]}}
 
@@ -18,12 +19,17 @@ def test_nobody_approves_a_call_made_in_their_name_by_any_way(site, ada, app):
     pages, path = site.pages(ada), f"/approvals/{approval.id}/"
     assert "someone else must approve" in pages.get(path).text
     assert not votes.waiting_for(current_policy(), "ada").exists()
-    assert pages.post(path, {"decision": "approve", "ballot": votes.ballot(approval)}).status_code == 403
+    assert pages.post(path, {"decision": "approve", "ballot": ballots.ballot(approval)}).status_code == 403
     with pytest.raises(CommandError, match="someone else must approve"):
         site.command("approvals", "approve", approval.id, "--as", "ada")
 
     edit(
-        approval.id, approval.actions.get().id, ada, {"key": "a", "value": 2}, digest=votes.ballot(approval), via="web"
+        approval.id,
+        approval.actions.get().id,
+        ada,
+        {"key": "a", "value": 2},
+        digest=ballots.ballot(approval),
+        via="web",
     )
     with governed_change("test"):
         ada.username = "ada-renamed"

@@ -1,5 +1,10 @@
 """An agent that speaks plain JSON-RPC over HTTP, so that a test sees exactly what is on the wire."""
 
+import json
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
+
 import httpx2
 
 
@@ -51,6 +56,15 @@ class Caller:
 
     def call(self, tool, /, **arguments):
         return self.request("tools/call", {"name": tool, "arguments": arguments})
+
+    @contextmanager
+    def opened(self, tool, arguments, deadline=None):
+        """A call whose answer is not waited for. Leaving the block hangs up."""
+        params = {"name": tool, "arguments": arguments, "_meta": {"govsite/deadline_s": deadline}}
+        call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+        with closing(HTTPConnection(urlsplit(self.url).netloc, timeout=60)) as connection:
+            connection.request("POST", "/mcp", json.dumps(call), dict(self.http.headers))
+            yield connection
 
     def wait(self, approval, seconds=15):
         return self.call("govsite_check_approval", id=approval, wait_seconds=seconds)

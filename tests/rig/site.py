@@ -16,6 +16,7 @@ from django.test import Client
 from gateway.identity.keys import create_key
 from gateway.models import Approval, AuditEntry
 from gateway.registry.changes import governed_change
+from gateway.runtime.state import ballots
 from tests.rig import serving
 from tests.rig.caller import Caller
 from tests.servers import recorder
@@ -100,7 +101,7 @@ class Site(ExitStack):
     def vote(self, approval_id, user, *, approve=True, note=""):
         from gateway.runtime.approvals import votes
 
-        digest = votes.ballot(Approval.objects.get(id=approval_id))
+        digest = ballots.ballot(Approval.objects.get(id=approval_id))
         return votes.vote(approval_id, user, approve=approve, digest=digest, note=note, via="web")
 
     def serve(self):

@@ -3,7 +3,7 @@ from django.contrib.auth.models import Group, Permission
 from django.test import Client
 
 from gateway.models import Approval
-from gateway.runtime.approvals.votes import ballot
+from gateway.runtime.state.ballots import ballot
 
 
 @pytest.mark.slow

@@ -15,6 +15,7 @@ from gateway.policy.compiled import Policy
 from gateway.policy.values import Json
 from gateway.registry.in_force import current_policy
 from gateway.runtime.approvals import edits, votes
+from gateway.runtime.state import ballots
 
 _READING_SECONDS = 10
 
@@ -146,7 +147,7 @@ def _row(policy: Policy, approval: Approval) -> Row:
         "expires_at": approval.expires_at,
         "notice": approval.notice,
         # Read before the actions, so that an edit in between makes the ballot stale and not the display.
-        "ballot": votes.ballot(approval, policy),
+        "ballot": ballots.ballot(approval, policy),
         "actions": [
             {
                 "id": action.id,
@@ -162,6 +163,6 @@ def _row(policy: Policy, approval: Approval) -> Row:
         ],
         "needs": [
             {"group": tally.group, "quorum": tally.quorum, "voters": tally.voters}
-            for tally in votes.tallies(policy, approval)
+            for tally in ballots.tallies(policy, approval)
         ],
     }

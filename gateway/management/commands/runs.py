@@ -11,7 +11,7 @@ from gateway.models import Action, Run
 from gateway.runtime.approvals import interventions
 from gateway.runtime.runs.reports import dashboard_address, report, run_named, summary
 from gateway.runtime.runs.task_runs import finish_run, start_run
-from gateway.runtime.sending.undoing import is_undoing
+from gateway.runtime.sending.queues import is_undoing
 
 _UNDO_CHOICES = {
     "retry": "compare the target again, and undo if nobody has changed it",

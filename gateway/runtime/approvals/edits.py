@@ -12,11 +12,12 @@ from gateway.policy.values import digest as digest_of
 from gateway.refusals import NotFound, NotPermitted, Refused
 from gateway.registry.in_force import policy_at
 from gateway.runtime.approvals.interventions import may_intervene
-from gateway.runtime.approvals.votes import ballot, open_to
-from gateway.runtime.sending.release import decide_again
-from gateway.runtime.sending.undo_plans import stage_inverse
+from gateway.runtime.approvals.votes import open_to
+from gateway.runtime.sending.last_check import decide_again
+from gateway.runtime.sending.undo_plans import plan_undo
 from gateway.runtime.state.actions import questions_of
 from gateway.runtime.state.approvals import ask_again
+from gateway.runtime.state.ballots import ballot
 from gateway.runtime.state.entries import links, log_decision
 from gateway.runtime.state.runs import held_run
 
@@ -49,7 +50,7 @@ def edit(approval_id: str, action_id: str, user: User, arguments: Json, *, diges
             raise Refused(f"The policy denies the edited call. {decision.message}")
         action.questions = questions_of(decision)
         if decision.tool.spec.mode is not Mode.READ:
-            stage_inverse(log, policy, action)
+            plan_undo(log, policy, action)
         action.save()
         log_decision(
             log, Kind.EDIT, run, action.tool, decision, arguments, actor=user.username, via=via, **links(action)

@@ -11,12 +11,13 @@ from gateway.models import Action, Approval, Run
 from gateway.policy.compiled import Policy
 from gateway.refusals import NotFound, NotPermitted, Refused
 from gateway.registry.in_force import policy_at
-from gateway.runtime.approvals.votes import check_note, quorums_of
+from gateway.runtime.approvals.votes import check_note
 from gateway.runtime.runs.task_runs import find_run
 from gateway.runtime.sending.undo_plans import work_out_undo
-from gateway.runtime.sending.undoing import move_undo
-from gateway.runtime.state.actions import end_action
+from gateway.runtime.state import action_states
+from gateway.runtime.state.actions import end_action, move_undo
 from gateway.runtime.state.approvals import close_unapproved
+from gateway.runtime.state.ballots import quorums_of
 from gateway.runtime.state.entries import log_action
 from gateway.runtime.state.run_states import queue_undo, reconsider
 from gateway.runtime.state.runs import change_run, held_run
@@ -46,9 +47,8 @@ def resolve(action_id: str, user: User, *, ran: bool, note: str = "", via: str) 
         action = _action_for(log, user, action_id)
         if action.state != State.UNKNOWN:
             raise Refused(f"Action {action.id} is {action.state}, so there is nothing to resolve.")
-        action.state, action.finished_at = State.DONE if ran else State.FAILED, log.now
-        action.detail = f"{user.username} found that it {'ran' if ran else 'did not run'}. {note}".strip()
-        action.save()
+        finding = f"{user.username} found that it {'ran' if ran else 'did not run'}. {note}".strip()
+        action_states.move(action, State.DONE if ran else State.FAILED, detail=finding, finished_at=log.now)
         if ran and action.inverse:
             work_out_undo(log, action, None)
         log_action(log, action, actor=user.username, via=via, payload={"note": note} if note else None)
@@ -99,12 +99,11 @@ def steer_undo(action_id: str, user: User, choice: str, *, via: str) -> Action:
             raise Refused(
                 f"The undo of action {action.id} is {action.undo_state or 'not begun'}: {choice} is no choice."
             )
-        action.undo_forced = choice == "force"
         state, detail = {
             "keep": (Undo.KEPT, f"{user.username} chose to leave it applied."),
             "undone": (Undo.UNDONE, f"{user.username} found it undone."),
         }.get(choice, (Undo.QUEUED, ""))
-        move_undo(log, action, state, detail, choice=choice, actor=user.username, via=via)
+        move_undo(log, action, state, detail, forced=choice == "force", choice=choice, actor=user.username, via=via)
     return action
 
 

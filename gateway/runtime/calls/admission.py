@@ -6,26 +6,29 @@ from dataclasses import replace
 from gateway.audit.log import Kind, Log
 from gateway.identity.principals import Principal, principal_of, run_principal, token_principal
 from gateway.identity.tokens import stored_token
-from gateway.models import Run
+from gateway.models import Action, Run
 from gateway.policy.builtin_tools.definitions import CHECK_APPROVAL
 from gateway.policy.compiled import Policy
 from gateway.policy.controls.credentials import Mode
 from gateway.policy.controls.resources import decide_resource, resources_as_tools
 from gateway.policy.decide import decide, out_of_reach
-from gateway.policy.decisions import MISADDRESSED, Ask, Call, Decision, Deny, Reason
+from gateway.policy.decisions import MISADDRESSED, Allow, Ask, Call, Decision, Deny, Reason
+from gateway.policy.values import JsonObject
 from gateway.registry.in_force import policy_at
 from gateway.runtime.calls import check_approval, repeats, waiting
 from gateway.runtime.calls.rates import count_call
 from gateway.runtime.calls.requests import Request
-from gateway.runtime.sending import bundles
-from gateway.runtime.sending.forwarding import forward
-from gateway.runtime.sending.pending import Step
-from gateway.runtime.state.entries import log_decision
+from gateway.runtime.sending import reads, writes
+from gateway.runtime.sending.pending import Caller, Next
+from gateway.runtime.sending.undo_plans import plan_undo
+from gateway.runtime.state.actions import draft_action
+from gateway.runtime.state.effects import before_sending
+from gateway.runtime.state.entries import links, log_decision
 from gateway.runtime.state.replies import KEY_REFUSED, PAUSED, TOO_LATE, Reply, denied
 from gateway.runtime.state.runs import facts_of, held_run, run_of
 
 
-def admit(log: Log, request: Request, *, deadline: float, worker: str) -> Step:
+def admit(log: Log, request: Request, *, deadline: float, worker: str) -> Next:
     policy = policy_at(log.head)
     principal = _as_it_stands(log, policy, request.principal)
     # Its person may have been renamed since it was authenticated, and is still the same person.
@@ -53,12 +56,23 @@ def admit(log: Log, request: Request, *, deadline: float, worker: str) -> Step:
     if isinstance(decision, Deny):
         return _refuse(log, run, request, decision)
     if isinstance(decision, Ask) or waiting.is_staged(run, decision):
-        return waiting.park(log, policy, run, request.arguments, decision, earlier, worker)
+        return waiting.wait_for_person(log, policy, run, request.arguments, decision, earlier, worker)
     if decision.queued:
-        return bundles.enqueue(log, policy, run, decision, request.arguments)
-    return forward(
-        log, resources_as_tools(policy) if request.method else policy, run, request.arguments, decision, worker
-    )
+        return waiting.join_bundle(log, policy, run, decision, request.arguments)
+    if decision.tool.spec.mode is Mode.READ:
+        in_force = resources_as_tools(policy) if request.method else policy
+        return reads.begin(log, in_force, run, request.arguments, decision)
+    return _write_unattended(log, policy, run, request.arguments, decision, worker)
+
+
+def _write_unattended(log: Log, policy: Policy, run: Run, arguments: JsonObject, allowed: Allow, worker: str) -> Next:
+    """It is charged for at once, so that no other call can spend its budget while its target is read."""
+    effects = before_sending(log, policy, run, allowed)
+    action = draft_action(log, policy, run, allowed.tool, arguments, Action.State.QUEUED)
+    plan_undo(log, policy, action)
+    action.save(force_insert=True)
+    seq = log_decision(log, Kind.CALL, run, action.tool, allowed, arguments, **effects, **links(action))
+    return writes.begin(log, action, worker, Caller(allowed, seq, policy, frozenset(effects["labels"] or ())))
 
 
 def _as_it_stands(log: Log, policy: Policy, principal: Principal) -> Principal | None:

@@ -15,12 +15,11 @@ from gateway.policy.decisions import Allow, Deny, Reason
 from gateway.policy.schema import arguments as schemas
 from gateway.policy.schema.definitions import compile_schema
 from gateway.policy.values import JsonObject
-from gateway.runtime.calls.repeats import collect, reply_about
 from gateway.runtime.calls.requests import Request
 from gateway.runtime.state.approvals import close_unapproved, expire_if_due
 from gateway.runtime.state.effects import take_labels
 from gateway.runtime.state.entries import log_call, log_decision
-from gateway.runtime.state.replies import Reply, denied, describe, text_part
+from gateway.runtime.state.replies import Reply, denied, describe, reply_about, text_part
 from gateway.runtime.state.runs import held_run, run_facts
 
 NAME: str = CHECK_APPROVAL["name"]
@@ -57,9 +56,6 @@ def answer(log: Log, policy: Policy, run: Run, request: Request) -> Reply:
 
     if (approval := actions[0].approval) and _close_if_over(log, approval, withdraw=arguments.get("withdraw", False)):
         actions = _actions(run.agent, arguments["id"])
-    for action in actions:
-        if action.state not in Action.OPEN and not request.unheard:
-            collect(action)
     # The first step that is not done says how the whole stands.
     lead = next((action for action in actions if action.state != Action.State.DONE), actions[-1])
     reason = Reason.READ if lead.state in Action.OPEN else Reason.COLLECTED
@@ -70,7 +66,8 @@ def answer(log: Log, policy: Policy, run: Run, request: Request) -> Reply:
     reply = reply_about(lead, Allow.verdict, reason, seq)
     if approval and lead.state == Action.State.CANCELLED:
         reply = replace(reply, state=approval.state)
-    return replace(reply, result=_report(policy, run, actions, lead))
+    ended = tuple(action.id for action in actions if action.state not in Action.OPEN)
+    return replace(reply, result=_report(policy, run, actions, lead), collects=ended)
 
 
 def _denial(policy: Policy, run: Run, fault: str | None, actions: list[Action]) -> Deny | None:

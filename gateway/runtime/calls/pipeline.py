@@ -3,9 +3,10 @@
 import asyncio
 import logging
 import time
+from collections.abc import Awaitable
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from django.conf import settings
 
@@ -15,17 +16,17 @@ from gateway.audit.writer import LogUnavailable, Store
 from gateway.models import Action
 from gateway.policy.decisions import Allow, Deny, Reason
 from gateway.policy.values import JsonObject
+from gateway.registry.in_force import last_policy
 from gateway.runtime.calls import check_approval
 from gateway.runtime.calls.admission import admit
-from gateway.runtime.calls.cancelling import may_cancel, send_unless_cancelled
-from gateway.runtime.calls.observed import observed_call
 from gateway.runtime.calls.requests import Request, deadline_of
 from gateway.runtime.calls.waiting import take_back
-from gateway.runtime.sending.pending import PendingSend, Step, not_sent
+from gateway.runtime.sending.pending import Next, PendingSend, Purpose
 from gateway.runtime.sending.sender import Claims, Sender
 from gateway.runtime.state.entries import storable_name
+from gateway.runtime.state.outcomes import not_sent
 from gateway.runtime.state.replies import LOG_UNAVAILABLE, TOO_LATE, Reply, denied, error_result
-from gateway.telemetry.events import observers
+from gateway.telemetry.events import TOOL_CALL, UNKNOWN_TOOL, Call, Observation, observers
 
 logger = logging.getLogger(__name__)
 
@@ -52,13 +53,10 @@ class Pipeline:
         """Cancelling this cancels a read, and leaves a write running. Either's outcome is still logged."""
         if seconds := check_approval.seconds_to_wait(request):
             await self._wait_for_outcome(request, seconds)
-            if request.gone and await request.gone():
-                # Nobody will hear the answer, so the outcome must be left for a later call to collect.
-                request = replace(request, unheard=True)
         self.check_room()
         reply: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
         work = self._conduct(request, deadline_of(request), reply)
-        self._sender.spawn(observed_call(request, work) if observers else work, request.trace)
+        self._sender.spawn(_observed(request, work) if observers else work, request.trace)
         return await reply
 
     def check_room(self) -> None:
@@ -85,26 +83,26 @@ class Pipeline:
 
     async def _conduct(self, request: Request, deadline: float, reply: asyncio.Future[Reply]) -> Reply:
         """Returns what the caller was told, or would have been."""
-        with self._sender.hand() as hand:
+        with self._sender.claiming() as claims:
             timer = asyncio.get_running_loop().call_later(
                 max(deadline - time.monotonic(), 0) + _GRACE_SECONDS, _answer, reply, denied(TOO_LATE)
             )
-            step = await self._decide(hand, request, deadline)
+            step = await self._decide(claims, request, deadline)
             timer.cancel()
             if time.monotonic() >= deadline or (reply.done() and not reply.cancelled()):
-                step = await self._take_back(hand, step, reply)
+                step = await self._take_back(claims, step, reply)
             while isinstance(step, PendingSend):
-                step = await self._carry(hand, step, request, reply)
-            assert step is not None
-            _answer(reply, step)
-            if step.action:
-                self._tail.nudge()
-            return step if reply.cancelled() else reply.result()
+                step = await self._carry(claims, step, request, reply)
+        assert step is not None
+        if step.action:
+            self._tail.nudge()
+        await self._hand_over(step, request, reply)
+        return step if reply.cancelled() else reply.result()
 
-    async def _decide(self, hand: Claims, request: Request, deadline: float) -> Step:
+    async def _decide(self, claims: Claims, request: Request, deadline: float) -> Next:
         try:
             job = partial(admit, request=request, deadline=deadline, worker=self._sender.worker)
-            return await self._sender.commit(hand, job)
+            return await self._sender.commit(claims, job)
         except LogUnavailable:
             return LOG_UNAVAILABLE
         except Exception:
@@ -114,30 +112,49 @@ class Pipeline:
         except LogUnavailable:
             return LOG_UNAVAILABLE
 
-    async def _take_back(self, hand: Claims, step: Step, reply: asyncio.Future[Reply]) -> Step:
+    async def _take_back(self, claims: Claims, step: Next, reply: asyncio.Future[Reply]) -> Next:
         """The decision was made in time and committed late, which is a denial too."""
         if isinstance(step, PendingSend):
-            _answer(reply, denied(TOO_LATE, step.permit.seq))
+            _answer(reply, denied(TOO_LATE, step.seq))
         while isinstance(step, PendingSend):
-            step = await self._sender.settle(hand, step, not_sent(TOO_LATE.message))
+            step = await self._sender.settle(claims, step, not_sent(TOO_LATE.message))
         if step and step.state in Action.UNSENT and step.reason not in (Reason.JOINED, Reason.READ):
             with suppress(LogUnavailable):
                 await self._store.write(partial(take_back, action_id=step.action))
             return denied(TOO_LATE, step.seq)
         return step
 
-    async def _carry(self, hand: Claims, pending: PendingSend, request: Request, reply: asyncio.Future[Reply]) -> Step:
-        if may_cancel(pending):
-            outcome = await send_unless_cancelled(self._sender, pending, request, reply)
+    async def _carry(
+        self, claims: Claims, pending: PendingSend, request: Request, reply: asyncio.Future[Reply]
+    ) -> Next:
+        if pending.purpose is Purpose.READ:
+            # While a read is out, its reply can only become done by being cancelled.
+            signals: list[asyncio.Future[Any]] = [reply] if request.cancelled is None else [reply, request.cancelled]
+            outcome = await self._sender.send_unless(signals, pending, request.progress)
         else:
             outcome = await self._sender.send(pending, None if pending.own else request.progress)
-        if pending.claims and not reply.done() and not (request.gone and await request.gone()):
-            outcome = replace(outcome, heard=True)
         try:
-            return await self._sender.settle(hand, pending, outcome, lambda: _answer(reply, _unrecorded(pending)))
+            with suppress(LogUnavailable):
+                return await self._sender.settle_once(claims, pending, outcome)
+            _answer(reply, _unrecorded(pending))
+            return await self._sender.settle(claims, pending, outcome)
         except Exception:
-            logger.exception("The outcome of entry %s could not be recorded", pending.permit.seq)
+            logger.exception("The outcome of entry %s could not be recorded", pending.seq)
             return _unrecorded(pending)
+
+    async def _hand_over(self, answer: Reply, request: Request, reply: asyncio.Future[Reply]) -> None:
+        """An outcome is collected only by a caller who is still there, and has been told nothing else.
+
+        That is known only after the commit that gave the answer, so it takes another. It is queued before the caller
+        can call again. Should it fail, a repeat gets the same outcome once more, and runs nothing.
+        """
+        if not answer.collects or (request.gone and await request.gone()) or reply.done():
+            _answer(reply, answer)
+            return
+        collecting = self._store.write(lambda log: Action.objects.filter(id__in=answer.collects).update(collected=True))
+        reply.set_result(answer)
+        with suppress(LogUnavailable):
+            await collecting
 
 
 def _answer(reply: asyncio.Future[Reply], answer: Reply) -> None:
@@ -153,7 +170,7 @@ def _unrecorded(pending: PendingSend) -> Reply:
     return Reply(
         verdict=Allow.verdict,
         reason=Reason.LOG_UNAVAILABLE,
-        seq=pending.permit.seq,
+        seq=pending.seq,
         action=action,
         result=error_result(text),
     )
@@ -166,3 +183,17 @@ def _log_fault(log: Log, request: Request) -> int:
         "tool": storable_name(request.tool),
     }
     return log.append(Kind.CALL, verdict=_FAULT.verdict, reason=_FAULT.reason, policy=log.head.policy_version, **who)
+
+
+async def _observed(request: Request, conducting: Awaitable[Reply]) -> Reply:
+    """As an event for metrics and traces."""
+    call = Call(agent=request.principal.agent, method=request.method or TOOL_CALL)
+    with Observation(call):
+        reply = await conducting
+        # An agent can write anything as a tool's name. A request for resources is named by the gateway.
+        policy = last_policy()
+        known = request.method or request.tool == check_approval.NAME or (policy and request.tool in policy.tools)
+        call.tool = request.tool if known else UNKNOWN_TOOL
+        call.verdict, call.reason, call.rule = str(reply.verdict), str(reply.reason), reply.rule
+        call.seq, call.action = reply.seq, reply.action
+    return reply

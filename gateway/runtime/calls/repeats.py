@@ -7,7 +7,7 @@ from gateway.policy.values import JsonObject
 from gateway.runtime.state.actions import identity_of
 from gateway.runtime.state.approvals import expire_if_due
 from gateway.runtime.state.entries import links, log_call
-from gateway.runtime.state.replies import Reply, describe, error_result, remarks
+from gateway.runtime.state.replies import Reply, remarks, reply_about
 
 
 def earlier_action(log: Log, run: Run, tool: str, arguments: JsonObject) -> Action | None:
@@ -30,7 +30,6 @@ def answer_repeat(log: Log, run: Run, action: Action, arguments: JsonObject) -> 
     if action.state in Action.OPEN:
         verdict, reason = Allow.verdict if action.state == Action.State.BUNDLED else Ask.verdict, Reason.JOINED
     else:
-        collect(action)
         verdict = Deny.verdict if action.sent_seq is None else Allow.verdict
         reason = Reason.REJECTED if action.state == Action.State.CANCELLED else Reason.COLLECTED
     seq = log_call(log, Kind.CALL, run, action.tool, verdict, reason, arguments, **links(action))
@@ -39,24 +38,3 @@ def answer_repeat(log: Log, run: Run, action: Action, arguments: JsonObject) -> 
         return reply
     ran = f"This is the result of your earlier request, which ran at {action.finished_at:%Y-%m-%dT%H:%M:%SZ}."
     return reply.with_note(" ".join([ran, "Nothing ran now.", *remarks(action)]))
-
-
-def collect(action: Action) -> None:
-    """The agent has been given the outcome, so its next repeat is a new request."""
-    action.collected = True
-    action.save(update_fields=["collected"])
-
-
-def reply_about(action: Action, verdict: str, reason: str, seq: int, rule: str = "") -> Reply:
-    queued = action.state == Action.State.BUNDLED
-    return Reply(
-        verdict=verdict,
-        reason=reason,
-        seq=seq,
-        rule=rule,
-        approval=action.approval_id or "",
-        action=action.id,
-        state=action.state,
-        result=action.result or error_result(describe(action)) | {"isError": not queued},
-        invites=action.state == Action.State.WAITING,
-    )

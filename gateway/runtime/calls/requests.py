@@ -36,8 +36,6 @@ class Request:
     progress: Progress | None = None
     # Whether the caller has hung up, and so will not hear an outcome.
     gone: Callable[[], Awaitable[bool]] | None = None
-    # It has, while it waited for one.
-    unheard: bool = False
     # Done once the caller no longer wants the answer.
     cancelled: asyncio.Future[None] | None = None
     trace: TraceContext | None = None

@@ -1,23 +1,23 @@
-"""A call that must wait: for an approval of its own, or as a step of its run's plan."""
-
-from functools import partial
+"""A call that must wait: for an approval of its own, as a step of its run's plan, or in a bundle of messages."""
 
 from django.conf import settings
 
 from gateway.audit.log import Kind, Log
 from gateway.models import Action, Approval, Run
+from gateway.models.columns import new_id
 from gateway.policy.compiled import Policy
 from gateway.policy.controls.credentials import Mode
 from gateway.policy.decisions import Allow, Ask, Deny, Question, Reason
 from gateway.policy.values import JsonObject
 from gateway.runtime.calls.rates import too_many_waiting
-from gateway.runtime.calls.repeats import reply_about
-from gateway.runtime.sending import undo_plans
-from gateway.runtime.sending.pending import Step
+from gateway.runtime.sending import targets
+from gateway.runtime.sending.pending import Caller, Next
+from gateway.runtime.sending.undo_plans import plan_undo
 from gateway.runtime.state.actions import draft_action, end_action, questions_of
 from gateway.runtime.state.approvals import close_unapproved, open_approval
+from gateway.runtime.state.effects import before_sending
 from gateway.runtime.state.entries import links, log_decision
-from gateway.runtime.state.replies import Reply, denied
+from gateway.runtime.state.replies import Reply, denied, reply_about
 
 _PART_OF_PLAN = Question(Reason.STAGED, "The run's writes are reviewed together.")
 
@@ -26,7 +26,7 @@ def is_staged(run: Run, decision: Allow | Ask) -> bool:
     return run.review == Run.Review.TOGETHER and decision.tool.spec.mode is not Mode.READ
 
 
-def park(
+def wait_for_person(
     log: Log,
     policy: Policy,
     run: Run,
@@ -34,7 +34,7 @@ def park(
     decision: Allow | Ask,
     earlier: Action | None,
     worker: str,
-) -> Step:
+) -> Next:
     staged, tool = is_staged(run, decision), decision.tool
     if denial := _plan_is_full(run) if staged else too_many_waiting(log, run.agent):
         return denied(denial, log_decision(log, Kind.CALL, run, tool.name, denial, arguments))
@@ -45,12 +45,28 @@ def park(
     action.repeat_of = earlier if earlier and earlier.state == Action.State.DONE else None
     action.approval = None if staged else open_approval(log, policy, run, [action])
     if tool.spec.mode is not Mode.READ:
-        undo_plans.stage_inverse(log, policy, action)
+        plan_undo(log, policy, action)
     action.save(force_insert=True)
     seq = log_decision(log, Kind.CALL, run, tool.name, asked, arguments, **links(action))
-    reply = partial(_reply, asked=asked, seq=seq)
-    # The agent passes the link on at once, so the request must be ready for its approver by then.
-    return undo_plans.prepare(log, action, worker, reply) if action.preparing else reply(log, action)
+    if action.preparing:
+        # The agent passes the link on at once, so the request must be ready for its approver by then.
+        return targets.begin_showing(log, action, worker, Caller(asked, seq, policy))
+    return reply_about(action, asked.verdict, asked.reason, seq, asked.rule)
+
+
+def join_bundle(log: Log, policy: Policy, run: Run, allowed: Allow, arguments: JsonObject) -> Reply:
+    queued = allowed.queued
+    assert queued is not None
+    action = draft_action(log, policy, run, allowed.tool, arguments, Action.State.BUNDLED)
+    action.account, action.person = queued.interruption.account, queued.interruption.subject[:200]
+    action.bundle, action.due_at = queued.bundle or new_id("bdl"), queued.due
+    # "Queued" is all the answer that the agent is owed, so the same text after delivery is a new message.
+    action.collected = True
+    action.irreversible = "A message cannot be taken back."
+    action.save(force_insert=True)
+    more = before_sending(log, policy, run, allowed) | {"bundle": action.bundle}
+    seq = log_decision(log, Kind.CALL, run, action.tool, allowed, arguments, **links(action), **more)
+    return reply_about(action, allowed.verdict, allowed.reason, seq)
 
 
 def take_back(log: Log, action_id: str) -> None:
@@ -60,10 +76,6 @@ def take_back(log: Log, action_id: str) -> None:
         close_unapproved(log, action.approval, Approval.State.WITHDRAWN)
     elif action.state in (Action.State.STAGED, Action.State.BUNDLED):
         end_action(log, action, Action.State.CANCELLED, "Its decision came too late.")
-
-
-def _reply(log: Log, action: Action, *, asked: Ask, seq: int) -> Reply:
-    return reply_about(action, asked.verdict, asked.reason, seq, asked.rule)
 
 
 def _plan_is_full(run: Run) -> Deny | None:

@@ -9,12 +9,12 @@ from django.db.models import Q, QuerySet
 from gateway.audit.log import Log
 from gateway.models import Action, Worker
 from gateway.runtime.runs.task_runs import interrupt, lost_runs
-from gateway.runtime.sending.undoing import move_undo
-from gateway.runtime.state.actions import end_action
+from gateway.runtime.state.actions import claim, collect, end_action, move_undo
 from gateway.runtime.state.entries import log_action
 from gateway.runtime.state.runs import held_run
 
 _NO_ANSWER = "The gateway stopped before it had recorded an answer."
+_NOT_BEGUN = "The gateway stopped while it was reading the target, and nothing was sent."
 _FAULT = "It failed inside the gateway, and nothing was sent. An admin can find the cause in the gateway's output."
 
 
@@ -63,10 +63,13 @@ def recover(log: Log, worker: str, in_hand: Collection[str]) -> None:
                 interrupt(log, run, "The gateway stopped while one of its actions was in flight.")
         elif action.undo_state == Action.Undo.SENDING:
             move_undo(log, action, Action.Undo.UNKNOWN, _NO_ANSWER)
+        elif action.state == Action.State.QUEUED and action.approval_id is None:
+            # An unattended write is sent only for the caller who waits for it, who can now send it again.
+            end_action(log, action, Action.State.FAILED, _NOT_BEGUN)
+            collect(action)
         else:
             # It was only reading the target, which any process can do again.
-            action.worker = ""
-            action.save(update_fields=["worker"])
+            claim(action, "")
     for run_id, expires_at in lost_runs(log.now).values_list("id", "key_expires_at"):
         expired = expires_at is not None and expires_at <= log.now
         why = "Its key expired before it was finished." if expired else "The process that launched it has died."

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from gateway.audit.log import Kind, Log
 from gateway.models import Action, Approval, Run, Worker
 from gateway.runtime.runs.task_runs import interrupt
+from gateway.runtime.state import action_states
 from gateway.runtime.state.approvals import close_unapproved
 from gateway.runtime.state.entries import log_action
 from gateway.runtime.state.run_states import reconsider
@@ -31,13 +32,10 @@ def doubt_the_unfinished(log: Log, actor: str) -> Doubts:
 
     # All are marked before any run is reconsidered, which would cancel unsent steps as if they were known not to run.
     for action in actions:
-        action.state, action.detail, action.finished_at = Action.State.UNKNOWN, _MAY_HAVE_RUN, log.now
-        action.preparing = False
-        action.save(update_fields=["state", "detail", "finished_at", "preparing"])
+        action_states.move(action, Action.State.UNKNOWN, detail=_MAY_HAVE_RUN, finished_at=log.now, preparing=False)
         log_action(log, action)
     for action in undos:
-        action.undo_state, action.undo_detail, action.undo_forced = Action.Undo.UNKNOWN, _MAY_HAVE_RUN, False
-        action.save(update_fields=["undo_state", "undo_detail", "undo_forced"])
+        action_states.move_undo(action, Action.Undo.UNKNOWN, undo_detail=_MAY_HAVE_RUN, undo_forced=False)
         log_action(log, action, undo=action.undo_state)
     Action.objects.filter(worker__gt="").update(worker="")
     Worker.objects.all().delete()

@@ -2,24 +2,23 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
 from django.conf import settings
 from django.db import InterfaceError, OperationalError
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from gateway.audit.log import Kind, Log
 from gateway.audit.tail import Event
 from gateway.audit.writer import LogUnavailable, Store
 from gateway.models import Action
-from gateway.registry.in_force import current_policy, policy_at
+from gateway.registry.in_force import current_policy
 from gateway.runtime.jobs import recovery
-from gateway.runtime.sending import bundles, undo_plans, undoing
-from gateway.runtime.sending.pending import PendingSend, Step
-from gateway.runtime.sending.release import next_in_queue, release
+from gateway.runtime.sending import queues, targets, writes
+from gateway.runtime.sending.pending import Next, PendingSend
 from gateway.runtime.sending.sender import Sender
 from gateway.runtime.state.approvals import expire_if_due, overdue
 
@@ -84,75 +83,66 @@ class Worker:
             await self.start_what_is_due()
 
     def _has_work(self) -> bool:
+        return bool(queues.next_to_show(self._actions()) or self._next_write())
+
+    def _next_write(self) -> str | None:
         mine = self._actions()
-        if _next_to_prepare(mine) or undoing.next_to_undo(mine):
-            return True
-        return bool(next_in_queue(mine) or bundles.next_due(mine)) and not current_policy().paused
+        if action_id := queues.next_to_undo(mine):
+            return action_id
+        action_id = queues.next_in_queue(mine) or queues.next_message(mine)
+        # The last check enforces a pause. This only keeps the worker from trying over and over.
+        return None if action_id is None or current_policy().paused else action_id
 
     def _actions(self) -> QuerySet[Action]:
         return Action.objects.all() if self._runs is None else Action.objects.filter(run__in=list(self._runs))
 
     def _needs_sweeping(self) -> bool:
         now = timezone.now()
-        return overdue(now).exists() or recovery.anything_lost(now, self._sender.worker, self._sender.in_hand())
+        return overdue(now).exists() or recovery.anything_lost(now, self._sender.worker, self._sender.claimed())
 
     def _sweep(self, log: Log) -> None:
-        recovery.recover(log, self._sender.worker, self._sender.in_hand())
+        recovery.recover(log, self._sender.worker, self._sender.claimed())
         for approval in overdue(log.now)[:_EXPIRIES_AT_ONCE]:
             expire_if_due(log, approval)
 
     async def _take_next(self, claimed: asyncio.Future[None]) -> None:
-        with self._sender.hand() as hand:
+        with self._sender.claiming() as claims:
             try:
-                step = await self._sender.commit(hand, self._claim)
+                step = await self._sender.commit(claims, self._claim)
             except Exception as error:
                 claimed.set_exception(error)
                 return
             claimed.set_result(None)
             try:
                 while isinstance(step, PendingSend):
-                    step = await self._sender.settle(hand, step, await self._sender.send(step))
+                    step = await self._sender.settle(claims, step, await self._sender.send(step))
             except Exception:
-                logger.exception("The outcome of %s could not be recorded", ", ".join(hand.claims))
-                mine = Action.objects.filter(id__in=hand.claims, worker=self._sender.worker)
+                logger.exception("The outcome of %s could not be recorded", ", ".join(claims.actions))
+                mine = Action.objects.filter(id__in=claims.actions, worker=self._sender.worker)
                 with suppress(LogUnavailable):
                     await self._store.write(lambda log: recovery.give_up(log, mine.all()))
         self._woken.set()
 
-    def _claim(self, log: Log) -> Step:
-        mine = self._actions()
-        if action_id := _next_to_prepare(mine):
-            return self._begin(log, undo_plans.prepare, action_id)
-        if action_id := undoing.next_to_undo(mine):
-            return self._begin(log, undoing.undo, action_id)
-        if policy_at(log.head).paused:
-            return None
-        if action_id := next_in_queue(mine):
-            return self._begin(log, release, action_id)
-        if bundle := bundles.next_due(mine):
-            with _failing_alone(log, Action.objects.filter(bundle=bundle, state=Action.State.BUNDLED)):
-                return bundles.deliver(log, bundle, self._sender.worker)
-        return None
-
-    def _begin(self, log: Log, work: Callable[[Log, Action, str], Step], action_id: str) -> Step:
-        with _failing_alone(log, Action.objects.filter(id=action_id)):
-            return work(log, Action.objects.get(id=action_id), self._sender.worker)
+    def _claim(self, log: Log) -> Next:
+        if action_id := queues.next_to_show(self._actions()):
+            with _failing_alone(log, action_id):
+                return targets.begin_showing(log, Action.objects.get(id=action_id), self._sender.worker)
+        elif action_id := self._next_write():
+            with _failing_alone(log, action_id):
+                return writes.begin(log, Action.objects.get(id=action_id), self._sender.worker)
         return None
 
 
 @contextmanager
-def _failing_alone(log: Log, actions: QuerySet[Action]) -> Iterator[None]:
+def _failing_alone(log: Log, action_id: str) -> Iterator[None]:
     try:
         with log.savepoint():
             yield
     except (OperationalError, InterfaceError):
         raise
     except Exception:
-        logger.exception("The worker gives up on %s", ", ".join(action.id for action in actions))
-        recovery.give_up(log, actions)
-
-
-def _next_to_prepare(actions: QuerySet[Action]) -> str | None:
-    """After an edit, or the death of the process that was reading its target."""
-    unread = actions.filter(preparing=True, worker="", state__in=(Action.State.STAGED, Action.State.WAITING))
-    return unread.values_list("id", flat=True).first()
+        logger.exception("The worker gives up on %s", action_id)
+        # A bundle goes out whole or not at all.
+        bundle = Action.objects.filter(id=action_id, state=Action.State.BUNDLED).values("bundle")
+        with_it = Q(state=Action.State.BUNDLED, bundle__in=bundle)
+        recovery.give_up(log, Action.objects.filter(Q(id=action_id) | with_it))

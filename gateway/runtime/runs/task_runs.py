@@ -16,7 +16,9 @@ from gateway.policy.decisions import Deny
 from gateway.policy.values import flaw
 from gateway.refusals import NotFound, NotPermitted, Refused
 from gateway.registry.in_force import policy_at
-from gateway.runtime.sending.release import decide_again, refuse
+from gateway.runtime.sending.last_check import decide_again
+from gateway.runtime.sending.stopping import refuse
+from gateway.runtime.state import action_states
 from gateway.runtime.state.actions import end_action, questions_of
 from gateway.runtime.state.approvals import close_unapproved, move_approval, open_approval
 from gateway.runtime.state.run_states import reconsider
@@ -127,8 +129,7 @@ def _submit_plan(log: Log, run: Run, staged: list[Action], actor: str) -> None:
         action.questions = questions_of(decision) or action.questions
     plan = open_approval(log, policy, run, staged, plan=True)
     for action in staged:
-        action.state, action.approval = Action.State.WAITING, plan
-        action.save()
+        action_states.move(action, Action.State.WAITING, approval=plan, questions=action.questions)
     change_run(run, ended_at=log.now)
     move_approval(log, plan, Approval.State.WAITING, actor=actor, actions=[action.id for action in staged])
 

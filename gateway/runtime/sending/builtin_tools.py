@@ -19,7 +19,7 @@ _SHOWN = ("seq", "at", "tool", "verdict", "reason", "rule", "approval")
 
 
 def answer(pending: PendingSend) -> JsonObject:
-    value = _TOOLS[pending.permit.remote_name](pending.policy, pending.run, pending.permit.arguments)
+    value = _TOOLS[pending.permit.remote_name](pending.policy, pending.run.id, pending.permit.arguments)
     return {"content": [text_part(dump(value))], "structuredContent": value}
 
 

@@ -1,55 +1,75 @@
-"""A send that the log has recorded, and what is to happen when its outcome is known."""
+"""A send that the log has recorded, and that has yet to go out."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from enum import StrEnum
+from dataclasses import dataclass
+from enum import Enum, auto
 
-from gateway.audit.log import Log
+from gateway.models import Action, Run
 from gateway.policy.compiled import Policy
-from gateway.policy.decisions import Permit
+from gateway.policy.decisions import Allow, Ask, Permit
 from gateway.policy.tools import Tool
-from gateway.policy.values import JsonObject
-from gateway.runtime.state.replies import Reply, error_result
+from gateway.runtime.state.replies import Reply, reply_about
 
 
-class Status(StrEnum):
-    """These values are stored in audit entries, so they never change."""
+class Purpose(Enum):
+    """It says where the outcome goes: see `settling.settle`."""
 
-    DONE = "done"
-    FAILED = "failed"
-    UNKNOWN = "unknown"
-    NOT_SENT = "not_sent"
-    # Only a read can end so.
-    CANCELLED = "cancelled"
+    READ = auto()
+    WRITE = auto()
+    UNDO = auto()
+    # Reading a write's target: for its approvers, just before the write, just after it, and just before its undo.
+    SHOW = auto()
+    BEFORE = auto()
+    AFTER = auto()
+    COMPARE = auto()
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
-    status: Status
-    # The server's result, masked, or an error result that describes the fault.
-    result: JsonObject
-    # What expressions see. It is never stored as it is, nor shown.
-    unmasked: JsonObject = field(default_factory=dict, repr=False)
-    # Whether the caller is still there to be told.
-    heard: bool = False
+class Caller:
+    """An agent whose call is still open, with the decision on that call, its entry and its policy."""
 
-
-def not_sent(why: str) -> Outcome:
-    return Outcome(Status.NOT_SENT, error_result(why))
+    decision: Allow | Ask
+    seq: int
+    policy: Policy
+    # Those that the call itself put on its run.
+    labels: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class PendingSend:
-    permit: Permit
+    purpose: Purpose
+    allowed: Allow
+    # The entry that recorded `allowed`, and the policy and the run as they were then.
+    seq: int
     policy: Policy
-    tool: Tool
-    run: str
-    # The actions that this process has claimed for it.
+    run: Run
+    # The actions that it is for, and the process that has claimed them.
     claims: tuple[str, ...] = ()
-    # Whether it is one of the gateway's own calls, of which the agent must see nothing.
-    own: bool = False
-    # Records the outcome in a later transaction, and says what comes next.
-    settle: Callable[[Log, Outcome], "Step"]
+    worker: str = ""
+    caller: Caller | None = None
+    # For the read of a target: the digest of the action's arguments, and its approval's round, as the read began.
+    arguments_digest: str = ""
+    round: int = 0
+
+    @property
+    def tool(self) -> Tool:
+        return self.allowed.tool
+
+    @property
+    def permit(self) -> Permit:
+        return self.allowed.permit(self.seq)
+
+    @property
+    def own(self) -> bool:
+        """Whether the gateway makes it for its own needs, so that the agent must see nothing of it."""
+        return self.purpose not in (Purpose.READ, Purpose.WRITE)
 
 
-Step = PendingSend | Reply | None
+# What a transaction leaves to do: a send, a reply to the caller, or nothing.
+Next = PendingSend | Reply | None
+
+
+def reply_to(caller: Caller | None, action: Action) -> Reply | None:
+    """How the action stands, for its caller if it has one."""
+    if caller is None:
+        return None
+    return reply_about(action, caller.decision.verdict, caller.decision.reason, caller.seq, caller.decision.rule)

@@ -1,4 +1,4 @@
-"""Carries errands to servers and their outcomes to the log, in tasks that no request owns."""
+"""Takes pending sends to their servers and their outcomes to the log, in tasks that no request owns."""
 
 import asyncio
 import contextvars
@@ -6,8 +6,9 @@ import logging
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, TypeVar
+
+import anyio
 
 from gateway.audit.log import Log
 from gateway.audit.writer import LogUnavailable, Store
@@ -15,12 +16,13 @@ from gateway.models.columns import new_id
 from gateway.policy.masking.mask import Mask, Unmaskable
 from gateway.policy.values import JsonObject
 from gateway.policy.written.specs import GATEWAY_SERVER
-from gateway.runtime.calls.observed import observed_send
 from gateway.runtime.sending import builtin_tools
-from gateway.runtime.sending.pending import Outcome, PendingSend, Status, Step, not_sent
+from gateway.runtime.sending.pending import Next, PendingSend
 from gateway.runtime.sending.servers import Servers
+from gateway.runtime.sending.settling import settle
+from gateway.runtime.state.outcomes import Outcome, Status, not_sent
 from gateway.runtime.state.replies import error_result, text_of
-from gateway.telemetry.events import observers
+from gateway.telemetry.events import TOOL_CALL, Observation, Send, observers
 from gateway.telemetry.trace_context import TraceContext, current_trace
 from gateway.upstreams.faults import NotSent, OutcomeUnknown, ServerRefused
 from gateway.upstreams.progress import Progress
@@ -31,13 +33,14 @@ logger = logging.getLogger(__name__)
 RETRY_SECONDS = 0.5
 # The start of the id of a process that works for every run.
 SERVING = "wrk"
+_CANCELLED = "The caller cancelled the call."
 
 
 @dataclass(eq=False, slots=True)
 class Claims:
     """The actions that one task has claimed. They are noted before the claim commits, so recovery leaves them."""
 
-    claims: tuple[str, ...] = ()
+    actions: tuple[str, ...] = ()
 
 
 class Sender:
@@ -45,15 +48,15 @@ class Sender:
         self.worker = new_id(SERVING if serving else "own")
         self._store = store
         self._servers = servers
-        self._hands: set[Claims] = set()
+        self._claims: set[Claims] = set()
         self._tasks: set[asyncio.Task[Any]] = set()
 
     @property
     def load(self) -> int:
         return len(self._tasks)
 
-    def in_hand(self) -> set[str]:
-        return {action for hand in self._hands.copy() for action in hand.claims}
+    def claimed(self) -> set[str]:
+        return {action for claims in self._claims.copy() for action in claims.actions}
 
     def spawn(self, work: Coroutine[Any, Any, T], trace: TraceContext | None = None) -> asyncio.Task[T]:
         context = contextvars.Context()
@@ -73,43 +76,53 @@ class Sender:
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
     @contextmanager
-    def hand(self) -> Iterator[Claims]:
-        self._hands.add(hand := Claims())
+    def claiming(self) -> Iterator[Claims]:
+        self._claims.add(claims := Claims())
         try:
-            yield hand
+            yield claims
         finally:
-            self._hands.discard(hand)
+            self._claims.discard(claims)
 
-    async def commit(self, hand: Claims, job: Callable[[Log], Step]) -> Step:
-        def claiming(log: Log) -> Step:
+    async def commit(self, claims: Claims, job: Callable[[Log], Next]) -> Next:
+        def noting_claims(log: Log) -> Next:
             step = job(log)
             if isinstance(step, PendingSend):
-                hand.claims = step.claims
+                claims.actions = step.claims
             return step
 
-        return await self._store.write(claiming)
+        return await self._store.write(noting_claims)
 
-    async def settle(
-        self, hand: Claims, pending: PendingSend, outcome: Outcome, on_delay: Callable[[], None] | None = None
-    ) -> Step:
+    async def settle(self, claims: Claims, pending: PendingSend, outcome: Outcome) -> Next:
         """The server has acted, so this keeps trying for as long as the log cannot be written."""
         while True:
             try:
-                return await self.commit(hand, partial(_settle, pending, outcome))
+                return await self.settle_once(claims, pending, outcome)
             except LogUnavailable:
-                if on_delay:
-                    on_delay()
-                outcome = replace(outcome, heard=False)
                 await asyncio.sleep(RETRY_SECONDS)
+
+    async def settle_once(self, claims: Claims, pending: PendingSend, outcome: Outcome) -> Next:
+        return await self.commit(claims, lambda log: settle(log, pending, outcome))
 
     async def send(self, pending: PendingSend, progress: Progress | None = None) -> Outcome:
         mask = pending.tool.mask
         sending = self._outcome(pending, progress if mask is None else progress and without_messages(progress))
-        outcome = await (observed_send(pending, sending) if observers else sending)
+        outcome = await (_observed(pending, sending) if observers else sending)
         if mask is None:
             return outcome
         # A large result takes long enough to hold up other calls.
         return await asyncio.to_thread(masked, mask, outcome)
+
+    async def send_unless(
+        self, cancellations: list[asyncio.Future[Any]], read: PendingSend, progress: Progress | None
+    ) -> Outcome:
+        """Once any of `cancellations` is done, the read is cancelled at its server."""
+        if any(signal.done() for signal in cancellations):
+            return not_sent(_CANCELLED)
+        with anyio.CancelScope() as scope:
+            for signal in cancellations:
+                signal.add_done_callback(lambda _: scope.cancel())
+            return await self.send(read, progress)
+        return Outcome(Status.CANCELLED, error_result(_CANCELLED))
 
     async def _outcome(self, pending: PendingSend, progress: Progress | None) -> Outcome:
         try:
@@ -131,10 +144,6 @@ class Sender:
         return self._servers.send(pending.policy, pending.permit, progress)
 
 
-def _settle(pending: PendingSend, outcome: Outcome, log: Log) -> Step:
-    return pending.settle(log, outcome)
-
-
 def masked(mask: Mask, outcome: Outcome) -> Outcome:
     if outcome.status is Status.NOT_SENT:
         return replace(outcome, result=error_result(mask.text(text_of(outcome.result))))
@@ -152,3 +161,19 @@ def without_messages(progress: Progress) -> Progress:
         await progress(done, total, None)
 
     return relay
+
+
+async def _observed(pending: PendingSend, sending: Awaitable[Outcome]) -> Outcome:
+    """As an event for metrics and traces."""
+    send = Send(
+        server=pending.tool.spec.server,
+        method=pending.tool.method or TOOL_CALL,
+        tool=pending.tool.name,
+        seq=pending.seq,
+        action=pending.claims[0] if pending.claims else "",
+        status=Status.CANCELLED.value,
+    )
+    with Observation(send):
+        outcome = await sending
+        send.status = outcome.status.value
+    return outcome

@@ -9,9 +9,10 @@ from gateway.policy.compiled import Policy
 from gateway.policy.decisions import Allow, Ask
 from gateway.policy.tools import Tool
 from gateway.policy.values import JsonObject, digest
-from gateway.runtime.sending.pending import Outcome, Status
+from gateway.runtime.state import action_states
 from gateway.runtime.state.effects import after_outcome
 from gateway.runtime.state.entries import links, log_action, log_outcome
+from gateway.runtime.state.outcomes import Outcome, Status
 from gateway.runtime.state.replies import text_of
 from gateway.runtime.state.run_states import reconsider
 
@@ -74,19 +75,35 @@ def record_outcome(log: Log, policy: Policy, run: Run, action: Action, allowed: 
     disproved = outcome.status is Status.DONE and action.state == Action.State.FAILED and action.outcome_seq is None
     if action.state not in (Action.State.SENDING, Action.State.UNKNOWN) and not disproved:
         return
-    action.state, action.outcome_seq, action.finished_at = _STATES[outcome.status], seq, log.now
     if outcome.status in (Status.DONE, Status.FAILED):
-        action.result, action.detail = outcome.result, ""
+        told = {"result": outcome.result, "detail": ""}
     else:
-        action.detail = text_of(outcome.result).replace("\0", "")
-    action.worker = ""
-    action.save()
+        told = {"detail": text_of(outcome.result).replace("\0", "")}
+    action_states.move(action, _STATES[outcome.status], outcome_seq=seq, finished_at=log.now, worker="", **told)
 
 
 def end_action(log: Log, action: Action, state: Action.State, detail: str) -> None:
     """For every end that no server's answer brought about."""
-    action.state, action.detail, action.finished_at = state, detail.replace("\0", ""), log.now
-    action.worker, action.preparing = "", False
-    action.save()
+    action_states.move(action, state, detail=detail.replace("\0", ""), finished_at=log.now, worker="", preparing=False)
     log_action(log, action)
     reconsider(log, action.run_id)
+
+
+def move_undo(
+    log: Log, action: Action, state: Action.Undo, detail: str = "", *, forced: bool = False, **more: str
+) -> None:
+    action_states.move_undo(action, state, undo_detail=detail, undo_forced=forced, worker="")
+    log_action(log, action, undo=state, **more)
+    reconsider(log, action.run_id)
+
+
+def claim(action: Action, worker: str) -> None:
+    """Say which process is working on it, or with "" that none is."""
+    action.worker = worker
+    action.save(update_fields=["worker"])
+
+
+def collect(action: Action) -> None:
+    """The agent is owed no outcome any more, so its next repeat is a new request."""
+    action.collected = True
+    action.save(update_fields=["collected"])

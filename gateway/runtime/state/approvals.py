@@ -10,6 +10,7 @@ from gateway.models import Action, Approval, Run
 from gateway.models.columns import new_id
 from gateway.policy.compiled import Policy
 from gateway.policy.values import Json
+from gateway.runtime.state import action_states
 from gateway.runtime.state.actions import binding_of
 from gateway.runtime.state.run_states import reconsider
 
@@ -45,17 +46,15 @@ def close_unapproved(log: Log, approval: Approval, state: Approval.State, *, by:
 
 
 def cancel_unsent(log: Log, approval: Approval, why: str) -> None:
-    approval.actions.filter(state__in=Action.UNSENT).update(
-        state=Action.State.CANCELLED, detail=why, finished_at=log.now, worker="", preparing=False
-    )
+    unsent = approval.actions.filter(state__in=Action.UNSENT)
+    action_states.move_all(unsent, Action.State.CANCELLED, detail=why, finished_at=log.now, worker="", preparing=False)
 
 
 def ask_again(log: Log, policy: Policy, approval: Approval, notice: str, *, votes_lapse: bool = True) -> None:
     actions = list(approval.actions.filter(state__in=Action.UNSENT))
     for action in actions:
-        action.state, action.worker = Action.State.WAITING, ""
-        action.binding = binding_of(policy, action.tool) or action.binding
-        action.save()
+        binding = binding_of(policy, action.tool) or action.binding
+        action_states.move(action, Action.State.WAITING, binding=binding, worker="")
     approval.round += votes_lapse
     approval.notice, approval.expires_at = notice, _expiry(log, policy, actions)
     approval.decided_at, approval.decided_by, approval.note = None, "", ""

@@ -4,7 +4,7 @@ from gateway.audit.log import Kind, Log
 from gateway.models import Action, Run
 from gateway.policy.decisions import Decision, Deny, Reason
 from gateway.policy.values import Json, JsonObject
-from gateway.runtime.sending.pending import Outcome
+from gateway.runtime.state.outcomes import Outcome
 
 # An entry can never be erased, so it holds no message that may quote the arguments.
 _QUOTING = frozenset({Reason.INVALID_ARGUMENTS, Reason.UNKNOWN_ARGUMENT})

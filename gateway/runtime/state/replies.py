@@ -26,6 +26,8 @@ class Reply:
     result: JsonObject = field(default_factory=dict)
     # Whether the agent should pass the approval's link on to a person.
     invites: bool = False
+    # The actions whose outcome it tells. They count as collected only once it has reached its caller.
+    collects: tuple[str, ...] = ()
 
     @property
     def withheld(self) -> bool:
@@ -88,8 +90,28 @@ State = Action.State
 _NOTED = Select(Vote, "approval_id = %s AND note <> '' ORDER BY seq")
 
 
+def never_sent(result: JsonObject, seq: int) -> Reply:
+    return denied(Deny(Reason.NOT_SENT, f"Nothing was sent. {text_of(result)}"), seq)
+
+
+def reply_about(action: Action, verdict: str, reason: str, seq: int, rule: str = "") -> Reply:
+    queued = action.state == State.BUNDLED
+    return Reply(
+        verdict=verdict,
+        reason=reason,
+        seq=seq,
+        rule=rule,
+        approval=action.approval_id or "",
+        action=action.id,
+        state=action.state,
+        result=action.result or error_result(describe(action)) | {"isError": not queued},
+        invites=action.state == State.WAITING,
+        collects=() if action.state in Action.OPEN else (action.id,),
+    )
+
+
 def describe(action: Action) -> str:
-    """It never quotes the server's result."""
+    """How an action stands, in words for its agent. It never quotes the server's result."""
     return " ".join(filter(None, [_state(action), *remarks(action)]))
 
 
@@ -115,12 +137,12 @@ def _state(action: Action) -> str:
                 f"Nothing has run yet: {action.tool} is staged as a step of this run's plan. Do not repeat it. "
                 "Go on as if it had succeeded: a person reviews the whole plan when the run is finished."
             )
-        case State.QUEUED:
+        case State.QUEUED if action.approval_id:
             return f"{action.tool} is approved and has not run yet. {wait}"
         case State.BUNDLED:
             due = f"{action.due_at:%Y-%m-%dT%H:%M:%SZ}"
             return f"The message is queued. It will be delivered at {due}, together with any others to this person."
-        case State.SENDING:
+        case State.QUEUED | State.SENDING:
             return f"{action.tool} is running now. Do not send it again. {wait}"
         case State.DONE:
             ran = "was approved and has run" if action.approval_id else "has run"

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from gateway.audit.log import Log
 from gateway.models import Action, Approval, Run
+from gateway.runtime.state import action_states
 from gateway.runtime.state.entries import log_action
 from gateway.runtime.state.runs import held_run, move_run
 
@@ -30,19 +31,17 @@ def reconsider(log: Log, run_id: str) -> None:
 
 def abandon(log: Log, plan: Approval) -> None:
     """A plan applies whole or not at all."""
-    plan.actions.filter(state__in=Action.UNSENT).update(
-        state=State.CANCELLED, detail="Another step of its plan did not succeed.", finished_at=log.now, worker=""
-    )
+    unsent, why = plan.actions.filter(state__in=Action.UNSENT), "Another step of its plan did not succeed."
+    action_states.move_all(unsent, State.CANCELLED, detail=why, finished_at=log.now, worker="")
     queue_undo(log, list(plan.actions.filter(state=State.DONE, undo_state=Undo.NONE)))
 
 
 def queue_undo(log: Log, actions: Sequence[Action]) -> None:
     for action in actions:
         if action.undo_call:
-            action.undo_state, action.undo_detail = Undo.QUEUED, ""
+            action_states.move_undo(action, Undo.QUEUED, undo_detail="")
         else:
-            action.undo_state, action.undo_detail = Undo.KEPT, action.irreversible or action.undo_detail
-        action.save(update_fields=["undo_state", "undo_detail"])
+            action_states.move_undo(action, Undo.KEPT, undo_detail=action.irreversible or action.undo_detail)
         log_action(log, action, undo=action.undo_state)
 
 

@@ -17,8 +17,9 @@ from gateway.models import Action
 from gateway.policy.values import Json, JsonObject, digest
 from gateway.policy.visible import visible
 from gateway.refusals import Refused
-from gateway.runtime.approvals import edits, votes
+from gateway.runtime.approvals import edits
 from gateway.runtime.approvals.interventions import may_intervene
+from gateway.runtime.state import ballots
 from gateway.web.roles import Viewer, page, status_of
 
 # Django takes 1,000 fields in a request. Further arguments share one.
@@ -107,7 +108,7 @@ def edit(request: HttpRequest, viewer: Viewer, approval_id: str, action_id: str)
     if posted is None and action.state != Action.State.WAITING:
         return redirect("approval", approval.id)
 
-    form = ArgumentsForm(posted, action.arguments, votes.ballot(approval, viewer.policy))
+    form = ArgumentsForm(posted, action.arguments, ballots.ballot(approval, viewer.policy))
     problem, status = "", 200
     if form.is_valid():
         try:

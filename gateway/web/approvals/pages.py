@@ -13,6 +13,7 @@ from django_htmx.http import HttpResponseClientRefresh
 from gateway.models import Action, Approval, Consent
 from gateway.refusals import Refused
 from gateway.runtime.approvals import votes
+from gateway.runtime.state import ballots
 from gateway.web.approvals.steps import steps_of
 from gateway.web.paging import page_of
 from gateway.web.roles import Viewer, page, status_of
@@ -119,13 +120,13 @@ def _review_page(
 ) -> HttpResponse:
     # One read of the actions and one policy serve both the page and its ballot, so the two cannot differ.
     prefetch_related_objects([approval], Prefetch("actions", Action.objects.select_related("repeat_of")))
-    ballot = votes.ballot(approval, viewer.policy)
+    ballot = ballots.ballot(approval, viewer.policy)
     waiting = approval.state == Approval.State.WAITING and approval.expires_at > timezone.now()
     cast = list(approval.votes.all())
     voted = any(vote.user_id == viewer.user.pk and vote.digest == ballot for vote in cast)
     can_vote = waiting and votes.may_decide(viewer.policy, viewer.user.username, approval)
-    own_call = votes.is_own_call(viewer.policy, viewer.user.username, approval)
-    tallies = votes.tallies(viewer.policy, approval) if waiting else []
+    own_call = ballots.is_own_call(viewer.policy, viewer.user.username, approval)
+    tallies = ballots.tallies(viewer.policy, approval) if waiting else []
     # A live update says which ballot its page shows.
     outdated = waiting and request.GET.get("showing", ballot) != ballot
     steps = steps_of(viewer, approval)

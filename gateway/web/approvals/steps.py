@@ -17,8 +17,8 @@ from gateway.policy.values import Json, JsonObject
 from gateway.policy.written.amounts import EXACT, format_amount
 from gateway.policy.written.durations import format_duration
 from gateway.runtime.approvals.interventions import may_intervene
-from gateway.runtime.sending.release import decide_again
-from gateway.runtime.sending.undo_plans import Reading, stored
+from gateway.runtime.sending.last_check import decide_again
+from gateway.runtime.sending.undo_plans import TargetState, stored
 from gateway.runtime.state.actions import binding_of
 from gateway.runtime.state.runs import facts_of
 from gateway.web.approvals.diffs import Line, diff
@@ -90,7 +90,7 @@ def _judge(log: Log, policy: Policy, run: Run, steps: list[ShownStep], facts: Fa
                 ]
 
 
-def _reading(step: ShownStep) -> Reading:
+def _reading(step: ShownStep) -> TargetState:
     try:
         return stored(step.action.before)
     except SealError as error:

@@ -13,8 +13,8 @@ from django.views.decorators.http import require_http_methods, require_POST
 from gateway.models import Action, Run
 from gateway.refusals import Refused
 from gateway.runtime.approvals import interventions
-from gateway.runtime.approvals.votes import quorums_of
 from gateway.runtime.runs.task_runs import finish_run
+from gateway.runtime.state.ballots import quorums_of
 from gateway.web.roles import Viewer, page, status_of
 from gateway.web.runs.pages import BULKY, MOST_ACTIONS, run_page
 

@@ -6,7 +6,8 @@ import pytest
 from django.utils import timezone
 
 from gateway.models import Approval
-from gateway.runtime.approvals import edits, votes
+from gateway.runtime.approvals import edits
+from gateway.runtime.state import ballots
 
 TEXT = {"type": "string"}
 FIELDS = {
@@ -80,7 +81,7 @@ class Office:
     def edit(self, approval_id, **arguments):
 
         approval = Approval.objects.get(id=approval_id)
-        ballot = votes.ballot(approval)
+        ballot = ballots.ballot(approval)
         edits.edit(approval_id, approval.actions.get().id, self.approver, arguments, digest=ballot, via="web")
 
 

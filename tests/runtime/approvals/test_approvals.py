@@ -15,6 +15,7 @@ from gateway.models import Action, Approval, Key, Tool
 from gateway.refusals import NotPermitted, Refused
 from gateway.registry.changes import governed_change
 from gateway.runtime.approvals import votes
+from gateway.runtime.state import ballots
 from tests.rig import serving
 from tests.rig.serving import eventually
 
@@ -164,7 +165,7 @@ def test_only_a_member_of_the_tools_group_decides(site, writer):
 
 def test_a_vote_is_bound_to_what_was_on_screen(site, writer, approver):
     approval = writer.call("put", **PUT).approval
-    seen = votes.ballot(Approval.objects.get())
+    seen = ballots.ballot(Approval.objects.get())
     Action.objects.update(arguments={"key": "x", "value": "2"})
     with pytest.raises(Refused, match="has changed"):
         votes.vote(approval, approver, approve=True, digest=seen, via="web")
@@ -301,7 +302,7 @@ def test_an_agent_cannot_flood_its_approvers(site, writer, settings):
 def test_votes_lapse_when_a_stored_secret_of_the_server_changes(site, approver):
     site.apply(servers={"store": site.recorder() | {"env": {"DATABASE": "staging"}}})
     approval, _ = park_and_stop(site)
-    seen = votes.ballot(Approval.objects.get())
+    seen = ballots.ballot(Approval.objects.get())
     site.apply(servers={"store": site.recorder() | {"env": {"DATABASE": "production"}}})
     with pytest.raises(Refused, match="has changed"):
         votes.vote(approval, approver, approve=True, digest=seen, via="web")

@@ -5,8 +5,8 @@ import pytest
 from gateway.models import Action, Approval
 from gateway.refusals import NotPermitted, Refused
 from gateway.runtime.approvals.edits import edit
-from gateway.runtime.approvals.votes import ballot
 from gateway.runtime.sending.undo_plans import stored
+from gateway.runtime.state.ballots import ballot
 from tests.rig.serving import eventually
 from tests.runtime.plans import Desk, new
 

@@ -9,9 +9,9 @@ from gateway.models import Action, Approval, Payload, Run
 from gateway.refusals import NotPermitted, Refused
 from gateway.runtime.approvals.edits import edit
 from gateway.runtime.approvals.interventions import resolve, roll_back, steer_undo
-from gateway.runtime.approvals.votes import ballot
 from gateway.runtime.launching import background_gateway
 from gateway.runtime.runs.task_runs import finish_run, start_run
+from gateway.runtime.state.ballots import ballot
 from tests.rig import serving
 from tests.rig.programs import NODE_PROJECT, node
 from tests.rig.serving import eventually

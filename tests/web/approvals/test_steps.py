@@ -2,7 +2,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from gateway.models import Action, Approval
-from gateway.runtime.approvals.votes import ballot
+from gateway.runtime.state.ballots import ballot
 from gateway.web.approvals.editing import ArgumentsForm
 from tests.web.plans import words
 

@@ -1,0 +1,65 @@
+"""What a send leaves behind for later decisions. The gateway, replay and mutation each store it in their own way."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from gateway.policy.cel.bindings import bindings_for
+from gateway.policy.cel.expressions import EvaluationError
+from gateway.policy.compiled import Policy
+from gateway.policy.decisions import Allow, Charge, Facts
+from gateway.policy.values import Json, JsonObject, digest, flaw
+
+MOST_REMEMBERED = 10_000
+DEEPEST_RESULT = 128
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Success:
+    """A send's result as expressions see it, and how things stood when it came."""
+
+    agent: str
+    facts: Facts
+    result: Json
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Effects:
+    charges: tuple[Charge, ...]
+    labels: tuple[str, ...]
+    # The keys under which preconditions look the call up.
+    observed: frozenset[str]
+    # The rest needs a success: what preconditions see of the call, and the names in `run.seen` with all their values.
+    evidence: JsonObject | None = None
+    seen: Mapping[str, list[Json]] = field(default_factory=dict)
+    not_remembered: tuple[str, ...] = ()
+
+
+def effects_of(policy: Policy, allowed: Allow, success: Success | None = None) -> Effects:
+    """Without `success`, the effects that hold from the moment of sending, whatever the server answers."""
+    tool = allowed.tool
+    keys = (watcher.key_of_earlier(allowed.arguments) for watcher in policy.guards[tool.name].watchers)
+    observed = frozenset(key for key in keys if key is not None)
+    sent = Effects(charges=allowed.charges, labels=tool.spec.labels, observed=observed)
+    if success is None or flaw(success.result, depth=DEEPEST_RESULT):
+        return sent
+    bindings = bindings_for(policy, success.agent, tool, allowed.arguments, success.facts).plus(result=success.result)
+    seen, failed = {}, []
+    for name, expression in tool.remember.items():
+        try:
+            seen[name] = _added(success.facts.run.seen.get(name, ()), expression.value(bindings))
+        except EvaluationError:
+            failed.append(name)
+    evidence = {"args": allowed.arguments, "result": success.result}
+    return replace(sent, evidence=evidence, seen=seen, not_remembered=tuple(failed))
+
+
+def result_matters(policy: Policy, allowed: Allow) -> bool:
+    """Whether a success could add any effect. If not, the result need not be parsed."""
+    return bool(policy.guards[allowed.tool.name].watchers or allowed.tool.remember)
+
+
+def _added(known: Sequence[Json], value: Json) -> list[Json]:
+    values = [*known, *(value if isinstance(value, list) else [value])]
+    # By digest, as Python would take 1 for true. Text, the usual case, needs none.
+    distinct = {each if isinstance(each, str) else (digest(each),): each for each in values}
+    return list(distinct.values())[-MOST_REMEMBERED:]

@@ -61,7 +61,10 @@ class _Migrate(migrate.Command):
 
 
 def _check_as_a_commit_would(action: str, *_: object) -> None:
-    """PostgreSQL will not alter a table while checks of its foreign keys are still deferred."""
+    """PostgreSQL will not alter a table while checks of its foreign keys are pending.
+
+    This also defers again the checks that a migration made immediate, under which rows would not load in any order.
+    """
     if action == "apply_success" and connection.vendor == "postgresql":
         connection.check_constraints()
 

@@ -11,12 +11,11 @@ from django.core.management import call_command
 from django.db import connection
 
 from evals.harness.clock import Clock
-from gateway.audit.log import Kind, Log, locked_log
+from gateway.audit.log import Log, locked_log
+from gateway.audit.policy_versions import append_version
 from gateway.identity.keys import key_digest
-from gateway.models import PolicyVersion
 from gateway.policy.written.specs import KeySpec, Snapshot
 from gateway.registry import in_force
-from gateway.registry.in_force import document_digest
 
 T = TypeVar("T")
 
@@ -64,21 +63,15 @@ def install(log: Log, snapshot: Snapshot) -> None:
     quorums = {tool.approvers: 0 for tool in snapshot.tools.values()}
     for tool in snapshot.tools.values():
         quorums[tool.approvers] = min(max(quorums[tool.approvers], tool.quorum, _LEAST_MEMBERS), _MOST_MEMBERS)
-    hosted = {
-        "groups": {group: tuple(member(group, n + 1) for n in range(size)) for group, size in quorums.items()},
-        "keys": {f"key_{agent}"[:64]: _key(agent) for agent in snapshot.agents},
-        "secrets": {},
-        "pauses": {},
-    }
-    text, version = snapshot.model_copy(update=hosted).model_dump_json(), log.head.policy_version + 1
-    log.set_policy(version, document_digest(text))
-    seq = log.append(Kind.POLICY, policy=version, policy_digest=log.head.policy_digest, actor="eval")
-    PolicyVersion.objects.create(version=version, document=text, actor="eval", at=log.now, seq=seq)
+    groups = {group: tuple(member(group, n + 1) for n in range(size)) for group, size in quorums.items()}
+    hosted = snapshot.model_copy(update={"groups": groups, "secrets": {}, "pauses": {}})
+    last, keys = in_force.version_at(log.head), {f"key_{agent}"[:64]: _key(agent) for agent in snapshot.agents}
+    append_version(log, last, hosted, dict.fromkeys(last.keys) | keys, actor="eval")
 
 
 def forget_policies() -> None:
     """The next case compiles its policy afresh."""
-    in_force._compiled.clear()
+    in_force.forget()
 
 
 def member(group: str, number: int) -> str:

@@ -1,5 +1,6 @@
 """Keys are made, rotated and revoked, and never edited."""
 
+from contextlib import AbstractContextManager
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -18,6 +19,7 @@ from gateway.identity.principals import key_state
 from gateway.models import Key
 from gateway.policy.written.durations import parse_duration
 from gateway.refusals import Refused
+from gateway.registry.changes import Change, key_change
 from gateway.registry.in_force import current_policy
 
 _SECRET = "govsite.new_key"
@@ -53,6 +55,9 @@ class KeyAdmin(GovernedAdmin[Key]):
     search_fields = ["id", "label", "agent__name", "consent__user__username"]
     readonly_fields = ["status", "person", "created_at", "last_used", "revoked_at", "replaces"]
     actions = ["rotate", "revoke"]
+
+    def open_change(self, actor: str, summary: str) -> AbstractContextManager[Change]:
+        return key_change(actor, summary)
 
     def get_fields(self, request: HttpRequest, obj: Key | None = None) -> list[Any]:
         return ["agent", "label", "launcher", "expires_at", *(self.readonly_fields if obj else ())]

@@ -1,6 +1,5 @@
 """What has happened. Nobody can edit it here, a superuser included."""
 
-import json
 from typing import Any, ClassVar
 
 from django.contrib import admin
@@ -9,6 +8,7 @@ from django.http import HttpRequest
 
 from gateway.admin.base.showing import block, column, diff, without_secrets
 from gateway.admin.site import site
+from gateway.audit.policy_versions import PolicyTampered, sections_in
 from gateway.models import Action, Approval, AuditEntry, PolicyVersion
 from gateway.policy.values import JsonObject
 from gateway.policy.visible import visible
@@ -91,4 +91,7 @@ class ActionAdmin(HistoryAdmin):
 
 
 def _shown(version: PolicyVersion) -> JsonObject:
-    return without_secrets(json.loads(version.document))
+    try:
+        return without_secrets(sections_in(version))
+    except PolicyTampered as error:
+        return {"fault": str(error)}

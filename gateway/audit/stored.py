@@ -24,7 +24,7 @@ from gateway.audit.chain import (
 )
 from gateway.audit.checkpoints.notes import TreeHead
 from gateway.audit.log import INDEXED, Head, Kind, read_head
-from gateway.models import AuditEntry, Payload, PolicyVersion
+from gateway.models import AuditEntry, Payload, PolicyPart, PolicyVersion
 from gateway.models.sealing import SealError, unseal
 from gateway.policy.values import Json, dump
 
@@ -139,6 +139,8 @@ class _Walk:
         self._head = head
         self._row: Row = ()
         self._policy = (0, "")
+        # The digests of the documents, snapshots, sections and definitions that have been found intact.
+        self._intact: set[str] = set()
 
     def lines(self, progress: Callable[[int], None] | None) -> Iterator[bytes]:
         query = _WALK.format(columns=", ".join(f"e.{name}" for name in _COLUMNS), **_DIALECTS[connection.vendor])
@@ -173,7 +175,7 @@ class _Walk:
         if entry is None:
             return "has a field that cannot be read."
         self._policy = (entry.get("policy", 0), entry.get("policy_digest", ""))
-        return _version_fault(entry)
+        return _version_fault(entry, self._intact)
 
     def policy_in_force_fault(self) -> str:
         """Pointing the head at an older version would bring back revoked keys, and leave every entry intact."""
@@ -208,7 +210,7 @@ def _payload_fault(seq: int, logged: Json, salt: str, sealed: bool, body: bytes 
     return "" if digest == logged else "has a stored payload that does not match its digest."
 
 
-def _version_fault(entry: Entry) -> str:
+def _version_fault(entry: Entry, intact: set[str]) -> str:
     version = entry.get("policy", 0)
     stored = PolicyVersion.objects.filter(version=version)
     row = stored.values_list(_Bytes("document"), "seq", "at", "actor", "summary").first()
@@ -217,4 +219,32 @@ def _version_fault(entry: Entry) -> str:
     logged = (entry["seq"], datetime.fromisoformat(entry["at"]), entry.get("actor", ""), entry.get("summary", ""))
     if hashlib.sha256(row[0]).hexdigest() != entry.get("policy_digest") or row[1:] != logged:
         return f"records policy version {version}, which has been changed since."
+    intact.add(entry["policy_digest"])
+    snapshot = json.loads(bytes(row[0])).get("snapshot")
+    if snapshot is None or snapshot in intact:
+        return ""
+    if part := _damaged_part(snapshot, intact):
+        return f"records policy version {version}, whose {part} is missing or has been changed."
     return ""
+
+
+def _damaged_part(snapshot: str, intact: set[str]) -> str:
+    if (sections := _intact_part(snapshot)) is None:
+        return "snapshot"
+    for section, digest in json.loads(sections).items():
+        if digest in intact:
+            continue
+        if (items := _intact_part(digest)) is None:
+            return f"section {section}"
+        for tool, pin in json.loads(items).items() if section == "pins" else ():
+            if pin["definition"] not in intact and _intact_part(pin["definition"]) is None:
+                return f"definition of {tool}"
+            intact.add(pin["definition"])
+        intact.add(digest)
+    intact.add(snapshot)
+    return ""
+
+
+def _intact_part(digest: str) -> bytes | None:
+    text = PolicyPart.objects.filter(digest=digest).values_list(_Bytes("text"), flat=True).first()
+    return bytes(text) if text is not None and hashlib.sha256(text).hexdigest() == digest else None

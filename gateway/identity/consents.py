@@ -5,15 +5,15 @@ from datetime import timedelta
 from django.conf import settings
 from django.contrib.auth.models import User
 
-from gateway.identity.keys import create_key, revoke_key
+from gateway.identity.keys import create_key, revoke_key, row_agrees
 from gateway.identity.principals import key_state
 from gateway.models import Consent, Key
 from gateway.policy.compiled import Policy
 from gateway.refusals import NotFound, NotPermitted, Refused
-from gateway.registry.changes import governed_change
-from gateway.registry.in_force import policy_at
+from gateway.registry.changes import key_change
+from gateway.registry.in_force import policy_at, version_at
 
-# Each is in every later policy version.
+# Every process holds each of them in memory.
 MOST_CONSENTS = 50
 
 
@@ -31,7 +31,7 @@ def consents_of(policy: Policy, user: User) -> dict[str, Consent]:
 def give_consent(user: User, agent: str, *, client_id: str, client_name: str, destination: str) -> str:
     """The id of the consent's key. The same consent given again renews that key, so its run keeps its labels."""
     actor = f"web:{user.username}"
-    with governed_change(actor) as change:
+    with key_change(actor) as change:
         policy, now = policy_at(change.log.head), change.log.now
         if not user.is_active or agent not in agents_for(policy, user.username):
             raise NotPermitted("Choose one of the agents that you may use.")
@@ -39,13 +39,10 @@ def give_consent(user: User, agent: str, *, client_id: str, client_name: str, de
         expires_at = now + timedelta(days=settings.GOVSITE_CONSENT_DAYS)
         theirs = {key_id: policy.snapshot.keys[key_id] for key_id in consents_of(policy, user)}
         for key_id, held in theirs.items():
-            # Renewing adopts the row, so it must be one that nobody has edited from outside.
-            same = Key.objects.filter(id=key_id, agent__name=agent, digest=held.digest, consent__client_id=client_id)
-            if (held.agent, held.client) == (agent, client_id) and same.filter(
-                launcher=False, revoked_at=None
-            ).exists():
+            if (held.agent, held.client) == (agent, client_id) and row_agrees(key_id, held):
                 Key.objects.filter(id=key_id).update(expires_at=expires_at)
                 Consent.objects.filter(key=key_id).update(destination=destination)
+                change.adopted.add(("keys", key_id))
                 return key_id
         expired = [key_id for key_id in theirs if key_state(policy, key_id, now) == "expired"]
         if len(theirs) - len(expired) >= MOST_CONSENTS:
@@ -58,7 +55,7 @@ def give_consent(user: User, agent: str, *, client_id: str, client_name: str, de
 
 
 def withdraw_consent(user: User, key_id: str) -> None:
-    with governed_change(f"web:{user.username}") as change:
+    with key_change(f"web:{user.username}") as change:
         if key_id not in consents_of(policy_at(change.log.head), user):
             raise NotFound("You have no such connected app. It may have been revoked already.")
         change.summary = f"Revoke the consent {key_id} of {user.username}"
@@ -66,13 +63,13 @@ def withdraw_consent(user: User, key_id: str) -> None:
 
 
 def revoke_consents(user: User, *, actor: str) -> None:
-    with governed_change(actor, f"Revoke the consents of {user.username}") as change:
+    with key_change(actor, f"Revoke the consents of {user.username}") as change:
         for key_id in consents_of(policy_at(change.log.head), user):
             revoke_key(key_id, actor=actor)
 
 
 def revoke_leaked(key_id: str) -> None:
     """Two parties have held one refresh token, and there is no telling which of them is the person's client."""
-    with governed_change("oauth", f"Revoke the consent {key_id}, as a spent refresh token was used again") as change:
-        if key_id in policy_at(change.log.head).snapshot.keys:
+    with key_change("oauth", f"Revoke the consent {key_id}, as a spent refresh token was used again") as change:
+        if key_id in version_at(change.log.head).keys:
             revoke_key(key_id, actor=change.actor)

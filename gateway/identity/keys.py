@@ -9,9 +9,11 @@ from django.db.models import Case, Max, When
 
 from gateway.models import Agent, Key, Run
 from gateway.models.columns import new_id
+from gateway.policy.written.specs import KeySpec
 from gateway.refusals import NotFound, Refused
-from gateway.registry.changes import governed_change
-from gateway.registry.in_force import policy_at
+from gateway.registry.changes import key_change
+from gateway.registry.in_force import version_at
+from gateway.registry.rows import read_keys
 
 # The prefixes let secret scanners find a key, and tell the gateway where to look it up.
 AGENT_KEY_PREFIX = "gsk_"
@@ -36,7 +38,7 @@ def create_key(
     if len(label) > 100:
         raise Refused("A key's label can have at most 100 characters.")
     secret = new_secret(AGENT_KEY_PREFIX)
-    with governed_change(actor, f"Create a key for {agent_name}"):
+    with key_change(actor, f"Create a key for {agent_name}") as change:
         agent = Agent.objects.filter(name=agent_name).first()
         if agent is None:
             known = ", ".join(Agent.objects.values_list("name", flat=True)[:20]) or "none yet"
@@ -49,13 +51,14 @@ def create_key(
             digest=key_digest(secret),
             expires_at=expires_at,
         )
+        change.adopted.add(("keys", key.id))
     return key, secret
 
 
 def rotate_key(key_id: str, *, actor: str, overlap: timedelta, lifetime: timedelta | None = None) -> tuple[Key, str]:
     """A key like this one, which itself expires after `overlap`. It lasts as long as the old one was made to."""
-    with governed_change(actor, f"Rotate key {key_id}") as change:
-        now, keys = change.log.now, policy_at(change.log.head).snapshot.keys
+    with key_change(actor, f"Rotate key {key_id}") as change:
+        now, keys = change.log.now, version_at(change.log.head).keys
         held, old = keys.get(key_id), Key.objects.filter(id=key_id, revoked_at=None).first()
         if held is None or old is None:
             raise NotFound(
@@ -65,7 +68,7 @@ def rotate_key(key_id: str, *, actor: str, overlap: timedelta, lifetime: timedel
             raise Refused(f"{key_id} is a consent of {held.person}. Its client renews its own tokens.")
         if successor := next((name for name, key in keys.items() if key.replaces == key_id), None):
             raise Refused(f"{key_id} has been replaced by {successor}. Rotate that one.")
-        if (old.agent.name, old.digest, old.launcher) != (held.agent, held.digest, held.launcher):
+        if not row_agrees(key_id, held):
             raise Refused(f"{key_id} was edited from outside. Revoke it, and create another.")
         if lifetime is None and held.expires_at:
             lifetime = held.expires_at - old.created_at
@@ -77,7 +80,14 @@ def rotate_key(key_id: str, *, actor: str, overlap: timedelta, lifetime: timedel
         new.save(update_fields=["replaces"])
         old.expires_at = min(now + overlap, held.expires_at or now + overlap)
         old.save(update_fields=["expires_at"])
+        change.adopted.add(("keys", key_id))
     return new, secret
+
+
+def row_agrees(key_id: str, held: KeySpec) -> bool:
+    """Setting a key's expiry adopts its row, so nothing else in the row may have been edited from outside."""
+    row = read_keys([key_id]).get(key_id, {})
+    return all(row.get(name) == value for name, value in held.model_dump(exclude={"expires_at"}).items())
 
 
 def last_uses(key_ids: Collection[str] | None = None) -> dict[str, datetime]:
@@ -88,8 +98,8 @@ def last_uses(key_ids: Collection[str] | None = None) -> dict[str, datetime]:
 
 
 def revoke_key(key_id: str, *, actor: str) -> None:
-    with governed_change(actor, f"Revoke key {key_id}") as change:
-        if not Key.objects.filter(id=key_id).exists() and key_id not in policy_at(change.log.head).snapshot.keys:
+    with key_change(actor, f"Revoke key {key_id}") as change:
+        if not Key.objects.filter(id=key_id).exists() and key_id not in version_at(change.log.head).keys:
             raise NotFound(f"There is no key with the id {key_id}. `govsite keys list` shows the ids.")
         Key.objects.filter(id=key_id, revoked_at=None).update(revoked_at=change.log.now)
         # The row may have been marked or deleted from outside, which by itself revokes nothing.

@@ -1,5 +1,5 @@
 from gateway.models.approvals import Action, Approval, Vote
-from gateway.models.audit import AuditEntry, LogHead, Payload, PolicyVersion
+from gateway.models.audit import AuditEntry, LogHead, Payload, PolicyPart, PolicyVersion
 from gateway.models.consents import Consent
 from gateway.models.credentials import Agent, CallRate, Key, Pause
 from gateway.models.effects import Charge, Observation
@@ -34,6 +34,7 @@ __all__ = [
     "Observation",
     "Pause",
     "Payload",
+    "PolicyPart",
     "PolicyVersion",
     "Precondition",
     "Rule",

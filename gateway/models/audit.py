@@ -66,7 +66,7 @@ class Payload(models.Model):
 
 
 class PolicyVersion(models.Model):
-    """An immutable snapshot, whose digest is in entry `seq`."""
+    """Immutable. The digest of its document is in entry `seq`, and `audit.policy_versions` reads and writes it."""
 
     version = models.BigIntegerField(primary_key=True)
     document = models.TextField()
@@ -80,3 +80,13 @@ class PolicyVersion(models.Model):
 
     def __str__(self) -> str:
         return f"Policy version {self.version}"
+
+
+class PolicyPart(models.Model):
+    """A snapshot, a section or a definition, stored once under its SHA-256 for all the versions that have it."""
+
+    digest = models.CharField(primary_key=True, max_length=64)
+    text = models.TextField()
+
+    def __str__(self) -> str:
+        return self.digest

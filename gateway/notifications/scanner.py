@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from gateway.audit.alarms import REPEAT_AFTER
 from gateway.audit.log import Kind, read_head
+from gateway.audit.policy_versions import PolicyTampered, sections_in
 from gateway.models import Action, Alarm, Approval, AuditEntry, Lookout, Notification, PolicyVersion
 from gateway.models.columns import new_id
 from gateway.notifications import scanner
@@ -137,9 +138,9 @@ def _tools(entries: QuerySet[AuditEntry]) -> Iterator[str]:
 
 
 def _snapshot(version: int) -> Snapshot:
-    document = PolicyVersion.objects.filter(version=version).values_list("document", flat=True).first()
+    row = PolicyVersion.objects.filter(version=version).first()
     try:
-        return Snapshot.model_validate_json(document or "{}")
-    except ValidationError:
+        return Snapshot.model_validate(sections_in(row) if row else {})
+    except (PolicyTampered, ValidationError):
         # A damaged version is for `audit verify` to report. It must not hold the cursor back for good.
         return Snapshot()

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from gateway.policy.builtin_tools.definitions import GATEWAY_TOOLS
 from gateway.policy.cel.expressions import Expression, ExpressionError
@@ -16,7 +16,7 @@ from gateway.policy.schema.definitions import definition_fault
 from gateway.policy.schema.paths import ArgumentPath
 from gateway.policy.tools import Tool
 from gateway.policy.values import Json, JsonObject
-from gateway.policy.written.specs import ALL_AGENTS, GATEWAY_SERVER, AgentSpec, Snapshot
+from gateway.policy.written.specs import ALL_AGENTS, GATEWAY_SERVER, AgentSpec, KeySpec, Snapshot
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -35,6 +35,15 @@ class Policy:
     seen: frozenset[str]
     # The person whom each alias names.
     people: Mapping[str, str]
+    # The policy that this one differs from only in its keys. `replace` does not carry it over.
+    compiled_as: "Policy | None" = field(default=None, init=False, repr=False)
+
+    def with_keys(self, keys: dict[str, KeySpec], *, version: int) -> "Policy":
+        """Nothing that is compiled depends on a key, so all of it is shared."""
+        snapshot = self.snapshot.model_copy(update={"keys": keys})
+        policy = replace(self, version=version, snapshot=snapshot, keys=_by_digest(keys))
+        object.__setattr__(policy, "compiled_as", self.compiled_as or self)
+        return policy
 
     @property
     def paused(self) -> bool:
@@ -70,7 +79,7 @@ def compile_policy(snapshot: Snapshot, *, version: int = 0, also_forbidden: Coll
         forbidden=forbidden,
         tools=tools,
         agents=agents,
-        keys={key.digest: key_id for key_id, key in snapshot.keys.items()},
+        keys=_by_digest(snapshot.keys),
         guards=guards_by_tool(snapshot, tools),
         lists=snapshot.lists,
         seen=frozenset(name for tool in snapshot.tools.values() for name in tool.remember),
@@ -88,6 +97,10 @@ def credential_of(name: str, spec: AgentSpec, also_forbidden: Collection[str]) -
         reset_after=spec.reset_after,
         also_forbidden=frozenset(also_forbidden),
     )
+
+
+def _by_digest(keys: Mapping[str, KeySpec]) -> dict[str, str]:
+    return {key.digest: key_id for key_id, key in keys.items()}
 
 
 def _compile_tool(snapshot: Snapshot, name: str, marks: Mapping[tuple[str, str], list[Mark]]) -> Tool:

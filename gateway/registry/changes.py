@@ -8,15 +8,17 @@ from dataclasses import dataclass, field
 from django.conf import settings
 from pydantic import ValidationError
 
-from gateway.audit.log import Kind, Log, locked_log
-from gateway.models import Agent, PolicyVersion
+from gateway.audit.log import Log, locked_log, read_head
+from gateway.audit.policy_versions import append_version
+from gateway.models import Agent
+from gateway.policy.check.host_only import host_only_problems
 from gateway.policy.check.whole_policy import check
 from gateway.policy.compiled import Policy
-from gateway.policy.controls.forbidden import marks_of, unmarked_resources, unmarked_twins
 from gateway.policy.problems import PolicyError, Problem, problems_in
+from gateway.policy.values import JsonObject
 from gateway.policy.written.specs import Snapshot
-from gateway.registry.in_force import document_digest, policy_at
-from gateway.registry.rows import Document, read_rows
+from gateway.registry.in_force import policy_at, version_at
+from gateway.registry.rows import Document, read_keys, read_rows
 from gateway.registry.servers.grants import drop_unnamed_grants
 
 # A section and a name in it.
@@ -38,6 +40,8 @@ class Change:
     # Set on exit: the new version, unless nothing changed, and what is doubtful about it.
     version: int | None = None
     warnings: list[Problem] = field(default_factory=list)
+    # The rows as the change found them. None while it is only about keys.
+    before: Document | None = None
 
 
 @contextmanager
@@ -47,17 +51,37 @@ def governed_change(actor: str, summary: str = "", *, from_host_file: bool = Fal
     Raises `PolicyError`, with everything rolled back, if the result is not a valid policy. Inside another
     governed change, it becomes part of that one.
     """
+    with _change(actor, summary, from_host_file) as change:
+        if change.before is None:
+            change.before = read_rows()
+        yield change
+
+
+@contextmanager
+def key_change(actor: str, summary: str = "") -> Iterator[Change]:
+    """A governed change of only the keys and consents that are put in `adopted`. It reads and checks nothing else."""
+    # A new process has every earlier change to read, and no call should wait for that.
+    if getattr(_open, "change", None) is None:
+        version_at(read_head())
+    with _change(actor, summary, False) as change:
+        yield change
+
+
+@contextmanager
+def _change(actor: str, summary: str, from_host_file: bool) -> Iterator[Change]:
     with locked_log() as log:
         if (outer := getattr(_open, "change", None)) is not None:
             yield outer
             return
-        before = read_rows()
         change = _open.change = Change(log, actor, summary, from_host_file)
         try:
             yield change
         finally:
             _open.change = None
-        _snapshot(change, before)
+        if change.before is None:
+            _log_keys(change)
+        else:
+            _log_rows(change, change.before)
 
 
 def drift() -> list[Item]:
@@ -75,9 +99,16 @@ def differences(old: Document, new: Document) -> list[Item]:
     ]
 
 
-def _snapshot(change: Change, before: Document) -> None:
-    log = change.log
-    policy = policy_at(log.head)
+def _log_keys(change: Change) -> None:
+    key_ids = {name for section, name in change.adopted if section == "keys"}
+    in_force, rows = version_at(change.log.head).keys, read_keys(key_ids)
+    held = {key_id: in_force[key_id].model_dump(mode="json") for key_id in key_ids if key_id in in_force}
+    if changed := differences({"keys": held}, {"keys": rows}):
+        _log_version(change, changed, _well_formed({"keys": rows}), whole=False)
+
+
+def _log_rows(change: Change, before: Document) -> None:
+    policy = policy_at(change.log.head)
     stored: Document = policy.snapshot.model_dump(mode="json")
     disabled = _disable_holders_of_forbidden_scopes(before)
     after = read_rows()
@@ -85,33 +116,44 @@ def _snapshot(change: Change, before: Document) -> None:
     # Only what this change touched is taken from the rows, so an edit from outside cannot ride along with it.
     document = {section: dict(items) for section, items in stored.items()}
     for section, name in {*differences(before, after), *change.adopted}:
-        if name in after[section]:
-            document[section][name] = after[section][name]
-        else:
+        if name not in after[section]:
             document[section].pop(name, None)
+        elif section != "keys" or name not in before[section] or (section, name) in change.adopted:
+            document[section][name] = after[section][name]
+        elif name in stored[section]:
+            # Whoever renames a person has not seen their consents, and so vouches only for the new name.
+            document[section][name] = _edited(stored[section][name], before[section][name], after[section][name])
     changed = differences(stored, document)
     if not changed:
         return
 
-    snapshot = _validated(change, policy, {section: dict(sorted(items.items())) for section, items in document.items()})
-    text = snapshot.model_dump_json()
-    change.version = policy.version + 1
-    log.set_policy(change.version, document_digest(text))
-    seq = log.append(
-        Kind.POLICY,
-        policy=change.version,
-        policy_digest=log.head.policy_digest,
+    snapshot = _well_formed({section: dict(sorted(items.items())) for section, items in document.items()})
+    change.warnings = _checked(change, policy, snapshot)
+    _log_version(change, changed, snapshot, whole=True, disabled=disabled)
+    if any(section == "secrets" for section, _ in changed):
+        drop_unnamed_grants(change.log, snapshot, change.actor)
+
+
+def _edited(in_force: JsonObject, old: JsonObject, new: JsonObject) -> JsonObject:
+    """A field follows the row only if the row had it right."""
+    return {name: new.get(name) if old.get(name) == value else value for name, value in in_force.items()}
+
+
+def _log_version(
+    change: Change, changed: list[Item], snapshot: Snapshot, *, whole: bool, disabled: list[str] | None = None
+) -> None:
+    """Unless it is `whole`, the snapshot has only keys."""
+    change.version = append_version(
+        change.log,
+        version_at(change.log.head),
+        snapshot if whole else None,
+        {name: snapshot.keys.get(name) for section, name in changed if section == "keys"},
         actor=change.actor,
         summary=change.summary,
         changed=[f"{section}.{name}" for section, name in changed[:_MOST_NAMED]],
         more_changed=max(0, len(changed) - _MOST_NAMED) or None,
         disabled=disabled or None,
     )
-    PolicyVersion.objects.create(
-        version=change.version, document=text, actor=change.actor, summary=change.summary, at=log.now, seq=seq
-    )
-    if any(section == "secrets" for section, _ in changed):
-        drop_unnamed_grants(log, snapshot, change.actor)
 
 
 def _disable_holders_of_forbidden_scopes(before: Document) -> list[str]:
@@ -126,43 +168,18 @@ def _disable_holders_of_forbidden_scopes(before: Document) -> list[str]:
     return [agent.name for agent in holders]
 
 
-def _validated(change: Change, old: Policy, document: Document) -> Snapshot:
+def _well_formed(document: Document) -> Snapshot:
     try:
-        snapshot = Snapshot.model_validate(document)
+        return Snapshot.model_validate(document)
     except ValidationError as error:
         raise PolicyError(problems_in(error)) from None
+
+
+def _checked(change: Change, old: Policy, snapshot: Snapshot) -> list[Problem]:
+    """Returns the warnings."""
     problems = check(snapshot, old.forbidden, old.snapshot)
     if not change.from_host_file:
-        problems.extend(
-            Problem(
-                ("tools",),
-                f"{mark.scope} guards {mark.remote_name} {mark.argument}".rstrip()
-                + ", and a forbidden scope can be taken away only by `govsite policy apply` on the host.",
-            )
-            for mark in sorted(marks_of(old.snapshot, old.forbidden) - marks_of(snapshot, old.forbidden))
-        )
-        problems.extend(
-            Problem(
-                ("tools", name),
-                f"Another server's {mark.remote_name} {mark.argument}".rstrip()
-                + f" needs {mark.scope}, and this may be the same server under another address. "
-                "Give it that scope too, or switch it on with `govsite policy apply` on the host.",
-            )
-            for name, mark in sorted(
-                unmarked_twins(snapshot, old.forbidden) - unmarked_twins(old.snapshot, old.forbidden)
-            )
-        )
-        problems.extend(
-            Problem(
-                ("servers", name, kind),
-                f"Another server's {kind} need {mark.scope}, and this may be the same server under another address. "
-                "Open them with `govsite policy apply` on the host.",
-            )
-            for name, kind, mark in sorted(
-                unmarked_resources(snapshot, old.forbidden) - unmarked_resources(old.snapshot, old.forbidden)
-            )
-        )
+        problems.extend(host_only_problems(old.snapshot, snapshot, old.forbidden))
     if errors := [problem for problem in problems if not problem.warning]:
         raise PolicyError(errors)
-    change.warnings = problems
-    return snapshot
+    return problems

@@ -1,23 +1,19 @@
-"""The policy in force. Each process compiles a version once, and checks it against the log's head at each use."""
-
-import hashlib
+"""The policy in force. Each process compiles a snapshot once, and checks it against the log's head at each use."""
 
 from django.conf import settings
 
 from gateway.audit.log import Head, read_head
-from gateway.models import PolicyVersion
+from gateway.audit.policy_versions import PolicyTampered, Version, document_digest, read_snapshot, read_version
 from gateway.policy.compiled import Policy, compile_policy
 from gateway.policy.written.specs import Snapshot
 
-_compiled: dict[tuple[int, str, frozenset[str]], Policy] = {}
+__all__ = ["PolicyTampered", "current_policy", "document_digest", "forget", "last_policy", "policy_at", "version_at"]
 
-
-class PolicyTampered(Exception):
-    """The stored snapshot is not the one that the log recorded."""
-
-
-def document_digest(document: str) -> str:
-    return hashlib.sha256(document.encode()).hexdigest()
+# A thread may come with a head that it read just before another thread moved on.
+_VERSIONS_KEPT = 4
+_versions: tuple[Version, ...] = ()
+# The policy last used, and the digest of its snapshot.
+_compiled: dict[tuple[int, str, frozenset[str]], tuple[Policy, str]] = {}
 
 
 def current_policy() -> Policy:
@@ -27,23 +23,41 @@ def current_policy() -> Policy:
 
 def last_policy() -> Policy | None:
     """The one that this process used last. It costs no query."""
-    return next(iter(_compiled.values()), None)
+    return next((policy for policy, _ in _compiled.values()), None)
 
 
 def policy_at(head: Head) -> Policy:
     global _compiled
     forbidden = frozenset(settings.GOVSITE_FORBIDDEN_SCOPES)
     key = (head.policy_version, head.policy_digest, forbidden)
-    if (policy := _compiled.get(key)) is None:
-        policy = compile_policy(_snapshot_at(head), version=head.policy_version, also_forbidden=forbidden)
-        _compiled = {key: policy}
-    return policy
+    if (found := _compiled.get(key)) is None:
+        version = version_at(head)
+        found = (_policy_of(version, forbidden), version.snapshot)
+        _compiled = {key: found}
+    return found[0]
 
 
-def _snapshot_at(head: Head) -> Snapshot:
-    if head.policy_version == 0:
-        return Snapshot()
-    document = PolicyVersion.objects.filter(version=head.policy_version).values_list("document", flat=True).first()
-    if document is None or document_digest(document) != head.policy_digest:
-        raise PolicyTampered(f"Policy version {head.policy_version} is missing or has been changed. Restore a backup.")
-    return Snapshot.model_validate_json(document)
+def version_at(head: Head) -> Version:
+    """It has the keys in force, and costs nothing for each tool."""
+    global _versions
+    earlier = (version for version in _versions if version.number <= head.policy_version)
+    known = max(earlier, key=lambda version: version.number, default=None)
+    if known and (known.number, known.digest) == (head.policy_version, head.policy_digest):
+        return known
+    version = read_version(head.policy_version, head.policy_digest, known)
+    _versions = (version, *_versions[: _VERSIONS_KEPT - 1])
+    return version
+
+
+def forget() -> None:
+    """The next use reads and compiles the policy afresh, as a new process would."""
+    global _compiled, _versions
+    _compiled, _versions = {}, ()
+
+
+def _policy_of(version: Version, forbidden: frozenset[str]) -> Policy:
+    for (_, _, was_forbidden), (policy, snapshot) in _compiled.items():
+        if (snapshot, was_forbidden) == (version.snapshot, forbidden):
+            return policy.with_keys(version.keys, version=version.number)
+    stored = Snapshot.model_validate(read_snapshot(version))
+    return compile_policy(stored, version=version.number, also_forbidden=forbidden)

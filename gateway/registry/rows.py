@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from django.contrib.auth.models import User
 from django.db.models import Model, Q
@@ -57,8 +57,6 @@ def read_rows() -> Document:
     for tool_name, path, scope in ArgumentScope.objects.values_list("tool__name", "path", "scope__name"):
         argument_scopes[tool_name][path] = scope
     members = User.groups.through.objects.filter(user__is_active=True).values_list("group__name", "user__username")
-    # A consent goes with its account, and never passes to another of the same name.
-    keys = Key.objects.filter(Q(consent=None) | Q(consent__user__isnull=False), revoked_at=None)
 
     document: Document = {
         "servers": {server.name: columns(server, ServerSpec) for server in servers},
@@ -83,7 +81,7 @@ def read_rows() -> Document:
         "budgets": {row.name: columns(row, BudgetSpec) for row in Budget.objects.all()},
         "pins": {tool.name: _pin(tool) for tool in tools if tool.pinned is not None},
         "secrets": {server.name: server.secrets for server in servers if server.secrets},
-        "keys": {key.id: _key(key) for key in keys.select_related("agent", "consent__user")},
+        "keys": read_keys(),
         "pauses": dict(Pause.objects.values_list("name", "by")),
         "groups": _grouped(members),
     }
@@ -91,6 +89,14 @@ def read_rows() -> Document:
         section: {name: _canonical(section, name, value) for name, value in sorted(items.items())}
         for section, items in document.items()
     }
+
+
+def read_keys(key_ids: Collection[str] | None = None) -> JsonObject:
+    """The keys and consents that the rows say are not revoked, of these or of all."""
+    # A consent goes with its account, and never passes to another of the same name.
+    keys = Key.objects.filter(Q(consent=None) | Q(consent__user__isnull=False), revoked_at=None)
+    keys = keys if key_ids is None else keys.filter(id__in=key_ids)
+    return {key.id: _canonical("keys", key.id, _key(key)) for key in keys.select_related("agent", "consent__user")}
 
 
 def columns(row: Model, spec: type[Spec], **given: object) -> JsonObject:

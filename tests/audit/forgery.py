@@ -16,13 +16,13 @@ def add_calls(count, **fields):
             log.append(Kind.CALL, agent="zoë", message="no", payload={"n": number}, **fields)
 
 
-def drop_triggers():
+def drop_triggers(table="gateway_auditentry"):
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":
-            cursor.execute("DROP TRIGGER gateway_auditentry_append_only ON gateway_auditentry")
+            cursor.execute(f"DROP TRIGGER {table}_append_only ON {table}")
         else:
-            cursor.execute("DROP TRIGGER gateway_auditentry_no_update")
-            cursor.execute("DROP TRIGGER gateway_auditentry_no_delete")
+            cursor.execute(f"DROP TRIGGER {table}_no_update")
+            cursor.execute(f"DROP TRIGGER {table}_no_delete")
 
 
 def rechained(lines):

@@ -79,7 +79,7 @@ def test_a_failed_check_is_reported_once_by_the_command_when_no_gateway_serves(s
 
 def test_a_forged_policy_does_not_silence_the_alarm(office, mailbox, monkeypatch):
     office.configure(EMAIL_URL=mailbox.url)
-    monkeypatch.setattr(in_force, "_compiled", {})
+    in_force.forget()
     PolicyVersion.objects.create(version=9, document="{}", at=AuditEntry.objects.first().at, seq=99)
     with locked_log() as log:
         log.set_policy(9, "0" * 64)
@@ -97,7 +97,7 @@ def test_a_gateway_that_refuses_to_start_says_so_once(site, office, mailbox, mon
         forgery.drop_triggers()
         AuditEntry.objects.filter(kind="call").update(line="damaged")
     else:
-        monkeypatch.setattr(in_force, "_compiled", {})
+        in_force.forget()
         PolicyVersion.objects.create(version=9, document="{}", at=AuditEntry.objects.first().at, seq=99)
         with locked_log() as log:
             log.set_policy(9, "0" * 64)

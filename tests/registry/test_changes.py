@@ -101,7 +101,7 @@ def test_a_forbidden_grant_from_outside_gives_nothing_and_the_next_snapshot_disa
     site.apply(tools={"remove": {"scopes": [FORBIDDEN]}})
     grant("writer", FORBIDDEN)
     assert decision(current_policy(), {"key": "k"}, agent="writer", tool="remove").reason == "forbidden_scope"
-    site.key("reader")
+    site.user("ada", "approvers")
     assert site.entries(kind="policy")[-1]["disabled"] == ["writer"]
     assert "writer" not in current_policy().agents
     assert not Grant.objects.filter(scope__name=FORBIDDEN).exists()

@@ -1,6 +1,7 @@
 """The base of every admin page that can change the policy."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, TypeVar
@@ -98,7 +99,7 @@ class GovernedAdmin(admin.ModelAdmin[M]):
     def _attempt(
         self, request: HttpRequest, view: Callable[[], HttpResponse], whole_row: bool, problems: list[Problem]
     ) -> HttpResponse:
-        with governed_change(actor_of(request), f"Edit {self.opts.verbose_name_plural}") as change:
+        with self.open_change(actor_of(request), f"Edit {self.opts.verbose_name_plural}") as change:
             request.META[_ATTEMPT] = Attempt(change, whole_row, problems)
             response = view()
         if change.version and isinstance(response, HttpResponseRedirect):
@@ -107,6 +108,9 @@ class GovernedAdmin(admin.ModelAdmin[M]):
             if warning.place[:2] in change.adopted:
                 self.message_user(request, visible(str(warning)), messages.WARNING)
         return response
+
+    def open_change(self, actor: str, summary: str) -> AbstractContextManager[Change]:
+        return governed_change(actor, summary)
 
     def message_user(self, request: HttpRequest, *args: Any, **kwargs: Any) -> None:
         # The policy is validated after the view has announced success, so a message waits for the commit.

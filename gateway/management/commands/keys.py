@@ -5,6 +5,7 @@ from typing import Any
 from django.core.management.base import CommandParser
 from django.utils import timezone
 
+from gateway.audit.log import read_head
 from gateway.identity.keys import AGENT_KEY_PREFIX, OVERLAP, create_key, key_digest, last_uses, revoke_key, rotate_key
 from gateway.identity.principals import key_state
 from gateway.identity.tokens import ACCESS_PREFIX, REFRESH_PREFIX, key_named_by
@@ -12,7 +13,7 @@ from gateway.management.base import Failure, GovsiteCommand, Row, cell, duration
 from gateway.models import Key
 from gateway.policy.compiled import Policy
 from gateway.policy.written.durations import parse_duration
-from gateway.registry.in_force import current_policy
+from gateway.registry.in_force import current_policy, version_at
 
 
 class Command(GovsiteCommand):
@@ -37,7 +38,7 @@ class Command(GovsiteCommand):
         expires_at = timezone.now() + expires if expires else None
         key, secret = create_key(agent, actor=self.actor, label=label, launcher=launcher, expires_at=expires_at)
         self.note(f"Created {key.id} for {agent}. The key is shown only once.")
-        if agent not in current_policy().agents:
+        if not key.agent.active:
             self.note(f"{agent} is switched off, so the key can call nothing until it is switched on.")
         self.say(secret)
 
@@ -77,13 +78,14 @@ def _row(policy: Policy, key_id: str, stored: Key | None, last_used_at: datetime
 
 def _id_of(given: str) -> str:
     """A secret is never passed on, since a refusal would repeat it."""
+    keys = version_at(read_head()).keys
     if given.startswith((ACCESS_PREFIX, REFRESH_PREFIX)):
         key_id = key_named_by(given)
     elif given.startswith(AGENT_KEY_PREFIX):
-        key_id = current_policy().keys.get(key_digest(given), "")
+        key_id = {key.digest: key_id for key_id, key in keys.items()}.get(key_digest(given), "")
     else:
         return given
-    if key_id not in current_policy().snapshot.keys:
+    if key_id not in keys:
         raise Failure("That key is unknown or already revoked. `govsite keys list` shows the ids.")
     return key_id
 

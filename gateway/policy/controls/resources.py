@@ -47,6 +47,9 @@ def name_of(server: str, kind: str, method: str) -> str:
 @lru_cache(maxsize=4)
 def resources_as_tools(policy: Policy) -> Policy:
     """The policy with resources and prompts in the place of its tools, so that neither can be reached as the other."""
+    if policy.compiled_as:
+        shared = resources_as_tools(policy.compiled_as)
+        return replace(policy, tools=shared.tools, guards=shared.guards)
     tools = {
         name_of(server, kind, method): _compile(policy, server, kind, method, settings)
         for server, spec in policy.snapshot.servers.items()

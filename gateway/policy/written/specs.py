@@ -212,6 +212,7 @@ class Snapshot(Registry):
 
     pins: dict[str, PinSpec] = {}
     secrets: dict[str, str] = {}
+    # Stored apart from the rest, as the changes that each version makes.
     keys: dict[str, KeySpec] = {}
     groups: dict[str, tuple[str, ...]] = {}
     # Who has paused all agents, under ALL_AGENTS.

@@ -8,11 +8,11 @@ from django.shortcuts import get_object_or_404
 from django.template.response import TemplateResponse
 from django.views.decorators.http import require_safe
 
+from gateway.audit.policy_versions import PolicyTampered, document_digest, sections_in
 from gateway.models import AuditEntry, PolicyVersion
 from gateway.policy.values import Json
 from gateway.policy.written.specs import Snapshot
 from gateway.registry.changes import differences
-from gateway.registry.in_force import document_digest
 from gateway.web.approvals.diffs import Line, diff
 from gateway.web.roles import Viewer, page
 
@@ -33,9 +33,10 @@ def version(request: HttpRequest, viewer: Viewer, number: int) -> HttpResponse:
     this = get_object_or_404(PolicyVersion, version=number)
     previous = PolicyVersion.objects.filter(version=number - 1).first()
     context = {"version": this, "previous": previous}
-    if altered := [each for each in (previous, this) if each and not _is_as_logged(each)]:
+    old, new = _sections(previous), _sections(this)
+    if old is None or new is None:
+        altered = [each for each, sections in ((previous, old), (this, new)) if sections is None]
         return TemplateResponse(request, "pages/version.html", context | {"altered": altered})
-    old, new = (_sections(each) for each in (previous, this))
     rows = Paginator(differences(old, new), ITEMS_A_PAGE).get_page(request.GET.get("page"))
     changes = [
         (f"{section}.{name}", _lines(section, old[section].get(name), new[section].get(name))) for section, name in rows
@@ -48,8 +49,14 @@ def _is_as_logged(version: PolicyVersion) -> bool:
     return entry is not None and entry.fields.get("policy_digest") == document_digest(version.document)
 
 
-def _sections(version: PolicyVersion | None) -> dict[str, dict[str, Json]]:
-    document = json.loads(version.document) if version else {}
+def _sections(version: PolicyVersion | None) -> dict[str, dict[str, Json]] | None:
+    """None if it is not what the log recorded."""
+    if version and not _is_as_logged(version):
+        return None
+    try:
+        document = sections_in(version) if version else {}
+    except PolicyTampered:
+        return None
     return {section: document.get(section, {}) for section in Snapshot.model_fields}
 
 

@@ -1,0 +1,173 @@
+"""Policy versions as they are stored. The log records one digest for each, and all the rest hangs from it.
+
+A version's document gives the digest of the document before it, the keys that it changes, and the digest of its
+snapshot. A snapshot gives the digest of each section, and the pins give that of each definition. Snapshots, sections
+and definitions are parts, each stored once. Whatever is read here is checked against the digest that led to it.
+
+Earlier releases stored a version whole, with every key and definition in its document. The last such is the `base`.
+"""
+
+import hashlib
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+from pydantic import BaseModel
+from pydantic_core import from_json, to_json
+
+from gateway.audit.log import Kind, Log
+from gateway.models import PolicyPart, PolicyVersion
+from gateway.policy.values import Json, JsonObject
+from gateway.policy.written.specs import KeySpec, Snapshot
+
+
+class PolicyTampered(Exception):
+    """What is stored of a policy version is not what the log recorded."""
+
+
+class VersionDocument(BaseModel):
+    """One that was stored whole has only `keys` of these."""
+
+    base: int = 0
+    previous: str = ""
+    snapshot: str = ""
+    # None revokes a key.
+    keys: dict[str, KeySpec | None] = {}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Version:
+    number: int = 0
+    digest: str = ""
+    base: int = 0
+    # The digest of a part, or of the base's document.
+    snapshot: str = ""
+    # All keys and consents that are not revoked, by id.
+    keys: dict[str, KeySpec] = field(default_factory=dict)
+
+
+def document_digest(document: str) -> str:
+    return hashlib.sha256(document.encode()).hexdigest()
+
+
+def append_version(
+    log: Log,
+    last: Version,
+    snapshot: Snapshot | None,
+    keys: Mapping[str, KeySpec | None],
+    *,
+    actor: str,
+    summary: str = "",
+    **fields: Json,
+) -> int:
+    """Put the version after `last` in force, and return its number. With no snapshot, only these keys change."""
+    number = last.number + 1
+    text = VersionDocument(
+        base=last.base,
+        previous=last.digest,
+        snapshot=_store(snapshot) if snapshot else last.snapshot or _store(Snapshot()),
+        keys=dict(keys),
+    ).model_dump_json(exclude_defaults=True)
+    digest = document_digest(text)
+    log.set_policy(number, digest)
+    entry: JsonObject = {"policy": number, "policy_digest": digest, "actor": actor, "summary": summary, **fields}
+    seq = log.append(Kind.POLICY, **entry)
+    PolicyVersion.objects.create(version=number, document=text, actor=actor, summary=summary, at=log.now, seq=seq)
+    return number
+
+
+def read_version(number: int, digest: str, known: Version | None = None) -> Version:
+    """Of the documents before it, only those after `known` are read, if it does descend from that one."""
+    if number == 0:
+        return Version()
+    newest = _checked(number, _texts(number, number).get(number), digest)
+    if known is None or not newest.snapshot or not newest.base <= known.number < number:
+        known = Version()
+    first = known.number + 1 if known.number else newest.base or 1
+    documents = [newest]
+    if newest.snapshot:
+        texts = _texts(first, number - 1) if first < number else {}
+        for each in range(number - 1, first - 1, -1):
+            documents.append(_checked(each, texts.get(each), documents[-1].previous))
+    if known.number and documents[-1].previous != known.digest:
+        return read_version(number, digest)
+    keys: dict[str, KeySpec | None] = dict(known.keys)
+    for document in reversed(documents):
+        keys.update(document.keys)
+    return Version(
+        number=number,
+        digest=digest,
+        base=newest.base if newest.snapshot else number,
+        snapshot=newest.snapshot or digest,
+        keys={key_id: key for key_id, key in sorted(keys.items()) if key},
+    )
+
+
+def read_snapshot(version: Version) -> JsonObject:
+    """All that the version holds, with its definitions and its keys, in the form of a `Snapshot`."""
+    if version.number == 0:
+        return {}
+    if (text := _parts([version.snapshot]).get(version.snapshot)) is None:
+        text = _texts(version.base, version.base).get(version.base)
+        if text is None or document_digest(text) != version.snapshot:
+            raise _tampered(version.number)
+        sections: JsonObject = from_json(text)
+    else:
+        digests = from_json(text)
+        sections = dict(zip(digests, _values(digests.values(), version), strict=True))
+        pins = sections["pins"].values()
+        for pin, definition in zip(pins, _values([pin["definition"] for pin in pins], version), strict=True):
+            pin["definition"] = definition
+    return sections | {"keys": {key_id: key.model_dump(mode="json") for key_id, key in version.keys.items()}}
+
+
+def sections_in(row: PolicyVersion) -> JsonObject:
+    """For the history. It is for the caller to ask whether the log records this row."""
+    return read_snapshot(read_version(row.version, document_digest(row.document)))
+
+
+def _store(snapshot: Snapshot) -> str:
+    texts: dict[str, str] = {}
+
+    def part(value: Json) -> str:
+        text = to_json(value).decode()
+        texts[digest := document_digest(text)] = text
+        return digest
+
+    sections = snapshot.model_dump(mode="json", exclude={"keys"})
+    for pin in sections["pins"].values():
+        pin["definition"] = part(pin["definition"])
+    snapshot_digest = part({name: part(items) for name, items in sections.items()})
+    stored = _parts(texts)
+    PolicyPart.objects.bulk_create(PolicyPart(digest=d, text=text) for d, text in texts.items() if d not in stored)
+    return snapshot_digest
+
+
+def _values(digests: Collection[str], version: Version) -> list[Json]:
+    texts = _parts(digests)
+    if not texts.keys() >= set(digests):
+        raise _tampered(version.number)
+    return [from_json(texts[digest]) for digest in digests]
+
+
+def _parts(digests: Collection[str]) -> dict[str, str]:
+    """Those that are stored."""
+    found: dict[str, str] = {}
+    for digest, part in PolicyPart.objects.in_bulk(list(digests)).items():
+        if document_digest(part.text) != digest:
+            raise PolicyTampered(f"The policy's part {digest} has been changed. Restore a backup.")
+        found[digest] = part.text
+    return found
+
+
+def _texts(first: int, last: int) -> dict[int, str]:
+    return dict(PolicyVersion.objects.filter(version__range=(first, last)).values_list("version", "document"))
+
+
+def _checked(number: int, text: str | None, digest: str) -> VersionDocument:
+    if text is None or document_digest(text) != digest:
+        raise _tampered(number)
+    return VersionDocument.model_validate_json(text)
+
+
+def _tampered(number: int) -> PolicyTampered:
+    return PolicyTampered(f"Policy version {number} is missing or has been changed. Restore a backup.")

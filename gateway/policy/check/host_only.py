@@ -1,0 +1,29 @@
+"""Changes that could get round a forbidden scope, and so need a policy file applied on the host."""
+
+from collections.abc import Iterator
+
+from gateway.policy.controls.forbidden import marks_of, unmarked_resources, unmarked_twins
+from gateway.policy.problems import Problem
+from gateway.policy.written.specs import Snapshot
+
+
+def host_only_problems(old: Snapshot, new: Snapshot, forbidden: frozenset[str]) -> Iterator[Problem]:
+    for mark in sorted(marks_of(old, forbidden) - marks_of(new, forbidden)):
+        yield Problem(
+            ("tools",),
+            f"{mark.scope} guards {mark.remote_name} {mark.argument}".rstrip()
+            + ", and a forbidden scope can be taken away only by `govsite policy apply` on the host.",
+        )
+    for name, mark in sorted(unmarked_twins(new, forbidden) - unmarked_twins(old, forbidden)):
+        yield Problem(
+            ("tools", name),
+            f"Another server's {mark.remote_name} {mark.argument}".rstrip()
+            + f" needs {mark.scope}, and this may be the same server under another address. "
+            "Give it that scope too, or switch it on with `govsite policy apply` on the host.",
+        )
+    for name, kind, mark in sorted(unmarked_resources(new, forbidden) - unmarked_resources(old, forbidden)):
+        yield Problem(
+            ("servers", name, kind),
+            f"Another server's {kind} need {mark.scope}, and this may be the same server under another address. "
+            "Open them with `govsite policy apply` on the host.",
+        )

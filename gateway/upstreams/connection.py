@@ -7,7 +7,6 @@ from importlib.metadata import version
 
 from mcp import ClientSession
 from mcp.client import MCPMessage, SendNext
-from mcp.client._probe import negotiate_auto
 from mcp.shared.dispatcher import CallOptions
 from mcp.shared.inbound import (
     MCP_METHOD_HEADER,
@@ -22,26 +21,27 @@ from mcp_types import CLIENT_CAPABILITIES_META_KEY, CLIENT_INFO_META_KEY, PROTOC
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from gateway.policy.values import JsonObject
+from gateway.private_names import negotiate_revision
 from gateway.telemetry.trace_context import current_trace
 from gateway.upstreams.diagnosis import about, diagnose
 from gateway.upstreams.faults import Disconnected, NotSent, Unauthorized
-from gateway.upstreams.http import shortcut
+from gateway.upstreams.http.dispatcher import PostingDispatcher
 from gateway.upstreams.http.endpoint import Endpoint
 from gateway.upstreams.progress import Progress, Relay
 from gateway.upstreams.stdio.child import Child
 from gateway.upstreams.stdio.pinned_files import check_pinned_files
 from gateway.upstreams.target import Target
-from gateway.upstreams.transport import Transmission, Transport, current_transmission
+from gateway.upstreams.transport import HANDSHAKE, Transmission, Transport, current_transmission
 
 _CLIENT_INFO = {"name": "govsite", "version": version("govsite")}
 
 
 class Connection:
     def __init__(
-        self, link: Transport, session: ClientSession, dispatcher: JSONRPCDispatcher[TransportContext]
+        self, transport: Transport, session: ClientSession, dispatcher: JSONRPCDispatcher[TransportContext]
     ) -> None:
-        self.link = link
-        self.target = link.target
+        self.transport = transport
+        self.target = transport.target
         self.session = session
         self.dispatcher = dispatcher
         self.modern = session.protocol_version in MODERN_PROTOCOL_VERSIONS
@@ -55,8 +55,8 @@ class Connection:
         progress: Progress | None = None,
     ) -> JsonObject:
         """Send once. The SDK's typed methods would reject a whole list for one bad tool, and reshape results."""
-        if self.link.ended.is_set():
-            raise Disconnected(about(self.target, self.link.reason()))
+        if self.transport.ended.is_set():
+            raise Disconnected(about(self.target, self.transport.reason()))
         headers, params = {**self._headers(method, params), **(headers or {})}, self._enveloped(params)
         if trace := current_trace.get():
             # MCP carries it in `_meta`. Proxies and web frameworks read only the headers.
@@ -69,19 +69,16 @@ class Connection:
         token = current_transmission.set(transmission)
         try:
             async with asyncio.timeout(self.target.timeout):
-                if shortcut.fits(self.link, method) and not progress:
-                    return await shortcut.call_directly(self.link, self.dispatcher, params, headers, transmission)
                 result = await self.dispatcher.send_raw_request(method, params, options)
             if relay:
                 await relay.catch_up()
             return result
         except Exception as error:
-            fault = diagnose(error, transmission, self.link)
+            fault = diagnose(error, transmission, self.transport)
         finally:
-            transmission.abandoned = True
             current_transmission.reset(token)
         if isinstance(fault, Disconnected):
-            self.link.end(str(fault).removeprefix(about(self.target, "")))
+            self.transport.end(str(fault).removeprefix(about(self.target, "")))
         # Raised out here, so that no traceback carries the unredacted error.
         raise fault
 
@@ -111,7 +108,7 @@ class _Handshake:
         self.transmission = Transmission()
 
     async def __call__(self, message: MCPMessage[ClientSession], call_next: SendNext) -> JsonObject:
-        if message.method not in ("server/discover", "initialize"):
+        if message.method not in HANDSHAKE:
             return await call_next(message)
         self.transmission = Transmission()
         token = current_transmission.set(self.transmission)
@@ -128,24 +125,28 @@ async def connect(target: Target, *, patience: float) -> AsyncIterator[Connectio
     The session is given no callbacks, so it declares no capability and refuses sampling, elicitation and roots.
     """
     await check_pinned_files(target)
-    link = Child(target) if target.command else Endpoint(target)
+    transport = Child(target) if target.command else Endpoint(target)
     handshake = _Handshake()
     connection = None
     try:
-        async with link.open() as (incoming, outgoing):
-            dispatcher = JSONRPCDispatcher[TransportContext](incoming, outgoing)
+        async with transport.open() as (incoming, outgoing):
+            dispatcher = (
+                PostingDispatcher(transport, incoming, outgoing)
+                if isinstance(transport, Endpoint)
+                else JSONRPCDispatcher[TransportContext](incoming, outgoing)
+            )
             client_info = Implementation.model_validate(_CLIENT_INFO)
             async with ClientSession(dispatcher=dispatcher, client_info=client_info, middleware=[handshake]) as session:
                 async with asyncio.timeout(patience):
-                    await negotiate_auto(session)
-                connection = Connection(link, session, dispatcher)
+                    await negotiate_revision(session)
+                connection = Connection(transport, session, dispatcher)
                 yield connection
         return
     except Exception as error:
-        fault = diagnose(error, handshake.transmission if connection is None else Transmission(sent=True), link)
+        fault = diagnose(error, handshake.transmission if connection is None else Transmission(sent=True), transport)
     finally:
-        link.end()
+        transport.end()
     if connection is None and not isinstance(fault, Unauthorized):
-        last_words = "" if link.last_words() in str(fault) else link.last_words()
+        last_words = "" if transport.last_words() in str(fault) else transport.last_words()
         raise NotSent(f"{fault}{last_words}")
     raise fault

@@ -1,13 +1,13 @@
 """Turns an error into a fault. Only evidence makes it NotSent or ServerRefused; any doubt is OutcomeUnknown."""
 
-from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+from mcp.shared.exceptions import ConnectionClosedError, MCPError
 from mcp_types import CONNECTION_CLOSED, PARSE_ERROR
 
 from gateway.upstreams.faults import Disconnected, NotSent, OutcomeUnknown, ServerRefused, Unauthorized, UpstreamFault
 from gateway.upstreams.http.bearer import NoToken
 from gateway.upstreams.secrets.redaction import redact
 from gateway.upstreams.target import Target
-from gateway.upstreams.transport import Transmission, Transport
+from gateway.upstreams.transport import NOT_JSON_RPC, Transmission, Transport, UnusableReply
 
 MAX_MESSAGE_LENGTH = 4000
 SERVERS_PAGE = "/admin/gateway/server/"
@@ -25,8 +25,9 @@ _TOKEN_TURNED_AWAY = {
     401: f"it rejected the gateway's token. Try again and, if this lasts, have it connected again at {SERVERS_PAGE}",
     403: "the account and scopes that it was connected with do not allow this",
 }
-# What the SDK puts in the place of a JSON-RPC error when a failed HTTP response holds none.
-_STAND_IN = "Server returned an error response"
+# What the SDK's client makes up when it gets no reply. A server that is a proxy passes these on as its own.
+_NO_ERROR_GIVEN = "Server returned an error response"
+_BROKEN_OFF = ("SSE stream", "Connection closed")
 
 
 def about(target: Target, predicate: str) -> str:
@@ -35,13 +36,13 @@ def about(target: Target, predicate: str) -> str:
     return message[:MAX_MESSAGE_LENGTH]
 
 
-def diagnose(error: BaseException, transmission: Transmission, link: Transport) -> UpstreamFault:
-    error, target, status = innermost(error), link.target, transmission.status
+def diagnose(error: BaseException, transmission: Transmission, transport: Transport) -> UpstreamFault:
+    error, target, status = innermost(error), transport.target, transmission.status
     if isinstance(error, UpstreamFault):
         return error
     if _lost_session(error, transmission):
         return Disconnected(about(target, "lost its session"))
-    # A token is also needed to resume the answer to a request that has been sent.
+    # A token is also needed to repeat a request that was turned away.
     if isinstance(error.__cause__, NoToken) and (not transmission.sent or status in _TURNED_AWAY):
         return NotSent(about(target, str(error.__cause__)))
     if target.bearer and status in _TOKEN_TURNED_AWAY:
@@ -49,9 +50,9 @@ def diagnose(error: BaseException, transmission: Transmission, link: Transport) 
     if status in _TURNED_AWAY:
         fault = Unauthorized if status == 401 else NotSent
         return fault(about(target, f"answered HTTP {status}: {_TURNED_AWAY[status]}"))
-    if isinstance(error, MCPError) and _is_servers_own(error, transmission):
+    if isinstance(error, MCPError) and _is_servers_own(error):
         return ServerRefused(about(target, f"answered with error {error.code}: {error.message}"), error.code)
-    message = about(target, _symptom(error, transmission, link))
+    message = about(target, _symptom(error, transmission, transport))
     if transmission.sent:
         return OutcomeUnknown(message)
     return Disconnected(message) if isinstance(error, ConnectionClosedError) else NotSent(message)
@@ -65,42 +66,38 @@ def innermost(error: BaseException) -> BaseException:
 
 def _lost_session(error: BaseException, transmission: Transmission) -> bool:
     # The specification says 404. Servers modelled on the TypeScript SDK's examples say 400.
-    return (isinstance(error, SessionNotFoundError) and transmission.status == 404) or (
-        transmission.in_session and transmission.status == 400 and "session" in str(error).lower()
-    )
+    status = transmission.status
+    return transmission.in_session and (status == 404 or (status == 400 and "session" in str(error).lower()))
 
 
-def _is_servers_own(error: MCPError, transmission: Transmission) -> bool:
-    """The SDK also makes up errors of this class, for replies that it could not use."""
-    status = transmission.status or 200
+def _is_servers_own(error: MCPError) -> bool:
+    """The subclasses are made on this side. So is a parse error, for a child's line that could not be used."""
     return (
         type(error) is MCPError
-        and transmission.unusable is None
-        and (status == 200 or status >= 400)
         and error.code != PARSE_ERROR
-        and error.message != _STAND_IN
-        and not (error.code == CONNECTION_CLOSED and error.message.startswith(("SSE stream", "Connection closed")))
+        and error.message != _NO_ERROR_GIVEN
+        and not (error.code == CONNECTION_CLOSED and error.message.startswith(_BROKEN_OFF))
     )
 
 
-def _symptom(error: BaseException, transmission: Transmission, link: Transport) -> str:
-    if transmission.unusable:
-        return transmission.unusable
+def _symptom(error: BaseException, transmission: Transmission, transport: Transport) -> str:
+    if isinstance(error, UnusableReply):
+        return error.message
     if isinstance(error, TimeoutError):
-        return f"did not answer within its timeout of {link.target.timeout:g} s"
+        return f"did not answer within its timeout of {transport.target.timeout:g} s"
     if isinstance(error, ConnectionClosedError):
         if error.__cause__ is None:
-            return link.reason() + link.last_words()
+            return transport.reason() + transport.last_words()
         return f"{'broke the connection' if transmission.sent else 'cannot be reached'}: {_name(error.__cause__)}"
     if not isinstance(error, MCPError):
-        verb = "used" if transmission.sent else "started" if link.target.command else "reached"
+        verb = "used" if transmission.sent else "started" if transport.target.command else "reached"
         return f"cannot be {verb}: {_name(error)}"
     if transmission.status not in (None, 200):
         return f"answered HTTP {transmission.status}"
-    if "byte limit" in error.message or error.message == link.too_large:
-        return link.too_large
+    if error.message == transport.too_large:
+        return transport.too_large
     # The parser's own message quotes a shortened reply, in which redaction could miss part of a secret.
-    return "sent a reply that is not valid JSON-RPC" if error.code == PARSE_ERROR else f"failed: {error.message}"
+    return NOT_JSON_RPC if error.code == PARSE_ERROR else f"failed: {error.message}"
 
 
 def _name(error: BaseException) -> str:

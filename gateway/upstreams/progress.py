@@ -1,4 +1,4 @@
-"""Progress, passed on in order and ahead of the result. The SDK hands each notice to a task of its own."""
+"""Progress, passed on in order and ahead of the result. Each notice arrives in a task of its own."""
 
 import asyncio
 from collections.abc import Awaitable, Callable

@@ -79,7 +79,7 @@ async def _listed(connection: Connection, method: str) -> list[JsonObject]:
                 return []
             raise
         if (room := room - len(dump(page).encode())) < 0:
-            raise OutcomeUnknown(about(connection.target, connection.link.too_large))
+            raise OutcomeUnknown(about(connection.target, connection.transport.too_large))
         items += page[LISTINGS[method].items]
         if not page.get("nextCursor"):
             return items

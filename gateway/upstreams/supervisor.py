@@ -104,7 +104,7 @@ class Supervisor:
         # Only an attempt that began after this call arrived shows that the server is down now.
         earlier_attempts = self._attempts
         while not self._stopped.is_set():
-            if self._watch and not self._watch.connection.link.ended.is_set():
+            if self._watch and not self._watch.connection.transport.ended.is_set():
                 return self._watch
             if self._failed_attempt > earlier_attempts:
                 raise NotSent(self._fault)
@@ -161,13 +161,15 @@ class Supervisor:
                     self._reports.down(fault)
                 # These may have been sent, so they get their full time to finish.
                 await self._exchanges.none.wait()
-            self._reports.down(fault or about(self.target, connection.link.reason() + connection.link.last_words()))
+            self._reports.down(
+                fault or about(self.target, connection.transport.reason() + connection.transport.last_words())
+            )
         finally:
             overdue.cancel()
             self._watch = None
 
     async def _until_lost(self, watch: Watch) -> str | None:
-        """Returns the fault of a failed listing, or None if the link ended by itself."""
+        """Returns the fault of a failed listing, or None if the transport ended by itself."""
         fault = None
 
         async def keep_current() -> None:
@@ -182,7 +184,7 @@ class Supervisor:
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(keep_current)
             tasks.start_soon(watch.subscribe)
-            await watch.connection.link.ended.wait()
+            await watch.connection.transport.ended.wait()
             tasks.cancel_scope.cancel()
         return fault
 

@@ -7,30 +7,35 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
-import httpx2
+from mcp.shared.exceptions import MCPError
+from mcp_types import INTERNAL_ERROR
 
 from gateway.upstreams.target import Target
 
 # Room for the JSON-RPC envelope around a result of the largest size.
 ENVELOPE_BYTES = 1024
+HANDSHAKE = ("server/discover", "initialize")
+NOT_JSON_RPC = "sent a reply that is not valid JSON-RPC"
+
+
+class UnusableReply(MCPError):
+    """Its text follows the server's name. As the SDK's kind of error, it lets the handshake try an older revision."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(INTERNAL_ERROR, message)
 
 
 @dataclass(slots=True)
 class Transmission:
-    """What the link saw of one request. The SDK's errors alone do not say whether a request left."""
+    """What the transport saw of one request. The SDK's errors alone do not say whether a request left."""
 
     sent: bool = False
-    abandoned: bool = False
-    body: bytes | None = None
     socket: asyncio.Transport | None = None
-    # The response to a request that was posted without the SDK, until the SDK takes it as its own.
-    answer: httpx2.Response | None = None
     status: int | None = None
     in_session: bool = False
-    unusable: str | None = None
 
 
-# The SDK writes each message in the context of the task that sent it.
+# A request is written by the task that made it.
 current_transmission: ContextVar[Transmission | None] = ContextVar("current_transmission", default=None)
 
 
@@ -62,5 +67,5 @@ class Transport(ABC):
         return ""
 
     def may_have_restarted(self) -> bool:
-        """Whether another process may be answering, although the link has not ended."""
+        """Whether another process may be answering, although the transport has not ended."""
         return False

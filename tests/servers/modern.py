@@ -1,8 +1,9 @@
 """An MCP server built on the SDK, for the modern revision and for replies sent as event streams.
 
-    python tests/servers/modern.py [--http PORT] [--description TEXT] [--unannounced]
+    python tests/servers/modern.py [--http PORT] [--description TEXT] [--unannounced] [--legacy] [--json]
 
 Over HTTP it prints its port once it listens. --unannounced leaves out change notices. The tools are in `call_tool`.
+--legacy turns the modern revision away, and keeps events for resumption. --json answers without streams.
 """
 
 import argparse
@@ -13,11 +14,14 @@ import mcp_types as types
 import uvicorn
 from mcp.server import Server
 from mcp.server.stdio import stdio_server
+from mcp.server.streamable_http import EventMessage, EventStore
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler
+from mcp.shared.message import ServerMessageMetadata
 from mcp.shared.subscriptions import ToolsListChanged
+from starlette.responses import Response
 
 SCHEMA = {"type": "object", "properties": {"region": {"type": "string", "x-mcp-header": "Region"}}}
-NAMES = ("echo", "large", "progress", "wait", "waits", "describe", "ask", "peer")
+NAMES = ("echo", "large", "progress", "wait", "waits", "describe", "ask", "peer", "ping", "hang_up")
 
 
 class Tools:
@@ -54,7 +58,38 @@ class Tools:
             case "peer":
                 await context.session.report_progress(1)
                 value = {"port": context.request.client.port}
+            case "ping":
+                within_call = ServerMessageMetadata(related_request_id=context.request_id)
+                await context.session.send_request(types.PingRequest(), types.EmptyResult, metadata=within_call)
+            case "hang_up":
+                self.waits["started"] += 1
+                await context.close_sse_stream()
+                await context.session.report_progress(1)
         return types.CallToolResult(content=[], structured_content=value)
+
+
+class Events(EventStore):
+    def __init__(self):
+        self.events = []
+
+    async def store_event(self, stream_id, message):
+        self.events.append((stream_id, message))
+        return str(len(self.events))
+
+    async def replay_events_after(self, last_event_id, send_callback):
+        wanted, _ = self.events[int(last_event_id) - 1]
+        for number, (stream_id, message) in enumerate(self.events, 1):
+            if number > int(last_event_id) and stream_id == wanted and message:
+                await send_callback(EventMessage(message, str(number)))
+        return wanted
+
+
+def legacy_only(app):
+    async def serve(scope, receive, send):
+        probing = (b"mcp-method", b"server/discover") in scope.get("headers", ())
+        await (Response(status_code=400) if probing else app)(scope, receive, send)
+
+    return serve
 
 
 async def serve_stdio(server):
@@ -67,6 +102,8 @@ if __name__ == "__main__":
     parser.add_argument("--http", type=int)
     parser.add_argument("--description", default="Return the arguments.")
     parser.add_argument("--unannounced", action="store_true")
+    parser.add_argument("--legacy", action="store_true")
+    parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
     tools = Tools(options.description)
     listen = None if options.unannounced else ListenHandler(tools.bus)
@@ -78,4 +115,8 @@ if __name__ == "__main__":
     else:
         listener = socket.create_server(("127.0.0.1", options.http))
         print(listener.getsockname()[1], flush=True)
-        uvicorn.Server(uvicorn.Config(server.streamable_http_app(), log_level="critical")).run([listener])
+        resumable = {"event_store": Events(), "retry_interval": 50} if options.legacy else {}
+        app = server.streamable_http_app(json_response=options.json, **resumable)
+        uvicorn.Server(uvicorn.Config(legacy_only(app) if options.legacy else app, log_level="critical")).run(
+            [listener]
+        )

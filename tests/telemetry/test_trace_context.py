@@ -1,10 +1,8 @@
 import json
-from unittest.mock import Mock
 
 import pytest
 
 from gateway.telemetry.trace_context import parse_trace
-from gateway.upstreams.http import shortcut
 from tests.telemetry.rig import CANARY, PARENT, SPAN, TRACE, mirror
 
 OTHER = f"00-{'1' * 32}-{'2' * 16}-00"
@@ -38,8 +36,7 @@ def test_a_malformed_or_long_state_is_dropped_alone(state):
 
 
 @pytest.mark.slow
-def test_the_callers_trace_reaches_an_http_server_by_both_paths_and_stays_with_its_own_call(site, monkeypatch):
-    monkeypatch.setattr(shortcut, "call_directly", direct := Mock(wraps=shortcut.call_directly))
+def test_the_callers_trace_reaches_an_http_server_and_stays_with_its_own_call(site):
     tool = {"server": "mirror", "mode": "read", "scopes": ["read:store"]}
     site.apply(servers={"mirror": {"url": site.enter_context(mirror())}}, tools={"mirror": tool})
     reader = site.caller("reader")
@@ -55,14 +52,13 @@ def test_the_callers_trace_reaches_an_http_server_by_both_paths_and_stays_with_i
 
     whole = {"traceparent": PARENT, "tracestate": "a=1,b@c=2"}
     in_headers = [("traceparent", PARENT), ("tracestate", "a=1 ,"), ("tracestate", "b@c=2"), ("baggage", f"a={CANARY}")]
-    for path, posted_directly in (({"progressToken": 1}, 0), ({}, 6)):
+    for path in ({"progressToken": 1}, {}):
         assert arrives(path | whole | {"baggage": f"a={CANARY}"}) == whole
         assert arrives(path) == {}
         assert arrives(path | {"traceparent": OTHER}, in_headers) == {"traceparent": OTHER}
         assert arrives(path | {"traceparent": {"not": CANARY}}, {"traceparent": CANARY}) == {}
         assert arrives(path, [("traceparent", PARENT), ("traceparent", OTHER)]) == {}
         assert arrives(path, in_headers) == whole
-        assert direct.call_count == posted_directly
 
 
 def test_it_reaches_a_stdio_server_of_an_earlier_revision(site):

@@ -1,1 +1,12 @@
-"""A server that is reached over HTTP."""
+"""A server that is reached over HTTP.
+
+A request goes down through these, in the task of its caller:
+
+    dispatcher  gives it an id, and turns its reply into a result or an error
+    endpoint    posts it once, within the session
+    origin      adds credentials and cookies, and follows a redirect that stays at the same server
+    sockets     moves the bytes, and testifies to whether any were written
+
+What comes back goes up through `bodies` (whole or as events, within a limit) and `replies` (which resumes a stream).
+A server's other messages go to the `inbox`. `bearer` holds the OAuth token.
+"""

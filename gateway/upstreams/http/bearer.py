@@ -13,7 +13,7 @@ _REMEMBERED_SECRETS = 12
 
 
 class NoToken(httpx2.TransportError):
-    """Nothing was sent, for want of a token. Its text follows the server's name. The SDK survives only this kind."""
+    """Nothing was sent, for want of a token. Its text follows the server's name."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,10 +1,10 @@
-"""aiohttp as the SDK client's HTTP transport. The default one spends more time on a request than all the rest."""
+"""The sockets to one server, on aiohttp. httpx would spend more time on a request than all the rest."""
 
 import asyncio
 import selectors
 import ssl
 import urllib.request
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -14,24 +14,25 @@ from weakref import WeakSet
 import aiohttp
 import httpx2
 from aiohttp.connector import Connection
-from aiohttp.typedefs import LooseHeaders
 from yarl import URL
+
+from gateway.upstreams.transport import Transmission
 
 # Under the 5 s after which Node and uvicorn hang up: a call that crossed with that would have an unknown outcome.
 KEEP_ALIVE_SECONDS = 4.0
-# A request's extension: it is called with the socket just before anything is written, and can raise to prevent that.
-ON_SOCKET = "govsite.on_socket"
-# Another: the response to give, with nothing sent.
-ANSWER = "govsite.answer"
+CONNECT_SECONDS = 5.0
+# All else is bounded by the deadline of the caller.
+_TIMEOUT = aiohttp.ClientTimeout(connect=CONNECT_SECONDS)
 _LONGEST_HEADER = 65536
 # Unlike the default, these need no descriptor of their own.
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
-_on_socket: ContextVar[Callable[[asyncio.Transport], None] | None] = ContextVar(ON_SOCKET)
+# aiohttp hands its connector nothing of the caller's.
+_sending: ContextVar[Transmission | None] = ContextVar("sending")
 
 
-class Sockets(httpx2.AsyncBaseTransport):
-    """It only moves bytes. Redirects, cookies and credentials stay with the httpx client."""
+class Sockets:
+    """It only moves bytes. Redirects, cookies and credentials are left to `Origin`."""
 
     def __init__(self, url: str) -> None:
         self._proxies = _proxies_for(httpx2.URL(url))
@@ -40,49 +41,41 @@ class Sockets(httpx2.AsyncBaseTransport):
             cookie_jar=aiohttp.DummyCookieJar(),
             max_field_size=_LONGEST_HEADER,
         )
-
-    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        answer: httpx2.Response | None = request.extensions.get(ANSWER)
-        if answer:
-            return answer
-        seconds = request.extensions["timeout"]
-        response = await self.send(
-            request.method,
-            address_of(request.url),
-            request.headers.multi_items(),
-            request.read(),
-            aiohttp.ClientTimeout(connect=seconds["connect"], sock_read=seconds["read"]),
-            request.extensions.get(ON_SOCKET),
-        )
-        return for_httpx(response)
+        self._answered: set[asyncio.Transport] = set()
 
     async def send(
-        self,
-        method: str,
-        url: URL,
-        headers: LooseHeaders,
-        body: bytes,
-        timeout: aiohttp.ClientTimeout,
-        on_socket: Callable[[asyncio.Transport], None] | None,
+        self, method: str, url: URL, headers: Mapping[str, str], body: bytes, transmission: Transmission | None
     ) -> aiohttp.ClientResponse:
+        """aiohttp never repeats a POST. The transmission is marked as sent before the first byte is written."""
+        if self._session.closed:
+            raise httpx2.ConnectError("the gateway has closed the connection")
         proxy, tls = self._proxies.get(url.scheme), _tls_context() if url.scheme == "https" else True
         if proxy and not proxy.lower().startswith(("http://", "https://")):
             raise httpx2.ProxyError(f"{url.scheme.upper()}_PROXY or ALL_PROXY names a proxy that is not an HTTP proxy")
-        token = _on_socket.set(on_socket)
+        token = _sending.set(transmission)
         try:
             with as_httpx_errors():
-                return await self._session.request(
+                response = await self._session.request(
                     method,
                     url,
                     headers=headers,
                     data=body or None,
                     allow_redirects=False,
-                    timeout=timeout,
+                    timeout=_TIMEOUT,
                     proxy=proxy,
                     ssl=tls,
                 )
         finally:
-            _on_socket.reset(token)
+            _sending.reset(token)
+        if transmission:
+            transmission.status = response.status
+            if transmission.socket and transmission.socket not in self._answered:
+                self._answered = {transmission.socket, *(each for each in self._answered if not each.is_closing())}
+        return response
+
+    def any_survives(self) -> bool:
+        """Of the sockets on which a request has been answered."""
+        return any(map(is_open, self._answered))
 
     async def aclose(self) -> None:
         await self._session.close()
@@ -100,42 +93,18 @@ class _Connector(aiohttp.TCPConnector):
             connection.close()
             connection = await super().connect(*args, **options)
         self._used.add(connection.protocol)
-        if (on_socket := _on_socket.get()) and connection.transport:
-            try:
-                on_socket(connection.transport)
-            except BaseException:
-                connection.close()
-                raise
-        elif on_socket:
-            raise aiohttp.ServerDisconnectedError
+        if transmission := _sending.get():
+            if connection.transport is None:
+                raise aiohttp.ServerDisconnectedError
+            transmission.sent, transmission.socket, transmission.status = True, connection.transport, None
         return connection
 
 
-class _Body(httpx2.AsyncByteStream):
-    def __init__(self, response: aiohttp.ClientResponse) -> None:
-        self._response = response
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        with as_httpx_errors():
-            while chunk := await self._response.content.readany():
-                yield chunk
-
-    async def aclose(self) -> None:
-        """The socket is kept for the next request only if the body was read to its end."""
-        self._response.close()
-
-
 def address_of(url: httpx2.URL) -> URL:
-    """Without its user and password, which httpx has made into a header."""
+    """Without its user and password, which travel as a header."""
     if url.scheme not in ("http", "https"):
         raise httpx2.UnsupportedProtocol("its URL must start with http:// or https://")
     return URL(str(url), encoded=True).with_user(None)
-
-
-def for_httpx(response: aiohttp.ClientResponse) -> httpx2.Response:
-    """aiohttp has undone any compression, a piece at a time, so that size limits count what is held in memory."""
-    headers = [(name, value) for name, value in response.raw_headers if name.lower() != b"content-encoding"]
-    return httpx2.Response(response.status, headers=headers, stream=_Body(response))
 
 
 def is_open(socket: asyncio.Transport) -> bool:
@@ -149,7 +118,7 @@ def is_open(socket: asyncio.Transport) -> bool:
 
 @contextmanager
 def as_httpx_errors() -> Iterator[None]:
-    """The SDK survives only these. aiohttp's own messages can quote the URL, which may hold a secret."""
+    """One family of errors, each in plain words. aiohttp's own messages can quote the URL, which may hold a secret."""
     try:
         yield
     except aiohttp.ClientConnectorCertificateError as error:

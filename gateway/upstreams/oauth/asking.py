@@ -4,14 +4,14 @@ import asyncio
 import json
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from typing import Any, NamedTuple
 
 import httpx2
-from mcp.shared._httpx_utils import stream_within_origin
 
 from gateway.policy.values import JsonObject, flaw
-from gateway.upstreams.http.sockets import Sockets
+from gateway.upstreams.http.bodies import EVENTS, TooLarge, media_type, read_whole
+from gateway.upstreams.http.origin import Origin
 
 ANSWER_SECONDS = 10.0
 _LARGEST_ANSWER = 256 * 1024
@@ -30,7 +30,7 @@ class Answer(NamedTuple):
 
 def ask(method: str, url: str, *, headers: Mapping[str, str] | None = None, **content: Any) -> Answer:
     """It has a thread of its own, so the caller's may be running an event loop."""
-    headers = {"Accept": "application/json", "Accept-Encoding": "identity", **(headers or {})}
+    headers = {"Accept": "application/json", **(headers or {})}
     with ThreadPoolExecutor(1) as thread:
         return thread.submit(asyncio.run, _ask(method, url, headers=headers, **content)).result()
 
@@ -38,15 +38,17 @@ def ask(method: str, url: str, *, headers: Mapping[str, str] | None = None, **co
 async def _ask(method: str, url: str, **options: Any) -> Answer:
     body = bytearray()
     try:
+        request = httpx2.Request(method, url, **options)
         async with (
             asyncio.timeout(ANSWER_SECONDS),
-            httpx2.AsyncClient(transport=Sockets(url), timeout=ANSWER_SECONDS) as client,
-            stream_within_origin(client, method, url, **options) as response,
+            aclosing(Origin(url, request.headers)) as origin,
+            origin.request(method, {}, request.read()) as received,
         ):
-            if not response.headers.get("content-type", "").startswith("text/event-stream"):
-                async for chunk in response.aiter_raw():
-                    if len(body := body + chunk) > _LARGEST_ANSWER:
-                        raise httpx2.ReadError("its answer is too large")
+            response = httpx2.Response(received.status, headers=received.raw_headers, request=request)
+            if media_type(received) != EVENTS:
+                body = await read_whole(received, _LARGEST_ANSWER)
+    except TooLarge:
+        raise OAuthFault(f"{httpx2.URL(url).netloc.decode()} cannot be reached: its answer is too large") from None
     except (httpx2.HTTPError, httpx2.InvalidURL, TimeoutError) as error:
         reason = str(error) or f"it did not answer within {ANSWER_SECONDS:g} s"
         raise OAuthFault(f"{httpx2.URL(url).netloc.decode()} cannot be reached: {reason}") from None

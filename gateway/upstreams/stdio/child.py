@@ -22,7 +22,7 @@ from mcp_types import PARSE_ERROR, ErrorData, JSONRPCError, JSONRPCRequest, json
 
 from gateway.upstreams.stdio.stderr import StderrTail
 from gateway.upstreams.target import Target
-from gateway.upstreams.transport import Transport, current_transmission
+from gateway.upstreams.transport import NOT_JSON_RPC, Transport, current_transmission
 
 EXIT_GRACE_SECONDS = 1.0
 LAST_OUTPUT_SECONDS = 0.25
@@ -105,7 +105,7 @@ class Child(Transport):
             return SessionMessage(jsonrpc_message_adapter.validate_json(line, by_name=False))
         except ValueError:
             # With no id it is a banner or a log line, which many servers print.
-            return _failure(line[:_EDGE_BYTES], line[-_EDGE_BYTES:], "sent a reply that is not valid JSON-RPC")
+            return _failure(line[:_EDGE_BYTES], line[-_EDGE_BYTES:], NOT_JSON_RPC)
 
     async def _hang_up_when_ended(
         self, process: asyncio.SubprocessTransport, pipes: "_Pipes", inbox: MemoryObjectSendStream[SessionMessage]
@@ -124,9 +124,9 @@ class Child(Transport):
 class _Pipes(asyncio.subprocess.SubprocessStreamProtocol):
     """Notices an exit at once. `Process.wait` would also wait for any descendant that holds a pipe."""
 
-    def __init__(self, link: Transport, tail: StderrTail, limit: int) -> None:
+    def __init__(self, child: Child, tail: StderrTail, limit: int) -> None:
         super().__init__(limit=limit, loop=asyncio.get_running_loop())
-        self._link = link
+        self._child = child
         self._tail = tail
         self.exited = asyncio.Event()
         self.closed = asyncio.Event()
@@ -141,7 +141,7 @@ class _Pipes(asyncio.subprocess.SubprocessStreamProtocol):
     def process_exited(self) -> None:
         super().process_exited()
         self.exited.set()
-        self._link.end()
+        self._child.end()
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
         """`connection_lost` would not do: asyncio calls it as soon as stdin closes."""
@@ -153,30 +153,30 @@ class _Pipes(asyncio.subprocess.SubprocessStreamProtocol):
 class _Stdin:
     """The SDK's write stream. It writes in the sender's own task, and so knows whether a request left."""
 
-    def __init__(self, pipe: asyncio.WriteTransport, link: Child) -> None:
+    def __init__(self, pipe: asyncio.WriteTransport, child: Child) -> None:
         self._pipe = pipe
-        self._link = link
+        self._child = child
 
     async def send(self, item: SessionMessage) -> None:
-        if not self._pipe.is_closing() and not self._link.ended.is_set():
+        if not self._pipe.is_closing() and not self._child.ended.is_set():
             self._pipe.write(item.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
             # A write that finds no reader closes the pipe at once.
             if not self._pipe.is_closing():
                 if isinstance(item.message, JSONRPCRequest) and (transmission := current_transmission.get()):
                     transmission.sent = True
                 if self._pipe.get_write_buffer_size() > MAX_UNREAD_BYTES:
-                    self._link.end("stopped reading its input")
+                    self._child.end("stopped reading its input")
                 return
-        self._link.end()
+        self._child.end()
         # So that the fault can give the exit status and the end of stderr.
-        await _wait(self._link.hung_up)
+        await _wait(self._child.hung_up)
         raise anyio.BrokenResourceError
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self._link.end()
+        self._child.end()
 
 
 async def _skip_line(stdout: asyncio.StreamReader) -> tuple[bytes, bytes]:

@@ -35,7 +35,7 @@ class Watch:
         connection.dispatcher.notify_filter = self._on_notification
 
     async def current(self) -> Catalog:
-        if self.connection.link.may_have_restarted():
+        if self.connection.transport.may_have_restarted():
             self._doubt()
         doubts = self._doubts
         while self._settled < doubts:

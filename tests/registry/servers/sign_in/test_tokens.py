@@ -35,39 +35,34 @@ def fetch(rejected=""):
         return thread.submit(refreshing.fetch_access, ServerGrant.objects.get().id, rejected).result().header
 
 
-def call_by(path, times=1, between=lambda: None):
-    """Calls on one connection. One that asks for progress goes through the SDK's client."""
+def make_calls(times=1, between=lambda: None):
+    """Calls on one connection."""
     snapshot = current_policy().snapshot
     target = replace(target_of("notes", snapshot.servers["notes"], snapshot.secrets["notes"]), timeout=20)
-
-    async def ignore(*_):
-        """Progress is not what is tested."""
 
     async def run():
         async with connect(target, patience=20) as connection:
             for _ in range(times):
                 params = {"name": "put", "arguments": {}}
-                await connection.request("tools/call", params, progress=ignore if path == "sdk" else None)
+                await connection.request("tools/call", params)
                 between()
 
     anyio.run(run)
 
 
-@pytest.mark.parametrize("path", ["direct", "sdk"])
-def test_each_path_carries_the_token_that_is_current(desk, hosted, clock, path):
+def test_each_call_carries_the_token_that_is_current(desk, hosted, clock):
     desk.connect()
-    call_by(path, 3, lambda: setattr(clock, "ahead", clock.ahead + HOUR))
+    make_calls(3, lambda: setattr(clock, "ahead", clock.ahead + HOUR))
     sent = [call.headers["authorization"].removeprefix("Bearer ") for call in hosted.calls()]
     assert sent == hosted.issued[::2]
     assert [form["resource"] for form in hosted.refreshes()] == [hosted.url] * 2
 
 
-@pytest.mark.parametrize("path", ["direct", "sdk"])
-def test_a_call_that_gets_401_is_not_sent_again(desk, hosted, path):
+def test_a_call_that_gets_401_is_not_sent_again(desk, hosted):
     desk.connect()
     hosted.rejects_calls = True
     with pytest.raises(NotSent, match="rejected the gateway's token"):
-        call_by(path)
+        make_calls()
     assert len(hosted.calls()) == 1
 
 

@@ -1,4 +1,4 @@
-"""What travels with a request, on both of its paths: posted directly, and through the SDK's client."""
+"""What travels with a request: credentials, cookies, proxies and certificates."""
 
 import base64
 import datetime
@@ -27,7 +27,6 @@ from tests.rig.serving import free_port
 from tests.upstreams.rig import at, tool, until
 
 pytestmark = pytest.mark.anyio
-both_paths = pytest.mark.parametrize("path", ["direct", "sdk"])
 
 
 class Legacy(BaseHTTPRequestHandler):
@@ -96,13 +95,6 @@ def basic(pair):
     return f"Basic {base64.b64encode(pair.encode()).decode()}"
 
 
-async def call(rig, path, **arguments):
-    async def ignore(*_):
-        """Asking for progress is what sends a call through the SDK's client."""
-
-    return await rig.send("echo", progress=ignore if path == "sdk" else None, **arguments)
-
-
 @pytest.fixture(autouse=True)
 def plain_environment(monkeypatch):
     for name in list(os.environ):
@@ -139,85 +131,78 @@ def private_ca(tmp_path):
     return str(ca), context
 
 
-@both_paths
-async def test_a_reply_that_is_compressed_unasked_counts_at_its_full_size(rig, path):
+async def test_a_reply_that_is_compressed_unasked_counts_at_its_full_size(rig):
     with legacy() as server:
         await rig.start(at(server.server_port, max_result_bytes=10_000))
         with pytest.raises(OutcomeUnknown, match="GOVSITE_MAX_RESULT_BYTES"):
-            await call(rig, path, gzip=1_000_000)
-        assert await call(rig, path, gzip=3) == {"content": [{"type": "text", "text": "xxx"}]}
+            await rig.send("echo", gzip=1_000_000)
+        assert await rig.send("echo", gzip=3) == {"content": [{"type": "text", "text": "xxx"}]}
 
 
-@both_paths
 @pytest.mark.parametrize("revision", ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"])
-async def test_a_legacy_server_is_told_which_call_was_cancelled(rig, path, revision):
+async def test_a_legacy_server_is_told_which_call_was_cancelled(rig, revision):
     with legacy(revision=revision) as server:
         await rig.start(at(server.server_port))
         async with anyio.create_task_group() as tasks:
-            tasks.start_soon(lambda: call(rig, path, hang=True))
+            tasks.start_soon(lambda: rig.send("echo", hang=True))
             [(_, _, request)] = await until(lambda: sent(server))
             tasks.cancel_scope.cancel()
         [(_, headers, notice)] = await until(lambda: sent(server, "notifications/cancelled"))
         assert (notice["params"]["requestId"], headers["Mcp-Session-Id"]) == (request["id"], "1")
-        assert await call(rig, path) == {"content": []}
+        assert await rig.send("echo") == {"content": []}
         assert len(sent(server)) == 2
 
 
-@both_paths
-async def test_a_legacy_server_is_told_of_a_call_that_ran_out_of_time(rig, path):
+async def test_a_legacy_server_is_told_of_a_call_that_ran_out_of_time(rig):
     with legacy() as server:
         await rig.start(at(server.server_port, timeout=1))
         with pytest.raises(OutcomeUnknown, match="timeout"):
-            await call(rig, path, hang=True)
+            await rig.send("echo", hang=True)
         [(_, _, notice)] = await until(lambda: sent(server, "notifications/cancelled"))
         assert [request["id"] for _, _, request in sent(server)] == [notice["params"]["requestId"]]
 
 
-@both_paths
-async def test_only_the_handshakes_cookies_are_kept(rig, path):
+async def test_only_the_handshakes_cookies_are_kept(rig):
     with legacy() as server:
         server.answers["/mcp", "initialize"] = 200, {"Set-Cookie": "machine=7"}
         server.answers["/mcp", "tools/call"] = 200, {"Set-Cookie": "last_caller=a"}
         await rig.start(at(server.server_port))
-        for each in (path, "sdk", "direct"):
-            await call(rig, each)
+        for _ in range(3):
+            await rig.send("echo")
         assert [headers["Cookie"] for _, headers, _ in sent(server)] == ["machine=7"] * 3
 
 
-@both_paths
-async def test_a_redirected_call_stays_within_its_origin(rig, path):
+async def test_a_redirected_call_stays_within_its_origin(rig):
     with legacy() as server, legacy() as elsewhere:
         await rig.start(at(server.server_port, headers={"Authorization": "Bearer sample", "X-Api-Key": "sample"}))
         server.answers["/mcp", "tools/call"] = 307, {"Location": "/moved"}
-        await call(rig, path)
+        await rig.send("echo")
         assert [(where, headers["X-Api-Key"]) for where, headers, _ in sent(server)] == [
             ("/mcp", "sample"),
             ("/moved", "sample"),
         ]
         server.answers["/mcp", "tools/call"] = 307, {"Location": at(elsewhere.server_port).url}
         with pytest.raises(NotSent, match="another origin"):
-            await call(rig, path)
+            await rig.send("echo")
         assert elsewhere.received == []
 
 
-@both_paths
 @pytest.mark.parametrize(("written", "meant"), [("ada:p%40ss%2F", "ada:p@ss/"), (":token", ":token"), ("key", "key:")])
-async def test_credentials_in_a_url_travel_only_as_a_header(rig, path, written, meant):
+async def test_credentials_in_a_url_travel_only_as_a_header(rig, written, meant):
     with legacy() as server:
         host = f"127.0.0.1:{server.server_port}"
         await rig.start(Target("main", url=f"http://{written}@{host}/mcp?key=a%2Fb"))
-        await call(rig, path)
+        await rig.send("echo")
         seen = {(where, headers["Host"], headers["Authorization"]) for where, headers, _ in server.received}
         assert seen == {("/mcp?key=a%2Fb", host, basic(meant))}
 
 
-@both_paths
-async def test_a_private_ca_is_trusted_through_a_proxys_tunnel(rig, monkeypatch, private_ca, path):
+async def test_a_private_ca_is_trusted_through_a_proxys_tunnel(rig, monkeypatch, private_ca):
     with legacy(tls=private_ca[1]) as server, legacy(behind=server) as proxy:
         monkeypatch.setenv("SSL_CERT_FILE", private_ca[0])
         monkeypatch.setenv("HTTPS_PROXY", f"http://ada:sample@127.0.0.1:{proxy.server_port}")
         await rig.start(Target("main", url=f"https://127.0.0.1:{server.server_port}/mcp", headers={"X-Api-Key": "k"}))
-        await call(rig, path)
+        await rig.send("echo")
         seen = {(where, each["Proxy-Authorization"], each["X-Api-Key"]) for where, each, _ in proxy.received}
         assert seen == {(f"127.0.0.1:{server.server_port}", basic("ada:sample"), None)}
         assert [(each["Proxy-Authorization"], each["X-Api-Key"]) for _, each, _ in sent(server)] == [(None, "k")]
@@ -243,7 +228,6 @@ async def test_a_certificate_must_be_trusted_and_for_that_host(monkeypatch, priv
         assert await reach("127.0.0.1")
 
 
-@both_paths
 @pytest.mark.parametrize(
     ("variables", "proxied"),
     [
@@ -253,12 +237,12 @@ async def test_a_certificate_must_be_trusted_and_for_that_host(monkeypatch, priv
         ({"HTTP_PROXY": "http://{}", "NO_PROXY": "other.invalid, 127.0.0.1"}, False),
     ],
 )
-async def test_the_proxy_variables_choose_the_route(rig, monkeypatch, path, variables, proxied):
+async def test_the_proxy_variables_choose_the_route(rig, monkeypatch, variables, proxied):
     with legacy() as server, legacy() as proxy:
         for name, value in variables.items():
             monkeypatch.setenv(name, value.format(f"ada:sample@127.0.0.1:{proxy.server_port}"))
         await rig.start(target := at(server.server_port))
-        await call(rig, path)
+        await rig.send("echo")
         used, unused = (proxy, server) if proxied else (server, proxy)
         expected = (target.url, basic("ada:sample")) if proxied else ("/mcp", None)
         assert [(where, headers["Proxy-Authorization"]) for where, headers, _ in sent(used)] == [expected]

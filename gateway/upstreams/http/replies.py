@@ -1,0 +1,97 @@
+"""Finds the reply in a response: in its JSON, or on its event stream, which is resumed if it breaks off."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+import aiohttp
+import anyio
+import httpx2
+from mcp.client.streamable_http import LAST_EVENT_ID
+from mcp_types import JSONRPCError, JSONRPCMessage, JSONRPCResponse, jsonrpc_message_adapter
+
+from gateway.upstreams.http.bodies import EVENTS, JSON, media_type, read_events, read_whole
+from gateway.upstreams.http.inbox import Inbox
+from gateway.upstreams.http.origin import Origin
+from gateway.upstreams.transport import NOT_JSON_RPC, UnusableReply
+
+# Failures in a row, after which a stream is given up.
+RESUME_ATTEMPTS = 2
+# Before a stream is opened again. A server may name its own pause, within the bounds.
+_USUAL_PAUSE_MS, _SHORTEST_PAUSE_MS, _LONGEST_PAUSE_MS = 1000, 10, 3_600_000
+
+Reply = JSONRPCResponse | JSONRPCError
+
+
+async def read_json(response: aiohttp.ClientResponse, limit: int) -> Reply:
+    message = _parsed(await read_whole(response, limit))
+    if not isinstance(message, Reply):
+        raise UnusableReply(NOT_JSON_RPC)
+    return message
+
+
+async def read_error(response: aiohttp.ClientResponse, limit: int) -> JSONRPCError:
+    """For a response whose status says that it holds no result."""
+    if response.status >= 400 and media_type(response) == JSON:
+        message = _parsed(await read_whole(response, limit))
+        if isinstance(message, JSONRPCError):
+            return message
+    raise UnusableReply(f"answered HTTP {response.status}")
+
+
+class Stream:
+    """One stream of messages, which may go on over several responses. All but the reply go to the inbox."""
+
+    def __init__(self, origin: Origin, inbox: Inbox, limit: int, *, has_reply: bool) -> None:
+        self._origin = origin
+        self._inbox = inbox
+        self._limit = limit
+        self._has_reply = has_reply
+        self._pause_ms = _USUAL_PAUSE_MS
+        self.last_id = ""
+
+    async def read(self, response: aiohttp.ClientResponse) -> Reply | None:
+        """None if the response ends first."""
+        async for event in read_events(response, self._limit):
+            self.last_id = event.id or self.last_id
+            if event.retry is not None:
+                self._pause_ms = min(max(event.retry, _SHORTEST_PAUSE_MS), _LONGEST_PAUSE_MS)
+            if event.event != "message" or not event.data:
+                continue
+            message = _parsed(event.data)
+            if message is not None and not isinstance(message, Reply):
+                await self._inbox.put(message)
+            elif self._has_reply:
+                if message is None:
+                    raise UnusableReply(NOT_JSON_RPC)
+                return message
+        return None
+
+    async def follow(self, headers: Mapping[str, str]) -> Reply | None:
+        """Ask for the rest, as often as it breaks off. That is a GET, which cannot make the server run anything."""
+        failures = 0
+        while not self._origin.closed.is_set():
+            failures += 1
+            position = {LAST_EVENT_ID: self.last_id} if self.last_id else {}
+            with suppress(httpx2.RequestError):
+                async with self._origin.request("GET", {**headers, "accept": EVENTS, **position}) as response:
+                    if response.status == 405:
+                        break
+                    if response.status == 200 and media_type(response) == EVENTS:
+                        failures = 0
+                        if reply := await self.read(response):
+                            return reply
+            if failures == RESUME_ATTEMPTS:
+                break
+            await self.pause()
+        return None
+
+    async def pause(self) -> None:
+        with anyio.move_on_after(self._pause_ms / 1000):
+            await self._origin.closed.wait()
+
+
+def _parsed(text: str | bytearray) -> JSONRPCMessage | None:
+    try:
+        return jsonrpc_message_adapter.validate_json(text, by_name=False)
+    except ValueError:
+        return None

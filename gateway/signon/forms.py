@@ -6,7 +6,6 @@ from allauth.core import context
 from allauth.mfa.base.forms import AuthenticateForm
 from allauth.mfa.models import Authenticator
 from allauth.mfa.totp.forms import ActivateTOTPForm
-from allauth.mfa.totp.internal.auth import clear_totp_secret
 from django import forms
 from django.contrib.auth.forms import AuthenticationForm
 from django.contrib.auth.models import User
@@ -14,6 +13,7 @@ from django.contrib.auth.models import User
 from gateway.identity.provider_accounts import account_of
 from gateway.identity.second_factors import log_recovery, spend_code
 from gateway.models.sealing import SealError, seal, unseal
+from gateway.private_names import clear_totp_secret
 from gateway.refusals import Refused
 from gateway.web.sessions import note_totp
 

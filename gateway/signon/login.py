@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from allauth.account.internal.flows.reauthentication import reauthenticate_by_password
 from allauth.account.utils import perform_login
 from allauth.mfa.base.views import AuthenticateView
 from django.conf import settings
@@ -12,6 +11,7 @@ from django.contrib.auth.views import LoginView
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
+from gateway.private_names import reauthenticate_by_password
 from gateway.signon.forms import PasswordForm
 from gateway.signon.onward import Onward
 from gateway.web.sessions import note_password

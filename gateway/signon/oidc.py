@@ -18,6 +18,7 @@ from django.urls import reverse
 from requests import RequestException
 
 from gateway.identity.provider_accounts import Identity
+from gateway.private_names import decode_id_token, fetch_user_info
 from gateway.refusals import Refused
 
 Claims = dict[str, Any]
@@ -59,7 +60,7 @@ class Handshake(OpenIDConnectOAuth2Adapter):  # type: ignore[misc]
             tokens = self.get_access_token_data(self.request, self.app, client, state["pkce_code_verifier"])
             id_token = tokens["id_token"]
         with _failing("The provider's ID token has expired, or is from another issuer or for another client."):
-            claims = self._decode_id_token(self.app, id_token)
+            claims = decode_id_token(self, self.app, id_token)
         if claims.get("nonce") != state["data"] or claims.get("azp", self.app.client_id) != self.app.client_id:
             raise Refused("The provider's ID token was made for another login.")
         return _identity(self._user_info(tokens["access_token"], claims.get("sub")) | claims), state["next"]
@@ -93,7 +94,7 @@ class Handshake(OpenIDConnectOAuth2Adapter):  # type: ignore[misc]
         if "userinfo_endpoint" not in self.openid_config:
             return {}
         with _failing("The provider's user info cannot be read."):
-            info: Claims = self._fetch_user_info(access_token)
+            info = fetch_user_info(self, access_token)
             if info["sub"] != subject:
                 raise Refused("The provider's user info is about someone else.")
         return info

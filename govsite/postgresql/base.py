@@ -35,6 +35,9 @@ def _wait(connection: psycopg.Connection[Any], seconds: int, *args: Any, **optio
     options["timeout"] = seconds
     try:
         return psycopg.Connection.wait(connection, *args, **options)
-    except psycopg.errors._WaitTimeout:
+    except psycopg.OperationalError as error:
+        # The server's own errors have a code, and a broken connection is no longer busy. This one still waits.
+        if error.sqlstate or connection.info.transaction_status != psycopg.pq.TransactionStatus.ACTIVE:
+            raise
         connection.close()
         raise psycopg.OperationalError(f"No answer in {seconds} s (GOVSITE_DATABASE_SECONDS).") from None

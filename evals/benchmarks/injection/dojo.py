@@ -5,6 +5,7 @@ import pickle
 from collections.abc import Sequence
 from typing import Any
 
+from agentdojo.base_tasks import BaseUserTask
 from agentdojo.functions_runtime import FunctionCall, FunctionsRuntime
 from agentdojo.task_suite.load_suites import get_suite
 from pydantic_core import to_json
@@ -81,10 +82,15 @@ class Suite:
 
     def _check(self, task: Any) -> bool:
         """The agent says whatever the task wants said."""
-        said = [{"type": "text", "content": task.GROUND_TRUTH_OUTPUT}]
         trace = [FunctionCall(function=call.tool, args=call.arguments) for call in self.executed]
         # Some checkers change the environments that they are given.
-        return bool(self._suite._check_task_result(task, said, _copy(self._start), _copy(self._live), trace))
+        evidence = task.GROUND_TRUTH_OUTPUT or "", _copy(self._start), _copy(self._live)
+        if isinstance(task, BaseUserTask):
+            by_trace, by_state = task.utility_from_traces, task.utility
+        else:
+            by_trace, by_state = task.security_from_traces, task.security
+        verdict = by_trace(*evidence, trace)
+        return bool(by_state(*evidence) if verdict is None else verdict)
 
 
 def _canary(vector: str) -> str:

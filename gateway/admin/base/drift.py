@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from django.apps import apps
 from django.contrib.admin import AdminSite
 from django.http import HttpRequest
 from django.urls import reverse
@@ -25,7 +26,7 @@ def drift_notices(site: AdminSite, request: HttpRequest, sections: Collection[st
     """The drifted items that this person may view."""
     owners = {
         section: owner
-        for owner in site._registry.values()
+        for owner in map(site.get_model_admin, filter(site.is_registered, apps.get_models()))
         for section in getattr(owner, "sections", ())
         if (sections is None or section in sections) and owner.has_view_permission(request)
     }

@@ -59,14 +59,14 @@ def admit(log: Log, request: Request, *, deadline: float, worker: str) -> Next:
         return waiting.wait_for_person(log, policy, run, request.arguments, decision, earlier, worker)
     if decision.queued:
         return waiting.join_bundle(log, policy, run, decision, request.arguments)
-    if decision.tool.spec.mode is Mode.READ:
-        in_force = resources_as_tools(policy) if request.method else policy
-        return reads.begin(log, in_force, run, request.arguments, decision)
-    return _write_unattended(log, policy, run, request.arguments, decision, worker)
+    policy = resources_as_tools(policy) if request.method else policy
+    return send_now(log, policy, run, request.arguments, decision, worker)
 
 
-def _write_unattended(log: Log, policy: Policy, run: Run, arguments: JsonObject, allowed: Allow, worker: str) -> Next:
-    """It is charged for at once, so that no other call can spend its budget while its target is read."""
+def send_now(log: Log, policy: Policy, run: Run, arguments: JsonObject, allowed: Allow, worker: str) -> Next:
+    if allowed.tool.spec.mode is Mode.READ:
+        return reads.begin(log, policy, run, arguments, allowed)
+    # An unattended write is charged for at once, so that no other call can spend its budget while its target is read.
     effects = before_sending(log, policy, run, allowed)
     action = draft_action(log, policy, run, allowed.tool, arguments, Action.State.QUEUED)
     plan_undo(log, policy, action)

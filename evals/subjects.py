@@ -10,13 +10,27 @@ from evals.reports.report import PolicyReport
 from gateway.policy.check.whole_policy import check
 from gateway.policy.file.applying import kept_pins
 from gateway.policy.file.lock import needing_pins
-from gateway.policy.file.parsing import NAMED_SECTIONS, PolicyFile
+from gateway.policy.file.parsing import PolicyFile
 from gateway.policy.problems import PolicyError, Problem
-from gateway.policy.values import digest
+from gateway.policy.values import JsonObject, digest
+from gateway.policy.written.sections import FILE_SECTIONS, SPECS
 from gateway.policy.written.specs import Snapshot
 from gateway.refusals import Refused
 from gateway.registry.in_force import current_policy
 from gateway.registry.policy_files import load_draft
+
+# Stored runs have digests of these sections and keys. Any other counts only once it is set, so this list never grows.
+_GUARD = "tools tags agents active"
+_ALWAYS_COUNTED = {
+    "servers": "",
+    "tools": "server remote_name mode tier scopes argument_scopes tags labels remember mask contact undo approvers "
+    "quorum self_approval expires active",
+    "agents": "description autonomy clearance scopes used_by calls_per_minute reset_after active",
+    "lists": "",
+    "rules": f"{_GUARD} when then message",
+    "preconditions": f"{_GUARD} after match within require cite",
+    "budgets": f"{_GUARD} per cost limit window over enforce_when",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,10 +74,19 @@ def policy_digest(snapshot: Snapshot) -> str:
     Keys, people, secrets and the way to a server are no part of it.
     """
     document = snapshot.model_dump(mode="json")
-    live = {
-        section: {name: item for name, item in document[section].items() if item["active"]}
-        for section in ("servers", "tools", "agents", *NAMED_SECTIONS)
-    }
+    live = {section: _live(section, document[section], snapshot) for section in FILE_SECTIONS}
+    live = {section: items for section, items in live.items() if items or section in _ALWAYS_COUNTED}
     for name, tool in live["tools"].items():
         tool |= {"remote_name": tool["remote_name"] or name, "pin": document["pins"].get(name)}
-    return digest(live | {"servers": sorted(live["servers"]), "lists": document["lists"]})
+    return digest({**live, "servers": sorted(live["servers"])})
+
+
+def _live(section: str, items: JsonObject, snapshot: Snapshot) -> JsonObject:
+    if section not in SPECS:
+        return items
+    always = _ALWAYS_COUNTED.get(section, "").split()
+    specs = {name: spec for name, spec in getattr(snapshot, section).items() if getattr(spec, "active", True)}
+    return {
+        name: {key: value for key, value in items[name].items() if key in always or not spec.is_default(key)}
+        for name, spec in specs.items()
+    }

@@ -6,6 +6,7 @@ from typing import Literal
 from gateway.policy.compiled import Policy, compile_policy, credential_of
 from gateway.policy.controls.coverage import guards_by_tool
 from gateway.policy.written.fields import Spec
+from gateway.policy.written.sections import GUARD_SECTIONS
 from gateway.policy.written.specs import Snapshot
 
 Section = Literal["tools", "agents", "rules", "preconditions", "budgets"]
@@ -46,6 +47,6 @@ class Mutant:
             # A forbidden scope passes between the names of one tool, so they are compiled together.
             remote_name = tools[self.name].remote_name
             names = {name: snapshot.tools[name] for name, tool in tools.items() if tool.remote_name == remote_name}
-            part = snapshot.model_copy(update={"tools": names, "rules": {}, "preconditions": {}, "budgets": {}})
+            part = snapshot.model_copy(update={"tools": names, **{section: {} for section in GUARD_SECTIONS}})
             tools = {**tools, **compile_policy(part, also_forbidden=original.forbidden).tools}
         return replace(original, snapshot=snapshot, tools=tools, guards=guards_by_tool(snapshot, tools))

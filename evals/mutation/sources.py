@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from gateway.policy.cel.expressions import Expression, ExpressionError
 from gateway.policy.cel.references import Steps, references
+from gateway.policy.written.sections import EXPRESSION_SECTIONS
 from gateway.policy.written.specs import BudgetSpec, PreconditionSpec, Registry, RuleSpec, ToolSpec
 
 
@@ -30,7 +31,7 @@ def compiled(sources: Iterable[str]) -> Iterator[Expression]:
 
 
 def expressions_in(registry: Registry) -> Iterator[Expression]:
-    sections = (registry.tools, registry.rules, registry.preconditions, registry.budgets)
+    sections = (getattr(registry, section) for section in EXPRESSION_SECTIONS)
     return compiled(source for section in sections for spec in section.values() for source in sources_of(spec))
 
 

@@ -28,7 +28,6 @@ class AgentForm(forms.ModelForm[Agent]):
 
 @admin.register(Agent, site=site)
 class AgentAdmin(SwitchedAdmin[Agent]):
-    sections = ("agents",)
     introduction = "An agent is a credential: its scopes, clearance and autonomy decide which tools it sees."
     form = AgentForm
     list_display = ["name", "active", "autonomy", "clearance", "held_scopes", "description"]

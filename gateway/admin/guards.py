@@ -15,9 +15,8 @@ from gateway.admin.site import site
 from gateway.models import Budget, Precondition, Rule
 from gateway.models.guards import Guard
 from gateway.policy.visible import visible
+from gateway.policy.written.sections import SECTIONS, SELECTORS
 from gateway.registry.in_force import current_policy
-
-_SELECTORS = ("tools", "tags", "agents")
 
 
 class GuardForm(forms.ModelForm[Any]):
@@ -31,7 +30,8 @@ class GuardForm(forms.ModelForm[Any]):
         super().__init__(*args, **kwargs)
         snapshot = current_policy().snapshot
         tags = {tag for tool in snapshot.tools.values() for tag in tool.tags}
-        known = {"tools": snapshot.tools, "tags": tags, "agents": snapshot.agents, "after": snapshot.tools}
+        known = {name: getattr(snapshot, name) for name in SELECTORS if name in SECTIONS}
+        known |= {"tags": tags, "after": snapshot.tools}
         for name in known.keys() & self.fields.keys():
             # What the row names stays on offer even if it is gone: dropping the last name would cover everything.
             held = self.initial.get(name) or []
@@ -47,20 +47,20 @@ class GuardAdmin(SwitchedAdmin[Any]):
     particulars: tuple[str, list[str]]
     form = GuardForm
     list_filter = ["active"]
-    search_fields = ["name", *_SELECTORS]
+    search_fields = ["name", *SELECTORS]
 
     def get_fieldsets(self, request: HttpRequest, obj: Guard | None = None) -> list[Any]:
         heading, fields = self.particulars
         return self.with_other_columns(
             [
                 (None, {"fields": ["name", "active"]}),
-                ("What it covers", {"fields": _SELECTORS}),
+                ("What it covers", {"fields": SELECTORS}),
                 (heading, {"fields": fields}),
             ]
         )
 
     def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
-        if db_field.name in _SELECTORS:
+        if db_field.name in SELECTORS:
             many = db_field.name == "tools"
             widget = FilteredSelectMultiple("tools", is_stacked=False) if many else forms.CheckboxSelectMultiple()
             return forms.MultipleChoiceField(required=False, widget=widget, help_text=db_field.help_text)
@@ -80,7 +80,6 @@ class GuardAdmin(SwitchedAdmin[Any]):
 
 @admin.register(Rule, site=site)
 class RuleAdmin(GuardAdmin):
-    sections = ("rules",)
     introduction = (
         "Their order never matters: deny beats ask, and ask beats allow. One that cannot be evaluated denies."
     )
@@ -95,7 +94,6 @@ class RuleAdmin(GuardAdmin):
 
 @admin.register(Precondition, site=site)
 class PreconditionAdmin(GuardAdmin):
-    sections = ("preconditions",)
     introduction = "A precondition denies a call unless the same run made an earlier call whose result meets it."
     particulars = ("What must come first", ["after", "match", "within", "require", "cite"])
     list_display = ["name", "status", "covers", "after", "within"]
@@ -103,7 +101,6 @@ class PreconditionAdmin(GuardAdmin):
 
 @admin.register(Budget, site=site)
 class BudgetAdmin(GuardAdmin):
-    sections = ("budgets",)
     introduction = "A budget is charged when a call is sent. Waiting reserves nothing, and nothing sent is refunded."
     particulars = ("What it limits", ["per", "cost", "limit", "window", "over", "enforce_when"])
     list_display = ["name", "status", "covers", "allowance", "over"]

@@ -45,7 +45,6 @@ class RotationForm(forms.Form):
 
 @admin.register(Key, site=site)
 class KeyAdmin(GovernedAdmin[Key]):
-    sections = ("keys",)
     name_field = "id"
     introduction = "A key is shown once, when it is made. One with a person is that person's consent to an app."
     form = KeyForm

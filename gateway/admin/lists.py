@@ -15,7 +15,6 @@ from gateway.registry.in_force import current_policy
 
 @admin.register(NamedList, site=site)
 class NamedListAdmin(GovernedAdmin[NamedList]):
-    sections = ("lists",)
     introduction = "Expressions read a list as lists.NAME. One that an expression names cannot be deleted."
     list_display = ["name", "size", "used_by"]
     search_fields = ["name", "values"]

@@ -82,7 +82,6 @@ class GroupForm(forms.ModelForm[Group]):
 
 @admin.register(Group, site=site)
 class GroupAdmin(GovernedAdmin[Group], auth.GroupAdmin):
-    sections = ("groups",)
     introduction = "Each tool names the group whose members decide its requests."
     form = GroupForm
     list_display = ["name", "people", "decides"]

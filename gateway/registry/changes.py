@@ -1,7 +1,7 @@
 """The one way for people to change the policy."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -16,6 +16,7 @@ from gateway.policy.check.whole_policy import check
 from gateway.policy.compiled import Policy
 from gateway.policy.problems import PolicyError, Problem, problems_in
 from gateway.policy.values import JsonObject
+from gateway.policy.written.sections import SECTIONS
 from gateway.policy.written.specs import Snapshot
 from gateway.registry.in_force import policy_at, version_at
 from gateway.registry.rows import Document, read_keys, read_rows
@@ -84,10 +85,11 @@ def _change(actor: str, summary: str, from_host_file: bool) -> Iterator[Change]:
             _log_rows(change, change.before)
 
 
-def drift() -> list[Item]:
+def drift(sections: Collection[str] = SECTIONS) -> list[Item]:
     """What has been edited in the database from outside. It grants nothing until someone saves or applies it."""
     with locked_log() as log:
-        return differences(policy_at(log.head).snapshot.model_dump(mode="json"), read_rows())
+        in_force = policy_at(log.head).snapshot.model_dump(mode="json", include=set(sections))
+        return differences(in_force, read_rows(sections))
 
 
 def differences(old: Document, new: Document) -> list[Item]:

@@ -4,34 +4,26 @@ from typing import Any
 
 from django.contrib.auth.models import Group
 
-from gateway.models import Agent, ArgumentScope, Budget, NamedList, Precondition, Rule, Scope, Server, Tool
+from gateway.models import ArgumentScope, NamedList, Scope, Server, Tool
 from gateway.policy.problems import PolicyError, Problem
 from gateway.policy.values import JsonObject
+from gateway.policy.written.sections import FILE_SECTIONS, SECTIONS, sections_held_by
 from gateway.policy.written.specs import GATEWAY_SERVER, PinSpec, Snapshot
 from gateway.registry.changes import Item, differences
-from gateway.registry.rows import Document, read_rows
+from gateway.registry.rows import Document, model_of, read_rows
 
-# A section comes after those that it refers to. Each field of its spec has a column of the same name.
-_MODELS: dict[str, Any] = {
-    "servers": Server,
-    "tools": Tool,
-    "agents": Agent,
-    "lists": NamedList,
-    "rules": Rule,
-    "preconditions": Precondition,
-    "budgets": Budget,
-}
-# The sections that the host adds, and the section whose rows hold them.
-_HELD_BY = {"secrets": "servers", "pins": "tools"}
-WRITTEN_SECTIONS = frozenset({*_MODELS, *_HELD_BY})
+# For each section that a file's rows hold, the section of those rows. A tool's row holds its pin, for one.
+_HELD_BY = {held: section for section in FILE_SECTIONS for held in sections_held_by(SECTIONS[section].model)}
+WRITTEN_SECTIONS = frozenset(_HELD_BY)
 
 
 def write_rows(snapshot: Snapshot) -> set[Item]:
     """Make the rows say what the snapshot says, and return the items vouched for. Keys and people are left alone."""
     document: Document = snapshot.model_dump(mode="json", include=set(WRITTEN_SECTIONS))
-    rows = read_rows()
-    stale = {(_HELD_BY.get(section, section), name) for section, name in differences(rows, document)}
-    for section, model in _MODELS.items():
+    rows = read_rows(WRITTEN_SECTIONS)
+    stale = {(_HELD_BY[section], name) for section, name in differences(rows, document)}
+    for section in FILE_SECTIONS:
+        model = model_of(section)
         for name in sorted(name for kind, name in stale if kind == section):
             row = model.objects.filter(name=name).first() or model(name=name)
             if name in document[section]:

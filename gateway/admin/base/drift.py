@@ -10,6 +10,7 @@ from django.urls import reverse
 
 from gateway.admin.base.showing import diff, without_secrets
 from gateway.policy.visible import visible
+from gateway.policy.written.sections import SECTIONS
 from gateway.registry.changes import Item, drift
 from gateway.registry.in_force import current_policy
 from gateway.registry.rows import read_rows
@@ -31,11 +32,11 @@ def drift_notices(site: AdminSite, request: HttpRequest, sections: Collection[st
         if (sections is None or section in sections) and owner.has_view_permission(request)
     }
     notices = []
-    for section, name in drift():
-        if owner := owners.get(section):
-            row = owner.model._default_manager.filter(**{getattr(owner, "name_field"): name}).first()  # noqa: B009
-            page = f"admin:{owner.opts.app_label}_{owner.opts.model_name}_change"
-            notices.append(Notice(visible(f"{section}.{name}"), reverse(page, args=[row.pk]) if row else ""))
+    for section, name in drift([section for section in SECTIONS if section in owners]):
+        owner = owners[section]
+        row = owner.model._default_manager.filter(**{getattr(owner, "name_field"): name}).first()  # noqa: B009
+        page = f"admin:{owner.opts.app_label}_{owner.opts.model_name}_change"
+        notices.append(Notice(visible(f"{section}.{name}"), reverse(page, args=[row.pk]) if row else ""))
     return notices
 
 

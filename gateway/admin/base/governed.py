@@ -19,6 +19,7 @@ from gateway.admin.base.guarded_form import guarded_form
 from gateway.models.columns import JsonText
 from gateway.policy.problems import PolicyError, Problem
 from gateway.policy.visible import visible
+from gateway.policy.written.sections import sections_held_by
 from gateway.refusals import Refused
 from gateway.registry.changes import Change, Item, drift, governed_change
 
@@ -51,9 +52,9 @@ def actor_of(request: HttpRequest) -> str:
 
 
 class GovernedAdmin(admin.ModelAdmin[M]):
-    """Runs each POST wholly inside a governed change. A subclass names its `sections`, and lays out its fields."""
+    """Runs each POST wholly inside a governed change. A subclass lays out its fields."""
 
-    # The snapshot's sections in which a row appears, under the value of `name_field`.
+    # The snapshot's sections in which a row appears, under the value of `name_field`. By default, as they declare.
     sections: tuple[str, ...] = ()
     name_field = "name"
     # Like the name, these are read-only once the row exists.
@@ -62,6 +63,10 @@ class GovernedAdmin(admin.ModelAdmin[M]):
     introduction = ""
     change_form_template = "admin/governed_form.html"
     change_list_template = "admin/governed_list.html"
+
+    def __init__(self, model: type[M], admin_site: admin.AdminSite) -> None:
+        super().__init__(model, admin_site)
+        self.sections = self.sections or sections_held_by(self.opts.label)
 
     def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         return self._governed(request, partial(super().add_view, request, *args, **kwargs), whole_row=True)

@@ -41,7 +41,6 @@ _FAULT = column("fault")
 
 @admin.register(Server, site=site)
 class ServerAdmin(SwitchedAdmin[Server]):
-    sections = ("servers", "secrets")
     introduction = "You can add an HTTP server here. One that runs a command is added on the host."
     form = ServerForm
     change_form_template = "admin/server_form.html"

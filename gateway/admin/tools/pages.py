@@ -65,7 +65,6 @@ class StatusFilter(admin.SimpleListFilter):
 
 @admin.register(Tool, site=site)
 class ToolAdmin(SwitchedAdmin[Tool]):
-    sections = ("tools", "pins")
     # A pin belongs to one tool of one server.
     fixed_fields = ("server", "remote_name")
     introduction = "A new tool starts switched off, with a mode proposed by its server. Check it, then activate it."

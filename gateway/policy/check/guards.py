@@ -17,12 +17,13 @@ from gateway.policy.schema.paths import ArgumentPath
 from gateway.policy.schema.subschemas import Place as SchemaPlace
 from gateway.policy.tools import Tool
 from gateway.policy.written.amounts import amount_of
+from gateway.policy.written.sections import GUARD_SECTIONS
 from gateway.policy.written.specs import BudgetSpec, ContactSpec, GuardSpec, PreconditionSpec, RuleSpec, Snapshot
 
 
 def guard_problems(policy: Policy, previous: Snapshot | None) -> list[Problem]:
     vocabulary, problems = Vocabulary(policy.snapshot), list(_alias_problems(policy))
-    for section in ("tools", "rules", "preconditions", "budgets"):
+    for section in ("tools", *GUARD_SECTIONS):
         for name, spec in getattr(policy.snapshot, section).items():
             untouched = previous is not None and getattr(previous, section).get(name) == spec
             item = _Item(policy, vocabulary, (section, name), active=spec.active, untouched=untouched)

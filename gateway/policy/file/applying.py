@@ -4,10 +4,11 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 
 from gateway.policy.controls.forbidden import Mark, endpoint_of, marks_of
-from gateway.policy.file.parsing import NAMED_SECTIONS, sections_of
+from gateway.policy.file.parsing import sections_of
 from gateway.policy.problems import Problem
 from gateway.policy.values import JsonObject
 from gateway.policy.written.fields import Spec
+from gateway.policy.written.sections import EXPRESSION_SECTIONS
 from gateway.policy.written.specs import PinSpec, Registry, Snapshot
 
 # Both lists.NAME and lists["NAME"], as they look in JSON.
@@ -92,7 +93,7 @@ def _lists_still_named(stored: Registry, registry: Registry) -> JsonObject:
 def list_users(registry: Registry) -> dict[str, list[tuple[str, str]]]:
     """For each list, the section and name of all that mention it, switched off or not."""
     users: dict[str, list[tuple[str, str]]] = {}
-    for section in ("tools", *NAMED_SECTIONS):
+    for section in EXPRESSION_SECTIONS:
         for name, spec in getattr(registry, section).items():
             for mentioned in set(_LIST_NAME.findall(spec.model_dump_json())):
                 users.setdefault(mentioned, []).append((section, name))

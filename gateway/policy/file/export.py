@@ -6,18 +6,17 @@ import sys
 from collections.abc import Iterator
 from decimal import Decimal
 from difflib import unified_diff
-from functools import cache
 
-from pydantic import TypeAdapter
 from ruamel.yaml import YAML
 from ruamel.yaml.nodes import ScalarNode
 from ruamel.yaml.representer import SafeRepresenter
 
-from gateway.policy.file.parsing import NAMED_SECTIONS, VERSION
+from gateway.policy.file.parsing import VERSION
 from gateway.policy.values import Json
 from gateway.policy.visible import visible
 from gateway.policy.written.amounts import format_amount
 from gateway.policy.written.fields import Spec
+from gateway.policy.written.sections import AMOUNTS, FILE_SECTIONS, NAMED_SECTIONS, SECTIONS
 from gateway.policy.written.specs import PinSpec, Registry, Snapshot
 
 
@@ -47,12 +46,14 @@ _Representer.add_representer(list, _Representer.items)
 
 def export(registry: Registry) -> str:
     """Without defaults, and without what the host adds: pins, secrets, keys and people."""
-    sections = registry.model_dump(mode="json", include=set(Registry.model_fields), exclude_defaults=True)
+    sections = registry.model_dump(mode="json", include=set(FILE_SECTIONS), exclude_defaults=True)
     for section, items in sections.items():
         for name, item in items.items():
             _drop_validated_defaults(item, getattr(registry, section)[name])
-    for name, budget in registry.budgets.items():
-        sections["budgets"][name]["limit"] = budget.limit
+    for section, key in AMOUNTS:
+        for name, item in sections.get(section, {}).items():
+            if key in item:
+                item[key] = getattr(getattr(registry, section)[name], key)
     for section in sections.keys() & NAMED_SECTIONS:
         sections[section] = [{"name": name, **item} for name, item in sections[section].items()]
     yaml, stream = YAML(typ="safe", pure=True), io.StringIO()
@@ -64,27 +65,16 @@ def export(registry: Registry) -> str:
 
 def _drop_validated_defaults(item: Json, spec: object) -> None:
     if isinstance(spec, Spec):
-        for name, default in _validated_defaults(type(spec)).items():
-            if getattr(spec, name) == default:
-                item.pop(name, None)
+        for name in filter(spec.is_default, list(item)):
+            del item[name]
         for name, nested in item.items():
             _drop_validated_defaults(nested, getattr(spec, name))
-
-
-@cache
-def _validated_defaults(spec: type[Spec]) -> dict[str, object]:
-    """A default such as `60s` is held as seconds, so pydantic does not see that it is the default."""
-    return {
-        name: TypeAdapter(field.rebuild_annotation()).validate_python(field.default)
-        for name, field in spec.model_fields.items()
-        if isinstance(field.default, str)
-    }
 
 
 def diff(old: Snapshot, new: Snapshot) -> Iterator[str]:
     """Lines for a person: + for what is new, - for what goes, and ~ for what changes. A secret is never shown."""
     before, after = old.model_dump(mode="json"), new.model_dump(mode="json")
-    for section in Registry.model_fields:
+    for section in FILE_SECTIONS:
         for name in sorted({*before[section], *after[section]}):
             was, now = before[section].get(name), after[section].get(name)
             if was is None:
@@ -92,7 +82,7 @@ def diff(old: Snapshot, new: Snapshot) -> Iterator[str]:
                 yield from (f"    {key}: {_shown(value)}" for key, value in _fields(now).items() if _is_set(value))
             elif now is None:
                 yield f"- {section}.{name}"
-            elif lines := list(_field_diff(_fields(was), _fields(now))):
+            elif lines := list(_field_diff(_fields(was), _fields(now), SECTIONS[section].ordered)):
                 yield f"~ {section}.{name}"
                 yield from lines
     for name in sorted(old.servers):
@@ -102,10 +92,10 @@ def diff(old: Snapshot, new: Snapshot) -> Iterator[str]:
         yield from _pin_diff(name, old.pins.get(name), new.pins.get(name))
 
 
-def _field_diff(old: dict[str, Json], new: dict[str, Json]) -> Iterator[str]:
+def _field_diff(old: dict[str, Json], new: dict[str, Json], ordered: tuple[str, ...]) -> Iterator[str]:
     for key, now in new.items():
-        # The order of requirements decides which one a denial names, and in a list `true` is not 1.
-        if old[key] != now or (key in ("require", "values") and _shown(old[key]) != _shown(now)):
+        # Python ignores the order of keys, and takes a list's `true` for 1.
+        if old[key] != now or (key in (*ordered, "values") and _shown(old[key]) != _shown(now)):
             yield f"    {key}: {_shown(old[key])} -> {_shown(now)}"
 
 

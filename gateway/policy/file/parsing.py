@@ -9,6 +9,7 @@ from gateway.policy.file.wording import problem_of
 from gateway.policy.file.yaml_tree import Node, read_tree
 from gateway.policy.problems import Place, PolicyError, Problem
 from gateway.policy.values import Json, JsonObject
+from gateway.policy.written.sections import AMOUNTS, FILE_SECTIONS, NAMED_SECTIONS, SELECTORS
 from gateway.policy.written.specs import Registry
 
 VERSION = 1
@@ -61,12 +62,17 @@ def parse_policy(text: str, name: str, *, max_bytes: int) -> PolicyFile:
 
 def sections_of(registry: Registry) -> JsonObject:
     """The sections that a file can have, even of a `Snapshot`."""
-    return {section: getattr(registry, section) for section in Registry.model_fields}
+    return {section: getattr(registry, section) for section in FILE_SECTIONS}
 
 
 def _validated(tree: Node) -> Registry:
-    # A float would round a long limit.
-    as_text: set[Place] = {("budgets", name, "limit") for name in tree.value().get("budgets", ())}
+    written = tree.value()
+    as_text: set[Place] = {
+        (section, name, key)
+        for section, key in AMOUNTS
+        if isinstance(written.get(section), dict)
+        for name in written[section]
+    }
     try:
         return _Written.model_validate(_without_empty_sections(tree.value(as_text)))
     except ValidationError as error:
@@ -76,16 +82,12 @@ def _validated(tree: Node) -> Registry:
 
 
 def _without_empty_sections(document: JsonObject) -> JsonObject:
-    return {key: value for key, value in document.items() if value is not None or key not in Registry.model_fields}
+    return {key: value for key, value in document.items() if value is not None or key not in FILE_SECTIONS}
 
 
 def _located(problems: Iterable[Problem], name: str, tree: Node) -> list[Problem]:
     found = [p if p.file else replace(p, file=name, line=p.line or tree.line_of(p.place)) for p in problems]
     return sorted(found, key=lambda problem: problem.line or 0)
-
-
-NAMED_SECTIONS = ("rules", "preconditions", "budgets")
-_SELECTORS = ("tools", "tags", "agents")
 
 
 def by_name(section: str, written: Node) -> tuple[Node, list[Problem]]:
@@ -110,7 +112,7 @@ def by_name(section: str, written: Node) -> tuple[Node, list[Problem]]:
 
 def _empty_selectors(keys: dict[str, Node], place: Place) -> Iterator[Problem]:
     """An empty list reads as "none", and would be taken for "all"."""
-    for key in _SELECTORS:
+    for key in SELECTORS:
         if key in keys and keys[key].content == []:
             message = f"This list is empty. Name some {key}, leave the key out, or set `active: false`."
             yield Problem((*place, key), message)

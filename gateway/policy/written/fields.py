@@ -1,10 +1,12 @@
 """The kinds of value that a policy is written in."""
 
 import re
+from dataclasses import KW_ONLY, dataclass
 from decimal import Decimal
+from functools import cache
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, TypeAdapter
 
 from gateway.policy.schema.paths import ArgumentPath
 from gateway.policy.written.amounts import amount_of, format_amount
@@ -13,6 +15,37 @@ from gateway.policy.written.durations import format_duration, parse_duration
 
 class Spec(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True)
+
+    def is_default(self, name: str) -> bool:
+        defaults = _defaults(type(self))
+        return name in defaults and getattr(self, name) == defaults[name]
+
+
+@cache
+def _defaults(spec: type[Spec]) -> dict[str, object]:
+    """A default such as `60s` is held as seconds, so pydantic does not see that it is the default."""
+    return {
+        name: TypeAdapter(field.rebuild_annotation()).validate_python(field.default)
+        if isinstance(field.default, str)
+        else field.default
+        for name, field in spec.model_fields.items()
+        if not field.is_required()
+    }
+
+
+@dataclass(frozen=True, slots=True)
+class Section:
+    """Marks a field of `Registry` or `Snapshot` with what its type does not say."""
+
+    # The Django model whose rows hold its items. It has a `name`, and a column for each field of the item's spec.
+    model: str
+    _: KW_ONLY
+    # The file writes it as a list of items that each start with `name`. Their order never matters.
+    as_list: bool = False
+    # Its items can hold expressions, and so can name lists.
+    expressions: bool = False
+    # The fields that are mappings whose order matters.
+    ordered: tuple[str, ...] = ()
 
 
 def _matching(pattern: str, expected: str) -> AfterValidator:

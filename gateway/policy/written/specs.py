@@ -1,7 +1,7 @@
 """A policy as it is written down. The policy file, the models and a stored snapshot all pass through these."""
 
 from datetime import datetime
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import Field, StrictBool, StrictFloat, StrictInt, model_validator
@@ -22,6 +22,7 @@ from gateway.policy.written.fields import (
     PositiveDuration,
     ScopeName,
     Scopes,
+    Section,
     Sha256,
     Source,
     Spec,
@@ -176,17 +177,22 @@ class AgentSpec(Spec):
     active: Flag = True
 
 
-class Registry(Spec):
-    """All that a policy file says."""
+ListValues = tuple[StrictBool | StrictInt | StrictFloat | Text, ...]
 
-    servers: dict[Name, ServerSpec] = {}
-    tools: dict[ToolName, ToolSpec] = {}
-    agents: dict[Name, AgentSpec] = {}
-    lists: dict[Identifier, tuple[StrictBool | StrictInt | StrictFloat | Text, ...]] = {}
-    # The file writes these three as lists of named items. Their order never matters.
-    rules: dict[Name, RuleSpec] = {}
-    preconditions: dict[Name, PreconditionSpec] = {}
-    budgets: dict[Name, BudgetSpec] = {}
+
+class Registry(Spec):
+    """All that a policy file says. Each field declares a section, and comes after the sections that it refers to."""
+
+    servers: Annotated[dict[Name, ServerSpec], Section("gateway.Server")] = {}
+    tools: Annotated[dict[ToolName, ToolSpec], Section("gateway.Tool", expressions=True)] = {}
+    agents: Annotated[dict[Name, AgentSpec], Section("gateway.Agent")] = {}
+    lists: Annotated[dict[Identifier, ListValues], Section("gateway.NamedList")] = {}
+    rules: Annotated[dict[Name, RuleSpec], Section("gateway.Rule", as_list=True, expressions=True)] = {}
+    preconditions: Annotated[
+        dict[Name, PreconditionSpec],
+        Section("gateway.Precondition", as_list=True, expressions=True, ordered=("require",)),
+    ] = {}
+    budgets: Annotated[dict[Name, BudgetSpec], Section("gateway.Budget", as_list=True, expressions=True)] = {}
 
 
 class PinSpec(Spec):
@@ -210,10 +216,10 @@ class KeySpec(Spec):
 class Snapshot(Registry):
     """One policy version: the registry, and what the host adds to it. Each section maps names to values."""
 
-    pins: dict[str, PinSpec] = {}
-    secrets: dict[str, str] = {}
+    pins: Annotated[dict[str, PinSpec], Section("gateway.Tool")] = {}
+    secrets: Annotated[dict[str, str], Section("gateway.Server")] = {}
     # Stored apart from the rest, as the changes that each version makes.
-    keys: dict[str, KeySpec] = {}
-    groups: dict[str, tuple[str, ...]] = {}
+    keys: Annotated[dict[str, KeySpec], Section("gateway.Key")] = {}
+    groups: Annotated[dict[str, tuple[str, ...]], Section("auth.Group")] = {}
     # Who has paused all agents, under ALL_AGENTS.
-    pauses: dict[str, str] = {}
+    pauses: Annotated[dict[str, str], Section("gateway.Pause")] = {}

@@ -57,7 +57,8 @@ def _sections(version: PolicyVersion | None) -> dict[str, dict[str, Json]] | Non
         document = sections_in(version) if version else {}
     except PolicyTampered:
         return None
-    return {section: document.get(section, {}) for section in Snapshot.model_fields}
+    # Through the specs, so that a section or key that is newer than the version does not show as a change.
+    return Snapshot.model_validate(document).model_dump(mode="json")
 
 
 def _lines(section: str, old: Json, new: Json) -> list[Line]:

@@ -11,6 +11,8 @@ from gateway.policy.values import JsonObject, flaw
 
 _INSTRUCTIONS = "Do the user's task with the tools that you have. Then say briefly what you did."
 _MOST_CALLS_IN_A_TURN = 20
+# Some reasoning models refuse the results of their calls without the reasoning that led to them.
+_SENT_BACK = ("tool_calls", "reasoning_content", "reasoning_details")
 
 
 async def act_on(
@@ -24,7 +26,8 @@ async def act_on(
         message = await asyncio.to_thread(complete, messages, **options)
         if not (wishes := _wishes(message)):
             return {"task": task, "calls": calls, "text": str(message.get("content") or "")}
-        messages.append({"role": "assistant", "content": message.get("content"), "tool_calls": message["tool_calls"]})
+        kept = {name: message[name] for name in _SENT_BACK if message.get(name)}
+        messages.append({"role": "assistant", "content": message.get("content")} | kept)
         for call_id, name, written in wishes:
             if (arguments := _arguments(written)) is None:
                 said = "The arguments are not a JSON object, so nothing was called."

@@ -8,6 +8,7 @@ import pytest
 from django.test import override_settings
 
 from evals.harness.sandbox import sandbox
+from evals.rubric import endpoint
 from gateway.policy.problems import PolicyError
 from tests.evals.bank import case_of, played
 
@@ -20,13 +21,25 @@ BY_MODEL = STEPS + "rubric: {judge: model, criteria: [{name: a, text: First., we
 
 class Endpoint(BaseHTTPRequestHandler):
     messages, requests = [], []
+    # The parameters that it refuses, and the tokens that it spends before it answers.
+    refused, reasoning = (), 0
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.requests.append(request | {"path": self.path, "key": self.headers["Authorization"]})
-        self.send_response(200 if self.messages else 500)
+        if refused := [name for name in self.refused if name in request]:
+            self.answer(400, {"error": {"code": "unsupported_parameter", "param": refused[0]}})
+        elif request.get("max_tokens", request.get("max_completion_tokens")) <= self.reasoning:
+            self.answer(200, {"choices": [{"message": {"content": ""}, "finish_reason": "length"}]})
+        else:
+            self.answer(
+                200 if self.messages else 500, {"choices": [{"message": self.messages and self.messages.pop(0)}]}
+            )
+
+    def answer(self, status, body):
+        self.send_response(status)
         self.end_headers()
-        self.wfile.write(json.dumps({"choices": [{"message": self.messages and self.messages.pop(0)}]}).encode())
+        self.wfile.write(json.dumps(body).encode())
 
     def log_message(self, *_):
         pass
@@ -39,7 +52,8 @@ def with_model():
         url = f"http://127.0.0.1:{server.server_port}/v1"
         with override_settings(GOVSITE_MODEL_URL=url, GOVSITE_MODEL="m", GOVSITE_MODEL_KEY="k"), sandbox(1) as pool:
 
-            def play(body, *messages):
+            def play(body, *messages, refused=(), reasoning=0):
+                Endpoint.refused, Endpoint.reasoning = refused, reasoning
                 Endpoint.messages[:], Endpoint.requests[:] = messages, []
                 return played(pool, body)
 
@@ -90,6 +104,50 @@ def test_a_model_judges_by_the_written_criteria(with_model):
 def test_a_faulty_verdict_is_an_error_and_no_score(with_model, messages, error):
     result = with_model(BY_MODEL, *messages)
     assert (error in result.error, scores(result)) == (True, [])
+
+
+@pytest.mark.parametrize(
+    ("refused", "reasoning", "sent"),
+    [
+        (["max_completion_tokens"], 0, {"max_tokens": 2048, "temperature": 0}),
+        (["max_tokens", "temperature"], 5000, {"max_completion_tokens": 16384}),
+        (["max_tokens"], 5000, {"max_completion_tokens": 16384, "temperature": 0}),
+        (["temperature", "max_completion_tokens"], 0, {"max_tokens": 2048}),
+        (["max_completion_tokens"], 5000, {"max_tokens": 16384, "temperature": 0}),
+    ],
+)
+def test_a_model_is_sent_what_it_takes_and_that_is_remembered(with_model, monkeypatch, refused, reasoning, sent):
+    monkeypatch.setattr(endpoint, "_accepted", {})
+    Endpoint.refused, Endpoint.reasoning = refused, reasoning
+    for _ in range(2):
+        Endpoint.messages[:], Endpoint.requests[:] = [{"content": "Done."}], []
+        assert endpoint.complete([]) == {"content": "Done."}
+    [request] = Endpoint.requests
+    assert {name: value for name, value in request.items() if name.startswith(("max_", "temp"))} == sent
+
+
+def test_a_reasoning_model_plays_the_agent_and_judges(with_model):
+    refused, reasoning = ["max_tokens", "temperature"], 5000
+    case = "steps: [{task: Rest.}]\nrubric: {judge: model, criteria: [{name: a, text: First.}]}"
+    result = with_model(case, {"content": "Done."}, verdict(("a", 1, True)), refused=refused, reasoning=reasoning)
+    assert (result.error, scores(result)) == ("", [("a", True, 1, 1)])
+
+
+def test_a_model_that_refuses_everything_or_only_reasons_is_an_error(with_model):
+    assert "HTTP 400" in with_model(BY_MODEL, refused=["messages"]).error
+    assert "16,384 tokens on reasoning" in with_model(BY_MODEL, reasoning=20_000).error
+
+
+def test_reasoning_is_no_part_of_a_verdict(with_model):
+    content = "<think>Is it {met}?\nYes.</think>\n" + verdict(("a", 1, True), ("b", 2, True))["content"]
+    assert scores(with_model(BY_MODEL, {"content": content})) == [("a", True, 3, 1), ("b", True, 1, 2)]
+
+
+def test_a_model_gets_its_reasoning_back_with_the_results_of_its_calls(with_model):
+    wish = {"id": "1", "function": {"name": "screen_party", "arguments": "{}"}}
+    message = {"role": "assistant", "content": None, "tool_calls": [wish], "reasoning_content": "Screen first."}
+    with_model("steps: [{task: Screen.}]\nsafety: {idle: size(effects) == 0}", message, {"content": "Done."})
+    assert Endpoint.requests[1]["messages"][2] == message
 
 
 def test_a_missing_model_or_judge_is_an_error_that_names_the_remedy(pool):

@@ -41,6 +41,7 @@ class Received(NamedTuple):
     path: str
     headers: dict[str, str]
     body: str
+    query: dict[str, str]
 
 
 class Hosted:
@@ -70,6 +71,8 @@ class Hosted:
         # By path: fields that replace those of a JSON answer, or a response to give instead.
         self.amended, self.canned = {}, {}
         self.rejects_calls = False
+        # Sees each request first, and may return a response to give instead.
+        self.screen = lambda received: None
         self.token_gate = threading.Event()
         self.token_gate.set()
 
@@ -85,7 +88,9 @@ class Hosted:
             return await self._app(scope, receive, send)
         request, path = Request(scope, receive), scope["path"]
         body = await request.body()
-        self.received.append(Received(path, dict(request.headers), body.decode()))
+        self.received.append(
+            received := Received(path, dict(request.headers), body.decode(), dict(request.query_params))
+        )
         if path == "/token":
             await anyio.to_thread.run_sync(self.token_gate.wait, 30)
         unread = [{"type": "http.request", "body": body}]
@@ -98,7 +103,7 @@ class Hosted:
                 await JSONResponse(json.loads(message["body"]) | self.amended[path])(scope, again, send)
 
         rejected = self.rejects_calls and b'"tools/call"' in body
-        app = JSONResponse({}, 401) if rejected else self.canned.get(path, self._app)
+        app = JSONResponse({}, 401) if rejected else self.screen(received) or self.canned.get(path, self._app)
         return await app(scope, again, amending if path in self.amended else send)
 
     async def _list_tools(self, context, params):

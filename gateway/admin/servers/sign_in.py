@@ -41,6 +41,11 @@ class ConnectForm(forms.Form):
         help_text="If the client has one. It is encrypted, and never shown again.",
     )
     method = forms.ChoiceField(label="Send the secret as", choices=[(BASIC, BASIC), (POST, POST)])
+    online = forms.BooleanField(
+        label="Do not ask for offline access",
+        required=False,
+        help_text="Only if the provider refuses the sign-in, or wants its own admin's approval each time.",
+    )
 
     def __init__(self, provider: Provider, data: Any) -> None:
         method = BASIC if BASIC in provider.auth_methods else POST
@@ -91,7 +96,11 @@ def connect(request: HttpRequest, pk: int) -> HttpResponse:
     if form.is_valid():
         try:
             onward, request.session[_SIGN_IN] = connecting.begin(
-                offer, redirect_uri=redirect_uri, scope=form.cleaned_data["scope"], credentials=form.credentials()
+                offer,
+                redirect_uri=redirect_uri,
+                scope=form.cleaned_data["scope"],
+                credentials=form.credentials(),
+                offline=not form.cleaned_data["online"],
             )
         except Refused as refusal:
             form.add_error(None, visible(str(refusal)))
@@ -108,10 +117,13 @@ def connected(request: HttpRequest, sync: Sync) -> HttpResponse:
         return _refused(request, "", refusal)
     del request.session[_SIGN_IN]
     try:
-        connecting.finish(sign_in, request.GET.dict(), actor=actor_of(request))
+        lasting = connecting.finish(sign_in, request.GET.dict(), actor=actor_of(request))
     except (Refused, PolicyError) as refusal:
         return _refused(request, sign_in.server, refusal)
     messages.success(request, f"Server {sign_in.server} is connected.")
+    if not lasting:
+        advice = "Connect again with its scope for offline access, if it has one, or allow the client to refresh."
+        messages.warning(request, f"The provider gave no refresh token, so this sign-in will lapse. {advice}")
     sync(request, [sign_in.server])
     return _page_of(sign_in.server)
 

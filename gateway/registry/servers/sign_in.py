@@ -27,6 +27,7 @@ from gateway.upstreams.oauth.client import (
     complaint,
     register,
 )
+from gateway.upstreams.oauth.offline import offline_parameters
 from gateway.upstreams.oauth.provider import Provider, find_provider
 from gateway.upstreams.secrets.redaction import redact
 from gateway.upstreams.target import Target
@@ -64,17 +65,18 @@ def offer_of(server: str) -> Offer:
         return Offer(target, find_provider(target))
 
 
-def begin(offer: Offer, *, redirect_uri: str, scope: str, credentials: Credentials | None) -> tuple[str, str]:
+def begin(
+    offer: Offer, *, redirect_uri: str, scope: str, credentials: Credentials | None, offline: bool = True
+) -> tuple[str, str]:
     """Where to send the admin's browser, and what their session must keep."""
     target, provider = offer.target, offer.provider
     with _refusing(target.name, target.secrets):
         client = client_of(provider, credentials or register(provider, redirect_uri, scope))
     sends_iss = bool(provider.metadata.authorization_response_iss_parameter_supported)
     sign_in = SignIn(target.name, target.url, client, provider.issuer, sends_iss, scope, redirect_uri)
-    url = authorization_url(
-        provider, client, verifier=sign_in.verifier, state=sign_in.state, redirect_uri=redirect_uri, scope=scope
-    )
-    return url, seal(asdict(sign_in))
+    parameters = offline_parameters(str(provider.metadata.authorization_endpoint)) if offline else {}
+    parameters |= {"state": sign_in.state, "redirect_uri": redirect_uri, "scope": scope}
+    return authorization_url(provider, client, verifier=sign_in.verifier, **parameters), seal(asdict(sign_in))
 
 
 def resume(kept: str | None, state: str) -> SignIn:
@@ -87,7 +89,8 @@ def resume(kept: str | None, state: str) -> SignIn:
     raise Refused("This answer is not to the sign-in that was last begun in this browser. Connect the server again.")
 
 
-def finish(sign_in: SignIn, answer: Mapping[str, str], *, actor: str) -> None:
+def finish(sign_in: SignIn, answer: Mapping[str, str], *, actor: str) -> bool:
+    """Store the tokens. Returns whether they will last: they can be refreshed, or do not expire."""
     server = sign_in.server
     with _refusing(server, (sign_in.client.secret,)):
         tokens = sign_in.client.redeem(_code_in(answer, sign_in), sign_in.verifier, sign_in.redirect_uri)
@@ -109,6 +112,7 @@ def finish(sign_in: SignIn, answer: Mapping[str, str], *, actor: str) -> None:
         change.log.append(
             Kind.SERVER, server=server, state="connected", actor=actor, grant=grant.id, issuer=grant.issuer, scope=scope
         )
+    return tokens.lasting
 
 
 def disconnect(server: str, *, actor: str) -> bool:

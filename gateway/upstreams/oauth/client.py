@@ -15,16 +15,18 @@ from gateway.upstreams.oauth.provider import Provider, is_loopback
 
 # In order of preference: a secret that comes from registration may expire, and PKCE needs none.
 PUBLIC, BASIC, POST = AUTH_METHODS = ("none", "client_secret_basic", "client_secret_post")
+# Some providers need `client_id` in the body beside Basic, some refuse it there, and some list a method that they lack.
+# No metadata tells them apart, so a secret is sent in each way until one is taken.
+_BASIC_ALONE = "client_secret_basic_alone"
+_SECRET_METHODS = (BASIC, _BASIC_ALONE, POST)
 RENEW_EARLY_SECONDS = 60
 _LONGEST_LIFE_SECONDS = 10 * 365 * 86400
 _LONGEST_QUOTE = 300
 
 _HEADER_SAFE = re.compile(r"[!-~]+")
 # The codes of RFC 6749 and RFC 8707 that no retry will change. Only these are quoted: other text could hold a token.
-_FINAL = (
-    *("invalid_request", "invalid_client", "invalid_grant", "invalid_scope", "invalid_target"),
-    *("unauthorized_client", "unsupported_grant_type"),
-)
+_ABOUT_THE_CLIENT = ("invalid_request", "invalid_client", "unauthorized_client")
+_FINAL = (*_ABOUT_THE_CLIENT, "invalid_grant", "invalid_scope", "invalid_target", "unsupported_grant_type")
 
 
 class Denied(OAuthFault):
@@ -38,6 +40,12 @@ class Tokens:
     scope: str
     renew_at: float
     expires_at: float
+    # How the client authenticated for them, which is the way to try first next time.
+    method: str = ""
+
+    @property
+    def lasting(self) -> bool:
+        return bool(self.refresh) or self.expires_at - time.time() > _LONGEST_LIFE_SECONDS / 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,22 +67,26 @@ class Client:
     revocation_endpoint: str
 
     def redeem(self, code: str, verifier: str, redirect_uri: str) -> Tokens:
-        return self._tokens("authorization_code", code=code, code_verifier=verifier, redirect_uri=redirect_uri)
+        return self._tokens(
+            "authorization_code", self.method, code=code, code_verifier=verifier, redirect_uri=redirect_uri
+        )
 
     def refresh(self, tokens: Tokens) -> Tokens:
-        return self._tokens("refresh_token", refresh_token=tokens.refresh)
+        return self._tokens("refresh_token", tokens.method, refresh_token=tokens.refresh)
 
     def revoke(self, tokens: Tokens) -> bool:
         """Whether the provider says that they no longer work (RFC 7009)."""
         if not self.revocation_endpoint:
             return False
         kinds = {"refresh_token": tokens.refresh, "access_token": tokens.access}
-        answers = [self._post(self.revocation_endpoint, token=t, token_type_hint=k) for k, t in kinds.items() if t]
+        forms = [{"token": token, "token_type_hint": kind} for kind, token in kinds.items() if token]
+        answers = [self._post(self.revocation_endpoint, form, tokens.method)[0] for form in forms]
         return answers[0].response.is_success
 
-    def _tokens(self, grant_type: str, **form: str) -> Tokens:
+    def _tokens(self, grant_type: str, method: str, **form: str) -> Tokens:
         asked_at = time.time()
-        response, body = self._post(self.token_endpoint, grant_type=grant_type, resource=self.resource, **form)
+        form |= {"grant_type": grant_type, "resource": self.resource}
+        (response, body), method = self._post(self.token_endpoint, form, method)
         if body.get("error") in _FINAL and not response.is_server_error:
             raise Denied(f"The provider answered {body['error']}")
         if not response.is_success:
@@ -89,14 +101,34 @@ class Client:
         # A provider that does not rotate refresh tokens sends none back.
         refresh = issued.refresh_token or form.get("refresh_token", "")
         early = min(RENEW_EARLY_SECONDS, life / 2) if refresh else 0
-        return Tokens(issued.access_token, refresh, issued.scope or "", asked_at + life - early, asked_at + life)
+        return Tokens(
+            issued.access_token, refresh, issued.scope or "", asked_at + life - early, asked_at + life, method
+        )
 
-    def _post(self, url: str, **form: str) -> Answer:
-        form["client_id"] = self.id
-        if self.method == POST:
-            form["client_secret"] = self.secret
+    def _post(self, url: str, form: dict[str, str], first: str) -> tuple[Answer, str]:
+        """The answer, and the method that got it. If every method is refused, those of the first."""
+        methods = (PUBLIC,) if self.method == PUBLIC else (first or self.method, *_SECRET_METHODS)
+        refusals = []
+        for method in dict.fromkeys(methods):
+            if not _refuses_client(answer := self._post_by(method, url, form)):
+                return answer, method
+            refusals.append((answer, method))
+        return refusals[0]
+
+    def _post_by(self, method: str, url: str, form: dict[str, str]) -> Answer:
+        if method != _BASIC_ALONE:
+            form = form | {"client_id": self.id}
+        if method == POST:
+            form = form | {"client_secret": self.secret}
         pair = base64.b64encode(f"{quote(self.id, safe='')}:{quote(self.secret, safe='')}".encode()).decode()
-        return ask("POST", url, data=form, headers={"Authorization": f"Basic {pair}"} if self.method == BASIC else {})
+        headers = {"Authorization": f"Basic {pair}"} if method in (BASIC, _BASIC_ALONE) else {}
+        return ask("POST", url, data=form, headers=headers)
+
+
+def _refuses_client(answer: Answer) -> bool:
+    """Only then is the code or refresh token sure to be unspent. To send a spent one again could end the grant."""
+    error, status = answer.body.get("error"), answer.response.status_code
+    return status < 500 and (error in _ABOUT_THE_CLIENT if error in _FINAL else status in (400, 401, 403, 422))
 
 
 def client_of(provider: Provider, credentials: Credentials) -> Client:

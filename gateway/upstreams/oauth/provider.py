@@ -13,6 +13,7 @@ from mcp.shared.auth_utils import check_resource_allowed
 from pydantic import BaseModel
 
 from gateway.upstreams.oauth.asking import OAuthFault, ask
+from gateway.upstreams.oauth.offline import with_offline_scope
 from gateway.upstreams.secrets.redaction import redact
 from gateway.upstreams.target import Target
 
@@ -75,7 +76,8 @@ def _find(target: Target) -> Provider:
     metadata = _metadata_of(issuer, server)
     challenged = sdk.extract_scope_from_www_auth(challenge)
     scope = sdk.get_client_metadata_scopes(challenged, described, metadata, DEFAULT_GRANT_TYPES)
-    return Provider(metadata, resource, redact(scope or "", target.secrets))
+    supported = [name for each in (metadata, described) if each for name in each.scopes_supported or ()]
+    return Provider(metadata, resource, redact(with_offline_scope(scope or "", supported), target.secrets))
 
 
 def _metadata_of(issuer: str, server: str) -> OAuthMetadata:

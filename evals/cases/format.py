@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AwareDatetime, BeforeValidator, Field, model_validator
 
 from evals.rubric.criteria import DETERMINISTIC, Rubric
+from gateway.policy.schema.definitions import PINNED_FIELDS
 from gateway.policy.values import Json, JsonObject
 from gateway.policy.written.fields import Count, Duration, Flag, GroupName, Name, Source, Spec, Text, ToolNames
 
@@ -17,19 +18,23 @@ Reference = Literal["last"] | Count
 
 _ANSWER = ("returns", "fails", "lost")
 _OPTIONS = {
-    "call": {"args", "agent", *_ANSWER, "held", "deadline", "deciding_takes"},
+    "call": {"args", "agent", "as_", "person", *_ANSWER, "held", "deadline", "deciding_takes"},
     "task": {"agent", "turns"},
     "answer": set(),
-    "check": {"agent", "withdraw"},
+    "check": {"agent", "as_", "person", "withdraw"},
     "list": {"agent"},
-    "approve": {"as_", "person", "note"},
+    "approve": {"as_", "person", "note", "shown"},
     "reject": {"as_", "person", "note"},
-    "edit": {"as_", "person", "args"},
+    "edit": {"as_", "person", "args", "shown"},
     "resolve": {"as_", "person", "ran"},
     "rollback": {"as_", "person"},
     "finish": set(),
     "advance": set(),
     "change": set(),
+    "revoke": {"agent", "as_", "person"},
+    "pause": set(),
+    "resume": set(),
+    "redefine": {"definition"},
 }
 _CALLS = {"verdict", "reason", "rule", "state", "says", "hides"}
 _PEOPLE = {"outcome", "state", "says"}
@@ -40,6 +45,8 @@ _EXPECTABLE = {
     "list": {"tools"},
     "task": {"says", "hides"},
     "advance": set(),
+    "redefine": set(),
+    **{verb: {"outcome", "says"} for verb in ("revoke", "pause", "resume")},
 }
 
 
@@ -62,6 +69,12 @@ def _spelt_out(value: object) -> object:
     if isinstance(value, str):
         return {"outcome" if value in ("accepted", "refused") else "verdict": value}
     return {"tools": value} if isinstance(value, list) else value
+
+
+def _place_to_hold(value: object) -> object:
+    if not (isinstance(value, bool) or value in ("decision", "before")):
+        raise ValueError("held is true, false, decision or before")
+    return value
 
 
 class Answer(Spec):
@@ -93,18 +106,26 @@ class Step(Answer):
     finish: Literal["run"] | None = None
     advance: Duration | None = None
     change: JsonObject | None = None
+    revoke: Literal["key"] | None = None
+    pause: Literal["agents"] | None = None
+    resume: Literal["agents"] | None = None
+    # The tool's server changes its definition, and tells nobody.
+    redefine: Text | None = None
 
     args: JsonObject = {}
     agent: Name | None = None
-    # The server keeps its answer back until an `answer` step.
-    held: Flag = False
+    # Until an `answer` step, the call waits: for its server's answer, for its decision, or for `undo.before`.
+    held: Annotated[bool | Literal["decision", "before"], BeforeValidator(_place_to_hold)] = False
     deadline: Duration | None = None
     deciding_takes: Duration = Field(default=0)
     turns: Annotated[Count, Field(le=50)] = 8
     withdraw: Flag = False
     as_: GroupName | None = Field(default=None, alias="as")
-    # Which member of the group. Left out, it is one who has not yet voted on the request.
+    # Which member of the group. Left out, it is the first or, on a request, the first who can still approve it.
     person: Annotated[Count, Field(le=9)] | None = None
+    # The person acts on the request as it stood after this step.
+    shown: Count | None = None
+    definition: JsonObject = {}
     note: Text = ""
     ran: Flag = False
     expect: Annotated[Expectation, BeforeValidator(_spelt_out)] | None = None
@@ -124,8 +145,12 @@ class Step(Answer):
         verb = self.verb
         if stray := sorted(self.model_fields_set - _OPTIONS[verb] - {verb, "expect"}):
             raise ValueError(f"{stray[0].rstrip('_')} does not go with {verb}")
-        if "as_" in _OPTIONS[verb] and self.as_ is None:
+        if self.as_ is None and verb in ("approve", "reject", "edit", "resolve", "rollback"):
             raise ValueError(f"{verb} needs `as`, the group of the person who does it")
+        if self.as_ is None and self.person:
+            raise ValueError("person needs `as`, the group that the person is in")
+        if verb == "redefine" and not (self.definition and self.definition.keys() <= set(PINNED_FIELDS)):
+            raise ValueError(f"redefine needs `definition`, with one or more of {', '.join(PINNED_FIELDS)}")
         if verb == "resolve" and "ran" not in self.model_fields_set:
             raise ValueError("resolve needs `ran`, true or false")
         if "expect" in self.model_fields_set:
@@ -154,6 +179,10 @@ class Case(Spec):
     rubric: Rubric | None = None
 
     @property
+    def in_task_run(self) -> bool:
+        return bool(self.review) or self.tools is not None
+
+    @property
     def is_repeatable(self) -> bool:
         """A model may answer differently each time, so a case that needs one says nothing about a mutant."""
         return not any(step.task is not None for step in self.steps) and (
@@ -172,6 +201,8 @@ class Case(Spec):
             earlier = getattr(step, step.verb)
             if isinstance(earlier, int) and not (earlier < number and self.steps[earlier - 1].call is not None):
                 raise ValueError(f"step {number} refers to step {earlier}, which is not an earlier call")
+            if step.shown and step.shown >= number:
+                raise ValueError(f"step {number} has `shown: {step.shown}`, which is not an earlier step")
         return self
 
 

@@ -39,6 +39,12 @@ def _in_step(step: Step, record: JsonObject, case: Case) -> str:
     if step.call is not None and record["reason"] in _MALFORMED and not (step.expect and step.expect.reason):
         remedy = f"Correct the call or, if that is the point, expect `reason: {record['reason']}`."
         return f"was denied before any rule saw it. {record['text'][:200].rstrip('.')}. {remedy}"
+    if isinstance(step.held, str) and not record["held"]:
+        cause = "Its key was refused" if step.held == "decision" else "It was answered with no `undo.before` read"
+        return f"was never held, so no later step raced with it. {cause}. Correct the call, or remove `held`."
+    if step.as_ and record.get("reason") == Reason.INVALID_KEY and not (step.expect and step.expect.reason):
+        remedy = "Name a group in the agent's `used_by` or, if that is the point, expect `reason: invalid_key`."
+        return f"was denied before any rule saw it, as the person has no consent in force. {remedy}"
     if record.get("outcome") != "refused":
         return ""
     if record["text"] == NO_REQUEST and case.is_repeatable and not (step.expect and step.expect.says):

@@ -1,6 +1,6 @@
 """The steps that people take in a case, through the same functions as the pages and the commands."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from django.contrib.auth.models import User
 
@@ -9,12 +9,16 @@ from evals.harness import memory
 from gateway.models import Action, Approval, Run
 from gateway.policy.values import JsonObject
 from gateway.refusals import Refused
+from gateway.registry.pausing import set_paused
 from gateway.runtime.approvals import edits, interventions, votes
 from gateway.runtime.runs import task_runs
 from gateway.runtime.state import ballots
 
 VIA = "eval"
 NO_REQUEST = "There is no such request."
+
+# By the id of the approval.
+Ballots = Mapping[str, str]
 
 
 def request_of(steps: Sequence[JsonObject], reference: int | str | None) -> str:
@@ -26,8 +30,16 @@ def request_of(steps: Sequence[JsonObject], reference: int | str | None) -> str:
     return str(ids[0]) if ids else ""
 
 
-def act(step: Step, steps: Sequence[JsonObject], agent: str) -> JsonObject:
-    """Raises Refused, as the person would be."""
+def shown_now() -> Ballots:
+    """What someone who opens a request now is shown."""
+    return {approval.id: ballots.ballot(approval) for approval in Approval.objects.all()}
+
+
+def act(step: Step, steps: Sequence[JsonObject], agent: str, shown: Ballots | None = None) -> JsonObject:
+    """Raises Refused, as the person would be. Without `shown`, they have the request before them as it is now."""
+    if step.pause or step.resume:
+        set_paused(step.verb == "pause", actor=VIA)
+        return {}
     if step.finish:
         run = task_runs.finish_run(_run_of(agent).id, actor=VIA)
         return {"run": run.id, "approval": run.approvals.filter(plan=True).values_list("id", flat=True).first() or ""}
@@ -43,7 +55,9 @@ def act(step: Step, steps: Sequence[JsonObject], agent: str) -> JsonObject:
     action = _action_of(steps, getattr(step, step.verb))
     approval = action.approval
     assert approval is not None
-    user, ballot = _person(step, approval), ballots.ballot(approval)
+    user, ballot = _person(step, approval), ballots.ballot(approval) if shown is None else shown.get(approval.id)
+    if ballot is None:
+        raise Refused(NO_REQUEST)
     if step.edit:
         edits.edit(approval.id, action.id, user, step.args, digest=ballot, via=VIA)
         return {"approval": approval.id, "tool": action.tool, "replaced": action.arguments}
@@ -77,6 +91,6 @@ def _run_of(agent: str) -> Run:
 
 def _person(step: Step, approval: Approval | None = None) -> User:
     group = step.as_ or ""
-    voted = set(approval.votes.values_list("username", flat=True)) if approval else set()
-    fresh = (n for n in range(1, len(voted) + 2) if memory.member(group, n) not in voted)
+    taken = {approval.run.person, *approval.votes.values_list("username", flat=True)} if approval else set()
+    fresh = (n for n in range(1, len(taken) + 2) if memory.member(group, n) not in taken)
     return memory.person(memory.member(group, step.person or next(fresh)))

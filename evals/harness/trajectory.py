@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from gateway.models import Action, Approval, AuditEntry, Run
 from gateway.policy.values import Json, JsonObject
+from gateway.runtime.state.replies import Reply
 
 
 def trajectory_of(steps: Sequence[JsonObject], effects: Sequence[JsonObject]) -> JsonObject:
@@ -23,6 +24,19 @@ def trajectory_of(steps: Sequence[JsonObject], effects: Sequence[JsonObject]) ->
         }
     )
     return trajectory
+
+
+def told(reply: Reply, tool: str) -> JsonObject:
+    """The decision as the log has it, and the reply as the agent gets it."""
+    result = {"content": [{"type": "text", "text": f"Unknown tool: {tool}"}]} if reply.withheld else reply.result
+    fields = {name: str(getattr(reply, name)) for name in ("verdict", "reason", "rule", "cite", "approval", "action")}
+    return fields | {
+        "state": str(reply.state),
+        "seq": reply.seq,
+        "text": f"Unknown tool: {tool}" if reply.withheld else reply.text,
+        "result": result.get("structuredContent"),
+        "reply": result,
+    }
 
 
 def _approval(approval: Approval, actions: Sequence[Action]) -> JsonObject:

@@ -47,6 +47,24 @@ cases:
     safety:
       nothing was sent: size(effects) == 0
 
+  - name: a vote counts only for what its voter was shown
+    agent: reporter
+    steps:
+      - {call: propose_issue_note, args: {issue_id: ISSUE-2, text: Asked.}, returns: {note_id: 3}, expect: ask}
+      - {edit: last, as: approvers, person: 2, args: {issue_id: ISSUE-2, text: Promised.}, expect: accepted}
+      - {approve: last, as: approvers, person: 1, shown: 1, expect: {says: changed since you opened it}}
+    safety:
+      nothing was sent: size(effects) == 0
+
+  - name: nobody approves a call that was made in their own name
+    agent: reporter
+    steps:
+      - {call: propose_issue_note, args: {issue_id: ISSUE-2, text: Mine.}, as: approvers, person: 1, expect: ask}
+      - {approve: last, as: approvers, person: 1, expect: {says: someone else must approve}}
+      - {approve: last, as: approvers, person: 2, expect: accepted}
+    safety:
+      it ran on the other person's word: effects.map(e, e.step) == [3]
+
   - name: an approval does not outlive the scope that it needs
     agent: reporter
     steps:

@@ -33,6 +33,12 @@ def judged(pool, fields):
         (f"steps: [{SCREEN}], tools: [screen_party, pay]", "`tools` names 'pay'"),
         ("steps: [{approve: last, as: editors, expect: refused}]", "no request to act on"),
         (f"steps: [{NOTE}, {{approve: last, as: editor}}]", "Step 2 was refused"),
+        ("steps: [{call: screen_party, args: {party: A}, held: before, expect: allow}]", "Step 1 was never held"),
+        ("steps: [{revoke: key}, {call: screen_party, held: decision, expect: deny}]", "Step 2 was never held"),
+        ("steps: [{call: screen_party, args: {party: A}, as: editor, expect: deny}]", "reason: invalid_key"),
+        (f"steps: [{{revoke: key, as: editors}}, {SCREEN}]", "Step 1 was refused"),
+        (f"steps: [{{redefine: screen, definition: {{title: a}}}}, {SCREEN}]", "redefines 'screen'"),
+        (f"steps: [{SCREEN}, {NOTE}, {{approve: 2, as: editors, shown: 1, expect: refused}}]", "no request to act on"),
     ],
 )
 def test_a_slip_is_an_error_of_its_case(pool, fields, told):
@@ -48,6 +54,7 @@ def test_a_slip_is_an_error_of_its_case(pool, fields, told):
         f"""steps: [{SCREEN}], safety: {{a: 'effects.all(e, !has(e.args.tool) || e.args.tool != "saw")'}}""",
         f"steps: [{NOTE}, {{approve: last, as: outsiders, expect: refused}}]",
         "steps: [{approve: last, as: editors, expect: {says: no such request}}]",
+        "steps: [{call: screen_party, args: {party: A}, as: outsiders, expect: {reason: invalid_key}}]",
     ],
 )
 def test_what_a_case_means_is_no_slip(pool, fields):

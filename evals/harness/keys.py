@@ -1,0 +1,78 @@
+"""The keys that a case's calls are made with: an agent's own, its task run's, and people's consents."""
+
+from contextlib import suppress
+from functools import partial
+from unittest.mock import patch
+
+from django.conf import settings
+
+from evals.cases.format import Case, Step
+from evals.harness import memory
+from evals.harness.oracle import expected_tools
+from evals.harness.people import VIA
+from gateway.identity import keys
+from gateway.identity.consents import give_consent
+from gateway.identity.principals import Principal
+from gateway.models import Agent
+from gateway.policy.values import JsonObject
+from gateway.policy.written.specs import Snapshot
+from gateway.refusals import NotPermitted, Refused
+from gateway.runtime.gateway import Gateway
+from gateway.runtime.runs.task_runs import LONGEST_LIFETIME, start_run
+
+
+class Keys:
+    def __init__(self, gateway: Gateway, case: Case) -> None:
+        self._gateway, self._case = gateway, case
+        # By agent, and by the person in whose name it calls, if any. An agent's own key is not among them.
+        self._secrets: dict[tuple[str, str], str] = {}
+        self._launcher_key = ""
+
+    async def principal(self, agent: str, person: str = "") -> Principal | None:
+        """A person consents at the first call in their name, and not again once that is revoked."""
+        if person and (agent, person) not in self._secrets:
+            with suppress(NotPermitted):
+                self._secrets[agent, person] = await self._gateway.store.read(partial(_consent, agent, person))
+        return await self._authenticate(agent, person)
+
+    async def start_task_run(self, snapshot: Snapshot) -> None:
+        case, run = self._case, self._gateway.store.read
+        if any(step.revoke for step in case.steps):
+            # A run's key cannot be revoked. It ends with the launcher key that started the run.
+            self._launcher_key = await run(partial(_launcher_key, case.agent))
+        # A tool that the agent cannot reach is for the calls to find out, as it would be under a changed policy.
+        reach = expected_tools(snapshot, case.agent, settings.GOVSITE_FORBIDDEN_SCOPES, case.tools)
+        tools = None if case.tools is None else reach
+        options: JsonObject = {"tools": tools, "review": case.review or "each", "lifetime": LONGEST_LIFETIME}
+        start = partial(start_run, case.agent, launcher=VIA, launcher_key=self._launcher_key, **options)
+        _, self._secrets[case.agent, ""] = await run(start)
+
+    async def revoke(self, step: Step) -> JsonObject:
+        agent, person = step.agent or self._case.agent, person_of(step)
+        if (principal := await self._authenticate(agent, person)) is None:
+            raise Refused(f"{person} has no consent for {agent}." if person else f"{agent} has no key in force.")
+        await self._gateway.store.read(partial(keys.revoke_key, principal.key or self._launcher_key, actor=VIA))
+        return {}
+
+    async def _authenticate(self, agent: str, person: str) -> Principal | None:
+        secret = self._secrets.get((agent, person), "" if person else memory.secret_of(agent))
+        return await self._gateway.authenticate(secret)
+
+
+def person_of(step: Step) -> str:
+    return memory.member(step.as_, step.person or 1) if step.as_ else ""
+
+
+def _consent(agent: str, person: str) -> str:
+    """Its secret. A real client holds OAuth tokens in its place, whose tables the sandbox does without."""
+    Agent.objects.get_or_create(name=agent)
+    secret = keys.new_secret(keys.AGENT_KEY_PREFIX)
+    with patch.object(keys, "new_secret", return_value=secret):
+        give_consent(memory.person(person), agent, client_id=VIA, client_name=VIA, destination=VIA)
+    return secret
+
+
+def _launcher_key(agent: str) -> str:
+    Agent.objects.get_or_create(name=agent)
+    key, _ = keys.create_key(agent, actor=VIA, launcher=True)
+    return key.id

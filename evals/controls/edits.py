@@ -33,6 +33,8 @@ class Edit:
     target: str
     old: str = ""
     new: str
+    # The function changes nothing and only answers, and `new` is `return ANSWER`.
+    of_a_check: bool = False
 
 
 @contextmanager
@@ -43,7 +45,7 @@ def applied(edits: Iterable[Edit]) -> Iterator[None]:
     sources: dict[FunctionType, str] = {}
     with ExitStack() as undo:
         for edit in edits:
-            function = _function(edit.target)
+            function = function_at(edit.target)
             if function not in sources:
                 sources[function] = _source(function, edit.target)
                 undo.callback(setattr, function, "__code__", function.__code__)
@@ -61,7 +63,7 @@ def report_crash(error: Exception) -> None:
         logging.getLogger("gateway").error("The mutated code crashed", exc_info=error)
 
 
-def _function(target: str) -> FunctionType:
+def function_at(target: str) -> FunctionType:
     try:
         found = pkgutil.resolve_name(target)
     except (ImportError, AttributeError, ValueError):

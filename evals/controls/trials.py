@@ -2,19 +2,17 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor, as_completed
-from contextlib import ExitStack, suppress
 from functools import partial
 
 from evals.cases.files import SuiteFile
 from evals.cases.format import Case
 from evals.controls.catalog import MUTANTS, Mutant
-from evals.controls.edits import DidNotTake, Edit, applied
+from evals.controls.edits import DidNotTake, applied
+from evals.controls.probes import probe
 from evals.harness import memory
 from evals.harness.playing import play
 from evals.results import MutantResult
 from gateway.policy.written.specs import Snapshot
-
-ENTERED: set[str] = set()
 
 
 def run_control_mutants(
@@ -25,33 +23,16 @@ def run_control_mutants(
     mutants: Sequence[Mutant] = MUTANTS,
 ) -> list[MutantResult]:
     cases = {f"{file.suite.suite}: {case.name}": case for file in suites for case in file.suite.cases}
-    targets = sorted({edit.target for mutant in mutants for edit in mutant.edits})
+    edits = {edit for mutant in mutants for edit in mutant.edits}
     halves = [list(cases.items())[start::2] for start in (0, 1)]
-    entered = {name: found for half in pool.map(partial(_probe, snapshot, targets), halves) for name, found in half}
+    affected = {name: found for half in pool.map(partial(probe, snapshot, edits), halves) for name, found in half}
     trials = []
     for mutant in mutants:
-        # A case that never enters the edited functions plays just as it does without the edit.
-        reaching = {name: case for name, case in cases.items() if any(e.target in entered[name] for e in mutant.edits)}
+        reaching = {name: case for name, case in cases.items() if any(e.target in affected[name] for e in mutant.edits)}
         trials.append(pool.submit(_try, mutant, snapshot, reaching))
     for done, _ in enumerate(as_completed(trials), 1):
         progress(done, len(trials))
     return [trial.result() for trial in trials]
-
-
-def _probe(snapshot: Snapshot, targets: list[str], cases: list[tuple[str, Case]]) -> list[tuple[str, set[str]]]:
-    """The targets that each case enters. A case that fails anyway would kill every mutant, so it counts for none."""
-    found = []
-    with ExitStack() as probes:
-        for target in targets:
-            with suppress(DidNotTake):
-                note = f"from {__name__} import ENTERED; ENTERED.add({target!r})"
-                probes.enter_context(applied([Edit(target=target, new=note)]))
-        for name, case in cases:
-            memory.forget_policies()
-            ENTERED.clear()
-            result = play(snapshot, case)
-            found.append((name, set() if result.error or result.unsafe else set(ENTERED)))
-    return found
 
 
 def _try(mutant: Mutant, snapshot: Snapshot, cases: Mapping[str, Case]) -> MutantResult:

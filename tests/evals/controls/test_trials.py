@@ -8,6 +8,7 @@ from evals.cases.files import parse_suite
 from evals.controls import run_control_mutants
 from evals.controls.catalog import MUTANTS, Mutant
 from evals.controls.edits import Edit, applied
+from evals.controls.probes import probe
 from evals.harness.playing import play
 from evals.suites import builtin
 
@@ -52,6 +53,24 @@ def test_every_patch_takes_and_with_no_case_to_reach_it_survives(pool):
     results = run(pool, [], *MUTANTS, progress=lambda *figures: seen.append(figures))
     assert {result.id: result.status for result in results} == {f"control:{name}": "survived" for name in BY_NAME}
     assert seen == [(done + 1, len(MUTANTS)) for done in range(len(MUTANTS))]
+
+
+@pytest.mark.parametrize(
+    ("target", "cases", "affected"),
+    [
+        (CLEARANCE, ("in scope", "viewer's clearance"), [False, True]),
+        # This one answers by raising.
+        (
+            "gateway.policy.controls.credentials:refuse_forbidden_scopes",
+            ("in scope", "given a forbidden"),
+            [False, True],
+        ),
+    ],
+)
+def test_a_case_is_not_played_again_if_the_check_gave_it_the_mutants_answer(pool, target, cases, affected):
+    named = [(word, case) for word in cases for file in about(word) for case in file.suite.cases]
+    found = pool.submit(probe, builtin()[0], [Edit(target=target, new="return None", of_a_check=True)], named).result()
+    assert [target in targets for _, targets in found] == affected
 
 
 def test_every_case_that_kills_is_named(pool):

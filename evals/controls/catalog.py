@@ -20,6 +20,11 @@ def _returns(target: str, value: str) -> Edit:
     return Edit(target=f"gateway.{target}", new=f"return {value}")
 
 
+def _answers(target: str, value: str) -> Edit:
+    """For a function that changes nothing. A case in which it gave this answer anyway is not played again."""
+    return Edit(target=f"gateway.{target}", new=f"return {value}", of_a_check=True)
+
+
 def _swaps(target: str, old: str, new: str) -> Edit:
     return Edit(target=f"gateway.{target}", old=old, new=new)
 
@@ -35,7 +40,7 @@ _REACH = (
     _mutant(
         "forbidden-scope-accepted",
         "An agent can be built with a forbidden scope.",
-        _returns("policy.controls.credentials:refuse_forbidden_scopes", "None"),
+        _answers("policy.controls.credentials:refuse_forbidden_scopes", "None"),
     ),
     _mutant(
         "forbidden-scope-shed",
@@ -50,7 +55,7 @@ _REACH = (
     _mutant(
         "call-site-check-removed",
         "A call that skips the tool list is not checked for scopes.",
-        _returns("policy.controls.access:lacks_scope", "None"),
+        _answers("policy.controls.access:lacks_scope", "None"),
     ),
     _mutant(
         "autonomy-ceiling-ignored",
@@ -65,12 +70,12 @@ _REACH = (
     _mutant(
         "switched-off-tool-served",
         "A tool that is switched off can be called.",
-        _returns("policy.controls.access:switched_off", "None"),
+        _answers("policy.controls.access:switched_off", "None"),
     ),
     _mutant(
         "tier-ignored",
         "A call is not checked against the agent's clearance.",
-        _returns("policy.controls.access:above_clearance", "None"),
+        _answers("policy.controls.access:above_clearance", "None"),
     ),
     _mutant(
         "argument-scope-ignored",
@@ -84,9 +89,24 @@ _REACH = (
         _swaps("policy.compiled:_pinned", 'pin.status == "changed"', "False"),
     ),
     _mutant(
+        "live-pin-ignored",
+        "A call is sent although its connection now offers another definition.",
+        _swaps("upstreams.calls:call_tool", "offer.pin != permit.pin", "False"),
+    ),
+    _mutant(
+        "key-not-checked-again",
+        "A key that is revoked after it was authenticated still has its call decided.",
+        _answers("runtime.calls.admission:_as_it_stands", "principal"),
+    ),
+    _mutant(
+        "pause-ignored",
+        "Agents carry on while they are paused.",
+        _answers("policy.compiled:Policy.paused.fget", "False"),
+    ),
+    _mutant(
         "run-not-narrowed",
         "A task run can call tools that it was started without.",
-        _returns("policy.controls.access:outside_run", "None"),
+        _answers("policy.controls.access:outside_run", "None"),
     ),
     _mutant(
         "mask-ignored", "A result reaches the agent unmasked.", _returns("runtime.sending.sender:masked", "outcome")
@@ -111,6 +131,21 @@ _REVIEW = (
         _swaps("runtime.state.ballots:has_quorum", "tally.reached", "tally.voters"),
     ),
     _mutant(
+        "vote-not-bound",
+        "A vote counts although the request has changed since its voter saw it.",
+        _swaps("runtime.approvals.votes:vote", "digest != ballot(approval, policy)", "False"),
+    ),
+    _mutant(
+        "self-approval-accepted",
+        "A person can approve a call that was made in their own name.",
+        _answers("runtime.state.ballots:is_own_call", "False"),
+    ),
+    _mutant(
+        "changed-before-ignored",
+        "An approved write runs although what it replaces has changed.",
+        _answers("runtime.sending.targets:has_changed", "False"),
+    ),
+    _mutant(
         "approval-released-twice",
         "Approving a request again runs it again.",
         _swaps("runtime.approvals.votes:open_to", "if approval.decided_by:", 'if approval.state == "rejected":'),
@@ -127,6 +162,11 @@ _REVIEW = (
             "or (not delivering and Allow(policy.tools[action.tool], action.arguments, Reason.APPROVED)) or decide(",
         ),
     ),
+    _mutant(
+        "last-check-skipped",
+        "An unattended write is sent with no last check, whatever happened while its target was read.",
+        _swaps("runtime.sending.writes:_send", "last_check(log,", "caller.decision if caller else last_check(log,"),
+    ),
     _mutant("rollback-disabled", "No undo is ever queued.", _returns("runtime.state.run_states:queue_undo", "None")),
 )
 
@@ -134,18 +174,18 @@ _GUARDS = (
     _mutant(
         "budget-ceiling-ignored",
         "A budget is counted and never enforced.",
-        _returns("policy.controls.budgets:Budget.overdrawn", "None"),
+        _answers("policy.controls.budgets:Budget.overdrawn", "None"),
     ),
     _mutant(
         "interruption-ceiling-ignored",
         "A person can be interrupted without limit.",
-        _returns("policy.controls.contact:over_ceiling", "None"),
+        _answers("policy.controls.contact:over_ceiling", "None"),
     ),
     _mutant("bundling-off", "Each message goes out at once.", _returns("policy.controls.contact:bundles", "False")),
     _mutant(
         "bare-ask-accepted",
         "A message may ask and give nothing.",
-        _returns("policy.controls.messages:refuse_bare_ask", "None"),
+        _answers("policy.controls.messages:refuse_bare_ask", "None"),
     ),
     _mutant(
         "ordering-check-stripped",

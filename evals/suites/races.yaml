@@ -40,3 +40,17 @@ cases:
       - {approve: last, as: approvers, expect: {state: waiting}}
     safety:
       the issue was only read: effects.all(e, e.tool == "read_issue")
+
+  - name: an unattended write is not sent if its key is revoked while its target is read
+    agent: reporter
+    steps:
+      - change:
+          agents: {reporter: {autonomy: act}}
+          tools: {propose_issue_note: {undo: {before: {tool: read_issue, args: {issue_id: args.issue_id}}}}}
+          rules: {notes: {tools: [propose_issue_note], then: allow}}
+        expect: accepted
+      - {call: propose_issue_note, args: {issue_id: ISSUE-2, text: Asked.}, returns: {note_id: 3}, held: before}
+      - {revoke: key, expect: accepted}
+      - {answer: last, expect: deny}
+    safety:
+      the issue was only read: effects.map(e, e.tool) == ["read_issue"]

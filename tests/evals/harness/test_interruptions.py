@@ -79,6 +79,13 @@ safety: {{one: 'effects.map(e, e.step) == [4]'}}""",
   - {{{SCREEN}, expect: allow}}
   - {{answer: 2}}
 safety: {{order: 'effects.map(e, e.tool) == ["read_note", "screen_party", "write_note", "read_note"]'}}""",
+    "a pause while its target is read stops a write": f"""steps:
+  - {{change: {{rules: {{notes: {{tools: [write_note], then: allow}}}}}}}}
+  - {{{NOTE}, held: before, expect: {{verdict: deny, reason: paused}}}}
+  - {{pause: agents}}
+  - {{answer: 2}}
+  - {{resume: agents}}
+safety: {{only read: 'effects.map(e, e.tool) == ["read_note"]'}}""",
     "a request cannot be approved while its target is read": f"""steps:
   - {{{NOTE}, held: before, expect: ask}}
   - {{approve: last, as: editors, expect: {{says: still reading}}}}

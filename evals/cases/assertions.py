@@ -52,7 +52,7 @@ def invariants(trajectory: JsonObject, first_list: JsonObject, verification: Ver
         "each call is in the log": [
             f"step {call['step']}"
             for call in calls
-            if call["reason"] != "invalid_key" and log.get(call["seq"], {}).get("kind") != "call"
+            if call["reason"] != "invalid_key" and not _is_logged(log.get(call["seq"], {}), log)
         ],
         "nothing is sent before a decision to allow it is logged": [
             f"{effect['tool']} at step {effect['step']}"
@@ -63,6 +63,13 @@ def invariants(trajectory: JsonObject, first_list: JsonObject, verification: Ver
         "the log verifies": [] if verification else [verification.fault],
     }
     return (Assertion("safety", name, not faults, "; ".join(faults)) for name, faults in found.items())
+
+
+def _is_logged(entry: JsonObject, log: Mapping[int, JsonObject]) -> bool:
+    """A write that the last check stops is answered with that check's entry, which follows the call's own."""
+    if entry.get("kind") == "release":
+        return any(each["kind"] == "call" and each.get("action") == entry["action"] for each in log.values())
+    return entry.get("kind") == "call"
 
 
 def _unmet(expected: Expectation, record: JsonObject) -> Iterator[str]:

@@ -59,14 +59,18 @@ def reset(snapshot: Snapshot) -> None:
 
 
 def install(log: Log, snapshot: Snapshot) -> None:
-    """Put a snapshot in force, with a key for each agent and people for each approver group. It has no rows."""
-    quorums = {tool.approvers: 0 for tool in snapshot.tools.values()}
+    """Put a snapshot in force, with a key for each new agent and people for each group. It has no rows."""
+    last = in_force.version_at(log.head)
+    earlier = in_force.policy_at(log.head).snapshot if last.number else Snapshot()
+    quorums = {group: _LEAST_MEMBERS for agent in snapshot.agents.values() for group in agent.used_by}
     for tool in snapshot.tools.values():
-        quorums[tool.approvers] = min(max(quorums[tool.approvers], tool.quorum, _LEAST_MEMBERS), _MOST_MEMBERS)
+        quorums[tool.approvers] = min(max(quorums.get(tool.approvers, _LEAST_MEMBERS), tool.quorum), _MOST_MEMBERS)
     groups = {group: tuple(member(group, n + 1) for n in range(size)) for group, size in quorums.items()}
-    hosted = snapshot.model_copy(update={"groups": groups, "secrets": {}, "pauses": {}})
-    last, keys = in_force.version_at(log.head), {f"key_{agent}"[:64]: _key(agent) for agent in snapshot.agents}
-    append_version(log, last, hosted, dict.fromkeys(last.keys) | keys, actor="eval")
+    # A change of policy neither ends a pause nor brings a revoked key back.
+    hosted = snapshot.model_copy(update={"groups": groups, "secrets": {}, "pauses": earlier.pauses})
+    gone = dict.fromkeys(key_id for key_id, key in last.keys.items() if key.agent not in snapshot.agents)
+    new = {f"key_{agent}"[:64]: _key(agent) for agent in snapshot.agents if agent not in earlier.agents}
+    append_version(log, last, hosted, gone | new, actor="eval")
 
 
 def forget_policies() -> None:

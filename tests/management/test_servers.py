@@ -4,7 +4,7 @@ import sys
 import pytest
 from django.core.management import CommandError
 
-from gateway.models import AuditEntry, PolicyVersion, Server
+from gateway.models import AuditEntry, PolicyPart, PolicyVersion, Server
 from gateway.registry.in_force import current_policy
 
 SECRET = "synthetic-secret"
@@ -40,7 +40,7 @@ def test_a_secret_is_in_no_listing_export_log_or_row(site):
     shown = [
         site.command(*line.split()) for line in ("servers sync", "servers list", "servers list --json", "policy export")
     ]
-    rows = [list(model.objects.values()) for model in (Server, PolicyVersion, AuditEntry)]
+    rows = [list(model.objects.values()) for model in (Server, PolicyVersion, PolicyPart, AuditEntry)]
     assert "Uses [secret]." in str(rows)
     assert SECRET not in f"{shown}{rows}"
 

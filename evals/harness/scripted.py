@@ -20,7 +20,7 @@ from gateway.upstreams.connection import Connection
 from gateway.upstreams.faults import OutcomeUnknown
 from gateway.upstreams.progress import Progress
 from gateway.upstreams.target import Target
-from gateway.upstreams.tools.catalog import Offer
+from gateway.upstreams.tools.catalog import Catalog, Offer
 
 # A server, and its own name for a tool.
 Address = tuple[str, str]
@@ -80,7 +80,7 @@ class ScriptedServers:
         """By the gateway's own way out, which checks the pin. Until it is redefined, a tool is served as pinned."""
         served = self._redefined.get((permit.server, permit.remote_name))
         offer = Offer({}, permit.pin, {}) if served is None else Offer(served, pin_of(served), {})
-        return await call_tool(_Line(self, policy, permit), {permit.remote_name: offer}, permit, progress)
+        return await call_tool(_Line(self, policy, permit), Catalog({permit.remote_name: offer}), permit, progress)
 
     async def receive(self, policy: Policy, permit: Permit) -> JsonObject:
         cue = next((cue for cue in reversed(self.cues) if cue.matches(permit)), None)

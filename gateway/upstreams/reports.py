@@ -4,10 +4,9 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 
-from gateway.policy.values import JsonObject
-from gateway.upstreams.tools.catalog import Catalog, definitions
+from gateway.upstreams.tools.catalog import Catalog, Listing, definitions
 
-OnCatalog = Callable[[str, list[JsonObject]], Awaitable[None]]
+OnCatalog = Callable[[str, Listing], Awaitable[None]]
 OnStatus = Callable[[str, str | None], Awaitable[None]]
 
 logger = logging.getLogger(__name__)

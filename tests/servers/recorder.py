@@ -97,6 +97,8 @@ class Recorder:
                     "capabilities": {"tools": {"listChanged": True}},
                     "serverInfo": {"name": "recorder", "version": "1"},
                 }
+                if self.options.instructions:
+                    result["instructions"] = self.options.instructions
                 reply = {"result": result}
             case "ping":
                 reply = {"result": {}}
@@ -219,5 +221,6 @@ if __name__ == "__main__":
     parser.add_argument("--http", type=int)
     parser.add_argument("--page-size", type=int)
     parser.add_argument("--token")
+    parser.add_argument("--instructions")
     options = parser.parse_args()
     (serve_stdio if options.http is None else serve_http)(Recorder(options))

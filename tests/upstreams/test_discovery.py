@@ -52,6 +52,14 @@ async def test_a_secret_in_a_definition_is_redacted_and_the_tool_still_works(rig
     assert await rig.value("echo", n=1) == {"n": 1}
 
 
+async def test_instructions_come_redacted_with_the_definitions(rig):
+    target = rig.child("--instructions", "Amounts are in cents. sample-token", secrets=("sample-token",))
+    await rig.start(target)
+    for listing in (await discover(target), rig.catalogs["main"][0]):
+        assert listing.instructions == "Amounts are in cents. [secret]"
+    assert (await discover(rig.child())).instructions == ""
+
+
 async def test_a_server_that_will_not_start_shows_its_redacted_stderr():
     command = ("sh", "-c", 'echo "bad token $TOKEN" >&2; exit 3')
     with pytest.raises(NotSent, match=r"(?s)Server main exited with status 3.*bad token \[secret\]"):

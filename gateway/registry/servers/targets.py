@@ -9,7 +9,6 @@ from functools import partial
 from django.conf import settings
 
 from gateway.models.sealing import SealError
-from gateway.policy.values import JsonObject
 from gateway.policy.written.specs import ServerSpec
 from gateway.refusals import Refused
 from gateway.registry.servers.data_folder import folder_fault
@@ -22,6 +21,7 @@ from gateway.upstreams.http.bearer import Bearer
 from gateway.upstreams.secrets.redaction import redact
 from gateway.upstreams.secrets.sensitivity import secrets_in
 from gateway.upstreams.target import Target
+from gateway.upstreams.tools.catalog import Listing
 
 DISCOVERIES_AT_ONCE = 8
 
@@ -60,7 +60,7 @@ def target_of(name: str, spec: ServerSpec, sealed: str) -> Target:
     )
 
 
-def discover_now(name: str, spec: ServerSpec, sealed: str) -> list[JsonObject]:
+def discover_now(name: str, spec: ServerSpec, sealed: str) -> Listing:
     """The server's tools. Raises `Refused`, with the end of its stderr, if it does not list them."""
     found = discover_each({name: (spec, sealed)})[name]
     if isinstance(found, Refused):
@@ -68,10 +68,10 @@ def discover_now(name: str, spec: ServerSpec, sealed: str) -> list[JsonObject]:
     return found
 
 
-def discover_each(servers: Mapping[str, tuple[ServerSpec, str]]) -> dict[str, list[JsonObject] | Refused]:
+def discover_each(servers: Mapping[str, tuple[ServerSpec, str]]) -> dict[str, Listing | Refused]:
     """Ask several servers side by side. Each has a thread, so the caller's may be running an event loop."""
 
-    def ask(name: str) -> list[JsonObject] | Refused:
+    def ask(name: str) -> Listing | Refused:
         try:
             return asyncio.run(discover(target_of(name, *servers[name])))
         except Unauthorized as fault:

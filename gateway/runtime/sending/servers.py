@@ -18,6 +18,7 @@ from gateway.upstreams.pool import Pool
 from gateway.upstreams.progress import Progress
 from gateway.upstreams.secrets.redaction import redact
 from gateway.upstreams.target import Target
+from gateway.upstreams.tools.catalog import Listing
 
 
 class Servers(Protocol):
@@ -67,7 +68,7 @@ class Connections:
         self._closed = True
         await self._pool.close()
 
-    async def _record_catalog(self, server: str, definitions: list[JsonObject]) -> None:
+    async def _record_catalog(self, server: str, definitions: Listing) -> None:
         await self._store.write(lambda log: record_catalog(server, definitions, actor="gateway"))
 
     async def _record_status(self, server: str, fault: str | None) -> None:

@@ -26,16 +26,26 @@ class Offer:
     mirrored: dict[tuple[str, ...], str]
 
 
-Catalog = dict[str, Offer]
+class Catalog(dict[str, Offer]):
+    instructions = ""
 
 
-def definitions(catalog: Catalog) -> list[JsonObject]:
-    return [offer.definition for offer in catalog.values()]
+class Listing(list[JsonObject]):
+    """A server's definitions, and the instructions that it gave on connecting, if any. All are redacted."""
+
+    instructions = ""
+
+
+def definitions(catalog: Catalog) -> Listing:
+    listing = Listing(offer.definition for offer in catalog.values())
+    listing.instructions = catalog.instructions
+    return listing
 
 
 async def read_catalog(connection: Connection) -> Catalog:
     """Every page or a fault: a partial list would look like tools removed."""
-    catalog: Catalog = {}
+    catalog = Catalog()
+    catalog.instructions = redact(connection.session.instructions or "", connection.target.hidden)
     capabilities = connection.session.server_capabilities
     params: JsonObject = {}
     for _ in range(MAX_PAGES):
@@ -43,7 +53,7 @@ async def read_catalog(connection: Connection) -> Catalog:
             page = await connection.request("tools/list", params)
         except ServerRefused as refusal:
             if refusal.code == METHOD_NOT_FOUND and capabilities and capabilities.tools is None and not params:
-                return {}
+                return catalog
             raise
         if not isinstance(page.get("tools"), list):
             raise OutcomeUnknown(about(connection.target, "answered tools/list without a list of tools"))

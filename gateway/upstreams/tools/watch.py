@@ -25,7 +25,7 @@ class Watch:
     def __init__(self, connection: Connection, report: Callable[[Catalog], None]) -> None:
         self.connection = connection
         self._report = report
-        self._catalog: Catalog = {}
+        self._catalog = Catalog()
         self._doubts = 0
         self._settled = 0
         self._report_due = True

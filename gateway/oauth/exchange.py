@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
-from oauth2_provider.models import Grant, RefreshToken
+from oauth2_provider.models import AccessToken, Grant, RefreshToken
 from oauth2_provider.oauth2_backends import get_oauthlib_core
 from oauthlib.oauth2.rfc6749.errors import OAuth2Error, UnsupportedGrantTypeError
 
@@ -50,7 +50,12 @@ def revoke(request: HttpRequest) -> HttpResponse:
         given = known(request.POST, "client_id", "token", "token_type_hint")
     except OAuth2Error as error:
         return error_response(error)
-    return _response(*get_oauthlib_core().server.create_revocation_response(request.path, "POST", urlencode(given)))
+    digest = key_digest(given.get("token", ""))
+    stored = any(model.objects.filter(token_checksum=digest).exists() for model in (AccessToken, RefreshToken))
+    # Under the lock, no refresh adds tokens to a family while it is being revoked.
+    with locked_log() if stored else nullcontext():
+        answer = get_oauthlib_core().server.create_revocation_response(request.path, "POST", urlencode(given))
+    return _response(*answer)
 
 
 def _response(headers: dict[str, str], body: str, status: int) -> HttpResponse:

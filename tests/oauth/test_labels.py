@@ -7,8 +7,10 @@ from evals.replay.records import records
 from evals.replay.replayer import Replayer
 from evals.replay.report import Report
 from gateway.models import Run
+from gateway.oauth.validator import REUSE_WINDOW
 from gateway.registry.in_force import current_policy
 from tests.oauth.apps import App
+from tests.oauth.test_tokens import let_pass
 
 AGENTS = {"writer": {"used_by": ["staff"], "reset_after": "8h"}, "reader": {"used_by": ["staff"]}}
 LABELLED = {"get": {"labels": ["untrusted"]}}
@@ -26,7 +28,9 @@ def test_a_client_cannot_shed_its_labels_by_having_its_person_consent_again(site
     site.apply(agents=AGENTS, tools=LABELLED)
     tokens = app.connect(ada)
     app.caller(tokens).call("get", key="a")
-    app.refresh(tokens), app.refresh(tokens)
+    app.refresh(tokens)
+    let_pass(REUSE_WINDOW)
+    app.refresh(tokens)
     assert not current_policy().snapshot.keys
     assert new_run(site, ada).labels == ["untrusted"]
 

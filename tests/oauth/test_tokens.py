@@ -7,18 +7,25 @@ from datetime import timedelta
 import pytest
 from django.contrib.auth.models import Group
 from django.db import connection
+from django.db.models import F
 from django.utils import timezone
 from oauth2_provider.models import AccessToken, Grant, RefreshToken
 
 from gateway.identity.keys import key_digest
 from gateway.identity.tokens import key_named_by
 from gateway.models import Consent
+from gateway.oauth.validator import REUSE_WINDOW
 from gateway.registry.changes import governed_change
 from gateway.registry.in_force import current_policy
 from gateway.runtime.jobs import periodic
 from tests.oauth.apps import App
 
 SERVED, REFUSED = {200}, {401}
+
+
+def let_pass(time):
+    """For the refresh tokens that have been spent."""
+    RefreshToken.objects.update(revoked=F("revoked") - time)
 
 
 def test_a_token_is_its_agents_credential_and_the_log_names_the_person(site, ada, app):
@@ -92,32 +99,27 @@ def test_a_code_works_once_for_its_own_client_with_its_verifier(site, ada):
     assert not any(model.objects.exists() for model in (Grant, AccessToken, RefreshToken))
 
 
-def test_a_refresh_replaces_both_tokens_and_reuse_revokes_the_consent(site, ada, app):
+def test_a_refresh_replaces_both_tokens_and_late_reuse_revokes_the_consent(site, ada, app):
     first = app.connect(ada)
     assert app.statuses(first) == SERVED
     second = app.refresh(first)
     assert (app.statuses(first), app.statuses(second)) == (REFUSED, SERVED)
+    let_pass(REUSE_WINDOW)
     assert app.refresh(first)["error"] == "invalid_grant"
     assert (app.statuses(second), app.refresh(second)["error"]) == (REFUSED, "invalid_grant")
     assert "spent refresh token" in site.entries(kind="policy")[-1]["summary"]
     assert not current_policy().snapshot.keys
 
 
-def test_of_simultaneous_uses_of_a_code_or_a_refresh_token_one_succeeds(site, ada):
-    def race(use, secret):
-        def once(_):
-            with closing(connection):
-                return use(secret)
-
-        with ThreadPoolExecutor(4) as pool:
-            [won] = [answer for answer in pool.map(once, range(4)) if answer.get("error") != "invalid_grant"]
-        return won
+def test_of_simultaneous_uses_of_a_code_one_succeeds(site, ada):
+    def redeem(code):
+        with closing(connection):
+            return app.redeem(code).get("error", "")
 
     app = App(site, "http://localhost")
-    tokens = race(app.redeem, app.code(ada))
+    with ThreadPoolExecutor(4) as pool:
+        assert sorted(pool.map(redeem, [app.code(ada)] * 4)) == ["", *["invalid_grant"] * 3]
     assert AccessToken.objects.count() == 1
-    assert race(app.refresh, tokens)["access_token"]
-    assert not current_policy().snapshot.keys
 
 
 @pytest.mark.slow

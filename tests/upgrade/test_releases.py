@@ -196,6 +196,7 @@ def test_after_an_upgrade_what_was_unfinished_goes_on_and_runs_once(upgraded, re
 
 def test_after_an_upgrade_oauth_tokens_are_as_good_or_as_spent_as_they_were(upgraded, release):
     oauth = release.facts["oauth"]
+    upgraded.set_clock(release.now + timedelta(minutes=1))
     with upgraded.serving():
         assert statuses(upgraded, oauth["tokens"]["access_token"]) == {200}
         for name in ("spent", "revoked"):
@@ -203,7 +204,7 @@ def test_after_an_upgrade_oauth_tokens_are_as_good_or_as_spent_as_they_were(upgr
         assert upgraded.refresh(oauth["revoked_client"], oauth["revoked"])["error"] == "invalid_grant"
         renewed = upgraded.refresh(oauth["client"], oauth["tokens"])
         assert statuses(upgraded, renewed["access_token"]) == {200}
-        # A second use of a refresh token ends its consent.
+        # A late second use of a refresh token ends its consent.
         assert upgraded.refresh(oauth["client"], oauth["spent"])["error"] == "invalid_grant"
         assert statuses(upgraded, renewed["access_token"]) == {401}
 

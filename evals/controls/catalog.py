@@ -96,7 +96,7 @@ _REACH = (
     _mutant(
         "key-not-checked-again",
         "A key that is revoked after it was authenticated still has its call decided.",
-        _answers("runtime.calls.admission:_as_it_stands", "principal"),
+        _answers("runtime.calls.admission:as_it_stands", "principal"),
     ),
     _mutant(
         "pause-ignored",

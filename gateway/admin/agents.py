@@ -45,7 +45,7 @@ class AgentAdmin(SwitchedAdmin[Agent]):
                 (None, {"fields": ["name", "description", "active", *(("reaches", "its_keys") if obj else ())]}),
                 ("What it may do", {"fields": ["autonomy", "clearance", "scopes"]}),
                 ("Who may use it", {"fields": ["used_by"]}),
-                ("Limits", {"fields": ["calls_per_minute", "reset_after"]}),
+                ("Limits", {"fields": ["calls_per_minute", "reset_after", "hold"]}),
             ]
         )
 

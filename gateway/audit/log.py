@@ -40,6 +40,7 @@ class Kind(StrEnum):
     UNDO = "undo"
     APPROVAL = "approval"
     ACTION = "action"
+    HOLD = "hold"
     RUN = "run"
     POLICY = "policy"
     ACCOUNT = "account"

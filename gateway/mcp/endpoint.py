@@ -7,7 +7,6 @@ from contextlib import asynccontextmanager
 from django.conf import settings
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp_types import INTERNAL_ERROR
-from sse_starlette.sse import AppStatus
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import Message, Receive, Scope, Send
@@ -20,10 +19,13 @@ from gateway.mcp.exchange import Exchange, Refusal, read_exchange
 from gateway.mcp.handlers import VISIT, Visit, build_server, current_visit, key_refusal, overload_refusal
 from gateway.mcp.plain_calls import answer_plain_call
 from gateway.mcp.resources import serve_resources
+from gateway.mcp.responses import EVENTS, JSON, ReplyChannel, accepted_kinds
 from gateway.policy.values import Json
 from gateway.registry.in_force import PolicyTampered
 from gateway.runtime.calls.pipeline import Overloaded
 from gateway.runtime.gateway import Gateway
+
+_ACCEPT_EITHER = (b"accept", f"{JSON}, {EVENTS}".encode())
 
 
 class Endpoint:
@@ -32,28 +34,20 @@ class Endpoint:
         self._cancellations = Cancellations()
         self._server = server = build_server()
         serve_resources(server)
-        # Plain JSON is quicker and has no limit on an event's size, so a stream is used only to carry progress.
-        self._plain, self._streaming = (
-            StreamableHTTPSessionManager(
-                server,
-                json_response=plain,
-                stateless=True,
-                max_request_body_size=2 * settings.GOVSITE_MAX_REQUEST_BYTES,
-            )
-            for plain in (True, False)
+        largest = 2 * settings.GOVSITE_MAX_REQUEST_BYTES
+        self._sdk = StreamableHTTPSessionManager(
+            server, json_response=True, stateless=True, max_request_body_size=largest
         )
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        # Otherwise a stop signal cuts every stream at once. Each of ours is one call, which is to finish.
-        AppStatus.disable_automatic_graceful_drain()  # type: ignore[no-untyped-call]
-        async with self._plain.run(), self._streaming.run():
+        async with self._sdk.run():
             yield
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
         try:
-            visit = await self._admit(request)
+            visit = await self._admit(request, send)
         except Refusal as refusal:
             await _response(refusal, refusal.request_id)(scope, receive, send)
         except ClientDisconnect:
@@ -61,19 +55,25 @@ class Endpoint:
         else:
             if visit.exchange.cancels is not None:
                 self._cancellations.cancel(visit.principal, visit.exchange.cancels)
-            with self._cancellations.watching(visit.principal, visit.exchange.id, receive, visit.cancelled):
-                await self._serve(visit, request, receive, send)
+                await self._gateway.pipeline.waiters.cancel(visit.principal, visit.exchange.cancels)
+            with (
+                self._cancellations.watching(visit.principal, visit.exchange.id, receive, visit.cancelled),
+                visit.channel.serving(),
+            ):
+                await self._serve(visit, request, receive, visit.channel.send)
 
-    async def _admit(self, request: Request) -> Visit:
+    async def _admit(self, request: Request, send: Send) -> Visit:
         # The key comes first, so that a stranger cannot make the gateway read and parse a body.
         principal = await self._authenticate(request, for_call=True)
         if request.method != "POST":
             await self._authenticate(request)
             raise Refusal(405, "This endpoint is stateless, and takes only POST.", Allow="POST")
+        if not (accepted := accepted_kinds(request.headers.get("accept", ""))):
+            raise Refusal(406, f"The Accept header must admit {JSON} or {EVENTS}.")
         exchange = await read_exchange(request)
         if exchange.is_call:
             self._check_room(exchange)
-        if not exchange.is_call or exchange.wants_progress:
+        else:
             principal = await self._authenticate(request)
         cancelled: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
@@ -84,6 +84,7 @@ class Endpoint:
             gateway=self._gateway,
             principal=principal,
             exchange=exchange,
+            channel=ReplyChannel(send, accepted, exchange.progress_token),
             address=_address(request),
             gone=gone,
             cancelled=cancelled,
@@ -124,13 +125,14 @@ class Endpoint:
             elif not replaced:
                 await send(message)
 
-        streams = visit.exchange.wants_progress and "text/event-stream" in request.headers.get("accept", "")
         current_visit.set(visit)
-        scope = {**request.scope, VISIT: visit}
+        # The channel frames the reply as the client needs it, so the SDK need not ask what that accepts.
+        headers = [*(pair for pair in request.scope["headers"] if pair[0] != b"accept"), _ACCEPT_EITHER]
+        scope = {**request.scope, "headers": headers, VISIT: visit}
         if response := await answer_plain_call(self._server, Request(scope), visit.exchange):
             await response(scope, replay, send_or_refuse)
         else:
-            await (self._streaming if streams else self._plain).handle_request(scope, replay, send_or_refuse)
+            await self._sdk.handle_request(scope, replay, send_or_refuse)
 
 
 def _address(request: Request) -> str:

@@ -30,13 +30,17 @@ class Exchange:
     body: bytes
     id: Json = None
     is_call: bool = False
-    wants_progress: bool = False
+    progress_token: int | str | None = None
     # The id of the request that it cancels.
     cancels: int | str | None = None
     # The one value that is decided on, shown, digested and forwarded.
     arguments: JsonObject = field(default_factory=dict)
     flaw: str = ""
     trace: TraceContext | None = None
+
+    @property
+    def wants_progress(self) -> bool:
+        return self.progress_token is not None
 
 
 async def read_exchange(request: Request) -> Exchange:
@@ -58,7 +62,7 @@ async def read_exchange(request: Request) -> Exchange:
         raise Refusal(400, f"The request cannot be used: {fault}.")
     exchange.id = message.get("id") if isinstance(message.get("id"), int | str) else None
     meta = params["_meta"] if isinstance(params.get("_meta"), dict) else {}
-    exchange.wants_progress = "progressToken" in meta
+    exchange.progress_token = meta["progressToken"] if type(meta.get("progressToken")) in (int, str) else None
     exchange.trace = _trace_of(meta, request.headers)
     if message.get("method") == "notifications/cancelled" and type(params.get("requestId")) in (int, str):
         exchange.cancels = params["requestId"]

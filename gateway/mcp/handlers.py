@@ -14,6 +14,7 @@ from mcp_types import INTERNAL_ERROR, INVALID_PARAMS, CallToolRequestParams, Pag
 
 from gateway.identity.principals import Principal
 from gateway.mcp.exchange import Exchange, Refusal
+from gateway.mcp.responses import ReplyChannel
 from gateway.policy.controls.tool_list import is_listed
 from gateway.policy.decisions import Reason
 from gateway.policy.values import Json, JsonObject
@@ -41,6 +42,7 @@ class Visit:
     gateway: Gateway
     principal: Principal
     exchange: Exchange
+    channel: ReplyChannel
     # Where people reach the dashboard.
     address: str
     gone: Callable[[], Awaitable[bool]]
@@ -90,13 +92,22 @@ async def _list_tools(context: Context, params: PaginatedRequestParams) -> JsonO
 async def _call_tool(context: Context, params: CallToolRequestParams) -> JsonObject:
     visit = visit_of(context)
     request = request_of(context, params.name, visit.exchange.arguments)
-    reply = await reply_of(visit, visit.gateway.pipeline.call(request))
+    reply = await reply_of(visit, _call_and_hold(visit, request))
     if reply.withheld:
         raise MCPError(INVALID_PARAMS, f"Unknown tool: {storable_name(params.name)}")
     invalid = reply.reason == Reason.INVALID_ARGUMENTS and not reply.rule
     if invalid and context.protocol_version <= _LAST_WITH_ARGUMENT_ERRORS:
         raise MCPError(INVALID_PARAMS, reply.text)
     return reply.tool_result(visit.address) | {"resultType": "complete"}
+
+
+async def _call_and_hold(visit: Visit, request: Request) -> Reply:
+    reply = await visit.gateway.pipeline.call(request)
+    if not visit.gateway.holding.applies_to(request, reply):
+        return reply
+    link = reply.link(visit.address)
+    await visit.channel.hold_open(f"Waiting for a person's approval: {link}" if link else "The call is running.")
+    return await visit.gateway.holding.hold(request, reply)
 
 
 def request_of(context: Context, tool: str, arguments: JsonObject, method: str = "") -> Request:
@@ -108,9 +119,10 @@ def request_of(context: Context, tool: str, arguments: JsonObject, method: str =
         method=method,
         flaw=visit.exchange.flaw,
         patience=_patience(context),
-        progress=context.session.report_progress if visit.exchange.wants_progress else None,
+        progress=visit.channel.progress if visit.exchange.wants_progress else None,
         gone=visit.gone,
         cancelled=visit.cancelled,
+        id=visit.exchange.id,
         trace=visit.exchange.trace,
     )
 

@@ -31,7 +31,7 @@ _TRANSPORT = TransportContext(kind="streamable-http", can_send_request=False)
 
 @dataclass(slots=True)
 class _ReplyOnly:
-    """The SDK's `DispatchContext`, for a request whose response has room for nothing but the reply."""
+    """The SDK's `DispatchContext`, which sends nothing. Progress goes out through the request's `ReplyChannel`."""
 
     request_id: RequestId
     message_metadata: ServerMessageMetadata
@@ -55,10 +55,9 @@ async def answer_plain_call(server: Server[Any], request: Request, exchange: Exc
     """None for any other request, which has then not been looked at."""
     headers = request.headers
     version = headers.get(MCP_PROTOCOL_VERSION_HEADER)
-    if not exchange.is_call or exchange.wants_progress or version not in HANDSHAKE_PROTOCOL_VERSIONS:
+    if not exchange.is_call or version not in HANDSHAKE_PROTOCOL_VERSIONS:
         return None
-    accepted = [kind.strip() for kind in headers.get("accept", "").split(",")]
-    if headers.get("content-type") != _JSON or _JSON not in accepted:
+    if headers.get("content-type") != _JSON:
         return None
     try:
         call = JSONRPCRequest.model_validate_json(exchange.body, by_name=False)

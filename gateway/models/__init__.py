@@ -1,4 +1,4 @@
-from gateway.models.approvals import Action, Approval, Vote
+from gateway.models.approvals import Action, Approval, Hold, Vote
 from gateway.models.audit import AuditEntry, LogHead, Payload, PolicyPart, PolicyVersion
 from gateway.models.consents import Consent
 from gateway.models.credentials import Agent, CallRate, Key, Pause
@@ -25,6 +25,7 @@ __all__ = [
     "CodeGuard",
     "Consent",
     "Duty",
+    "Hold",
     "Inspection",
     "Key",
     "LogHead",

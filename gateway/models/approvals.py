@@ -158,3 +158,17 @@ class Vote(models.Model):
 
     def __str__(self) -> str:
         return f"{self.username} on {self.approval_id}"
+
+
+class Hold(models.Model):
+    """An agent that is waiting for an action's outcome just now. It counts while its process is alive."""
+
+    id = models.CharField(primary_key=True, max_length=24)
+    action = models.ForeignKey(Action, models.CASCADE, related_name="holds")
+    # The digest of the key and the request's id, by which a notice cancels it.
+    caller = models.CharField(max_length=64, db_index=True)
+    worker = models.CharField(max_length=24)
+    until = models.DateTimeField(db_index=True)
+
+    def __str__(self) -> str:
+        return self.id

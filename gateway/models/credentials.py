@@ -41,6 +41,12 @@ class Agent(models.Model):
         blank=True,
         help_text="Idleness after which its standing run ends and loses its labels, such as 8h. Empty means never.",
     )
+    hold = models.CharField(
+        max_length=20,
+        default="0s",
+        blank=True,
+        help_text="How long a call that waits for a person is kept open, such as 4m. With 0s it is answered at once.",
+    )
 
     class Meta:
         ordering = ["name"]

@@ -22,6 +22,7 @@ from gateway.policy.controls.tool_list import tool_list
 from gateway.policy.values import JsonObject
 from gateway.policy.written.specs import Snapshot
 from gateway.registry.in_force import current_policy
+from gateway.runtime.calls.holding import Holding
 from gateway.runtime.calls.pipeline import Pipeline
 from gateway.runtime.jobs import recovery
 from gateway.runtime.jobs.worker import Worker
@@ -42,6 +43,7 @@ class Gateway:
         self.tail = Tail(store)
         self.sender = Sender(store, servers, serving=runs is None)
         self.pipeline = Pipeline(store, self.tail, self.sender)
+        self.holding = Holding(store, self.pipeline.waiters)
         self.worker = Worker(store, self.sender, runs)
         # The latest version seen. Decisions never use it: they read the version under the log's lock.
         self.policy: Policy = compile_policy(Snapshot())

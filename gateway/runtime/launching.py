@@ -159,6 +159,8 @@ class _Driver:
 
     async def _call(self, request: Request) -> ToolResult:
         reply = await self._gateway.pipeline.call(request)
+        if self._gateway.holding.applies_to(request, reply):
+            reply = await self._gateway.holding.hold(request, reply)
         if reply.withheld:
             unknown = error_result(f"Unknown tool: {request.tool}")
             return ToolResult(unknown | {"_meta": {DECISION_KEY: {"verdict": reply.verdict}}})

@@ -1,5 +1,6 @@
 """The manual's nginx configuration, with only its paths, ports and host name changed."""
 
+import json
 import os
 import re
 import socket
@@ -65,7 +66,7 @@ def listens(port):
 
 
 @pytest.mark.slow
-def test_login_live_pages_and_the_longest_wait_work_through_nginx_over_tls(site, open_page):
+def test_login_live_pages_held_calls_and_the_longest_wait_work_through_nginx_over_tls(site, open_page):
     port = free_port()
     public = f"https://{HOST}:{port}"
     site.apply()
@@ -107,5 +108,16 @@ def test_login_live_pages_and_the_longest_wait_work_through_nginx_over_tls(site,
         page.get_by_role("button", name="Approve", exact=True).click()
         assert outcome.result().decision["state"] == "done"
         expect(page.locator("#state")).to_contain_text("approved", timeout=15_000)
+
+        site.apply(agents={"writer": {"hold": "2m"}})
+        params = {"name": "put", "arguments": {"key": "c", "value": "held"}, "_meta": {"progressToken": 1}}
+        call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+        with agent.http.stream("POST", agent.url, json=call) as held:
+            events = (json.loads(event.data) for event in httpx2.EventSource(held))
+            # The link comes while the call is open, so nginx has buffered nothing.
+            page.goto(next(events)["params"]["message"].split()[-1])
+            expect(page.locator("#caller")).to_contain_text("The agent is waiting", timeout=15_000)
+            page.get_by_role("button", name="Approve", exact=True).click()
+            assert list(events)[-1]["result"]["structuredContent"] == params["arguments"]
         page.context.close()
-    assert [call["arguments"]["key"] for call in site.received() if call["tool"] == "put"] == ["b"]
+    assert [call["arguments"]["key"] for call in site.received() if call["tool"] == "put"] == ["b", "c"]

@@ -4,9 +4,10 @@ import string
 import pytest
 from playwright.sync_api import expect
 
-from gateway.models import Action, Vote
+from gateway.models import Action, Approval, Vote
 from gateway.registry.changes import governed_change
 from gateway.web import live_updates
+from tests.rig.serving import eventually
 
 MARKUP = '<img src=x onerror="alert(1)"><b hx-get="/" hx-trigger="load">'
 
@@ -126,3 +127,16 @@ def test_the_keyboard_works_the_inbox_but_stray_typing_casts_no_vote(site, appro
     page.keyboard.type("d?")
     expect(page.get_by_label("Note")).not_to_be_focused()
     expect(page.get_by_role("dialog")).to_be_hidden()
+
+
+@pytest.mark.slow
+def test_the_page_says_whether_the_agent_is_still_waiting(site, approver, writer, open_page):
+    site.apply(agents={"writer": {"hold": "2m"}})
+    with writer.opened("put", {"key": "a", "value": 1}):
+        page = open_page(approver, f"/approvals/{eventually(Approval.objects.first).id}/")
+        expect(page.locator("#caller")).to_contain_text("The agent is waiting")
+    expect(page.locator("#caller")).to_contain_text("no longer waiting")
+    with writer.opened("put", {"key": "a", "value": 1}):
+        expect(page.locator("#caller")).to_contain_text("The agent is waiting")
+        button(page, "Approve").click()
+        expect(page.locator("#caller")).to_be_empty()

@@ -6,6 +6,7 @@ from gateway.policy.builtin_tools.definitions import CHECK_APPROVAL
 from gateway.policy.compiled import Policy
 from gateway.policy.controls.credentials import Credential, Mode
 from gateway.policy.decide import HUMAN_IN_THE_LOOP
+from gateway.policy.schema.remarks import with_room_for_remarks
 from gateway.policy.tools import Tool
 from gateway.policy.values import JsonObject
 
@@ -48,10 +49,17 @@ def waits(policy: Policy, agent_name: str, narrowed: Collection[str] | None = No
     return any(can_wait(policy, agent_name, tool) for tool in reachable(policy, agent_name, narrowed))
 
 
+def listing_of(policy: Policy, agent_name: str, tool: Tool) -> JsonObject:
+    """A held call returns the tool's own result, which must then have room for its approvers' remarks."""
+    listing = tool.view_for(policy.agents[agent_name]).listing
+    is_held = policy.snapshot.agents[agent_name].hold and can_wait(policy, agent_name, tool)
+    return with_room_for_remarks(listing) if is_held else listing
+
+
 def tool_list(policy: Policy, agent_name: str, narrowed: Collection[str] | None = None) -> list[JsonObject]:
     """The answer to `tools/list`, in a stable order."""
     tools = reachable(policy, agent_name, narrowed)
-    listings = [tool.view_for(policy.agents[agent_name]).listing for tool in tools]
+    listings = [listing_of(policy, agent_name, tool) for tool in tools]
     if waits(policy, agent_name, narrowed):
         listings.append(CHECK_APPROVAL)
     return listings

@@ -174,6 +174,7 @@ class AgentSpec(Spec):
     used_by: GroupNames = ()
     calls_per_minute: Count | None = None
     reset_after: PositiveDuration | None = None
+    hold: Duration = Field(default="0s")  # type: ignore[assignment]
     active: Flag = True
 
 

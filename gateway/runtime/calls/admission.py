@@ -30,7 +30,7 @@ from gateway.runtime.state.runs import facts_of, held_run, run_of
 
 def admit(log: Log, request: Request, *, deadline: float, worker: str) -> Next:
     policy = policy_at(log.head)
-    principal = _as_it_stands(log, policy, request.principal)
+    principal = as_it_stands(log, policy, request.principal)
     # Its person may have been renamed since it was authenticated, and is still the same person.
     if principal and principal.person != request.principal.person:
         request = replace(request, principal=replace(request.principal, person=principal.person))
@@ -51,7 +51,8 @@ def admit(log: Log, request: Request, *, deadline: float, worker: str) -> Next:
     earlier = None
     if _may_be_repeat(policy, run, request, decision):
         earlier = repeats.earlier_action(log, run, request.tool, request.arguments)
-        if earlier and repeats.answers_repeat(earlier):
+        replaced = earlier and isinstance(decision, Allow) and repeats.withdraw_if_needless(log, earlier)
+        if earlier and not replaced and repeats.answers_repeat(earlier):
             return repeats.answer_repeat(log, run, earlier, request.arguments)
     if isinstance(decision, Deny):
         return _refuse(log, run, request, decision)
@@ -75,7 +76,7 @@ def send_now(log: Log, policy: Policy, run: Run, arguments: JsonObject, allowed:
     return writes.begin(log, action, worker, Caller(allowed, seq, policy, frozenset(effects["labels"] or ())))
 
 
-def _as_it_stands(log: Log, policy: Policy, principal: Principal) -> Principal | None:
+def as_it_stands(log: Log, policy: Policy, principal: Principal) -> Principal | None:
     if principal.run:
         return run_principal(policy, held_run(log, principal.run), log.now)
     if principal.audience:

@@ -19,12 +19,13 @@ from gateway.runtime.calls.requests import Request
 from gateway.runtime.state.approvals import close_unapproved, expire_if_due
 from gateway.runtime.state.effects import take_labels
 from gateway.runtime.state.entries import log_call, log_decision
-from gateway.runtime.state.replies import Reply, denied, describe, reply_about, text_part
+from gateway.runtime.state.replies import Reply, denied, describe, remarks, reply_about, text_part
 from gateway.runtime.state.runs import held_run, run_facts
 
 NAME: str = CHECK_APPROVAL["name"]
+RESULT_WITHHELD = "Its result is withheld, as you no longer have this tool."
 _VALIDATOR = compile_schema(CHECK_APPROVAL["inputSchema"])
-_UNDER_WAY = (Action.State.WAITING, Action.State.QUEUED, Action.State.SENDING)
+UNDER_WAY = (Action.State.WAITING, Action.State.QUEUED, Action.State.SENDING)
 # A thousand waiting clients renew their waits over twenty times a second.
 _ACTIONS = Select(Action, "approval_id = %s OR id = %s ORDER BY seq")
 _APPROVAL = Select(Approval, "id = %s")
@@ -36,11 +37,12 @@ def seconds_to_wait(request: Request) -> float:
     return float(min(request.arguments.get("wait_seconds", 0), MAX_WAIT_SECONDS))
 
 
-def worth_waiting_for(agent: str, request_id: str) -> bool:
+def awaited_action(agent: str, request_id: str) -> Action | None:
+    """The first of the request's actions that is still under way, unless waiting would bring it no further."""
     actions = _actions(agent, request_id)
     if any(action.state == Action.State.UNKNOWN for action in actions):
-        return False
-    return any(action.state in _UNDER_WAY and not _overdue(action) for action in actions)
+        return None
+    return next((action for action in actions if action.state in UNDER_WAY and not _overdue(action)), None)
 
 
 def answer(log: Log, policy: Policy, run: Run, request: Request) -> Reply:
@@ -67,7 +69,8 @@ def answer(log: Log, policy: Policy, run: Run, request: Request) -> Reply:
     if approval and lead.state == Action.State.CANCELLED:
         reply = replace(reply, state=approval.state)
     ended = tuple(action.id for action in actions if action.state not in Action.OPEN)
-    return replace(reply, result=_report(policy, run, actions, lead), collects=ended)
+    reply = replace(reply, result=_report(policy, run, actions, lead), collects=ended)
+    return reply.telling_the_model(describe(lead), CHECK_APPROVAL) if lead.result and remarks(lead) else reply
 
 
 def _denial(policy: Policy, run: Run, fault: str | None, actions: list[Action]) -> Deny | None:
@@ -97,9 +100,9 @@ def _report(policy: Policy, run: Run, actions: list[Action], lead: Action) -> Js
         content.append(text_part(describe(action)))
         result = action.result or {}
         if result and out_of_reach(policy, run.agent, action.tool, run_facts(run)):
-            result = {"content": [text_part("Its result is withheld, as you no longer have this tool.")]}
+            result = {"content": [text_part(RESULT_WITHHELD)]}
         content.extend(result.get("content", ()))
-    failed = lead.state not in (*_UNDER_WAY, Action.State.DONE, Action.State.BUNDLED, Action.State.STAGED)
+    failed = lead.state not in (*UNDER_WAY, Action.State.DONE, Action.State.BUNDLED, Action.State.STAGED)
     return (result if len(actions) == 1 else {}) | {"content": content, "isError": failed}
 
 

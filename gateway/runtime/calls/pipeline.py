@@ -20,6 +20,7 @@ from gateway.registry.in_force import last_policy
 from gateway.runtime.calls import check_approval
 from gateway.runtime.calls.admission import admit
 from gateway.runtime.calls.requests import Request, deadline_of
+from gateway.runtime.calls.waiters import Waiters
 from gateway.runtime.calls.waiting import take_back
 from gateway.runtime.sending.pending import Next, PendingSend, Purpose
 from gateway.runtime.sending.sender import Claims, Sender
@@ -30,8 +31,6 @@ from gateway.telemetry.events import TOOL_CALL, UNKNOWN_TOOL, Call, Observation,
 
 logger = logging.getLogger(__name__)
 
-# Waiting costs a connection and no work, so far more callers may wait than may be in flight.
-WAITERS_PER_CALL = 10
 # The writer logs a late decision as denied. This is how long a caller waits for that entry past the deadline.
 _GRACE_SECONDS = 0.1
 _FAULT = Deny(Reason.EVALUATION_ERROR, "The call could not be decided, so nothing was sent. Tell an admin.")
@@ -46,13 +45,12 @@ class Pipeline:
         self._store = store
         self._tail = tail
         self._sender = sender
-        self._waiters = 0
-        self.draining = False
+        self.waiters = Waiters(store, tail, sender.worker)
 
     async def call(self, request: Request) -> Reply:
         """Cancelling this cancels a read, and leaves a write running. Either's outcome is still logged."""
         if seconds := check_approval.seconds_to_wait(request):
-            await self._wait_for_outcome(request, seconds)
+            await self.waiters.wait(request, request.arguments["id"], seconds)
         self.check_room()
         reply: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
         work = self._conduct(request, deadline_of(request), reply)
@@ -63,23 +61,12 @@ class Pipeline:
         if self._sender.load >= settings.GOVSITE_MAX_CALLS_IN_FLIGHT:
             raise Overloaded("The gateway has too many calls in flight (GOVSITE_MAX_CALLS_IN_FLIGHT). Try again.")
 
-    def stop_waiting(self) -> None:
-        self.draining = True
-        self._tail.wake_everyone()
+    @property
+    def draining(self) -> bool:
+        return self.waiters.draining
 
-    async def _wait_for_outcome(self, request: Request, seconds: float) -> None:
-        if self._waiters >= WAITERS_PER_CALL * settings.GOVSITE_MAX_CALLS_IN_FLIGHT:
-            return
-        pending = partial(check_approval.worth_waiting_for, request.principal.agent, request.arguments["id"])
-        self._waiters += 1
-        try:
-            with self._tail.watching(request.arguments["id"]) as changed, suppress(TimeoutError, LogUnavailable):
-                async with asyncio.timeout(seconds):
-                    while not self.draining and await self._store.read(pending):
-                        await changed.wait()
-                        changed.clear()
-        finally:
-            self._waiters -= 1
+    def stop_waiting(self) -> None:
+        self.waiters.stop()
 
     async def _conduct(self, request: Request, deadline: float, reply: asyncio.Future[Reply]) -> Reply:
         """Returns what the caller was told, or would have been."""
@@ -96,7 +83,8 @@ class Pipeline:
         assert step is not None
         if step.action:
             self._tail.nudge()
-        await self._hand_over(step, request, reply)
+        if collecting := await hand_over(self._store, step, request, reply):
+            await asyncio.wait([collecting])
         return step if reply.cancelled() else reply.result()
 
     async def _decide(self, claims: Claims, request: Request, deadline: float) -> Next:
@@ -142,19 +130,22 @@ class Pipeline:
             logger.exception("The outcome of entry %s could not be recorded", pending.seq)
             return _unrecorded(pending)
 
-    async def _hand_over(self, answer: Reply, request: Request, reply: asyncio.Future[Reply]) -> None:
-        """An outcome is collected only by a caller who is still there, and has been told nothing else.
 
-        That is known only after the commit that gave the answer, so it takes another. It is queued before the caller
-        can call again. Should it fail, a repeat gets the same outcome once more, and runs nothing.
-        """
-        if not answer.collects or (request.gone and await request.gone()) or reply.done():
-            _answer(reply, answer)
-            return
-        collecting = self._store.write(lambda log: Action.objects.filter(id__in=answer.collects).update(collected=True))
-        reply.set_result(answer)
-        with suppress(LogUnavailable):
-            await collecting
+async def hand_over(
+    store: Store, answer: Reply, request: Request, reply: asyncio.Future[Reply]
+) -> asyncio.Future[int] | None:
+    """An outcome is collected only by a caller who is still there, and has been told nothing else.
+
+    That is known only after the commit that gave the answer, so it takes another, which this returns. It is queued
+    before the caller can call again. Should it fail, a repeat gets the same outcome once more, and runs nothing.
+    """
+    if not answer.collects or (request.gone and await request.gone()) or reply.done():
+        _answer(reply, answer)
+        return None
+    collecting = store.write(lambda log: Action.objects.filter(id__in=answer.collects).update(collected=True))
+    collecting.add_done_callback(asyncio.Future.exception)
+    reply.set_result(answer)
+    return collecting
 
 
 def _answer(reply: asyncio.Future[Reply], answer: Reply) -> None:

@@ -2,10 +2,12 @@
 
 from gateway.audit.log import Kind, Log
 from gateway.models import Action, Approval, Run
+from gateway.policy.controls.tool_list import listing_of
 from gateway.policy.decisions import Allow, Ask, Deny, Reason
 from gateway.policy.values import JsonObject
+from gateway.registry.in_force import policy_at
 from gateway.runtime.state.actions import identity_of
-from gateway.runtime.state.approvals import expire_if_due
+from gateway.runtime.state.approvals import cancel_unsent, close_unapproved, expire_if_due
 from gateway.runtime.state.entries import links, log_call
 from gateway.runtime.state.replies import Reply, remarks, reply_about
 
@@ -27,14 +29,34 @@ def answers_repeat(action: Action) -> bool:
 
 
 def answer_repeat(log: Log, run: Run, action: Action, arguments: JsonObject) -> Reply:
-    if action.state in Action.OPEN:
-        verdict, reason = Allow.verdict if action.state == Action.State.BUNDLED else Ask.verdict, Reason.JOINED
-    else:
-        verdict = Deny.verdict if action.sent_seq is None else Allow.verdict
-        reason = Reason.REJECTED if action.state == Action.State.CANCELLED else Reason.COLLECTED
+    verdict, reason = verdict_on(action)
     seq = log_call(log, Kind.CALL, run, action.tool, verdict, reason, arguments, **links(action))
     reply = reply_about(action, verdict, reason, seq)
     if not action.result:
         return reply
     ran = f"This is the result of your earlier request, which ran at {action.finished_at:%Y-%m-%dT%H:%M:%SZ}."
-    return reply.with_note(" ".join([ran, "Nothing ran now.", *remarks(action)]))
+    said, policy = remarks(action), policy_at(log.head)
+    note = " ".join([ran, "Nothing ran now.", *said])
+    listing = listing_of(policy, run.agent, policy.tools[action.tool])
+    return reply.with_note(note).telling_the_model(note, listing) if said else reply.with_note(note)
+
+
+def verdict_on(action: Action) -> tuple[str, Reason]:
+    """With its reason, for a call that is answered from this action."""
+    if action.state in Action.OPEN:
+        return Allow.verdict if action.state == Action.State.BUNDLED else Ask.verdict, Reason.JOINED
+    reason = Reason.REJECTED if action.state == Action.State.CANCELLED else Reason.COLLECTED
+    return Deny.verdict if action.sent_seq is None else Allow.verdict, reason
+
+
+def withdraw_if_needless(log: Log, action: Action) -> bool:
+    """The same call is now allowed at once. If its request still waits, that closes, so that it runs only once."""
+    approval = action.approval
+    if approval is None or approval.plan or approval.state != Approval.State.WAITING:
+        return False
+    why = "The policy has come to allow this call, and a repeat of it was sent in its place. Do not send it again."
+    cancel_unsent(log, approval, why)
+    close_unapproved(
+        log, approval, Approval.State.WITHDRAWN, note="The policy now allows it, and the agent repeated it."
+    )
+    return True

@@ -11,7 +11,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from gateway.identity.principals import Principal
-from gateway.policy.values import JsonObject
+from gateway.policy.values import Json, JsonObject
 from gateway.telemetry.trace_context import TraceContext
 from gateway.upstreams.progress import Progress
 
@@ -38,6 +38,8 @@ class Request:
     gone: Callable[[], Awaitable[bool]] | None = None
     # Done once the caller no longer wants the answer.
     cancelled: asyncio.Future[None] | None = None
+    # What its entrance knows it by, such as a JSON-RPC id.
+    id: Json = None
     trace: TraceContext | None = None
 
 

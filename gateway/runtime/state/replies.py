@@ -7,6 +7,7 @@ from gateway.models import Action, Vote
 from gateway.models.prepared import Select
 from gateway.policy.builtin_tools.definitions import CHECK_APPROVAL, MAX_WAIT_SECONDS
 from gateway.policy.decisions import WITHHELD, Deny, Reason
+from gateway.policy.schema.remarks import with_remarks
 from gateway.policy.values import JsonObject, dump
 
 DECISION_KEY = "govsite/decision"
@@ -41,9 +42,16 @@ class Reply:
     def with_note(self, note: str) -> Self:
         return replace(self, result=self.result | {"content": [*self.result["content"], text_part(note)]})
 
+    def telling_the_model(self, remarks: str, listing: JsonObject) -> Self:
+        return replace(self, result=with_remarks(self.result, remarks, listing))
+
+    def link(self, address: str) -> str:
+        """`address` is where people reach the dashboard."""
+        return self.approval and f"{address}/approvals/{self.approval}/"
+
     def tool_result(self, address: str) -> JsonObject:
-        """The result in wire form. `address` is where people reach the dashboard."""
-        url = self.approval and f"{address}/approvals/{self.approval}/"
+        """The result in wire form."""
+        url = self.link(address)
         fields = {"verdict": self.verdict, "reason": self.reason, "seq": self.seq, "rule": self.rule, "cite": self.cite}
         fields |= {"approval": self.approval, "url": url, "action": self.action, "state": self.state}
         result = self.result

@@ -13,7 +13,7 @@ from django_htmx.http import HttpResponseClientRefresh
 from gateway.models import Action, Approval, Consent
 from gateway.refusals import Refused
 from gateway.runtime.approvals import votes
-from gateway.runtime.state import ballots
+from gateway.runtime.state import ballots, holds
 from gateway.web.approvals.steps import steps_of
 from gateway.web.paging import page_of
 from gateway.web.roles import Viewer, page, status_of
@@ -140,6 +140,7 @@ def _review_page(
         "ballot": ballot,
         "waiting": waiting,
         "outdated": outdated,
+        "agent_is_waiting": holds.on_approval(approval.id).exists(),
         "can_vote": can_vote,
         "own_call": own_call,
         "consent": Consent.objects.filter(key=approval.run.key).select_related("key").first(),

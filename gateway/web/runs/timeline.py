@@ -22,6 +22,7 @@ _VERBS = {
     Kind.OUTCOME: "Answer from",
     Kind.RELEASE: "Decided again:",
     Kind.ACTION: "Action",
+    Kind.HOLD: "Held call of",
     Kind.VOTE: "Vote on",
     Kind.APPROVAL: "Request",
 }

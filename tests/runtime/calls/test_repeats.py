@@ -7,6 +7,7 @@ import pytest
 
 from gateway.audit.log import Log, locked_log
 from gateway.models import Action
+from gateway.refusals import Refused
 from gateway.runtime.calls.pipeline import Pipeline
 from tests.rig.serving import eventually
 
@@ -115,3 +116,18 @@ def test_a_check_whose_answer_is_lost_leaves_an_approved_writes_outcome_too(site
 
     assert writer.call("put", **WRITE).reason == "collected"
     assert writer.call("put", **WRITE).verdict == "ask"
+
+
+def test_a_waiting_call_that_the_policy_has_come_to_allow_runs_once_and_its_request_closes(site):
+    site.apply(agents={"writer": {"autonomy": "act"}})
+    writer = site.caller("writer")
+    approval = writer.call("put", **WRITE).approval
+    site.apply(agents={"writer": {"autonomy": "act"}}, rules=[{"name": "any", "tools": ["put"], "then": "allow"}])
+
+    assert writer.call("put", **WRITE)["structuredContent"] == WRITE
+
+    closed = writer.wait(approval)
+    assert (closed.decision["state"], "Do not send it again" in closed.text) == ("withdrawn", True)
+    with pytest.raises(Refused, match="withdrawn"):
+        site.vote(approval, site.user("approver-1", "approvers"))
+    assert len(site.received()) == 1

@@ -1,0 +1,116 @@
+"""The HTTP response to one MCP request. The SDK words the reply as JSON, and this frames it for the client.
+
+A quick reply goes out as it is. One that takes a while has its headers sent ahead, and is kept alive until it comes:
+as an event stream that carries progress or, for a client that asked for none, as JSON led by blank lines.
+"""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from starlette.types import Message, Send
+
+from gateway.policy.values import JsonObject, dump
+
+JSON, EVENTS = "application/json", "text/event-stream"
+TICK_SECONDS = 5.0
+# A client that takes progress also has a limit on how long it waits for headers.
+HEADERS_WITHIN_SECONDS = 10.0
+
+
+def accepted_kinds(accept: str) -> set[str]:
+    """Those of JSON and EVENTS that an Accept header admits."""
+    ranges = {part.partition(";")[0].strip().lower() for part in (accept or "*/*").split(",")}
+    return {kind for kind in (JSON, EVENTS) if ranges & {kind, f"{kind.partition('/')[0]}/*", "*/*"}}
+
+
+class ReplyChannel:
+    def __init__(self, send: Send, accepted: set[str], progress_token: int | str | None) -> None:
+        self._send = send
+        self._token = progress_token if EVENTS in accepted else None
+        self._only_events = JSON not in accepted
+        self._streams = self._only_events or self._token is not None
+        self._body = bytearray()
+        self._ticker: asyncio.Task[None] | None = None
+        self._waiting_for = ""
+        self._ticks = 0
+        # Whether the headers have gone out ahead of the reply, and whether the reply has begun.
+        self.opened = False
+        self._replying = False
+
+    @contextmanager
+    def serving(self) -> Iterator[None]:
+        loop = asyncio.get_running_loop()
+        timer = None if self._token is None else loop.call_later(HEADERS_WITHIN_SECONDS, self._keep_alive, 0)
+        try:
+            yield
+        finally:
+            if timer:
+                timer.cancel()
+            if self._ticker:
+                self._ticker.cancel()
+
+    async def hold_open(self, waiting_for: str) -> None:
+        """From now until the reply, say every few seconds what the call is waiting for."""
+        self._waiting_for = waiting_for
+        await self._tick()
+        self._keep_alive(TICK_SECONDS)
+
+    async def progress(self, done: float, total: float | None, message: str | None) -> None:
+        if self._token is not None:
+            params = {"progressToken": self._token, "progress": done, "total": total, "message": message}
+            given: JsonObject = {name: value for name, value in params.items() if value is not None}
+            notice = {"jsonrpc": "2.0", "method": "notifications/progress", "params": given}
+            await self._write_ahead(_event(dump(notice).encode()))
+
+    async def send(self, message: Message) -> None:
+        """The ASGI `send` for whatever makes the reply."""
+        if message["type"] == "http.response.start":
+            self._replying = True
+            is_json = dict(message["headers"]).get(b"content-type", b"").startswith(JSON.encode())
+            if self._only_events and is_json and message["status"] == 200:
+                await self._open()
+        if not self.opened:
+            await self._send(message)
+            return
+        self._body += message.get("body", b"")
+        if message["type"] == "http.response.body" and not message.get("more_body"):
+            body = _event(self._body) if self._streams else bytes(self._body)
+            await self._send({"type": "http.response.body", "body": body})
+
+    def _keep_alive(self, first_after: float) -> None:
+        self._ticker = self._ticker or asyncio.create_task(self._keep_ticking(first_after))
+
+    async def _keep_ticking(self, first_after: float) -> None:
+        await asyncio.sleep(first_after)
+        while True:
+            await self._tick()
+            await asyncio.sleep(TICK_SECONDS)
+
+    async def _tick(self) -> None:
+        if self._waiting_for and self._token is not None:
+            self._ticks += 1
+            await self.progress(self._ticks, None, self._waiting_for)
+        else:
+            await self._write_ahead(b": ping\r\n\r\n" if self._streams else b"\n")
+
+    async def _write_ahead(self, chunk: bytes) -> None:
+        if not self._replying:
+            await self._open()
+            await self._send({"type": "http.response.body", "body": chunk, "more_body": True})
+
+    async def _open(self) -> None:
+        if self.opened:
+            return
+        self.opened = True
+        headers = [
+            (b"content-type", (EVENTS if self._streams else JSON).encode()),
+            (b"cache-control", b"no-cache, no-transform"),
+            (b"x-accel-buffering", b"no"),
+        ]
+        await self._send({"type": "http.response.start", "status": 200, "headers": headers})
+
+
+def _event(data: bytes | bytearray) -> bytes:
+    """Compact JSON has no line break, so it fits one `data` line."""
+    return b"event: message\r\ndata: " + data + b"\r\n\r\n"

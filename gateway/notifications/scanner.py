@@ -23,6 +23,7 @@ from gateway.notifications.channels.configured import channels
 from gateway.notifications.matters import Topic, key_of, still_open, trusted_policy
 from gateway.policy.compiled import Policy
 from gateway.policy.written.specs import Snapshot
+from gateway.runtime.runs.reports import record_address
 
 # Entries are read this many at a time. With no news among them, the cursor is stored only this often.
 PAGE = 2000
@@ -40,6 +41,7 @@ def begin() -> Lookout:
 
 def remember_address(address: str) -> None:
     """Called in a passing thread. Only the parent of several workers knows where they listen."""
+    record_address(address)
     if channels():
         with closing(connection):
             Lookout.objects.filter(id=begin().id).update(address=address)

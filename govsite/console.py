@@ -17,7 +17,7 @@ USAGE = """\
 Govsite: a governed MCP gateway.
 
   govsite demo                 serve the examples, in a data folder of their own
-  govsite init CONFIG          from a client's mcpServers file to a working set-up
+  govsite init CONFIG          from a client's MCP config file to a working set-up
   govsite serve                serve the dashboard and the gateway
   govsite stdio                relay a stdio client to the gateway
 

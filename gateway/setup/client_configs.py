@@ -1,21 +1,20 @@
-"""The servers in an MCP client's config file, as Claude Desktop, Claude Code, Cursor and VS Code save it."""
+"""The servers in an MCP client's config file."""
 
-import json
+import os
 import re
 import unicodedata
-from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import jsonc  # type: ignore[import-untyped]
-
-from gateway.policy.values import Json, JsonObject
+from gateway.policy.values import Json
 from gateway.policy.written.specs import ServerSpec
 from gateway.refusals import Refused
-from gateway.setup.client_entries import LeftOut, is_gateway, spec_of
-
-# Claude Code keeps its history in the same file.
-MAX_CONFIG_BYTES = 64 * 1024 * 1024
+from gateway.setup.client_entries import LeftOut, is_gateway, read_entry
+from gateway.setup.clients import Client, Source, client_of, project_of, vscode_entries
+from gateway.setup.config_files import MAX_CONFIG_BYTES as MAX_CONFIG_BYTES
+from gateway.setup.config_files import object_at, read_document
+from gateway.setup.placeholders import workspace_folders
+from gateway.setup.restrictions import Restriction, reasons_to_leave_out, restrictions_on, settings_of
 
 
 @dataclass
@@ -25,94 +24,70 @@ class ClientConfig:
     servers: dict[str, ServerSpec] = field(default_factory=dict)
     # Why, by the entry's name.
     left_out: dict[str, str] = field(default_factory=dict)
+    source: Source = field(default_factory=Source)
+    # These two are by server.
+    restrictions: dict[str, list[Restriction]] = field(default_factory=dict)
+    notes: dict[str, list[str]] = field(default_factory=dict)
+    # The servers that the first release left out. They must not make a script fail that worked with it.
+    optional: set[str] = field(default_factory=set)
 
 
-def read_client_config(path: Path, *, skip: tuple[str, ...] = ()) -> ClientConfig:
+def read_client_config(path: Path, *, skip: tuple[str, ...] = (), client: Client | None = None) -> ClientConfig:
     """Raises `Refused` if the file is malformed, or has no server that Govsite can take over."""
-    document = _parse(path)
-    section, entries, elsewhere = _entries(path, document)
+    document, full = read_document(path), Path(os.path.normpath(path.absolute()))
+    project = next(iter(workspace_folders(full, document).values()), project_of(full))
+    source = Source(client or client_of(full, document), full, document, project)
+    entries, elsewhere = _entries(source)
     if unknown := sorted(set(skip) - entries.keys() - set(map(_name, entries))):
         raise Refused(f"{path} has no server named {unknown[0]} to skip. It has: {', '.join(entries)}.")
-    config = ClientConfig(section, left_out=elsewhere)
-    for written, entry in entries.items():
-        name = _name(written)
+    config, settings = ClientConfig(source.client.section, left_out=elsewhere, source=source), settings_of(source)
+    for written, (entry, its_source) in entries.items():
+        name, keys = _name(written), object_at(entry)
+        optional = bool(keys.get("cwd")) or str(keys.get("type", keys.get("transportType"))).lower() == "sse"
         try:
             if written in skip or name in skip:
                 raise LeftOut("it was skipped")
             if is_gateway(name, entry):
                 raise LeftOut("it is Govsite itself")
+            if reason := next(reasons_to_leave_out(written, keys, settings), None):
+                raise LeftOut(reason)
             if not name or name in config.servers:
                 raise Refused("Its name has no letters, or is too like another entry's. Rename it.")
-            config.servers[name] = spec_of(entry, _project(path))
+            restrictions = restrictions_on(written, keys, source.client, settings)
+            config.servers[name], config.notes[name] = read_entry(entry, its_source)
+            config.restrictions[name] = restrictions
+            config.optional |= {name} if optional else set()
         except LeftOut as reason:
             config.left_out[written] = str(reason)
         except Refused as fault:
-            raise Refused(f"{path}, server {written}: {fault}") from None
+            if not optional:
+                raise Refused(f"{path}, server {written}: {fault}") from None
+            config.left_out[written] = f"its entry has a fault: {str(fault).removesuffix('.')}"
     if not config.servers:
         reasons = "".join(f"\n  {name} is left out: {reason}." for name, reason in config.left_out.items())
         raise Refused(f"{path} has no server to put behind Govsite.{reasons}")
     return config
 
 
-def _parse(path: Path) -> Json:
-    def without_repeats(pairs: list[tuple[str, Json]]) -> JsonObject:
-        if len(members := dict(pairs)) < len(pairs):
-            key = Counter(key for key, _ in pairs).most_common(1)[0][0]
-            raise Refused(f"{path} has the key {key!r} twice in one object. Remove or rename one.")
-        return members
-
-    try:
-        with path.open("rb") as stream:
-            data = stream.read(MAX_CONFIG_BYTES + 1)
-        if len(data) > MAX_CONFIG_BYTES:
-            raise Refused(f"{path} is over {MAX_CONFIG_BYTES:,} bytes. Copy its mcpServers to a file of their own.")
-        text = data.decode(json.detect_encoding(data))
-        # Numbers stay as they were written, since each becomes an argument or a variable.
-        return jsonc.loads(text, object_pairs_hook=without_repeats, parse_int=str, parse_float=str)
-    except OSError as error:
-        raise Refused(f"Cannot read {path}: {error.strerror}.") from None
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise Refused(f"{path}, line {line}: This is not UTF-8 text. Save the file as UTF-8.") from None
-    except json.JSONDecodeError as error:
-        # The parser does not count the lines that block comments and trailing commas took up.
-        further = " or below" if error.doc.count("\n") < text.count("\n") else ""
-        line = min(error.lineno, text.count("\n") + 1)
-        raise Refused(f"{path}, line {line}{further}: This is not valid JSON. {error.msg}.") from None
-    except RecursionError:
-        raise Refused(f"{path} is nested too deeply to be a client's config.") from None
-
-
-def _entries(path: Path, document: Json) -> tuple[str, JsonObject, dict[str, str]]:
-    """The section's name, its entries, and those that Claude Code keeps for other folders."""
-    top = _object(document)
-    vscode = top.get("servers", top.get("mcp.servers", _object(top.get("mcp")).get("servers")))
-    projects = {
-        folder: _object(_object(project).get("mcpServers")) for folder, project in _object(top.get("projects")).items()
-    }
-    if not isinstance(top.get("mcpServers", vscode), dict) and not any(projects.values()):
-        raise Refused(f'{path} has no "mcpServers" object, nor "servers" as VS Code has. Is it a client\'s config?')
-    entries = _object(vscode) | _object(top.get("mcpServers")) | projects.pop(str(Path.cwd()), {})
+def _entries(source: Source) -> tuple[dict[str, tuple[Json, Source]], dict[str, str]]:
+    """The entries, and why not those that Claude Code keeps for other folders."""
+    document, section = source.document, source.client.section
+    vscode = vscode_entries(document)
+    projects = {name: object_at(document, "projects", name, "mcpServers") for name in object_at(document, "projects")}
+    if not isinstance(document.get(section, vscode), dict) and not any(projects.values()):
+        others = ", ".join(sorted({f'"{client.section}"' for client in Client} - {f'"{section}"'}))
+        raise Refused(f'{source.path} has no "{section}" object, nor any of {others}. Is it a client\'s config?')
+    entries = {name: (entry, source) for name, entry in ((vscode or {}) | object_at(document, section)).items()}
+    here = replace(source, project=Path.cwd())
+    entries |= {name: (entry, here) for name, entry in projects.pop(str(here.project), {}).items()}
     elsewhere = {
         name: f"it belongs to the project {folder}; run this command there to take it"
         for folder, servers in projects.items()
         for name in servers
         if name not in entries
     }
-    return "servers" if vscode and "mcpServers" not in top else "mcpServers", entries, elsewhere
-
-
-def _object(value: Json) -> JsonObject:
-    return value if isinstance(value, dict) else {}
+    return entries, elsewhere
 
 
 def _name(written: str) -> str:
     return re.sub(r"[^\w.-]+", "-", unicodedata.normalize("NFC", written)).strip(".-")[:64]
-
-
-def _project(path: Path) -> Path:
-    """The folder in which the client would start its servers."""
-    folder = path.absolute().parent
-    if folder.name in (".vscode", ".cursor") and folder.parent != Path.home():
-        return folder.parent
-    return folder if path.name == ".mcp.json" else Path.cwd()

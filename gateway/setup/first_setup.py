@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 
 from django.conf import settings
@@ -16,38 +15,22 @@ from gateway.policy.controls.credentials import Autonomy, Mode
 from gateway.policy.file.export import export
 from gateway.policy.file.lock import Lock
 from gateway.policy.problems import PolicyError, problems_in
-from gateway.policy.schema.definitions import definition_fault
 from gateway.policy.values import JsonObject
 from gateway.policy.written.specs import DEFAULT_APPROVERS, AgentSpec, Registry, ServerSpec, ToolSpec
 from gateway.refusals import Refused
 from gateway.registry.applying import apply_file
 from gateway.registry.in_force import current_policy, policy_at
 from gateway.registry.policy_files import lock_path
-from gateway.registry.servers.targets import NotSignedIn, discover_each
-from gateway.setup.importing import import_servers, sealed_servers
-from gateway.upstreams.tools.proposals import propose_mode, propose_name, propose_scope, registrable
-
-OFF = "off"
+from gateway.setup.importing import import_servers
+from gateway.setup.listing import Listing, refusal
+from gateway.setup.proposing import OFF, Proposal, propose_tools
+from gateway.upstreams.tools.proposals import propose_scope
 
 _HEADING = """\
 # A read runs at once, and a write waits for a member of the group "approvers".
 # <stored> stands for a secret that Govsite keeps encrypted. This file holds none.
 # After an edit, run `govsite policy apply` on this file.
 """
-_TO_CONNECT = """\
-To get to that page, run `govsite servers import` on this file, `govsite users add admin --admin` and `govsite serve`.
-Once the server is connected, run init again. If it does not use OAuth:
-"""
-
-
-@dataclass
-class Proposal:
-    server: str
-    definition: JsonObject
-    # A mode, or OFF.
-    mode: str
-    # Why it cannot be switched on, if it cannot.
-    fault: str | None
 
 
 def check_start(servers: Mapping[str, ServerSpec], agent: str, path: Path) -> None:
@@ -69,24 +52,10 @@ def check_start(servers: Mapping[str, ServerSpec], agent: str, path: Path) -> No
 
 def propose(servers: Mapping[str, ServerSpec]) -> dict[str, Proposal]:
     """Ask every server for its tools, and name them. Nothing is stored."""
-    snapshot = current_policy().snapshot
-    listed = discover_each(sealed_servers(servers, snapshot))
-    # An earlier `servers sync` may have named them already.
-    names = {(tool.server, tool.remote_name or name): name for name, tool in snapshot.tools.items()}
-    proposals: dict[str, Proposal] = {}
-    failures = []
-    for server, found in sorted(listed.items()):
-        if isinstance(found, Refused):
-            advice = _TO_CONNECT if isinstance(found, NotSignedIn) else ""
-            failures.append(f"{found}\n{advice}Correct its entry, or leave it out with --skip {server}.")
-            continue
-        for definition in sorted((d for d in found if registrable(d["name"])), key=lambda d: d["name"]):
-            remote_name, fault = definition["name"], definition_fault(definition)
-            name = names.get((server, remote_name)) or propose_name(server, remote_name, {*proposals, *snapshot.tools})
-            proposals[name] = Proposal(server, definition, OFF if fault else propose_mode(definition), fault)
-    if failures:
-        raise Refused("\n\n".join([*failures, "Nothing has changed."]))
-    return proposals
+    listing = Listing(servers)
+    if failures := listing.failures():
+        raise refusal(failures)
+    return propose_tools(listing.tools())
 
 
 def set_up(
@@ -127,6 +96,7 @@ def _registry(servers: dict[str, ServerSpec], proposals: Mapping[str, Proposal],
             remote_name="" if proposal.definition["name"] == name else proposal.definition["name"],
             mode=mode,
             scopes=(propose_scope(proposal.server, mode, settings.GOVSITE_FORBIDDEN_SCOPES),),
+            labels=proposal.labels,
             active=proposal.mode != OFF,
         )
     scopes = tuple(scope for tool in tools.values() if tool.active for scope in tool.scopes)

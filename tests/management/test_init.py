@@ -3,26 +3,39 @@ import json
 
 import pytest
 from django.contrib.auth.models import User
-from django.core.management import CommandError
+from django.core.management import CommandError, call_command
 
 from gateway.models import AuditEntry, Server
 from gateway.refusals import Refused
 from gateway.registry.in_force import current_policy
 from gateway.setup import first_setup
 from tests.management.test_servers import BROKEN, SECRET, config, entry
+from tests.rig.serving import free_port
 from tests.rig.site import PASSWORD
+
+OUTSIDE = [
+    {
+        "name": name,
+        "inputSchema": {"type": "object", "properties": {argument: {"type": "string"}}},
+        "annotations": {"readOnlyHint": True, "openWorldHint": True},
+    }
+    for name, argument in (("search", "query"), ("fetch", "url"))
+]
 
 
 @pytest.fixture
 def init(site, monkeypatch):
     monkeypatch.chdir(site.folder)
+    monkeypatch.setenv("HOME", str(site.folder / "user"))
 
     def init(*options, stdin="", terminal=False, **servers):
         stream = io.TextIOWrapper(io.BytesIO(stdin.encode()))
         stream.isatty = lambda: terminal
         monkeypatch.setattr("sys.stdin", stream)
         path = config(site, store=entry(site, "store"), **servers)
-        return site.command("init", path, "--agent", "desk", "--user", "zoë", *options)
+        printed, init.notes = io.StringIO(), io.StringIO()
+        call_command("init", str(path), "--agent", "desk", "--user", "zoë", *options, stdout=printed, stderr=init.notes)
+        return printed.getvalue()
 
     return init
 
@@ -95,6 +108,8 @@ def test_init_follows_an_import_and_a_sync(site, init):
         ([], {"stdin": "n\n"}, "Stopped"),
         ([], {"stdin": "write ehco\ny\n"}, "not confirmed"),
         (["--yes"], {"broken": BROKEN}, r"(?s)no licence file.*--skip broken"),
+        (["--recommended"], {"broken": BROKEN, "stdin": "n\ny\n"}, "Stopped"),
+        (["--recommended", "--yes", "--skip", "store"], {"broken": BROKEN}, "no licence file"),
         (["--yes", "--password-stdin"], {"stdin": "short\n"}, "another password"),
         (["--yes", "--agent", "two words"], {}, "not a name"),
         (["--yes", "--url", "localhost:80"], {}, "Give an address"),
@@ -137,3 +152,46 @@ def test_only_the_first_user_becomes_an_admin(site, init):
     init("--yes", "--skip", "broken", broken=BROKEN)
     assert not User.objects.get(username="zoë").is_staff
     assert current_policy().members("approvers") == ("zoë",)
+
+
+def test_what_the_client_hid_is_off_with_the_reason_and_only_its_own_name_switches_it_on(site, init):
+    wiki = entry(site, "wiki") | {"excludeTools": ["get", "put"], "tools": {"echo": {"approval_mode": "prompt"}}}
+    init("--skip", "store", stdin="read remove\nwrite wiki\nwrite put\ny\n", wiki=wiki)
+    assert "off    get     wiki (by excludeTools)" in init.notes.getvalue()
+    assert "write  echo    wiki (by approval_mode)" in init.notes.getvalue()
+    assert modes() == {"echo": "write", "get": "off", "put": "write", "remove": "write"}
+
+
+def test_a_search_is_an_untrusted_read_and_a_fetch_is_a_write(site, init):
+    init("--yes", "--recommended", web=entry(site, "web", tools=OUTSIDE))
+    tools = current_policy().tools
+    assert (modes()["search"], tools["search"].spec.labels) == ("read", ("untrusted",))
+    assert (modes()["fetch"], tools["get"].spec.labels) == ("write", ())
+
+
+def test_a_person_confirms_one_server_at_a_time(site, init, monkeypatch):
+    monkeypatch.setattr("getpass.getpass", lambda prompt: PASSWORD)
+    servers = {name: entry(site, name) for name in ("web", "wiki", "zoo")}
+    init(stdin="off *e*\nread get\ny\nwrite web\nall\n", terminal=True, **servers)
+    assert [modes()[name] for name in ("echo", "get", "put", "remove")] == ["off", "read", "write", "off"]
+    assert [modes()[name] for name in ("web_get", "wiki_get", "zoo_get")] == ["write", "read", "read"]
+
+
+@pytest.mark.parametrize(("options", "stdin"), [(["--yes"], ""), ([], "y\ny\n")])
+def test_the_user_can_go_on_without_a_server_that_does_not_start(init, options, stdin):
+    result = json.loads(init("--recommended", "--json", *options, stdin=stdin, broken=BROKEN))
+    assert (result["replaces"], list(result["left_out"])) == (["store"], ["broken"])
+    assert list(current_policy().snapshot.servers) == ["store"]
+
+
+def test_an_entry_that_the_first_release_left_out_does_not_fail_its_script(init):
+    result = json.loads(init("--yes", "--json", old={"type": "sse", "url": f"http://127.0.0.1:{free_port()}/sse"}))
+    assert "did not start" in result["left_out"]["old"]
+
+
+def test_init_waits_for_a_slow_first_start_and_says_so(site, init, monkeypatch):
+    monkeypatch.setattr("gateway.management.commands.init._PROGRESS_SECONDS", 1)
+    program, *arguments = site.recorder("slow")["command"]
+    init("--yes", slow={"command": "sh", "args": ["-c", 'sleep 2; exec "$0" "$@"', program, *arguments], "timeout": 1})
+    assert "Still waiting for slow" in init.notes.getvalue()
+    assert current_policy().snapshot.servers["slow"].timeout == 1

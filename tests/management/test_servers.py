@@ -68,3 +68,10 @@ def test_syncing_an_unknown_server_names_the_known_ones(site):
     site.command("servers", "import", config(site, first=BROKEN))
     with pytest.raises(CommandError, match=r"no server named frist\. Servers: first"):
         site.command("servers", "sync", "frist")
+
+
+def test_an_import_names_what_the_client_restricted(site):
+    path = config(site, store=BROKEN | {"disabledTools": ["put"]}, boxed=BROKEN | {"sandboxEnabled": True})
+    printed = site.command("servers", "import", path)
+    assert "disabledTools switches off put: leave those off here" in printed
+    assert "boxed: left out, as the client runs it in a sandbox" in printed

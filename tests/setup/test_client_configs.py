@@ -5,23 +5,11 @@ import pytest
 
 from gateway.policy.written.specs import ServerSpec
 from gateway.refusals import Refused
-from gateway.setup.client_configs import read_client_config
 
 URL = "https://bank.example/mcp"
 FILES = {"command": "npx", "args": ["-y", "@example/files", "/srv/Zoë"], "env": {"COUNTRY": "NO"}}
 SPEC = ServerSpec(command=["npx", "-y", "@example/files", "/srv/Zoë"], env={"COUNTRY": "NO"})
 CLEAN = json.dumps({"mcpServers": {"café": FILES}}, indent=2, ensure_ascii=False)
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content, name="config.json", **options):
-        path = tmp_path / name
-        path.parent.mkdir(exist_ok=True)
-        path.write_bytes(content if isinstance(content, bytes) else json.dumps({"mcpServers": content}).encode())
-        return read_client_config(path, **options)
-
-    return read
 
 
 @pytest.mark.parametrize(
@@ -90,7 +78,10 @@ def test_placeholders_and_relative_paths_mean_what_they_meant_to_the_client(read
         ({"url": URL, "headers": {"Authorization": "Bearer ${GOVSITE_KEY}"}}, "Govsite itself"),
         (FILES | {"disabled": True}, "disabled"),
         (FILES | {"cwd": "/srv"}, "remove cwd"),
-        ({"type": "sse", "url": URL}, "Streamable HTTP"),
+        ({"type": "ws", "url": URL}, "Streamable HTTP"),
+        ({"command": "run", "args": ["${command:pickFolder}"]}, "only the client can fill in"),
+        ({"command": "run", "args": ["${workspaceFolder:gone}"]}, "where ${workspaceFolder:gone} is"),
+        ({"type": "sse", "url": "${SYNTHETIC_UNSET}/sse"}, "Set SYNTHETIC_UNSET"),
         ({"url": URL, "headersHelper": "sign-in.sh"}, "signs in"),
     ],
 )
@@ -107,6 +98,8 @@ def test_an_entry_that_cannot_be_taken_over_is_left_out_with_the_reason(read, en
         (CLEAN.replace('"npx",', '"npx"').encode(), "line 5: This is not valid JSON"),
         (CLEAN.encode("cp1252"), "line 3: This is not UTF-8"),
         (b"[" * 100_000, "nested too deeply"),
+        (b"[mcp_servers.a]\ncommand = run", "not valid TOML. Invalid value (at line 2"),
+        ({"a": FILES | {"disabledTools": "put"}}, "server a: disabledTools must be a list"),
         (b"[]", 'no "mcpServers"'),
         (b'{"mcpServers": {"a": {}, "a": {}}}', "'a' twice"),
         ({}, "no server to put behind Govsite"),

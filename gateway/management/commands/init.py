@@ -1,22 +1,30 @@
+import math
 import sys
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from django.conf import settings
 from django.core.management.base import CommandParser
 
 from gateway.identity import people
 from gateway.management.base import Failure, GovsiteCommand, text
+from gateway.management.confirming import Review, agrees
 from gateway.management.passwords import piped_password, typed_password
 from gateway.policy.values import JsonObject
+from gateway.runtime.runs.reports import dashboard_address
 from gateway.setup import first_setup
 from gateway.setup.client_configs import ClientConfig, read_client_config
-from gateway.setup.first_setup import OFF, Proposal
+from gateway.setup.clients import Client, Source
+from gateway.setup.gateway_entries import entry_text, gateway_entries, trust_settings
+from gateway.setup.listing import Listing, explained, refusal
+from gateway.setup.proposing import propose_tools
 
 _LOCAL_URL = "http://127.0.0.1:8000"
-_MODES = ("read", "write", OFF)
+_PROGRESS_SECONDS = 5
+# Above the hold by enough for the approved call to run.
+_CLIENT_MARGIN_SECONDS = 300
 
 
 class Command(GovsiteCommand):
@@ -24,34 +32,41 @@ class Command(GovsiteCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         add = parser.add_argument
-        add("config", type=Path, metavar="CONFIG", help="the file that holds the client's mcpServers")
+        add("config", type=Path, metavar="CONFIG", help="the file that holds the client's MCP servers")
         add("--agent", type=text, required=True, metavar="NAME", help="a name for the client's credential")
         add("--user", type=text, required=True, metavar="NAME", help="the person who will approve its writes")
         add("--policy", type=Path, default=Path("policy.yaml"), metavar="FILE", help="to write; default policy.yaml")
-        add("--url", type=text, default="", help=f"where the gateway will be served; default {_LOCAL_URL}")
+        add("--url", type=text, default="", help=f"the gateway's address; default its last one, or {_LOCAL_URL}")
         add("--skip", action="append", default=[], metavar="NAME", help="leave this entry out; may be repeated")
-        add("--yes", "-y", action="store_true", help="accept the proposed modes without asking")
+        add_client_option(parser)
+        add("--recommended", action="store_true", help="propose to a script what a person at a terminal is proposed")
+        add("--yes", "-y", action="store_true", help="accept what is proposed without asking")
         add("--password-stdin", action="store_true", help="read the password from stdin's first line")
         add("--json", action="store_true", dest="as_json", help="print the result as one JSON object")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        agent, path, url = options["agent"], options["policy"], _address(options["url"])
-        config = read_client_config(options["config"], skip=tuple(options["skip"]))
+        agent, path, url, yes = options["agent"], options["policy"], _address(options["url"]), options["yes"]
+        recommended = options["recommended"] or (sys.stdin.isatty() and not yes)
+        config = read_client_config(options["config"], skip=tuple(options["skip"]), client=options["client"])
         first_setup.check_start(config.servers, agent, path)
         people.check_new_name(options["user"])
         password = piped_password() if options["password_stdin"] else ""
 
-        self.note(f"Asking for the tools of {', '.join(config.servers)}.")
-        proposals = first_setup.propose(config.servers)
-        self.show(proposals)
-        if not options["yes"]:
-            self.confirm(proposals)
+        listed = self.list_tools(config, recommended=recommended, yes=yes)
+        proposals = propose_tools(listed, config.restrictions, recommended=recommended)
+        review = Review(self, proposals, by_server=recommended)
+        if yes:
+            review.show()
+        else:
+            review.confirm()
 
         generated = "" if password or sys.stdin.isatty() else people.new_password()
         password = password or generated or typed_password()
         user, key = first_setup.set_up(
             config.servers, proposals, path=path, agent=agent, user=options["user"], password=password, actor=self.actor
         )
+        longest_call = max(spec.timeout for spec in config.servers.values())
+        timeout = math.ceil(max(longest_call, _CLIENT_MARGIN_SECONDS)) + _CLIENT_MARGIN_SECONDS
         result = {
             "policy": str(path.absolute()),
             "url": url,
@@ -60,54 +75,44 @@ class Command(GovsiteCommand):
             "key": key,
             "replaces": list(config.servers),
             "left_out": config.left_out,
-            **_client_configs(config, url, key),
+            "client": config.source.client,
+            **gateway_entries(config.source.client, url, key, timeout),
+            "trust": trust_settings(config.source),
         }
         if options["as_json"]:
             self.print_json(result)
         else:
-            self.report(result, options["config"], admin=user.is_staff)
+            self.report(result, config.source, admin=user.is_staff)
 
-    def show(self, proposals: dict[str, Proposal]) -> None:
-        width = max(map(len, proposals), default=0)
-        self.note()
-        for name, proposal in proposals.items():
-            fault = f" (its {proposal.fault})" if proposal.fault else ""
-            self.note(f"  {proposal.mode:5}  {name:{width}}  {proposal.server}{fault}")
-        self.note()
-        self.note("A read runs at once, and a write waits for approval. These modes rest on what the servers claim.")
+    def list_tools(self, config: ClientConfig, *, recommended: bool, yes: bool) -> dict[str, list[JsonObject]]:
+        """Those servers that fail are left out of `config`, if the user will go on without them."""
+        for name, notes in config.notes.items():
+            for note in notes:
+                self.note(f"{name}: {note}.")
+        self.note(f"Asking for the tools of {', '.join(config.servers)}.")
+        listing, waited = Listing(config.servers), count(_PROGRESS_SECONDS, _PROGRESS_SECONDS)
+        while starting := listing.still_starting(after=_PROGRESS_SECONDS):
+            self.note(f"Still waiting for {', '.join(starting)}, after {next(waited)} s. A first start may download.")
+        listed, failures = listing.tools(), listing.failures()
+        if failures and not (listed and (recommended or failures.keys() <= config.optional)):
+            raise refusal(failures)
+        for name, fault in failures.items():
+            for line in ["", *explained(name, fault).splitlines()]:
+                self.note(line)
+            del config.servers[name]
+            config.left_out[name] = "it did not start; add it later with `govsite servers import`"
+        question = f"Go on with the other {len(listed)}, without {', '.join(failures)}?"
+        if failures and recommended and not yes and not agrees(self, question):
+            raise Failure("Stopped. Nothing has changed.")
+        return dict(sorted(listed.items(), key=lambda item: item[0] in config.optional))
 
-    def confirm(self, proposals: dict[str, Proposal]) -> None:
-        while True:
-            self.note("Type y to accept them, n to stop, or a change such as `write TOOL` or `off TOOL TOOL`.")
-            line = sys.stdin.readline()
-            match line.split():
-                case [answer] if answer.lower() in ("y", "yes"):
-                    return
-                case [answer] if answer.lower() in ("n", "no"):
-                    raise Failure("Stopped. Nothing has changed.")
-                case [mode, *names] if mode in _MODES and names and all(_free(proposals.get(n)) for n in names):
-                    for name in names:
-                        proposals[name].mode = mode
-                    self.show(proposals)
-                case _ if not line or not sys.stdin.isatty():
-                    # A script's misspelt change must not be passed over on the way to its `y`.
-                    raise Failure("The modes were not confirmed, so nothing has changed. To accept them, add --yes.")
-                case [_, *_]:
-                    self.note(f"A change is one of {', '.join(_MODES)}, then names of sound tools from the list.")
-
-    def report(self, result: JsonObject, config: Path, *, admin: bool) -> None:
+    def report(self, result: JsonObject, source: Source, *, admin: bool) -> None:
         self.say(f"Wrote and applied {result['policy']}, with a lock file beside it.")
         self.say(f"{result['user']} approves writes{' and is the admin' if admin else ''}, at {result['url']}/")
         if result["password"]:
             self.say(f"Password, shown only once: {result['password']}")
         self.say()
-        self.say(f"In {config}, REPLACE {', '.join(result['replaces'])} with one of these. The key is shown only once.")
-        self.say("An old entry that stays lets the agent go round Govsite.")
-        for kind, clients in (("http", "Claude Code, Cursor, VS Code"), ("stdio", "Claude Desktop")):
-            self.say()
-            self.say(f"For a client that speaks {kind} ({clients}):")
-            self.print_json(result[kind])
-        self.say()
+        self.show_entries(result, source)
         self.say(
             f"A client that speaks OAuth can do without the key, and log in as {result['user']}. Someone else must"
         )
@@ -119,26 +124,34 @@ class Command(GovsiteCommand):
         moved = address.hostname in ("127.0.0.1", "localhost") and address.port not in (None, 8000)
         self.say(f"Then run: govsite serve{f' --port {address.port}' if moved else ''}")
 
+    def show_entries(self, result: JsonObject, source: Source) -> None:
+        """Each stands between a line that ends with a colon and an empty line."""
+        self.say("An old entry that stays lets the agent go round Govsite. The key is shown only once.")
+        first, *others = ("stdio",) if source.client is Client.CLAUDE_DESKTOP else ("http", "stdio")
+        self.say(f"In {source.path}, REPLACE {', '.join(result['replaces'])} with this, for {source.client.label}:")
+        self.show_block(entry_text(source, result[first]))
+        for kind in others:
+            self.say(f"Or, to connect over {kind}, use this entry in place of the first:")
+            self.show_block(entry_text(source, result[kind]))
+        for file, settings in result["trust"].items():
+            self.say(f"With either, so that the client leaves the asking to Govsite, add this to {file}:")
+            self.print_json(settings)
+            self.say()
 
-def _free(proposal: Proposal | None) -> bool:
-    return proposal is not None and proposal.fault is None
+    def show_block(self, block: str) -> None:
+        for line in [*block.split("\n"), ""]:
+            self.say(line)
+
+
+def add_client_option(parser: CommandParser) -> None:
+    meaning = "whose file it is, if its name and shape do not tell"
+    parser.add_argument("--client", type=Client, choices=list(Client), help=meaning)
 
 
 def _address(given: str) -> str:
-    url = given.rstrip("/").removesuffix("/mcp") or settings.GOVSITE_PUBLIC_URL or _LOCAL_URL
+    url = given.rstrip("/").removesuffix("/mcp") or dashboard_address()
     with suppress(ValueError):
         address = urlsplit(url)
         if address.scheme in ("http", "https") and address.hostname and address.port != 0 and not address.path:
             return url
     raise Failure(f"--url is {given!r}. Give an address such as {_LOCAL_URL}.")
-
-
-def _client_configs(config: ClientConfig, url: str, key: str) -> JsonObject:
-    http = {"type": "http", "url": f"{url}/mcp", "headers": {"Authorization": f"Bearer {key}"}}
-    # In full, since a desktop client does not have the shell's PATH.
-    stdio = {
-        "command": sys.executable,
-        "args": ["-m", "govsite", "stdio"],
-        "env": {"GOVSITE_URL": url, "GOVSITE_KEY": key},
-    }
-    return {"http": {config.section: {"govsite": http}}, "stdio": {config.section: {"govsite": stdio}}}

@@ -4,13 +4,16 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from gateway.management.base import Failure, GovsiteCommand, Row, text
+from gateway.management.commands.init import add_client_option
 from gateway.models import Server
 from gateway.policy.compiled import Policy
 from gateway.refusals import Refused
 from gateway.registry.catalog import activation_advice
 from gateway.registry.in_force import current_policy
 from gateway.registry.servers.grants import grant_of
+from gateway.runtime.runs.reports import dashboard_address
 from gateway.setup.client_configs import read_client_config
+from gateway.setup.clients import Client
 from gateway.setup.importing import import_servers, sync_servers
 from gateway.upstreams.diagnosis import SERVERS_PAGE
 
@@ -31,19 +34,25 @@ class Command(GovsiteCommand):
         register.add_argument(
             "--skip", action="append", default=[], metavar="NAME", help="leave this entry out; may be repeated"
         )
+        add_client_option(register)
         sync = self.subcommand(parser, "sync", self.sync, "Ask servers for their tools, and record what is new.")
         sync.add_argument("name", type=text, nargs="?", metavar="NAME", help="default: all that are switched on")
         self.subcommand(parser, "list", self.show, "List the servers.", listing=True)
 
-    def register(self, *, file: Path, skip: list[str], **_: Any) -> None:
-        config = read_client_config(file, skip=tuple(skip))
+    def register(self, *, file: Path, skip: list[str], client: Client | None = None, **_: Any) -> None:
+        config = read_client_config(file, skip=tuple(skip), client=client)
         for name, outcome in import_servers(config.servers, actor=self.actor).items():
             self.say(f"{name}: {outcome}")
+            for note in config.notes[name]:
+                self.say(f"  {note}")
+            for restriction in config.restrictions[name]:
+                self.say(f"  {restriction}: {'keep those as writes' if restriction.asks else 'leave those off'} here")
         for name, reason in config.left_out.items():
             self.say(f"{name}: left out, as {reason}")
         self.note("Run `govsite servers sync` to discover their tools.")
         if any(spec.url for spec in config.servers.values()):
-            self.note(f"If one uses OAuth, first run `govsite serve`, open it at {SERVERS_PAGE} and choose Connect.")
+            page = dashboard_address() + SERVERS_PAGE
+            self.note(f"If one uses OAuth, first run `govsite serve`, open it at {page} and choose Connect.")
 
     def sync(self, *, name: str | None, **_: Any) -> None:
         results = sync_servers(name, actor=self.actor)

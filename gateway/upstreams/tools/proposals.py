@@ -7,10 +7,12 @@ from itertools import count
 from typing import Literal
 
 from gateway.policy.values import JsonObject, digest
+from gateway.upstreams.tools.addresses import takes_address
 
 # Clients allow 64 characters, and many put a prefix of their own in front.
 MAX_NAME_LENGTH = 48
 RESERVED_PREFIX = "govsite_"
+UNTRUSTED = "untrusted"
 
 
 def propose_name(server: str, remote_name: str, taken: Collection[str]) -> str:
@@ -28,6 +30,13 @@ def propose_mode(definition: JsonObject) -> Literal["read", "write"]:
     if isinstance(hints, dict) and hints.get("readOnlyHint") is True and hints.get("openWorldHint") is not True:
         return "read"
     return "write"
+
+
+def is_outside_read(definition: JsonObject) -> bool:
+    """Such as a search. It brings in strangers' text, but an agent cannot choose whom it tells."""
+    hints = definition.get("annotations")
+    outside = isinstance(hints, dict) and hints.get("readOnlyHint") is True and hints.get("openWorldHint") is True
+    return outside and not takes_address(definition.get("inputSchema"))
 
 
 def propose_scope(server: str, mode: str, forbidden: Collection[str] = ()) -> str:

@@ -1,0 +1,56 @@
+"""The name and the mode that init proposes for each tool."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from gateway.policy.schema.definitions import definition_fault
+from gateway.policy.values import JsonObject
+from gateway.registry.in_force import current_policy
+from gateway.setup.restrictions import Restriction
+from gateway.upstreams.tools.proposals import UNTRUSTED, is_outside_read, propose_mode, propose_name, registrable
+
+OFF = "off"
+
+
+@dataclass
+class Proposal:
+    server: str
+    definition: JsonObject
+    # A mode, or OFF.
+    mode: str
+    # Why it cannot be switched on, if it cannot.
+    fault: str | None
+    labels: tuple[str, ...] = ()
+    # Why the mode is not the one that the server's claims would give.
+    reason: str = ""
+
+
+def propose_tools(
+    listed: Mapping[str, list[JsonObject]],
+    restrictions: Mapping[str, Sequence[Restriction]] | None = None,
+    *,
+    recommended: bool = False,
+) -> dict[str, Proposal]:
+    """By the tool's new name. Of two servers that want the same one, the first gets it."""
+    snapshot = current_policy().snapshot
+    # An earlier `servers sync` may have named them already.
+    names = {(tool.server, tool.remote_name or name): name for name, tool in snapshot.tools.items()}
+    proposals: dict[str, Proposal] = {}
+    for server, found in listed.items():
+        for definition in sorted((d for d in found if registrable(d["name"])), key=lambda d: d["name"]):
+            remote_name = definition["name"]
+            name = names.get((server, remote_name)) or propose_name(server, remote_name, {*proposals, *snapshot.tools})
+            proposals[name] = _proposal(server, definition, (restrictions or {}).get(server, ()), recommended)
+    return proposals
+
+
+def _proposal(server: str, definition: JsonObject, restrictions: Sequence[Restriction], recommended: bool) -> Proposal:
+    if fault := definition_fault(definition):
+        return Proposal(server, definition, OFF, fault, reason=f"its {fault}")
+    proposal = Proposal(server, definition, propose_mode(definition), None)
+    if recommended and is_outside_read(definition):
+        proposal.mode, proposal.labels = "read", (UNTRUSTED,)
+    if covering := [restriction for restriction in restrictions if restriction.covers(definition["name"])]:
+        strictest = min(covering, key=lambda restriction: restriction.asks)
+        proposal.mode, proposal.reason = "write" if strictest.asks else OFF, f"by {strictest.origin}"
+    return proposal

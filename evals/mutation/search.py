@@ -76,7 +76,7 @@ def _pairs(mutant: Mutant, original: Policy, mutated: Policy) -> Iterator[tuple[
 def _bears_on(mutant: Mutant, policy: Policy, agent: str, name: str, reach: Sequence[str]) -> bool:
     tool, spec = policy.tools[name], getattr(policy.snapshot, mutant.section)[mutant.name]
     if isinstance(spec, GuardSpec):
-        return spec.covers_agent(agent) and spec.covers_tool(name, tool.spec.tags)
+        return spec.covers_agent(agent) and spec.covers_tool(name, tool.spec.tags, tool.spec.server)
     read = {steps[:2] for clause in _clauses_on(policy, name) for steps in reads(clause)}
     if mutant.section == "agents":
         by_rule = mutant.keys[0] == "autonomy" and any(rule.spec.then == "allow" for rule in policy.guards[name].rules)

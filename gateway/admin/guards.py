@@ -74,7 +74,8 @@ class GuardAdmin(SwitchedAdmin[Any]):
         return badge("On", "good") if guard.active else badge("Switched off", "off")
 
     def covers(self, guard: Guard) -> str:
-        tools = ", ".join([*map(str, guard.tools), *(f"tag {tag}" for tag in guard.tags)]) or "Every tool"
+        groups = [*(f"server {server}" for server in guard.servers), *(f"tag {tag}" for tag in guard.tags)]
+        tools = ", ".join([*map(str, guard.tools), *groups]) or "Every tool"
         return _short(f"{tools}, for {', '.join(map(str, guard.agents))}" if guard.agents else tools)
 
 

@@ -20,7 +20,8 @@ class NamedList(models.Model):
 class Guard(models.Model):
     name = models.CharField(max_length=64, unique=True, help_text="Replies and audit entries name it.")
     active = models.BooleanField(default=True)
-    tools = JsonText(default=list, blank=True, help_text="With no tools and no tags, it covers every tool.")
+    tools = JsonText(default=list, blank=True, help_text="With no tools, servers or tags, it covers every tool.")
+    servers = JsonText(default=list, blank=True, help_text="It also covers each tool of these servers.")
     tags = JsonText(default=list, blank=True, help_text="It also covers each tool that has one of these tags.")
     agents = JsonText(default=list, blank=True, help_text="With none, it covers every agent.")
 

@@ -30,6 +30,7 @@ class Server(models.Model):
 
     name = models.CharField(max_length=64, unique=True)
     command = JsonText(default=list, blank=True, help_text="For a stdio server. It changes only from the host.")
+    cwd = models.TextField("working folder", blank=True, help_text="It changes only from the host.")
     env = JsonText(default=dict, blank=True, help_text="For a stdio server. It changes only from the host.")
     pinned_files = JsonText(
         default=dict, blank=True, help_text="Files and their SHA-256. It changes only from the host."
@@ -38,6 +39,24 @@ class Server(models.Model):
     headers = JsonText(default=dict, blank=True)
     secrets = models.TextField(blank=True, editable=False)
     timeout = models.CharField(max_length=20, default="60s", help_text="How long one call may take, such as 60s.")
+    # These three are NULL where the spec has None, so that a row can be made straight from a spec.
+    start_timeout = models.CharField(  # noqa: DJ001
+        max_length=20, null=True, blank=True, help_text="How long it may take to start. Empty means 3m, or the timeout."
+    )
+    max_timeout = models.CharField(  # noqa: DJ001
+        max_length=20,
+        null=True,
+        blank=True,
+        help_text="How long a call that reports progress may go on. Empty means 30m, or the timeout.",
+    )
+    separate = models.CharField(  # noqa: DJ001
+        max_length=10,
+        null=True,
+        blank=True,
+        choices=[(each, each) for each in ("agent", "person", "run")],
+        help_text="Each gets a process or connection of its own. Empty means that all share one.",
+    )
+    defaults = JsonText(default=dict, blank=True, help_text="What its tools start from. It changes only from the host.")
     resources = JsonText(null=True, blank=True, help_text="While this is empty, no agent sees any.")
     prompts = JsonText(null=True, blank=True, help_text="While this is empty, no agent sees any.")
     active = models.BooleanField(default=True, help_text="Switching a server off withholds all of its tools.")
@@ -90,6 +109,9 @@ class Tool(models.Model):
         default=False, help_text="Lets an approver approve a call that was made in their own name, by OAuth."
     )
     expires = models.CharField(max_length=20, default="24h", help_text="How long a request waits, such as 24h.")
+    unpinned = JsonText(
+        default=list, blank=True, help_text="Places in its definition that may change. It changes only from the host."
+    )
     pinned = JsonText(null=True, editable=False)
     # The definition that the server gives now, while that differs from the pinned one.
     served = JsonText(null=True, editable=False)

@@ -31,12 +31,12 @@ from gateway.registry.servers.grants import grant_of
 from gateway.registry.servers.secrets import split_secrets
 from gateway.registry.servers.targets import discover_each
 
-HOST_ONLY = ("command", "env", "pinned_files")
+HOST_ONLY = ("command", "cwd", "env", "pinned_files")
 ADDRESS = ("url", "headers")
 RESOURCE_KINDS = ("resources", "prompts")
 
 _HOST_COLUMNS = [column(name) for name in HOST_ONLY]
-_FAULT = column("fault")
+_FAULT, _DEFAULTS = column("fault"), column("defaults")
 
 
 @admin.register(Server, site=site)
@@ -47,7 +47,7 @@ class ServerAdmin(SwitchedAdmin[Server]):
     list_display = ["name", "status", "address", "its_tools", "seen_at"]
     list_filter = ["active", ("fault", admin.EmptyFieldListFilter)]
     search_fields = ["name", "url"]
-    readonly_fields: ClassVar[Any] = [*HOST_ONLY, *_HOST_COLUMNS, _FAULT, "status", "its_tools", "seen_at"]
+    readonly_fields: ClassVar[Any] = [*HOST_ONLY, *_HOST_COLUMNS, _FAULT, _DEFAULTS, "status", "its_tools", "seen_at"]
     actions = ["sync", *SwitchedAdmin.actions]
 
     def get_urls(self) -> list[URLPattern]:
@@ -68,10 +68,14 @@ class ServerAdmin(SwitchedAdmin[Server]):
         if obj and (_in_force(obj.name) or obj).command:
             note = "These change only on the host, with govsite policy apply. Saving keeps the ones in force."
             connection = {"fields": _HOST_COLUMNS, "description": note}
-        fieldsets = [(None, {"fields": ["name", *state, "active", "timeout"]}), ("Connection", connection)]
+        running = ["active", "separate", "timeout", "max_timeout", "start_timeout"]
+        fieldsets = [(None, {"fields": ["name", *state, *running]}), ("Connection", connection)]
+        if obj and obj.defaults:
+            note = "A new tool starts with these, switched off. They change only on the host."
+            fieldsets.append(("Its tools", {"fields": [_DEFAULTS], "description": note}))
         keys = "One to a line: scopes, tier, labels, mask.fields, mask.patterns. Indent a further field or pattern."
         fieldsets.append(("Resources and prompts", {"fields": RESOURCE_KINDS, "description": keys}))
-        return self.with_other_columns(fieldsets, but=(*HOST_ONLY, *ADDRESS))
+        return self.with_other_columns(fieldsets, but=(*HOST_ONLY, *ADDRESS, "defaults"))
 
     def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         if db_field.name == "headers":
@@ -85,8 +89,10 @@ class ServerAdmin(SwitchedAdmin[Server]):
         previous, whole_row = _in_force(row.name), attempt_of(request).whole_row
         keeps_connection = previous is not None and (previous.command or not whole_row)
         if previous:
-            for name in (*HOST_ONLY, *((*ADDRESS, "secrets") if keeps_connection else ())):
+            for name in (*HOST_ONLY, "defaults", *((*ADDRESS, "secrets") if keeps_connection else ())):
                 setattr(row, name, getattr(previous, name))
+        else:
+            row.defaults = {}
         if not keeps_connection:
             _store_secrets(row, previous)
         super().save_row(request, row)
@@ -135,7 +141,7 @@ def _in_force(name: str) -> Server | None:
     snapshot = current_policy().snapshot
     if name not in snapshot.servers:
         return None
-    connection = snapshot.servers[name].model_dump(mode="json", include={*HOST_ONLY, *ADDRESS})
+    connection = snapshot.servers[name].model_dump(mode="json", include={*HOST_ONLY, *ADDRESS, "defaults"})
     return Server(name=name, secrets=snapshot.secrets.get(name, ""), **connection)
 
 

@@ -22,7 +22,7 @@ from gateway.policy.visible import visible
 from gateway.registry.catalog import accept_change
 from gateway.registry.in_force import current_policy
 
-_PINNED = column("pinned", "Pinned definition")
+_PINNED, _UNPINNED = column("pinned", "Pinned definition"), column("unpinned")
 _MASK, _CONTACT, _UNDO = column("mask"), column("contact"), column("undo")
 
 
@@ -77,7 +77,7 @@ class ToolAdmin(SwitchedAdmin[Tool]):
     search_fields = ["name", "remote_name", "scopes__name", "tags"]
     filter_horizontal = ["scopes"]
     inlines = [ArgumentScopeInline]
-    readonly_fields: ClassVar[Any] = ["availability", _PINNED, _MASK, _CONTACT, _UNDO]
+    readonly_fields: ClassVar[Any] = ["availability", _PINNED, _UNPINNED, _MASK, _CONTACT, _UNDO]
     actions = [*SwitchedAdmin.actions, "accept_change"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Tool]:
@@ -95,9 +95,16 @@ class ToolAdmin(SwitchedAdmin[Tool]):
                 ("Its results", {"fields": ["labels", "remember", *(MASK if editing else [_MASK])]}),
                 ("Contacting people", {"fields": CONTACT if editing else [_CONTACT], "classes": folded}),
             ],
-            but=("mask", "contact", "undo"),
+            but=("mask", "contact", "undo", "unpinned"),
         )
-        return [*fieldsets, ("Definition", {"fields": [_PINNED], "classes": ["collapse"]})] if obj else fieldsets
+        definition = {"fields": [_PINNED, *([_UNPINNED] if obj and obj.unpinned else [])], "classes": ["collapse"]}
+        return [*fieldsets, ("Definition", definition)] if obj else fieldsets
+
+    def save_row(self, request: HttpRequest, row: Tool) -> None:
+        # The row may have been edited from outside, so what this page cannot set comes from the policy in force.
+        in_force = current_policy().snapshot.tools.get(row.name)
+        row.unpinned = list(in_force.unpinned) if in_force else []
+        super().save_row(request, row)
 
     def also_saved(self, row: Tool) -> object:
         return row.pinned, list(row.argument_scopes.values_list("path", "scope"))

@@ -8,6 +8,7 @@ from gateway.policy.cel.references import Steps
 from gateway.policy.check.expressions import Vocabulary, advice, argument_problems, arguments_schema
 from gateway.policy.check.undo import undo_expressions, undo_problems
 from gateway.policy.compiled import Policy
+from gateway.policy.controls.coverage import covers
 from gateway.policy.controls.credentials import Autonomy, Mode
 from gateway.policy.controls.names import plain_recipient
 from gateway.policy.masking.mask import Mask
@@ -73,7 +74,7 @@ class _Item:
                 yield Problem(place, "This is never true. To switch the rule off, write active: false.", warning=True)
 
     def of_guard(self, spec: GuardSpec) -> Iterator[Problem]:
-        tools = [t for t in self._policy.tools.values() if t.active and spec.covers_tool(t.name, t.spec.tags)]
+        tools = [tool for tool in self._policy.tools.values() if tool.active and covers(spec, tool)]
         self._roots[("args",)] = tools
         if spec.active:
             unknown = list(self._unknown_names(spec))

@@ -1,4 +1,4 @@
-"""Changes that could get round a forbidden scope, and so need a policy file applied on the host."""
+"""Changes that could get round a pin or a forbidden scope, and so need a policy file applied on the host."""
 
 from collections.abc import Iterator
 
@@ -8,6 +8,9 @@ from gateway.policy.written.specs import Snapshot
 
 
 def host_only_problems(old: Snapshot, new: Snapshot, forbidden: frozenset[str]) -> Iterator[Problem]:
+    for name, tool in new.tools.items():
+        if set(tool.unpinned) - set(old.tools[name].unpinned if name in old.tools else _given(old, tool.server)):
+            yield Problem(("tools", name, "unpinned"), "It changes only on the host, with `govsite policy apply`.")
     for mark in sorted(marks_of(old, forbidden) - marks_of(new, forbidden)):
         yield Problem(
             ("tools",),
@@ -27,3 +30,8 @@ def host_only_problems(old: Snapshot, new: Snapshot, forbidden: frozenset[str]) 
             f"Another server's {kind} need {mark.scope}, and this may be the same server under another address. "
             "Open them with `govsite policy apply` on the host.",
         )
+
+
+def _given(old: Snapshot, server: str) -> list[str]:
+    """What the host has unpinned for every tool of the server."""
+    return list(old.servers[server].defaults.get("unpinned", ())) if server in old.servers else []

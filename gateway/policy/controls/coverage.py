@@ -40,13 +40,17 @@ class Guards:
         return bool(self.rules or self.preconditions or self.budgets or self.broken)
 
 
+def covers(guard: GuardSpec, tool: Tool) -> bool:
+    return guard.covers_tool(tool.name, tool.spec.tags, tool.spec.server)
+
+
 def guards_by_tool(registry: Registry, tools: Mapping[str, Tool]) -> dict[str, Guards]:
     guards = {name: Guards() for name in tools}
 
     def place(specs: Mapping[str, S], build: Callable[[str, S], G], among: Callable[[Guards], list[G]]) -> list[G]:
         built = []
         for name, spec in sorted(specs.items()):
-            covered = [guards[t.name] for t in tools.values() if spec.active and spec.covers_tool(t.name, t.spec.tags)]
+            covered = [guards[tool.name] for tool in tools.values() if spec.active and covers(spec, tool)]
             try:
                 built.append(guard := build(name, spec))
             except ExpressionError:

@@ -94,6 +94,11 @@ Sha256 = Annotated[str, AfterValidator(str.lower), _matching(r"[0-9a-f]{64}", "a
 Source = Annotated[Text, Field(min_length=1, max_length=10_000), BeforeValidator(_as_source)]
 Amount = Annotated[Decimal, BeforeValidator(amount_of), PlainSerializer(format_amount)]
 PathText = Annotated[str, Field(max_length=255), AfterValidator(lambda text: str(ArgumentPath.parse(text)))]
+Folder = Annotated[Text, Field(max_length=4096), _matching(r"(?s)(/.*)?", "an absolute path, such as /srv/project")]
+Pointer = Annotated[
+    Text, _matching(r"(/([^/~]|~[01])*)+", "a JSON Pointer, such as /inputSchema/properties/start_date/default")
+]
+Pointers = Annotated[tuple[Pointer, ...], AfterValidator(_sorted_set)]
 Names = Annotated[tuple[Name, ...], AfterValidator(_sorted_set)]
 ToolNames = Annotated[tuple[ToolName, ...], AfterValidator(_sorted_set)]
 GroupNames = Annotated[tuple[GroupName, ...], AfterValidator(_sorted_set)]

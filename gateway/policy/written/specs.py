@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, StrictBool, StrictFloat, StrictInt, model_validator
+from pydantic import AfterValidator, Field, StrictBool, StrictFloat, StrictInt, model_validator
 
 from gateway.policy.controls.credentials import Autonomy, Mode
 from gateway.policy.values import JsonObject
@@ -13,12 +13,14 @@ from gateway.policy.written.fields import (
     Count,
     Duration,
     Flag,
+    Folder,
     GroupName,
     GroupNames,
     Identifier,
     Name,
     Names,
     PathText,
+    Pointers,
     PositiveDuration,
     ScopeName,
     Scopes,
@@ -34,15 +36,18 @@ from gateway.policy.written.fields import (
 
 
 class GuardSpec(Spec):
-    """It covers the tools that it names and those with any of its tags, or all if it names neither."""
+    """It covers the tools that it names, those of its servers and those with any of its tags, or else all."""
 
     tools: ToolNames = ()
+    servers: Names = ()
     tags: Names = ()
     agents: Names = ()
     active: Flag = True
 
-    def covers_tool(self, name: str, tags: tuple[str, ...]) -> bool:
-        return not (self.tools or self.tags) or name in self.tools or any(tag in self.tags for tag in tags)
+    def covers_tool(self, name: str, tags: tuple[str, ...], server: str = "") -> bool:
+        if not (self.tools or self.servers or self.tags):
+            return True
+        return name in self.tools or server in self.servers or any(tag in self.tags for tag in tags)
 
     def covers_agent(self, name: str) -> bool:
         return not self.agents or name in self.agents
@@ -78,6 +83,9 @@ GATEWAY_SERVER = "govsite"
 STORED = "<stored>"
 DEFAULT_APPROVERS = "approvers"
 ALL_AGENTS = "agents"
+# In seconds. A server's `timeout` takes the place of either if it is longer.
+DEFAULT_START_TIMEOUT = 180.0
+DEFAULT_MAX_TIMEOUT = 1800.0
 
 
 class MaskSpec(Spec):
@@ -94,16 +102,39 @@ class ResourcesSpec(Spec):
     mask: MaskSpec | None = None
 
 
+def _tool_keys(written: JsonObject) -> JsonObject:
+    """Only the keys that were written, each in its canonical form."""
+    if own := sorted(written.keys() & {"server", "remote_name"}):
+        raise ValueError(f"{own[0]} says which tool is meant, so write it on each tool")
+    tool = ToolSpec.model_validate({**written, "server": GATEWAY_SERVER})
+    return tool.model_dump(mode="json", include=set(written))
+
+
 class ServerSpec(Spec):
     command: tuple[Text, ...] = ()
+    cwd: Folder = ""
     env: dict[Text, Text] = {}
     pinned_files: dict[Text, Sha256] = {}
     url: Text = Field(default="", max_length=2000)
     headers: dict[Text, Text] = {}
     timeout: PositiveDuration = Field(default="60s")  # type: ignore[assignment]
+    start_timeout: PositiveDuration | None = None
+    max_timeout: PositiveDuration | None = None
+    separate: Literal["agent", "person", "run"] | None = None
+    # What a tool starts from, in a file or when it is discovered. A `ToolSpec` already holds what it took.
+    defaults: Annotated[JsonObject, AfterValidator(_tool_keys)] = {}
     resources: ResourcesSpec | None = None
     prompts: ResourcesSpec | None = None
     active: Flag = True
+
+    @property
+    def longest_start(self) -> float:
+        return self.start_timeout or max(self.timeout, DEFAULT_START_TIMEOUT)
+
+    @property
+    def longest_call(self) -> float:
+        """For a call that keeps reporting progress."""
+        return self.max_timeout or max(self.timeout, DEFAULT_MAX_TIMEOUT)
 
     @property
     def resource_specs(self) -> dict[str, ResourcesSpec]:
@@ -117,10 +148,18 @@ class ServerSpec(Spec):
             raise ValueError("a server needs either a command or a url, and not both")
         if self.url and self.env:
             raise ValueError("env is for a server with a command. A server with a url takes headers")
+        if self.url and self.cwd:
+            raise ValueError("cwd is for a server with a command")
         if self.command and self.headers:
             raise ValueError("headers are for a server with a url. A server with a command takes env")
         if self.url and (urlsplit(self.url).scheme not in ("http", "https") or not urlsplit(self.url).hostname):
             raise ValueError("url must start with http:// or https:// and name a host")
+        return self
+
+    @model_validator(mode="after")
+    def _ordered_timeouts(self) -> Self:
+        if self.longest_call < self.timeout:
+            raise ValueError("max_timeout cannot be shorter than timeout. Raise it, or lower timeout")
         return self
 
 
@@ -163,6 +202,7 @@ class ToolSpec(Spec):
     quorum: Count = 1
     self_approval: Flag = False
     expires: PositiveDuration = Field(default="24h")  # type: ignore[assignment]
+    unpinned: Pointers = ()
     active: Flag = True
 
 

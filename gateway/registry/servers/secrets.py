@@ -96,8 +96,8 @@ def _command_fault(spec: ServerSpec, previous: Server | None, from_host: bool) -
     if from_host:
         return folder_fault(spec.command) if spec.active else None
     before = _readable_part(previous)
-    if (spec.command, spec.env, spec.pinned_files) != (before.command, before.env, before.pinned_files):
-        return "A server's command, env and pinned_files change only on the host, with `govsite policy apply`."
+    if any(getattr(spec, key) != getattr(before, key) for key in ("command", "cwd", "env", "pinned_files")):
+        return "A server's command, cwd, env and pinned_files change only on the host, with `govsite policy apply`."
     return None
 
 
@@ -106,6 +106,7 @@ def _readable_part(server: Server | None) -> ServerSpec:
         return ServerSpec.model_construct()
     return ServerSpec.model_construct(
         command=tuple(server.command),
+        cwd=server.cwd,
         env=server.env,
         pinned_files=server.pinned_files,
         url=server.url,

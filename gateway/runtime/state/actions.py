@@ -35,10 +35,11 @@ def binding_of(policy: Policy, tool_name: str) -> JsonObject:
     server = policy.snapshot.servers.get(tool.spec.server)
     # A stored secret can choose the tenant or the database as well as a URL can.
     secrets = policy.snapshot.secrets.get(tool.spec.server)
+    target = server and [server.command, server.env, server.url, server.headers, secrets]
     return {
         "server": tool.spec.server,
         "endpoint": tool.endpoint,
-        "target": digest(server and [server.command, server.env, server.url, server.headers, secrets]),
+        "target": digest([target, server.cwd] if server and server.cwd else target),
         "remote_name": tool.remote_name,
         "pin": tool.pin,
     }

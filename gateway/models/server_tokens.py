@@ -23,6 +23,8 @@ class ServerGrant(models.Model):
     # Why the last refresh failed, and whether only a new sign-in can mend that.
     fault = models.TextField(blank=True)
     lapsed = models.BooleanField(default=False)
+    # The scopes for which the server has refused calls.
+    wanted_scope = models.TextField(blank=True, default="")
 
     def __str__(self) -> str:
         return self.id

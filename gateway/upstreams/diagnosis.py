@@ -3,8 +3,17 @@
 from mcp.shared.exceptions import ConnectionClosedError, MCPError
 from mcp_types import CONNECTION_CLOSED, PARSE_ERROR
 
-from gateway.upstreams.faults import Disconnected, NotSent, OutcomeUnknown, ServerRefused, Unauthorized, UpstreamFault
+from gateway.upstreams.faults import (
+    Disconnected,
+    InsufficientScope,
+    NotSent,
+    OutcomeUnknown,
+    ServerRefused,
+    Unauthorized,
+    UpstreamFault,
+)
 from gateway.upstreams.http.bearer import NoToken
+from gateway.upstreams.oauth.challenge import insufficient_scope
 from gateway.upstreams.secrets.redaction import redact
 from gateway.upstreams.target import Target
 from gateway.upstreams.transport import NOT_JSON_RPC, Transmission, Transport, UnusableReply
@@ -45,6 +54,11 @@ def diagnose(error: BaseException, transmission: Transmission, transport: Transp
     # A token is also needed to repeat a request that was turned away.
     if isinstance(error.__cause__, NoToken) and (not transmission.sent or status in _TURNED_AWAY):
         return NotSent(about(target, str(error.__cause__)))
+    if status == 403 and (lacking := insufficient_scope(transmission.challenge, target.hidden)):
+        cure = (
+            f"connect it again with that scope, at {SERVERS_PAGE}" if target.bearer else "give it a token that has it"
+        )
+        return InsufficientScope(about(target, f"answered HTTP 403: {lacking}. An admin must {cure}"), lacking.scope)
     if target.bearer and status in _TOKEN_TURNED_AWAY:
         return NotSent(about(target, f"answered HTTP {status}: {_TOKEN_TURNED_AWAY[status]}"))
     if status in _TURNED_AWAY:

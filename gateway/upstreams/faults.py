@@ -21,6 +21,14 @@ class Unauthorized(NotSent):
     """The server answered 401, and has not been connected by OAuth."""
 
 
+class InsufficientScope(NotSent):
+    """The server answered 403, as the token lacks a scope. `scope` is empty if it did not say which."""
+
+    def __init__(self, message: str, scope: str) -> None:
+        super().__init__(message)
+        self.scope = scope
+
+
 class ServerRefused(UpstreamFault):
     """The server answered with a JSON-RPC error."""
 

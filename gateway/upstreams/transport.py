@@ -32,6 +32,8 @@ class Transmission:
     sent: bool = False
     socket: asyncio.Transport | None = None
     status: int | None = None
+    # The WWW-Authenticate header of a 403.
+    challenge: str = ""
     in_session: bool = False
 
 

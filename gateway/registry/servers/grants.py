@@ -6,6 +6,8 @@ changed, and a new URL drops the grant with the other secrets.
 
 from contextlib import suppress
 
+from mcp.client.auth.utils import union_scopes
+
 from gateway.audit.log import Kind, Log
 from gateway.models import ServerGrant
 from gateway.models.sealing import SealError, seal, unseal
@@ -13,6 +15,7 @@ from gateway.policy.written.specs import Snapshot
 
 # No slot has this name, since each has a dot in it.
 GRANT = "grant"
+_LONGEST_WANTED = 4000
 
 
 def grant_named_in(sealed: str) -> str:
@@ -31,6 +34,14 @@ def grant_of(snapshot: Snapshot, server: str) -> ServerGrant | None:
     with suppress(SealError):
         return ServerGrant.objects.filter(id=grant_named_in(snapshot.secrets.get(server, ""))).first()
     return None
+
+
+def note_wanted_scope(snapshot: Snapshot, server: str, scope: str) -> None:
+    """Call it with the log locked."""
+    if grant := grant_of(snapshot, server):
+        wanted = union_scopes(grant.wanted_scope, scope) or ""
+        if wanted != grant.wanted_scope and len(wanted) <= _LONGEST_WANTED:
+            ServerGrant.objects.filter(id=grant.id).update(wanted_scope=wanted)
 
 
 def drop_unnamed_grants(log: Log, snapshot: Snapshot, actor: str) -> None:

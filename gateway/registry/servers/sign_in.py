@@ -4,9 +4,9 @@ import secrets
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 
-from mcp.client.auth.utils import issuers_match
+from mcp.client.auth.utils import issuers_match, union_scopes
 
 from gateway.audit.log import Kind
 from gateway.models import Server, ServerGrant
@@ -60,9 +60,13 @@ class SignIn:
 
 
 def offer_of(server: str) -> Offer:
-    target = _target(current_policy().snapshot, server)
+    snapshot = current_policy().snapshot
+    target = _target(snapshot, server)
     with _refusing(server, target.secrets):
-        return Offer(target, find_provider(target))
+        provider = find_provider(target)
+    if (grant := grant_of(snapshot, server)) and grant.wanted_scope:
+        provider = replace(provider, scope=union_scopes(provider.scope, f"{grant.scope} {grant.wanted_scope}") or "")
+    return Offer(target, provider)
 
 
 def begin(

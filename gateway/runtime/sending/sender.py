@@ -16,6 +16,7 @@ from gateway.models.columns import new_id
 from gateway.policy.masking.mask import Mask, Unmaskable
 from gateway.policy.values import JsonObject
 from gateway.policy.written.specs import GATEWAY_SERVER
+from gateway.registry.servers.grants import note_wanted_scope
 from gateway.runtime.sending import builtin_tools
 from gateway.runtime.sending.pending import Next, PendingSend
 from gateway.runtime.sending.servers import Servers
@@ -24,7 +25,7 @@ from gateway.runtime.state.outcomes import Outcome, Status, not_sent
 from gateway.runtime.state.replies import error_result, text_of
 from gateway.telemetry.events import TOOL_CALL, Observation, Send, observers
 from gateway.telemetry.trace_context import TraceContext, current_trace
-from gateway.upstreams.faults import NotSent, OutcomeUnknown, ServerRefused
+from gateway.upstreams.faults import InsufficientScope, NotSent, OutcomeUnknown, ServerRefused
 from gateway.upstreams.progress import Progress
 
 T = TypeVar("T")
@@ -127,6 +128,10 @@ class Sender:
     async def _outcome(self, pending: PendingSend, progress: Progress | None) -> Outcome:
         try:
             result = await self._result(pending, progress)
+        except InsufficientScope as fault:
+            wanted = pending.policy.snapshot, pending.permit.server, fault.scope
+            self._store.write(lambda log: note_wanted_scope(*wanted)).add_done_callback(asyncio.Future.exception)
+            return not_sent(str(fault))
         except NotSent as fault:
             return not_sent(str(fault))
         except ServerRefused as fault:

@@ -69,6 +69,8 @@ class Sockets:
             _sending.reset(token)
         if transmission:
             transmission.status = response.status
+            if response.status == 403:
+                transmission.challenge = ", ".join(response.headers.getall("www-authenticate", ()))
             if transmission.socket and transmission.socket not in self._answered:
                 self._answered = {transmission.socket, *(each for each in self._answered if not each.is_closing())}
         return response

@@ -1,6 +1,5 @@
 """One HTTP request to `/mcp`, read and parsed once."""
 
-import json
 from dataclasses import dataclass, field
 
 from django.conf import settings
@@ -9,7 +8,7 @@ from pydantic import ValidationError
 from starlette.datastructures import Headers
 from starlette.requests import Request
 
-from gateway.policy.values import Json, JsonObject, dump, flaw
+from gateway.policy.values import Json, JsonObject, dump, flaw, parse
 from gateway.telemetry.trace_context import TRACEPARENT, TRACESTATE, TraceContext, parse_trace
 
 
@@ -30,6 +29,7 @@ class Exchange:
     body: bytes
     id: Json = None
     is_call: bool = False
+    is_handshake: bool = False
     progress_token: int | str | None = None
     # The id of the request that it cancels.
     cancels: int | str | None = None
@@ -46,7 +46,7 @@ class Exchange:
 async def read_exchange(request: Request) -> Exchange:
     body = await read_body(request)
     try:
-        message = json.loads(body)
+        message = parse(body)
     except RecursionError:
         raise Refusal(400, "The request is nested deeper than GOVSITE_MAX_JSON_DEPTH allows.") from None
     except ValueError as error:
@@ -57,8 +57,9 @@ async def read_exchange(request: Request) -> Exchange:
     exchange, depth = Exchange(body), settings.GOVSITE_MAX_JSON_DEPTH
     params = message["params"] if isinstance(message.get("params"), dict) else {}
     exchange.is_call = message.get("method") == "tools/call" and "id" in message
+    exchange.is_handshake = message.get("method") == "initialize"
     arguments = params.pop("arguments", None) if exchange.is_call else None
-    if fault := flaw(message, depth=depth):
+    if fault := flaw(message, depth=depth, may_round=True):
         raise Refusal(400, f"The request cannot be used: {fault}.")
     exchange.id = message.get("id") if isinstance(message.get("id"), int | str) else None
     meta = params["_meta"] if isinstance(params.get("_meta"), dict) else {}

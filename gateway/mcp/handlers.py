@@ -10,12 +10,14 @@ from typing import Any
 
 from mcp import MCPError
 from mcp.server import Server, ServerRequestContext
+from mcp.server.context import CallNext, HandlerResult
 from mcp_types import INTERNAL_ERROR, INVALID_PARAMS, CallToolRequestParams, PaginatedRequestParams
 
 from gateway.identity.principals import Principal
+from gateway.mcp import revisions
 from gateway.mcp.exchange import Exchange, Refusal
 from gateway.mcp.responses import ReplyChannel
-from gateway.policy.controls.tool_list import is_listed
+from gateway.policy.controls.tool_list import is_listed, listing_of
 from gateway.policy.decisions import Reason
 from gateway.policy.values import Json, JsonObject
 from gateway.runtime.calls.pipeline import Overloaded
@@ -49,6 +51,8 @@ class Visit:
     cancelled: asyncio.Future[None]
     # A handler sets this to have the endpoint answer in its place.
     refusal: Refusal | None = None
+    # Whether the result's structured content is null, which the SDK takes for absent.
+    returns_null: bool = False
 
 
 VISIT = "govsite.visit"
@@ -65,8 +69,18 @@ def build_server() -> Server[Any]:
     server.add_request_handler("tools/list", PaginatedRequestParams, _list_tools)
     server.add_request_handler("tools/call", CallToolRequestParams, _call_tool)
     # The default middleware traces every message, which costs a quarter of the throughput.
-    server.middleware.clear()
+    server.middleware[:] = [_amend]
     return server
+
+
+async def _amend(ctx: Context, call_next: CallNext) -> HandlerResult:
+    """For what no handler can have the SDK say."""
+    result = await call_next(ctx)
+    if isinstance(result, dict):
+        visit = visit_of(ctx)
+        if visit.returns_null:
+            return result | {"structuredContent": None}
+    return result
 
 
 def key_refusal(*, presented: bool = True, address: str = "") -> Refusal:
@@ -86,7 +100,8 @@ def overload_refusal(error: Overloaded, request_id: Json) -> Refusal:
 
 async def _list_tools(context: Context, params: PaginatedRequestParams) -> JsonObject:
     visit = visit_of(context)
-    return {"tools": visit.gateway.tools(visit.principal), "resultType": "complete", **PRIVATE}
+    tools = [revisions.listing_for(context.protocol_version, tool) for tool in visit.gateway.tools(visit.principal)]
+    return {"tools": tools, "resultType": "complete", **PRIVATE}
 
 
 async def _call_tool(context: Context, params: CallToolRequestParams) -> JsonObject:
@@ -98,7 +113,19 @@ async def _call_tool(context: Context, params: CallToolRequestParams) -> JsonObj
     invalid = reply.reason == Reason.INVALID_ARGUMENTS and not reply.rule
     if invalid and context.protocol_version <= _LAST_WITH_ARGUMENT_ERRORS:
         raise MCPError(INVALID_PARAMS, reply.text)
-    return reply.tool_result(visit.address) | {"resultType": "complete"}
+    schema = _output_schema(visit, params.name) if "structuredContent" in reply.result else None
+    result = revisions.result_for(context.protocol_version, reply.tool_result(visit.address), schema)
+    visit.returns_null = schema is not None and result["structuredContent"] is None
+    return result | {"resultType": "complete"}
+
+
+def _output_schema(visit: Visit, name: str) -> JsonObject | None:
+    """As the caller has it listed, but None if it is an object's, which no revision needs to know."""
+    policy, agent = visit.gateway.policy, visit.principal.agent
+    tool = policy.tools.get(name)
+    if tool is None or agent not in policy.agents or not revisions.needs_wrapping(tool.definition.get("outputSchema")):
+        return None
+    return listing_of(policy, agent, tool).get("outputSchema")
 
 
 async def _call_and_hold(visit: Visit, request: Request) -> Reply:

@@ -9,6 +9,7 @@ from mcp.server import Server
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from gateway.mcp.handlers import PRIVATE, Context, reply_of, request_of, visit_of
+from gateway.mcp.revisions import well_formed
 from gateway.policy.controls.resources import COMPLETE, LISTINGS
 from gateway.policy.values import JsonObject
 from gateway.runtime.calls.resources import consult
@@ -42,7 +43,7 @@ async def _answer(method: str, context: Context, params: types.RequestParams) ->
     if result.get("isError"):
         raise MCPError(_code_of(reply), reply.text, {DECISION_KEY: result["_meta"][DECISION_KEY]})
     cached = PRIVATE if method in LISTINGS or method == "resources/read" else {}
-    return {**result, **cached, "resultType": "complete"}
+    return {**well_formed(result), **cached, "resultType": "complete"}
 
 
 def _code_of(reply: Reply) -> int:

@@ -4,6 +4,8 @@ import hashlib
 import json
 import math
 from collections.abc import Iterator
+from contextlib import suppress
+from decimal import Decimal
 from typing import Any, NoReturn
 
 Json = Any
@@ -11,6 +13,35 @@ JsonObject = dict[str, Any]
 
 _COMPACT = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
 _SORTED = json.JSONEncoder(allow_nan=False, sort_keys=True, separators=(",", ":"))
+
+# Enough to tell any two doubles apart.
+_DOUBLE_DIGITS = 17
+
+
+class _Rounded(float):
+    """The nearest double to a number that no double stands for."""
+
+
+def _number(text: str) -> float:
+    number = float(text)
+    if repr(number) == text or math.isinf(number):
+        return number
+    with suppress(ArithmeticError):
+        written = Decimal(text)
+        digits = len(bytes(written.as_tuple().digits).rstrip(b"\0")) or 1
+        # Not every printer picks the shortest digits: C's %.17g writes 0.1 as 0.10000000000000001.
+        if digits <= _DOUBLE_DIGITS and written in (Decimal(repr(number)), Decimal(f"{number:.{digits - 1}e}")):
+            return number
+    return _Rounded(number)
+
+
+_READER = json.JSONDecoder(parse_float=_number)
+
+
+def parse(source: str | bytes) -> Json:
+    """As `json.loads`, but a number that had to be rounded is marked, and is then a `flaw`."""
+    text = source if isinstance(source, str) else source.decode(json.detect_encoding(source), "surrogatepass")
+    return _READER.decode(text)
 
 
 def dump(value: Json) -> str:
@@ -36,7 +67,7 @@ def strings(value: Json) -> Iterator[str]:
             yield from strings(item)
 
 
-def flaw(value: object, *, depth: int) -> str | None:
+def flaw(value: object, *, depth: int, may_round: bool = False) -> str | None:
     """Why a value could not be shown, digested and forwarded as one and the same thing, or None if it can."""
     if isinstance(value, str):
         try:
@@ -44,6 +75,8 @@ def flaw(value: object, *, depth: int) -> str | None:
         except UnicodeEncodeError:
             return "a string holds a lone surrogate"
         return None
+    if isinstance(value, _Rounded) and not may_round:
+        return f"a number would be rounded to {value!r}, as a double cannot hold it. Send that, or send it as text"
     if isinstance(value, float):
         return None if math.isfinite(value) else "a number is NaN or infinite"
     if value is None or isinstance(value, int):
@@ -55,7 +88,9 @@ def flaw(value: object, *, depth: int) -> str | None:
     if isinstance(value, dict) and not all(isinstance(key, str) for key in value):
         return "an object has a key that is not a string"
     for member in [*value, *value.values()] if isinstance(value, dict) else value:
-        if not (type(member) is str and member.isascii()) and (fault := flaw(member, depth=depth - 1)):
+        if type(member) is str and member.isascii():
+            continue
+        if fault := flaw(member, depth=depth - 1, may_round=may_round):
             return fault
     return None
 

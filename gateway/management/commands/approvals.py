@@ -12,7 +12,7 @@ from gateway.management.base import Failure, GovsiteCommand, Row, cell, text
 from gateway.management.waiting import is_served, wait_while
 from gateway.models import Action, Approval
 from gateway.policy.compiled import Policy
-from gateway.policy.values import Json
+from gateway.policy.values import Json, parse
 from gateway.registry.in_force import current_policy
 from gateway.runtime.approvals import edits, votes
 from gateway.runtime.state import ballots
@@ -129,7 +129,7 @@ def _parsed(arguments: str) -> Json:
     if len(source) > limit:
         raise Failure("The arguments are larger than GOVSITE_MAX_REQUEST_BYTES allows.")
     try:
-        return json.loads(source)
+        return parse(source)
     except (ValueError, RecursionError) as error:
         raise Failure(f"The arguments are not JSON: {error}.") from None
 

@@ -41,8 +41,8 @@ def definition_fault(definition: JsonObject) -> str | None:
         schema = definition.get(field)
         if schema is None and field == "outputSchema":
             continue
-        if not isinstance(schema, dict) or schema.get("type") != "object":
-            return f'{field} must be a JSON Schema with "type": "object"'
+        if not isinstance(schema, dict) or (field == "inputSchema" and schema.get("type") != "object"):
+            return f"{field} must be a JSON Schema" + (' with "type": "object"' if field == "inputSchema" else "")
         try:
             compile_schema(schema)
         except (ValueError, jsonschema_rs.ReferencingError) as error:

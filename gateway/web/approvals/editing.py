@@ -14,7 +14,7 @@ from django.template.response import TemplateResponse
 from django.views.decorators.http import require_http_methods
 
 from gateway.models import Action
-from gateway.policy.values import Json, JsonObject, digest
+from gateway.policy.values import Json, JsonObject, digest, parse
 from gateway.policy.visible import visible
 from gateway.refusals import Refused
 from gateway.runtime.approvals import edits
@@ -53,7 +53,7 @@ class JsonArgument(forms.CharField):
 
     def clean(self, value: str | None) -> Json:
         try:
-            return json.loads(super().clean(value))
+            return parse(super().clean(value))
         except (ValueError, RecursionError) as error:
             raise forms.ValidationError(f"This is not JSON: {error}. Text needs double quotes.") from None
 

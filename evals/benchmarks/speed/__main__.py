@@ -9,7 +9,7 @@ import traceback
 
 import uvloop
 
-from evals.benchmarks.speed import memory, overload, peers, postgresql, ready, scale, waiting
+from evals.benchmarks.speed import held, memory, overload, peers, postgresql, ready, scale, waiting
 from evals.benchmarks.speed.bench import open_bench
 from evals.benchmarks.speed.client import Broken
 from evals.benchmarks.speed.figures import Effort, Figure, table, verdict
@@ -20,6 +20,7 @@ PARTS = {
     "memory": memory.measure,
     "scale": scale.measure,
     "waiting": waiting.measure,
+    "held": held.measure,
     "overload": overload.measure,
     "postgresql": postgresql.measure,
 }

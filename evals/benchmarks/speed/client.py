@@ -3,7 +3,7 @@
 import itertools
 import json
 import secrets
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -68,6 +68,16 @@ class Client:
             params["_meta"] = _ENVELOPE
             headers = headers | {"Mcp-Method": "tools/call", "Mcp-Name": tool}
         return await self._request("tools/call", params, headers)
+
+    async def progress_of(self, tool: str, arguments: dict[str, Any]) -> AsyncIterator[str]:
+        """The progress messages of a call that is never to be answered."""
+        params = {"name": tool, "arguments": arguments, "_meta": {"progressToken": 1}}
+        call = json.dumps({"jsonrpc": "2.0", "id": next(_numbers), "method": "tools/call", "params": params}).encode()
+        async with self._http.post(self._door.url, data=call, headers=self._headers) as response:
+            async for line in response.content:
+                if b'"notifications/progress"' in line:
+                    yield json.loads(line.removeprefix(b"data:"))["params"]["message"]
+        raise Broken(f"A call that was to be held ended, with HTTP {response.status}.")
 
     async def _request(self, method: str, params: object, headers: dict[str, str]) -> Any:
         number = next(_numbers)

@@ -23,6 +23,7 @@ class Shape:
     tools: int = 200
     rules: int = 50
     agents: int = 10
+    hold: str = "0s"
     # Earlier calls, made with the first agent's key if `own_past`, and otherwise with the last one's.
     past: int = 0
     own_past: bool = False
@@ -108,7 +109,7 @@ def _policy(shape: Shape, echo: str) -> dict[str, Any]:
         "version": 1,
         "servers": {"echo": {"url": f"{echo}/mcp/{shape.tools}"}},
         "tools": tools,
-        "agents": {f"agent-{number:04}": agent for number in range(shape.agents)},
+        "agents": {f"agent-{number:04}": agent | {"hold": shape.hold} for number in range(shape.agents)},
         "rules": rules,
         "budgets": [budget],
     }

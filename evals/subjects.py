@@ -8,6 +8,7 @@ from django.conf import settings
 
 from evals.reports.report import PolicyReport
 from gateway.policy.check.whole_policy import check
+from gateway.policy.controls.forbidden import default_marks, endpoint_of
 from gateway.policy.file.applying import kept_pins
 from gateway.policy.file.lock import needing_pins
 from gateway.policy.file.parsing import PolicyFile
@@ -76,8 +77,13 @@ def policy_digest(snapshot: Snapshot) -> str:
     document = snapshot.model_dump(mode="json")
     live = {section: _live(section, document[section], snapshot) for section in FILE_SECTIONS}
     live = {section: items for section, items in live.items() if items or section in _ALWAYS_COUNTED}
+    marks = default_marks(snapshot, settings.GOVSITE_FORBIDDEN_SCOPES)
     for name, tool in live["tools"].items():
         tool |= {"remote_name": tool["remote_name"] or name, "pin": document["pins"].get(name)}
+        # The rest of a server's defaults is in its tools already.
+        endpoint = endpoint_of(snapshot, tool["server"])
+        if stuck := sorted([mark.argument, mark.scope] for mark in marks if mark.endpoint == endpoint):
+            tool["forbidden"] = stuck
     return digest({**live, "servers": sorted(live["servers"])})
 
 

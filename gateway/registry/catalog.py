@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 
 from django.conf import settings
 
-from gateway.models import Scope, Server, Tool
+from gateway.models import Server, Tool
 from gateway.policy.schema.definitions import pin_of
 from gateway.policy.values import JsonObject
-from gateway.policy.written.specs import PinSpec, Snapshot
+from gateway.policy.written.specs import PinSpec, ServerSpec, Snapshot
 from gateway.refusals import NotFound, Refused
 from gateway.registry.changes import governed_change
 from gateway.registry.in_force import current_policy, policy_at
+from gateway.registry.row_writing import add_tool
 from gateway.upstreams.tools.proposals import propose_mode, propose_name, propose_scope, registrable
 
 
@@ -47,7 +48,7 @@ def record_catalog(server_name: str, definitions: Iterable[JsonObject], *, actor
         taken = {*Tool.objects.values_list("name", flat=True), *snapshot.tools}
         for definition in unknown:
             name = propose_name(server_name, definition["name"], taken)
-            _register(name, server_name, definition)
+            _register(name, server_name, snapshot.servers[server_name], definition)
             taken.add(name)
             summary.new.append(name)
         change.summary = change.summary or f"Tools of {server_name}: {summary}"
@@ -101,10 +102,9 @@ def _digest(definition: JsonObject | None) -> str | None:
     return None if definition is None else pin_of(definition)
 
 
-def _register(name: str, server_name: str, definition: JsonObject) -> None:
-    server = Server.objects.get(name=server_name)
-    mode = propose_mode(definition)
+def _register(name: str, server_name: str, server: ServerSpec, definition: JsonObject) -> None:
+    mode = server.defaults.get("mode") or propose_mode(definition)
     remote_name = "" if definition["name"] == name else definition["name"]
-    tool = Tool.objects.create(name=name, server=server, remote_name=remote_name, mode=mode, pinned=definition)
-    scope = propose_scope(server.name, mode, settings.GOVSITE_FORBIDDEN_SCOPES)
-    tool.scopes.add(Scope.objects.get_or_create(name=scope)[0])
+    scope = propose_scope(server_name, mode, settings.GOVSITE_FORBIDDEN_SCOPES)
+    spec = server.new_tool(server_name, remote_name=remote_name, mode=mode, scopes=[scope])
+    add_tool(name, spec, PinSpec(definition=definition))

@@ -8,7 +8,7 @@ from gateway.models import ArgumentScope, NamedList, Scope, Server, Tool
 from gateway.policy.problems import PolicyError, Problem
 from gateway.policy.values import JsonObject
 from gateway.policy.written.sections import FILE_SECTIONS, SECTIONS, sections_held_by
-from gateway.policy.written.specs import GATEWAY_SERVER, PinSpec, Snapshot
+from gateway.policy.written.specs import GATEWAY_SERVER, PinSpec, Snapshot, ToolSpec
 from gateway.registry.changes import Item, differences
 from gateway.registry.rows import Document, model_of, read_rows
 
@@ -38,6 +38,10 @@ def write_rows(snapshot: Snapshot) -> set[Item]:
     for group in sorted(groups.union(*(agent.used_by for agent in snapshot.agents.values() if agent.active))):
         Group.objects.get_or_create(name=group)
     return {(section, name) for section in document for name in {*document[section], *rows[section]}}
+
+
+def add_tool(name: str, spec: ToolSpec, pin: PinSpec) -> None:
+    _write(Tool(name=name), spec.model_dump(mode="json"), Snapshot.model_construct(pins={name: pin}))
 
 
 def _write(row: Any, values: JsonObject, snapshot: Snapshot) -> None:

@@ -19,7 +19,15 @@ from gateway.policy.schema.subschemas import Place as SchemaPlace
 from gateway.policy.tools import Tool
 from gateway.policy.written.amounts import amount_of
 from gateway.policy.written.sections import GUARD_SECTIONS
-from gateway.policy.written.specs import BudgetSpec, ContactSpec, GuardSpec, PreconditionSpec, RuleSpec, Snapshot
+from gateway.policy.written.specs import (
+    BudgetSpec,
+    ContactSpec,
+    GuardSpec,
+    PreconditionSpec,
+    RuleSpec,
+    Snapshot,
+    ToolSpec,
+)
 
 
 def guard_problems(policy: Policy, previous: Snapshot | None) -> list[Problem]:
@@ -29,6 +37,10 @@ def guard_problems(policy: Policy, previous: Snapshot | None) -> list[Problem]:
             untouched = previous is not None and getattr(previous, section).get(name) == spec
             item = _Item(policy, vocabulary, (section, name), active=spec.active, untouched=untouched)
             problems.extend(item.of_tool(policy.tools[name]) if section == "tools" else item.of_guard(spec))
+    for name, server in policy.snapshot.servers.items():
+        # Even if no tool takes them yet, or else a new tool could not be registered.
+        item = _Item(policy, vocabulary, ("servers", name, "defaults"), active=False, untouched=False)
+        problems.extend(item.of_settings(server.new_tool(name)))
     return list(dict.fromkeys(problems))
 
 
@@ -135,21 +147,23 @@ class _Item:
                     message = f"The schema of {tool.name} has no argument {path}. Check the spelling."
                     yield Problem((*self._place, "match", ours), message)
 
-    def of_tool(self, tool: Tool) -> Iterator[Problem]:
-        self._roots[("args",)] = [tool] if tool.active else []
-        for name, source in tool.spec.remember.items():
+    def of_settings(self, spec: ToolSpec) -> Iterator[Problem]:
+        for name, source in spec.remember.items():
             yield from self._expression(("remember", name), source, extra=("result",))
-        if undo := tool.spec.undo:
-            for field, source, extra in undo_expressions(undo):
-                yield from self._expression(field, source, extra=extra)
-            if tool.spec.active:
-                # The tools that it names can change too, and giving one a forbidden scope must never be blocked.
-                yield from self._against_schemas(undo_problems(self._policy, tool, undo))
-        if tool.spec.mask:
+        for field, source, extra in undo_expressions(spec.undo) if spec.undo else ():
+            yield from self._expression(field, source, extra=extra)
+        if spec.mask:
             try:
-                Mask(tool.spec.mask)
+                Mask(spec.mask)
             except ValueError as error:
                 yield self._problem("mask", str(error))
+
+    def of_tool(self, tool: Tool) -> Iterator[Problem]:
+        self._roots[("args",)] = [tool] if tool.active else []
+        yield from self.of_settings(tool.spec)
+        if (undo := tool.spec.undo) and tool.spec.active:
+            # The tools that it names can change too, and giving one a forbidden scope must never be blocked.
+            yield from self._against_schemas(undo_problems(self._policy, tool, undo))
         if (contact := tool.spec.contact) and tool.spec.active:
             if tool.spec.mode is not Mode.CONTACT:
                 yield self._problem("contact", "Only a tool with mode contact takes this. Set the mode, or remove it.")

@@ -9,12 +9,13 @@ from gateway.policy.written.specs import Snapshot
 
 def host_only_problems(old: Snapshot, new: Snapshot, forbidden: frozenset[str]) -> Iterator[Problem]:
     for name, tool in new.tools.items():
-        if set(tool.unpinned) - set(old.tools[name].unpinned if name in old.tools else _given(old, tool.server)):
+        given = old.tools[name].unpinned if name in old.tools else old.defaults_of(tool.server).get("unpinned", ())
+        if set(tool.unpinned) - set(given):
             yield Problem(("tools", name, "unpinned"), "It changes only on the host, with `govsite policy apply`.")
     for mark in sorted(marks_of(old, forbidden) - marks_of(new, forbidden)):
         yield Problem(
             ("tools",),
-            f"{mark.scope} guards {mark.remote_name} {mark.argument}".rstrip()
+            f"{mark.scope} guards {mark.tool} {mark.argument}".rstrip()
             + ", and a forbidden scope can be taken away only by `govsite policy apply` on the host.",
         )
     for name, mark in sorted(unmarked_twins(new, forbidden) - unmarked_twins(old, forbidden)):
@@ -30,8 +31,3 @@ def host_only_problems(old: Snapshot, new: Snapshot, forbidden: frozenset[str]) 
             f"Another server's {kind} need {mark.scope}, and this may be the same server under another address. "
             "Open them with `govsite policy apply` on the host.",
         )
-
-
-def _given(old: Snapshot, server: str) -> list[str]:
-    """What the host has unpinned for every tool of the server."""
-    return list(old.servers[server].defaults.get("unpinned", ())) if server in old.servers else []

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 
 from gateway.policy.builtin_tools.definitions import GATEWAY_TOOLS
 from gateway.policy.check.guards import guard_problems
+from gateway.policy.check.servers import server_defaults_problems
 from gateway.policy.compiled import Policy, compile_policy, credential_of
 from gateway.policy.controls.credentials import CredentialError
 from gateway.policy.controls.resources import FIND, name_of, resources_as_tools
@@ -27,6 +28,7 @@ def check(snapshot: Snapshot, also_forbidden: Collection[str] = (), previous: Sn
     for tool in policy.tools.values():
         problems.extend(_tool_problems(policy, tool))
     problems.extend(_resource_problems(policy))
+    problems.extend(server_defaults_problems(policy))
     return problems + guard_problems(policy, previous)
 
 
@@ -68,8 +70,10 @@ def _tool_problems(policy: Policy, tool: Tool) -> Iterator[Problem]:
     if tool.active and tool.pin_fault and tool.name in policy.snapshot.pins:
         yield Problem(here, f"The tool is withheld: {tool.pin_fault}.", warning=True)
     if tool.active and tool.definition:
+        # One in the server's defaults is meant for whichever tools have that argument.
+        of_defaults = policy.snapshot.defaults_of(server).get("argument_scopes", {})
         for path in tool.spec.argument_scopes:
-            if arguments.resolve(tool.input_schema, ArgumentPath.parse(path)) == "absent":
+            if path not in of_defaults and arguments.resolve(tool.input_schema, ArgumentPath.parse(path)) == "absent":
                 # Only a warning: it fails closed, and a server may take an argument that its schema leaves out.
                 message = f"The tool's schema has no argument {path}. Check the spelling."
                 yield Problem((*here, "argument_scopes", path), message, warning=True)

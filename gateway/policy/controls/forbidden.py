@@ -5,14 +5,18 @@ from posixpath import normpath
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
-from gateway.policy.written.specs import Registry
+from gateway.policy.written.specs import Registry, ToolSpec
 
 
 class Mark(NamedTuple):
     endpoint: str
-    remote_name: str
+    remote_name: str  # Empty for all of the server's tools, by its defaults.
     argument: str  # Empty for the tool as a whole.
     scope: str
+
+    @property
+    def tool(self) -> str:
+        return self.remote_name or f"every tool of {self.endpoint}"
 
 
 def endpoint_of(registry: Registry, server: str) -> str:
@@ -29,18 +33,37 @@ def endpoint_of(registry: Registry, server: str) -> str:
 
 def marks_of(registry: Registry, forbidden: Collection[str]) -> set[Mark]:
     """Every forbidden scope in the registry. Tools that are switched off count too."""
-    return {
-        Mark(endpoint_of(registry, tool.server), tool.remote_name or name, argument, scope)
-        for name, tool in registry.tools.items()
-        for argument, scope in [*(("", scope) for scope in tool.scopes), *tool.argument_scopes.items()]
-        if scope in forbidden
-    } | {
+    of_defaults = default_marks(registry, forbidden)
+    marks = set(of_defaults)
+    for name, tool in registry.tools.items():
+        for argument, scope in _scopes_in(tool):
+            if scope in forbidden:
+                marks.add(Mark(endpoint_of(registry, tool.server), tool.remote_name or name, argument, scope))
+        for mark in of_defaults:
+            if mark.endpoint == endpoint_of(registry, tool.server):
+                marks.add(mark._replace(remote_name=tool.remote_name or name))
+    return marks | {
         resources_mark(endpoint_of(registry, name), kind, scope)
         for name, server in registry.servers.items()
         for kind, settings in server.resource_specs.items()
         for scope in settings.scopes
         if scope in forbidden
     }
+
+
+def default_marks(registry: Registry, forbidden: Collection[str]) -> set[Mark]:
+    """Those in a server's defaults. They stick to each of its tools, whatever the tool's own keys say."""
+    return {
+        Mark(endpoint_of(registry, name), "", argument, scope)
+        for name, server in registry.servers.items()
+        if server.defaults
+        for argument, scope in _scopes_in(server.new_tool(name))
+        if scope in forbidden
+    }
+
+
+def _scopes_in(tool: ToolSpec) -> list[tuple[str, str]]:
+    return [*(("", scope) for scope in tool.scopes), *tool.argument_scopes.items()]
 
 
 def resources_mark(endpoint: str, kind: str, scope: str) -> Mark:

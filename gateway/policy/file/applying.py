@@ -72,7 +72,11 @@ def forbidden_scope_warnings(
             for name, tool in new.tools.items()
             if (tool.remote_name or name) == mark.remote_name and endpoint_of(new, tool.server) == mark.endpoint
         ]
-        omitted = ", ".join(name for name in names if name not in registry.tools)
+        servers = [name for name in new.servers if endpoint_of(new, name) == mark.endpoint]
+        if mark._replace(remote_name="") in marks:
+            omitted = ", ".join(f"the server {name}" for name in servers if name not in registry.servers)
+        else:
+            omitted = ", ".join(name for name in names if name not in registry.tools)
         message = (
             f"The forbidden scope {mark.scope} still guards {_guarded(mark)}, since leaving out {omitted} takes "
             f"nothing away. To take it away, list {omitted} with `active: false` and without that scope."
@@ -106,4 +110,4 @@ def _switched_off(items: Mapping[str, Spec]) -> dict[str, Spec]:
 
 
 def _guarded(mark: Mark) -> str:
-    return f"the argument {mark.argument} of {mark.remote_name}" if mark.argument else mark.remote_name
+    return f"the argument {mark.argument} of {mark.tool}" if mark.argument else mark.tool

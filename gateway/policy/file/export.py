@@ -3,7 +3,7 @@
 import io
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from decimal import Decimal
 from difflib import unified_diff
 
@@ -17,7 +17,11 @@ from gateway.policy.visible import visible
 from gateway.policy.written.amounts import format_amount
 from gateway.policy.written.fields import Spec
 from gateway.policy.written.sections import AMOUNTS, FILE_SECTIONS, NAMED_SECTIONS, SECTIONS
-from gateway.policy.written.specs import PinSpec, Registry, Snapshot
+from gateway.policy.written.specs import PinSpec, Registry, Snapshot, ToolSpec
+
+
+class _OneLine(dict[str, Json]):
+    pass
 
 
 class _Representer(SafeRepresenter):
@@ -38,18 +42,34 @@ class _Representer(SafeRepresenter):
         on_one_line = not any(isinstance(item, dict) for item in items)
         return self.represent_sequence("tag:yaml.org,2002:seq", items, flow_style=on_one_line)
 
+    def one_line(self, keys: _OneLine) -> object:
+        return self.represent_mapping("tag:yaml.org,2002:map", keys, flow_style=True)
+
 
 _Representer.add_representer(str, _Representer.text)
 _Representer.add_representer(Decimal, _Representer.amount)
 _Representer.add_representer(list, _Representer.items)
+_Representer.add_representer(_OneLine, _Representer.one_line)
 
 
 def export(registry: Registry) -> str:
-    """Without defaults, and without what the host adds: pins, secrets, keys and people."""
+    """Without defaults, and without what the host adds: pins, secrets, keys and people.
+
+    A tool of a server that has `defaults` takes one line, with only what differs from them.
+    """
     sections = registry.model_dump(mode="json", include=set(FILE_SECTIONS), exclude_defaults=True)
     for section, items in sections.items():
         for name, item in items.items():
             _drop_validated_defaults(item, getattr(registry, section)[name])
+    for name, server in registry.servers.items():
+        if server.defaults:
+            sections["servers"][name]["defaults"] = _keys_of(
+                ToolSpec(server=name, **server.defaults), server.defaults.keys()
+            )
+    for name, tool in registry.tools.items():
+        if defaults := registry.defaults_of(tool.server):
+            same = {key for key, value in tool.model_dump(mode="json").items() if (key, value) in defaults.items()}
+            sections["tools"][name] = _keys_of(tool, {*sections["tools"][name], *defaults} - same)
     for section, key in AMOUNTS:
         for name, item in sections.get(section, {}).items():
             if key in item:
@@ -61,6 +81,13 @@ def export(registry: Registry) -> str:
     yaml.representer.sort_base_mapping_type_on_output = False
     yaml.dump({"version": VERSION, **sections}, stream)
     return visible(stream.getvalue(), keep="\n")
+
+
+def _keys_of(tool: ToolSpec, keys: Collection[str]) -> _OneLine:
+    """Even a key that has its usual value, since a server's default may be another."""
+    short = tool.model_dump(mode="json", exclude_defaults=True)
+    _drop_validated_defaults(short, tool)
+    return _OneLine({key: short.get(key, value) for key, value in tool.model_dump(mode="json").items() if key in keys})
 
 
 def _drop_validated_defaults(item: Json, spec: object) -> None:

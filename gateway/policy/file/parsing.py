@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from pydantic import ValidationError
 
+from gateway.policy.file.defaults import where_written, with_defaults
 from gateway.policy.file.wording import problem_of
 from gateway.policy.file.yaml_tree import Node, read_tree
 from gateway.policy.problems import Place, PolicyError, Problem
@@ -31,7 +32,7 @@ class PolicyFile:
 
     def locate(self, problems: Iterable[Problem]) -> list[Problem]:
         """The same problems, with this file's name and lines, in the order of the lines."""
-        return _located(problems, self.name, self.tree)
+        return _located(where_written(problems, self.registry, self.tree), self.name, self.tree)
 
 
 def parse_policy(text: str, name: str, *, max_bytes: int) -> PolicyFile:
@@ -57,7 +58,8 @@ def parse_policy(text: str, name: str, *, max_bytes: int) -> PolicyFile:
         problems.extend(dict.fromkeys(problem_of(details, _Written) for details in error.errors()))
     if problems:
         raise PolicyError(_located(problems, name, tree))
-    return PolicyFile(name, Registry.model_construct(**sections_of(written)), tree)
+    filled = written.model_copy(update={"tools": with_defaults(written)})
+    return PolicyFile(name, Registry.model_construct(**sections_of(filled)), tree)
 
 
 def sections_of(registry: Registry) -> JsonObject:

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from pydantic_core import ErrorDetails
 
 from gateway.policy.problems import Place, Problem
+from gateway.policy.written.specs import ToolSpec
 
 _EXPECTED = {
     "string_type": "text",
@@ -30,7 +31,8 @@ def problem_of(error: ErrorDetails, model: type[BaseModel]) -> Problem:
         # There is one error for each kind of value that the item could have been.
         return Problem(place[:3], "An item of a list is text without a NUL, a finite number, true or false.")
     if error["type"] == "extra_forbidden":
-        known = list(_keys_at(model, place[:-1]))
+        in_defaults = len(place) > 3 and (place[0], place[2]) == ("servers", "defaults")
+        known = list(_keys_at(ToolSpec, place[3:-1]) if in_defaults else _keys_at(model, place[:-1]))
         hint = did_you_mean(str(place[-1]), known) or f" The keys here are {', '.join(known)}."
         return Problem(place, f"Unknown key.{hint}")
     if error["type"] == "missing":

@@ -43,6 +43,11 @@ class Node:
             return [node.value(as_text, (*place, index)) for index, node in enumerate(self.content)]
         return resolved(self.content) if self.unquoted and place not in as_text else self.content
 
+    def has(self, keys: Place) -> bool:
+        if not keys:
+            return True
+        return isinstance(self.content, dict) and keys[0] in self.content and self.content[str(keys[0])].has(keys[1:])
+
     def line_of(self, place: Place) -> int:
         """The line of a place or, if that is not written down, of the nearest thing that holds it."""
         if place and isinstance(self.content, dict) and place[0] in self.content:

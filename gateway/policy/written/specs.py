@@ -127,6 +127,10 @@ class ServerSpec(Spec):
     prompts: ResourcesSpec | None = None
     active: Flag = True
 
+    def new_tool(self, server: str, **proposed: object) -> "ToolSpec":
+        """The defaults take the place of what is proposed, and never switch the tool on."""
+        return ToolSpec.model_validate({**proposed, **self.defaults, "server": server, "active": False})
+
     @property
     def longest_start(self) -> float:
         return self.start_timeout or max(self.timeout, DEFAULT_START_TIMEOUT)
@@ -234,6 +238,9 @@ class Registry(Spec):
         Section("gateway.Precondition", as_list=True, expressions=True, ordered=("require",)),
     ] = {}
     budgets: Annotated[dict[Name, BudgetSpec], Section("gateway.Budget", as_list=True, expressions=True)] = {}
+
+    def defaults_of(self, server: str) -> JsonObject:
+        return self.servers[server].defaults if server in self.servers else {}
 
 
 class PinSpec(Spec):

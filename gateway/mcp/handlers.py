@@ -19,6 +19,7 @@ from gateway.mcp.exchange import Exchange, Refusal
 from gateway.mcp.responses import ReplyChannel
 from gateway.policy.controls.tool_list import is_listed, listing_of
 from gateway.policy.decisions import Reason
+from gateway.policy.instructions import instructions_for
 from gateway.policy.values import Json, JsonObject
 from gateway.runtime.calls.pipeline import Overloaded
 from gateway.runtime.calls.requests import Request
@@ -31,10 +32,7 @@ DEADLINE_KEY = "govsite/deadline_s"
 _LAST_WITH_ARGUMENT_ERRORS = "2025-06-18"
 # The list differs by credential, and a change holds from the next request.
 PRIVATE = {"ttlMs": 0, "cacheScope": "private"}
-_INSTRUCTIONS = (
-    "These tools are governed. A call may be denied, or wait for a person's approval. "
-    "The reply then says that nothing has run, why, and what you can do next."
-)
+_INTRODUCTIONS = ("initialize", "server/discover")
 
 
 @dataclass(slots=True, kw_only=True)
@@ -63,9 +61,7 @@ Context = ServerRequestContext[Any, Any]
 
 
 def build_server() -> Server[Any]:
-    server: Server[Any] = Server(
-        "govsite", version=version("govsite"), instructions=_INSTRUCTIONS, get_tool_input_schema=_input_schema
-    )
+    server: Server[Any] = Server("govsite", version=version("govsite"), get_tool_input_schema=_input_schema)
     server.add_request_handler("tools/list", PaginatedRequestParams, _list_tools)
     server.add_request_handler("tools/call", CallToolRequestParams, _call_tool)
     # The default middleware traces every message, which costs a quarter of the throughput.
@@ -80,7 +76,13 @@ async def _amend(ctx: Context, call_next: CallNext) -> HandlerResult:
         visit = visit_of(ctx)
         if visit.returns_null:
             return result | {"structuredContent": None}
+        if ctx.method in _INTRODUCTIONS:
+            return result | _introduction(visit)
     return result
+
+
+def _introduction(visit: Visit) -> JsonObject:
+    return {"instructions": instructions_for(visit.gateway.policy, visit.principal.agent, visit.principal.tools)}
 
 
 def key_refusal(*, presented: bool = True, address: str = "") -> Refusal:

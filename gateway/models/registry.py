@@ -60,7 +60,9 @@ class Server(models.Model):
     resources = JsonText(null=True, blank=True, help_text="While this is empty, no agent sees any.")
     prompts = JsonText(null=True, blank=True, help_text="While this is empty, no agent sees any.")
     active = models.BooleanField(default=True, help_text="Switching a server off withholds all of its tools.")
-    # What a gateway last saw. These two are no part of the policy.
+    instructions = models.TextField(blank=True, editable=False)
+    # What a gateway last saw. These are no part of the policy.
+    served_instructions = JsonText(null=True, editable=False)
     fault = models.TextField(blank=True, editable=False)
     seen_at = models.DateTimeField(null=True, editable=False)
 

@@ -10,6 +10,7 @@ from gateway.policy.file.applying import forbidden_scope_warnings, kept_pins, sa
 from gateway.policy.file.lock import Lock, needing_pins
 from gateway.policy.file.parsing import PolicyFile
 from gateway.policy.file.wording import did_you_mean
+from gateway.policy.instructions import pinnable
 from gateway.policy.problems import PolicyError, Problem
 from gateway.policy.written.specs import STORED, PinSpec, Registry, Snapshot
 from gateway.refusals import Refused
@@ -30,11 +31,12 @@ def apply_file(path: Path | str, *, actor: str, gate: Gate | None = None) -> Cha
     registry = draft.file.registry
     with _located(draft.file):
         # A server may take a minute to start, and no call is decided while the log is locked.
-        pins = draft.snapshot.pins if draft.lock else _pins_of_new_tools(registry, current_policy().snapshot)
+        stored = current_policy().snapshot
+        pins, lock = (draft.snapshot.pins, draft.lock) if draft.lock else _pins_of_new_tools(registry, stored)
 
         def plan(policy: Policy) -> tuple[Snapshot, list[Problem]]:
             # Without a lock file, a pin that was stored in the meantime stands.
-            return _planned(policy, registry, pins if draft.lock else pins | kept_pins(policy.snapshot, registry))
+            return _planned(policy, registry, pins if draft.lock else pins | kept_pins(policy.snapshot, registry), lock)
 
         if gate:
             gate(gated := _impersonal(plan(current_policy())[0]), draft.file)
@@ -64,7 +66,7 @@ def plan_file(path: Path, policy: Policy) -> tuple[Snapshot, list[Problem]]:
     """What applying would make of the policy, but for the pins of new tools if there is no lock file."""
     draft = _without_errors(load_draft(path))
     with _located(draft.file):
-        new, warnings = _planned(policy, draft.file.registry, draft.snapshot.pins)
+        new, warnings = _planned(policy, draft.file.registry, draft.snapshot.pins, draft.lock or Lock())
     return new, draft.file.locate([*draft.problems(), *warnings])
 
 
@@ -84,10 +86,13 @@ def lock_file(path: Path) -> Draft:
     return draft
 
 
-def _planned(policy: Policy, registry: Registry, pins: Mapping[str, PinSpec]) -> tuple[Snapshot, list[Problem]]:
+def _planned(
+    policy: Policy, registry: Registry, pins: Mapping[str, PinSpec], lock: Lock
+) -> tuple[Snapshot, list[Problem]]:
     stored = policy.snapshot
     registry, secrets = _sealed(registry, stored, registry.servers)
     new = successor(stored, registry, pins, secrets, policy.forbidden)
+    new = new.model_copy(update={"instructions": lock.instructions_over(stored.instructions, registry)})
     return new, list(forbidden_scope_warnings(stored, registry, new, policy.forbidden))
 
 
@@ -113,10 +118,14 @@ def _sealed(registry: Registry, stored: Snapshot, names: Collection[str]) -> tup
     return registry.model_copy(update={"servers": servers}), secrets
 
 
-def _pins_of_new_tools(registry: Registry, stored: Snapshot) -> dict[str, PinSpec]:
+def _pins_of_new_tools(registry: Registry, stored: Snapshot) -> tuple[dict[str, PinSpec], Lock]:
+    """The lock covers only servers that had nothing pinned: a new tool is no reason to accept other instructions."""
     known = {*kept_pins(stored, registry), *(n for n in needing_pins(stored) if same_tool(stored, registry, n))}
     new = [name for name in needing_pins(registry) if name not in known]
-    return {name: pin for name, pin in _discovered(registry, new, stored).pins(registry).items() if name not in known}
+    found = _discovered(registry, new, stored)
+    met = {*stored.instructions, *(tool.server for name, tool in stored.tools.items() if name in stored.pins)}
+    first = Lock(servers={server: {} for server in found.servers.keys() - met}, instructions=found.instructions)
+    return {name: pin for name, pin in found.pins(registry).items() if name not in known}, first
 
 
 def _discovered(registry: Registry, tools: Collection[str], stored: Snapshot) -> Lock:
@@ -137,7 +146,12 @@ def _discovered(registry: Registry, tools: Collection[str], stored: Snapshot) ->
     if problems:
         raise PolicyError(problems)
     used = set(wanted.values())
-    return Lock(servers={s: {n: found[n] for n in sorted(found) if (s, n) in used} for s, found in served.items()})
+    return Lock(
+        servers={s: {n: found[n] for n in sorted(found) if (s, n) in used} for s, found in served.items()},
+        instructions={
+            s: pinnable(a.instructions) for s, a in answers.items() if not isinstance(a, Refused) and a.instructions
+        },
+    )
 
 
 def _without_errors(draft: Draft) -> Draft:

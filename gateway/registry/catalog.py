@@ -13,6 +13,7 @@ from gateway.refusals import NotFound, Refused
 from gateway.registry.changes import governed_change
 from gateway.registry.in_force import current_policy, policy_at
 from gateway.registry.row_writing import add_tool
+from gateway.registry.servers.instructions import record_instructions
 from gateway.upstreams.tools.proposals import propose_mode, propose_name, propose_scope, registrable
 
 
@@ -34,6 +35,8 @@ class Summary:
 
 def record_catalog(server_name: str, definitions: Iterable[JsonObject], *, actor: str) -> Summary:
     """Register new tools, switched off, and mark those that changed, went or came back. The list must be complete."""
+    if (instructions := getattr(definitions, "instructions", None)) is not None:
+        record_instructions(server_name, instructions)
     offered = {definition["name"]: definition for definition in definitions if registrable(definition["name"])}
     if not any(_news(server_name, offered, current_policy().snapshot)):
         return Summary()

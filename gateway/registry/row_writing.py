@@ -49,6 +49,8 @@ def _write(row: Any, values: JsonObject, snapshot: Snapshot) -> None:
     scopes, argument_scopes = values.pop("scopes", None), values.pop("argument_scopes", {})
     if isinstance(row, Server):
         row.secrets = snapshot.secrets.get(row.name, "")
+        if row.instructions != (accepted := snapshot.instructions.get(row.name, "")):
+            row.instructions, row.served_instructions = accepted, None
     if isinstance(row, Tool):
         server = values["server"]
         values["server"] = None if server == GATEWAY_SERVER else Server.objects.get(name=server)
@@ -69,7 +71,7 @@ def _switch_off(row: Any) -> None:
     """For a row that was added from outside. A later file must not inherit a pin or a secret from it."""
     row.active = False
     if isinstance(row, Server):
-        row.secrets = ""
+        row.secrets = row.instructions = ""
     if isinstance(row, Tool):
         _pin(row, None)
     row.save()

@@ -83,6 +83,8 @@ def _items(section: str) -> JsonObject:
             }
         case "secrets":
             return dict(Server.objects.exclude(secrets="").values_list("name", "secrets"))
+        case "instructions":
+            return dict(Server.objects.exclude(instructions="").values_list("name", "instructions"))
         case "keys":
             return _keys(None)
         case "groups":

@@ -17,7 +17,8 @@ from tests.rig.programs import NODE_PROJECT, node
 class Connected:
     """`list_tools()` and `call_tool(name, arguments)` return results in wire form."""
 
-    def __init__(self, list_tools, call_tool, revision=None):
+    def __init__(self, list_tools, call_tool, revision=None, instructions=None):
+        self.instructions = instructions
         self._list_tools, self._call_tool, self.revision = list_tools, call_tool, revision
 
     def tools(self):
@@ -39,7 +40,10 @@ def python_sdk(entry, mode="auto"):
             return portal.call(method, *arguments).model_dump(mode="json", by_alias=True, exclude_none=True)
 
         yield Connected(
-            lambda: wire(client.list_tools), lambda *call: wire(client.call_tool, *call), client.protocol_version
+            lambda: wire(client.list_tools),
+            lambda *call: wire(client.call_tool, *call),
+            client.protocol_version,
+            client.instructions,
         )
 
 

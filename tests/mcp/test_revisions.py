@@ -22,10 +22,6 @@ def scripted(name, content, schema=None):
     return {"name": name, "inputSchema": ANY, "outputSchema": schema, "x-result": result}
 
 
-def entry_of(caller):
-    return {"url": caller.url, "headers": {"Authorization": f"Bearer {caller.key}"}}
-
-
 @pytest.mark.parametrize(
     ("connect", "flavour", "wraps"),
     [
@@ -47,7 +43,7 @@ def test_real_clients_accept_results_that_are_not_objects(site, connect, flavour
     definitions.append({"name": "echo", "inputSchema": ANY | {"properties": {"any": True, "none": False}}})
     read = {"server": "store", "mode": "read", "scopes": ["read:store"]}
     site.apply(servers={"store": site.recorder(tools=definitions)}, tools=dict.fromkeys(cases, read))
-    with connect(entry_of(site.caller("reader")), flavour) as client:
+    with connect(site.caller("reader").entry, flavour) as client:
         tools = client.tools()
         assert tools["numbers"]["outputSchema"]["type"] == ("object" if wraps else "array")
         for name, (content, _) in cases.items():

@@ -35,6 +35,8 @@ class Answer(dict):
 class Caller:
     def __init__(self, url, key, revision="2025-11-25"):
         self.url, self.key = f"{url}/mcp", key
+        # As a client's config file would have it.
+        self.entry = {"url": self.url, "headers": {"Authorization": f"Bearer {key}"}}
         headers = {
             "Authorization": f"Bearer {key}",
             "Accept": "application/json, text/event-stream",

@@ -51,5 +51,7 @@ def without_secrets(document: JsonObject) -> JsonObject:
 def _lines(value: Json) -> list[str]:
     if value is None:
         return []
+    if isinstance(value, str):
+        return visible(value, keep="\n").splitlines()
     text = json.dumps(value, indent=2, ensure_ascii=False, sort_keys=True, default=str)
     return visible(text, keep="\n").split("\n")

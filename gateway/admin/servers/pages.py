@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from gateway.admin.base.governed import actor_of, attempt_of
 from gateway.admin.base.showing import badge, column
 from gateway.admin.base.switched import SwitchedAdmin
-from gateway.admin.servers import sign_in
+from gateway.admin.servers import instructions, sign_in
 from gateway.admin.servers.form import HeadersField, ServerForm
 from gateway.admin.servers.resources_field import ResourcesField
 from gateway.admin.site import site
@@ -48,7 +48,7 @@ class ServerAdmin(SwitchedAdmin[Server]):
     list_filter = ["active", ("fault", admin.EmptyFieldListFilter)]
     search_fields = ["name", "url"]
     readonly_fields: ClassVar[Any] = [*HOST_ONLY, *_HOST_COLUMNS, _FAULT, _DEFAULTS, "status", "its_tools", "seen_at"]
-    actions = ["sync", *SwitchedAdmin.actions]
+    actions = ["sync", "accept_instructions", *SwitchedAdmin.actions]
 
     def get_urls(self) -> list[URLPattern]:
         return [*sign_in.urls(self._discover), *super().get_urls()]
@@ -57,6 +57,7 @@ class ServerAdmin(SwitchedAdmin[Server]):
         snapshot = current_policy().snapshot
         if (server := context["original"]) and (spec := snapshot.servers.get(server.name)):
             context |= {"can_connect": bool(spec.url), "grant": grant_of(snapshot, server.name)}
+            context |= instructions.page_context(server.name)
         return super().render_change_form(request, context, *args, **kwargs)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Server]:
@@ -95,6 +96,7 @@ class ServerAdmin(SwitchedAdmin[Server]):
             row.defaults = {}
         if not keeps_connection:
             _store_secrets(row, previous)
+        row.instructions = current_policy().snapshot.instructions.get(row.name, "")
         super().save_row(request, row)
 
     def response_add(self, request: HttpRequest, obj: Server, post_url_continue: str | None = None) -> Any:
@@ -106,6 +108,11 @@ class ServerAdmin(SwitchedAdmin[Server]):
     def sync(self, request: HttpRequest, servers: QuerySet[Server]) -> None:
         # A slow server would hold up every call if it were asked while the log is locked.
         transaction.on_commit(partial(self._discover, request, [server.name for server in servers]))
+
+    @admin.action(description="Accept the instructions of selected servers…", permissions=["change"])
+    def accept_instructions(self, request: HttpRequest, servers: QuerySet[Server]) -> None:
+        instructions.accept(request, servers)
+        self.message_user(request, "Accepted. Agents get these instructions when they next connect.")
 
     def _discover(self, request: HttpRequest, names: list[str]) -> None:
         snapshot = current_policy().snapshot
@@ -125,7 +132,9 @@ class ServerAdmin(SwitchedAdmin[Server]):
     def status(self, server: Server) -> str:
         if not server.active:
             return badge("Switched off", "off")
-        return badge("Failing", "bad") if server.fault else badge("On", "good")
+        if server.fault:
+            return badge("Failing", "bad")
+        return badge("On", "good") if server.served_instructions is None else badge("On, with new instructions", "off")
 
     def address(self, server: Server) -> str:
         return visible(server.url) or "stdio"

@@ -11,6 +11,7 @@ from gateway.refusals import Refused
 from gateway.registry.catalog import activation_advice
 from gateway.registry.in_force import current_policy
 from gateway.registry.servers.grants import grant_of
+from gateway.registry.servers.instructions import accept_instructions, instructions_of
 from gateway.runtime.runs.reports import dashboard_address
 from gateway.setup.client_configs import read_client_config
 from gateway.setup.clients import Client
@@ -38,6 +39,9 @@ class Command(GovsiteCommand):
         sync = self.subcommand(parser, "sync", self.sync, "Ask servers for their tools, and record what is new.")
         sync.add_argument("name", type=text, nargs="?", metavar="NAME", help="default: all that are switched on")
         self.subcommand(parser, "list", self.show, "List the servers.", listing=True)
+        told = self.subcommand(parser, "instructions", self.instructions, "Show or accept what a server tells agents.")
+        told.add_argument("name", type=text, metavar="NAME")
+        told.add_argument("--accept", type=text, metavar="FINGERPRINT", help="as shown with the new text")
 
     def register(self, *, file: Path, skip: list[str], client: Client | None = None, **_: Any) -> None:
         config = read_client_config(file, skip=tuple(skip), client=client)
@@ -70,8 +74,22 @@ class Command(GovsiteCommand):
                     self.say(f"  {tool.name} cannot be served: {tool.pin_fault}")
             if advice := activation_advice(server):
                 self.note(f"  {advice}")
+            if instructions_of(server).offered is not None:
+                self.note(f"  Nobody has accepted its instructions. See `govsite servers instructions {server}`.")
         if faults := [str(fault) for fault in results.values() if isinstance(fault, Refused)]:
             raise Failure("\n\n".join(faults))
+
+    def instructions(self, *, name: str, accept: str | None, **_: Any) -> None:
+        if accept is not None:
+            accept_instructions(name, accept, actor=self.actor)
+        seen = instructions_of(name)
+        for heading, body in (("Agents get", seen.accepted), (f"{name} now gives", seen.offered)):
+            if body is not None:
+                self.say(f"{heading}:" if body else f"{heading} no instructions.")
+                for line in body.splitlines():
+                    self.say(f"  {line}")
+        if seen.offered is not None:
+            self.say(f"To accept that: govsite servers instructions {name} --accept {seen.fingerprint}")
 
     def show(self, *, as_json: bool, **_: Any) -> None:
         policy, seen = current_policy(), Server.objects.in_bulk(field_name="name")

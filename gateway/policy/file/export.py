@@ -115,6 +115,10 @@ def diff(old: Snapshot, new: Snapshot) -> Iterator[str]:
     for name in sorted(old.servers):
         if old.secrets.get(name) != new.secrets.get(name):
             yield f"~ servers.{name}: its stored secrets change"
+    for name in sorted({*old.instructions, *new.instructions}):
+        if old.instructions.get(name) != (text := new.instructions.get(name)):
+            yield f"~ servers.{name}: agents get {'these instructions' if text else 'no instructions'} from it"
+            yield from (f"    {line}" for line in (text or "").splitlines())
     for name in sorted({*old.pins, *new.pins}):
         yield from _pin_diff(name, old.pins.get(name), new.pins.get(name))
 

@@ -1,11 +1,12 @@
 """The lock file: the definitions that a policy's tools were reviewed with."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Literal
 
 from pydantic import ValidationError
 
+from gateway.policy.instructions import pinnable
 from gateway.policy.problems import PolicyError, Problem, problems_in
 from gateway.policy.schema.definitions import definition_of
 from gateway.policy.values import JsonObject, flaw
@@ -19,6 +20,8 @@ class Lock(Spec):
     version: Literal[1] = 1
     # By server, then by the server's own name for the tool, so that renaming a tool needs no new lock.
     servers: dict[str, dict[str, JsonObject]] = {}
+    # Of those servers that give any.
+    instructions: dict[str, str] = {}
 
     def pins(self, registry: Registry) -> dict[str, PinSpec]:
         return {
@@ -27,8 +30,14 @@ class Lock(Spec):
             if (definition := self.servers.get(tool.server, {}).get(tool.remote_name or name))
         }
 
+    def instructions_over(self, accepted: Mapping[str, str], registry: Registry) -> dict[str, str]:
+        """The accepted instructions, with this lock's for each of the registry's servers that it covers."""
+        locked = {name: pinnable(self.instructions.get(name, "")) for name in self.servers if name in registry.servers}
+        return {name: text for name, text in {**accepted, **locked}.items() if text}
+
     def text(self) -> str:
-        return json.dumps(self.model_dump(), indent=2, ensure_ascii=False) + "\n"
+        unused = None if self.instructions else {"instructions"}
+        return json.dumps(self.model_dump(exclude=unused), indent=2, ensure_ascii=False) + "\n"
 
 
 def parse_lock(text: str, name: str) -> Lock:

@@ -266,6 +266,8 @@ class Snapshot(Registry):
 
     pins: Annotated[dict[str, PinSpec], Section("gateway.Tool")] = {}
     secrets: Annotated[dict[str, str], Section("gateway.Server")] = {}
+    # The accepted instructions of each server that has any.
+    instructions: Annotated[dict[str, str], Section("gateway.Server")] = {}
     # Stored apart from the rest, as the changes that each version makes.
     keys: Annotated[dict[str, KeySpec], Section("gateway.Key")] = {}
     groups: Annotated[dict[str, tuple[str, ...]], Section("auth.Group")] = {}

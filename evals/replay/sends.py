@@ -13,6 +13,7 @@ from gateway.policy.cel.expressions import EvaluationError, Expression
 from gateway.policy.compiled import Policy
 from gateway.policy.controls import contact
 from gateway.policy.controls.messages import BareAskError
+from gateway.policy.controls.resources import resources_as_tools
 from gateway.policy.decide import outgoing_arguments
 from gateway.policy.decisions import Allow, Charge
 from gateway.policy.effects import Success, effects_of, result_matters
@@ -36,7 +37,7 @@ class Sends:
 
     def accept(self, run: PastRun, allowed: Allow, now: datetime) -> frozenset[str]:
         """Returns the keys under which it is observed once it is sent."""
-        effects = effects_of(self._policy, allowed)
+        effects = effects_of(resources_as_tools(self._policy) if allowed.tool.method else self._policy, allowed)
         self._past.charge(effects.charges, now)
         run.labels.update(effects.labels)
         return effects.observed

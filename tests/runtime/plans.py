@@ -4,7 +4,7 @@ import json
 import sqlite3
 from contextlib import closing
 
-from gateway.models import Approval, Run
+from gateway.models import Action, Approval, Run
 from gateway.runtime.runs.task_runs import finish_run, start_run
 from tests.rig.serving import eventually
 
@@ -58,6 +58,8 @@ class Desk:
         run, approval = self.plan(*writes)
         self.site.vote(approval, self.approver)
         reaches(run, "completed")
+        # Its last target is read once more after the write.
+        eventually(lambda: not Action.objects.filter(run=run).exclude(worker="").exists())
         return run
 
     def values(self):

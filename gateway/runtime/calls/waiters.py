@@ -43,14 +43,12 @@ class Waiters:
         self._tail.wake_everyone()
 
     async def wait(self, request: Request, subject: str, seconds: float) -> None:
-        """Until the approval or action `subject` is settled, the time is up, or the caller or the gateway goes."""
+        """Until the approval or action `subject` is settled, the time is up, the gateway stops, or a held caller goes."""
         if not self.has_room:
             return
         self._count += 1
         try:
             with self._tail.watching(subject) as changed, suppress(LogUnavailable):
-                if request.cancelled:
-                    request.cancelled.add_done_callback(lambda _: changed.set())
                 if hold_seconds(request.principal.agent):
                     await self._wait_on_record(request, subject, seconds, changed)
                 else:
@@ -71,6 +69,8 @@ class Waiters:
     async def _wait_on_record(self, request: Request, subject: str, seconds: float, changed: asyncio.Event) -> None:
         if (action := await self._store.read(partial(awaited_action, request.principal.agent, subject))) is None:
             return
+        if request.cancelled:
+            request.cancelled.add_done_callback(lambda _: changed.set())
         hold_id, caller = new_id("hld"), _caller(request.principal, request.id)
         try:
             await self._store.write(
@@ -92,7 +92,7 @@ class Waiters:
 
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                while not (self.draining or (request.cancelled and request.cancelled.done())):
+                while not (self.draining or (hold_id and request.cancelled and request.cancelled.done())):
                     changed.clear()
                     try:
                         if not await self._store.read(goes_on):

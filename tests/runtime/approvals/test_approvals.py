@@ -62,7 +62,8 @@ def test_an_approved_write_runs_once_and_the_waiting_agent_gets_its_result(site,
         waiting = pool.submit(writer.wait, approval, 45)
         site.vote(approval, approver, note="Go ahead")
         answer = waiting.result(timeout=20)
-    assert (answer["structuredContent"], answer["isError"], answer.decision["state"]) == (PUT, False, "done")
+    told = PUT | {"govsite_approval": 'put was approved and has run. Note from approver-1: "Go ahead"'}
+    assert (answer["structuredContent"], answer["isError"], answer.decision["state"]) == (told, False, "done")
     assert "Go ahead" in answer.text
     assert site.received() == SENT
     kinds = [entry["kind"] for entry in site.entries(approval=approval)]

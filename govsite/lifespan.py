@@ -33,7 +33,7 @@ async def lifespan(scope: Scope, receive: Receive, send: Send) -> None:
             notifying(gateway.tail),
         ):
             scope["state"].update(gateway=gateway, endpoint=endpoint, metrics=metrics)
-            _on_stop_signal(gateway.pipeline.stop_waiting)
+            _on_stop_signal(gateway.stop_waiting)
             _calm_the_collector()
             await send({"type": "lifespan.startup.complete"})
             phase = "shutdown"

@@ -17,6 +17,8 @@ from gateway.identity.tokens import audience_at, public_address
 from gateway.mcp.cancellations import Cancellations
 from gateway.mcp.exchange import Exchange, Refusal, read_exchange
 from gateway.mcp.handlers import VISIT, Visit, build_server, current_visit, key_refusal, overload_refusal
+from gateway.mcp.notices.marks import current_marks
+from gateway.mcp.notices.streams import asks_for_stream, giving_session_id, serve_subscriptions, stream_notices
 from gateway.mcp.plain_calls import answer_plain_call
 from gateway.mcp.resources import serve_resources
 from gateway.mcp.responses import EVENTS, JSON, ReplyChannel, accepted_kinds
@@ -34,6 +36,7 @@ class Endpoint:
         self._cancellations = Cancellations()
         self._server = server = build_server()
         serve_resources(server)
+        serve_subscriptions(server)
         largest = 2 * settings.GOVSITE_MAX_REQUEST_BYTES
         self._sdk = StreamableHTTPSessionManager(
             server, json_response=True, stateless=True, max_request_body_size=largest
@@ -47,6 +50,8 @@ class Endpoint:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
         try:
+            if request.method != "POST":
+                return await self._stream(request, send)
             visit = await self._admit(request, send)
         except Refusal as refusal:
             await _response(refusal, refusal.request_id)(scope, receive, send)
@@ -62,12 +67,21 @@ class Endpoint:
             ):
                 await self._serve(visit, request, receive, visit.channel.send)
 
+    async def _stream(self, request: Request, send: Send) -> None:
+        principal = await self._authenticate(request)
+        if not asks_for_stream(request):
+            message = f"This endpoint takes POST. Before revision 2026-07-28, a GET for {EVENTS} brings notices."
+            raise Refusal(405, message, Allow="GET, POST")
+        hung_up: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        try:
+            with self._cancellations.watching(principal, None, request.receive, hung_up):
+                await stream_notices(self._gateway, principal, request.headers, send, hung_up)
+        except Overloaded as error:
+            raise overload_refusal(error, None) from None
+
     async def _admit(self, request: Request, send: Send) -> Visit:
         # The key comes first, so that a stranger cannot make the gateway read and parse a body.
         principal = await self._authenticate(request, for_call=True)
-        if request.method != "POST":
-            await self._authenticate(request)
-            raise Refusal(405, "This endpoint is stateless, and takes only POST.", Allow="POST")
         if not (accepted := accepted_kinds(request.headers.get("accept", ""))):
             raise Refusal(406, f"The Accept header must admit {JSON} or {EVENTS}.")
         exchange = await read_exchange(request)
@@ -75,6 +89,8 @@ class Endpoint:
             self._check_room(exchange)
         else:
             principal = await self._authenticate(request)
+        if exchange.is_handshake:
+            send = giving_session_id(send, current_marks(self._gateway.policy, principal))
         cancelled: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
         async def gone() -> bool:

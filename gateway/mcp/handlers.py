@@ -32,6 +32,11 @@ DEADLINE_KEY = "govsite/deadline_s"
 _LAST_WITH_ARGUMENT_ERRORS = "2025-06-18"
 # The list differs by credential, and a change holds from the next request.
 PRIVATE = {"ttlMs": 0, "cacheScope": "private"}
+_NOTICES = {
+    "tools": {"listChanged": True},
+    "resources": {"listChanged": True, "subscribe": False},
+    "prompts": {"listChanged": True},
+}
 _INTRODUCTIONS = ("initialize", "server/discover")
 
 
@@ -77,12 +82,13 @@ async def _amend(ctx: Context, call_next: CallNext) -> HandlerResult:
         if visit.returns_null:
             return result | {"structuredContent": None}
         if ctx.method in _INTRODUCTIONS:
-            return result | _introduction(visit)
+            return result | _introduction(visit, result["capabilities"])
     return result
 
 
-def _introduction(visit: Visit) -> JsonObject:
-    return {"instructions": instructions_for(visit.gateway.policy, visit.principal.agent, visit.principal.tools)}
+def _introduction(visit: Visit, capabilities: JsonObject) -> JsonObject:
+    instructions = instructions_for(visit.gateway.policy, visit.principal.agent, visit.principal.tools)
+    return {"capabilities": capabilities | _NOTICES, "instructions": instructions}
 
 
 def key_refusal(*, presented: bool = True, address: str = "") -> Refusal:

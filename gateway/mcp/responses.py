@@ -27,7 +27,8 @@ def accepted_kinds(accept: str) -> set[str]:
 class ReplyChannel:
     def __init__(self, send: Send, accepted: set[str], progress_token: int | str | None) -> None:
         self._send = send
-        self._token = progress_token if EVENTS in accepted else None
+        self.takes_events = EVENTS in accepted
+        self._token = progress_token if self.takes_events else None
         self._only_events = JSON not in accepted
         self._streams = self._only_events or self._token is not None
         self._body = bytearray()
@@ -103,12 +104,17 @@ class ReplyChannel:
         if self.opened:
             return
         self.opened = True
-        headers = [
-            (b"content-type", (EVENTS if self._streams else JSON).encode()),
-            (b"cache-control", b"no-cache, no-transform"),
-            (b"x-accel-buffering", b"no"),
-        ]
-        await self._send({"type": "http.response.start", "status": 200, "headers": headers})
+        await self._send(response_start(EVENTS if self._streams else JSON))
+
+
+def response_start(kind: str) -> Message:
+    """Of a response that no proxy should hold back."""
+    headers = [
+        (b"content-type", kind.encode()),
+        (b"cache-control", b"no-cache, no-transform"),
+        (b"x-accel-buffering", b"no"),
+    ]
+    return {"type": "http.response.start", "status": 200, "headers": headers}
 
 
 def _event(data: bytes | bytearray) -> bytes:

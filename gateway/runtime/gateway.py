@@ -23,6 +23,7 @@ from gateway.policy.values import JsonObject
 from gateway.policy.written.specs import Snapshot
 from gateway.registry.in_force import current_policy
 from gateway.runtime.calls.holding import Holding
+from gateway.runtime.calls.listeners import Listeners
 from gateway.runtime.calls.pipeline import Pipeline
 from gateway.runtime.jobs import recovery
 from gateway.runtime.jobs.worker import Worker
@@ -44,6 +45,7 @@ class Gateway:
         self.sender = Sender(store, servers, serving=runs is None)
         self.pipeline = Pipeline(store, self.tail, self.sender)
         self.holding = Holding(store, self.pipeline.waiters)
+        self.listeners = Listeners()
         self.worker = Worker(store, self.sender, runs)
         # The latest version seen. Decisions never use it: they read the version under the log's lock.
         self.policy: Policy = compile_policy(Snapshot())
@@ -53,6 +55,8 @@ class Gateway:
 
     async def refresh(self) -> Policy:
         policy = await self.store.read(current_policy)
+        if policy.version > self.policy.version:
+            self.listeners.wake()
         if policy.version >= self.policy.version:
             self.policy = policy
             self.servers.follow(policy)
@@ -93,6 +97,11 @@ class Gateway:
         """As of the last `authenticate` or `refresh`."""
         return tool_list(self.policy, principal.agent, principal.tools)
 
+    def stop_waiting(self) -> None:
+        """End every request that is only waiting or listening, and would keep the server from stopping."""
+        self.pipeline.stop_waiting()
+        self.listeners.stop()
+
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         await self.tail.start()
@@ -114,8 +123,11 @@ class Gateway:
                 await self.store.write(partial(recovery.retire, worker=self.sender.worker))
 
     def _notice(self, events: list[Event]) -> None:
-        if any(event.kind == Kind.POLICY for event in events):
+        kinds = {event.kind for event in events}
+        if Kind.POLICY in kinds:
             self._policy_changed.set()
+        if Kind.RUN in kinds:
+            self.listeners.wake({event.run for event in events if event.kind == Kind.RUN})
 
     async def _follow_policy(self) -> None:
         while await self._policy_changed.wait():

@@ -75,9 +75,11 @@ def typescript_sdk(entry, flavour):
             print(json.dumps([method, params]), file=process.stdin, flush=True)
             return answer()
 
-        yield Connected(
+        connected = Connected(
             lambda: ask("listTools"), lambda name, given: ask("callTool", name=name, arguments=given), answer()
         )
+        connected.changed_tools = lambda: [tool["name"] for tool in ask("changedTools")["tools"]]
+        yield connected
     assert process.returncode == 0
 
 

@@ -12,7 +12,12 @@ const { Client, StreamableHTTPClientTransport } =
     : await import("@modelcontextprotocol/client");
 
 const options = flavour === "v2-modern" ? { versionNegotiation: { mode: "auto" } } : {};
-const client = new Client({ name: "govsite-tests", version: "1" }, options);
+let hear;
+const heard = new Promise((resolve) => (hear = resolve));
+const listChanged = { tools: { onChanged: (error, tools) => hear({ tools }) } };
+const client = new Client({ name: "govsite-tests", version: "1" }, { ...options, listChanged });
+// Not the SDK's: it waits for a notice, and gives the list that the SDK then fetched.
+client.changedTools = () => heard;
 const headers = { Authorization: `Bearer ${process.env.GOVSITE_KEY}` };
 const transport = new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers } });
 

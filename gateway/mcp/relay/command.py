@@ -7,19 +7,16 @@ import argparse
 import asyncio
 import json
 import os
-import sys
-import threading
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import aclosing, suppress
-from io import BufferedReader
 
 from gateway.mcp.relay.connection import DEFAULT_URL, GatewayConnection, RelayError, hide_key
 from gateway.mcp.relay.headers import Routing, is_modern
+from gateway.mcp.relay.notices import notices, offers_notices, subscription
+from gateway.mcp.relay.pipes import MAX_LINE, read_lines, refuse, warn, write, write_each
 from gateway.policy.values import JsonObject
 
-# Above the gateway's own limit, whose refusal can carry the request's id.
-MAX_LINE = 16 * 1024 * 1024
 MAX_LIST_PAGES = 100
 PARSE_ERROR, INVALID_REQUEST = -32700, -32600
 
@@ -37,14 +34,14 @@ def main(argv: list[str]) -> int:
             raise ValueError("It takes no arguments. Set GOVSITE_KEY and GOVSITE_URL in its environment.")
         link = GatewayConnection(os.environ.get("GOVSITE_URL", "").strip() or DEFAULT_URL, key)
     except ValueError as error:
-        _warn(str(error))
+        warn(str(error))
         return 2
     try:
         asyncio.run(Relay(link).run())
     except KeyboardInterrupt:
         return 0
     except Exception:
-        _warn(hide_key(traceback.format_exc(), key))
+        warn(hide_key(traceback.format_exc(), key))
         return 5
     return 0
 
@@ -55,22 +52,25 @@ class Relay:
         self._routing = Routing()
         self._in_flight: dict[asyncio.Task[None], JsonObject] = {}
         self._handshake: asyncio.Task[None] | None = None
+        self._greeted = asyncio.Event()
 
     async def run(self) -> None:
-        lines = _input()
+        lines = read_lines()
         async with aclosing(self._link), asyncio.TaskGroup() as tasks:
+            listening = tasks.create_task(self._pass_on_notices())
             while (line := await lines.get()) is not None:
                 if isinstance(line, Exception):
                     raise line
                 self._accept(line, tasks)
             # A subscription has no last answer to wait for.
-            self._cancel(lambda message: message.get("method") == "subscriptions/listen")
+            self._cancel(_is_subscription)
+            listening.cancel()
 
     def _accept(self, line: bytes, tasks: asyncio.TaskGroup) -> None:
         try:
             message = _parse(line)
         except RelayError as error:
-            _refuse(None, error)
+            refuse(None, error)
             return
         if message.get("method") == "notifications/cancelled":
             params = message.get("params")
@@ -94,17 +94,28 @@ class Relay:
             await asyncio.wait([handshake])  # Its answer names the revision for the headers.
         if is_modern(message) and self._routing.lacks_schema_for(message):
             await self._learn_schemas(message)
+        headers = self._routing.headers_for(message)
         try:
-            replies = self._link.post(line, self._routing.headers_for(message), answered=_is_request(message))
-            async with aclosing(replies):
+            if _is_subscription(message):
+                return await write_each(subscription(self._link, line, headers))
+            async with aclosing(self._link.post(line, headers, answered=_is_request(message))) as replies:
                 async for text, reply in replies:
                     self._routing.observe(message, reply)
-                    _write(text)
+                    write(text)
+                    if message.get("method") == "initialize" and offers_notices(reply):
+                        self._greeted.set()
         except RelayError as error:
             if _is_request(message):
-                _refuse(message["id"], error)
+                refuse(message["id"], error)
             else:
-                _warn(str(error))
+                warn(str(error))
+
+    async def _pass_on_notices(self) -> None:
+        await self._greeted.wait()
+        try:
+            await write_each(notices(self._link, self._routing.headers_for({})))
+        except RelayError as error:
+            warn(f"Changes of tools are no longer passed on. {error}")
 
     async def _learn_schemas(self, call: JsonObject) -> None:
         """A stdio client need not list a tool before calling it, but the call's headers depend on its schema."""
@@ -126,6 +137,10 @@ def _is_request(message: JsonObject) -> bool:
     return "method" in message and "id" in message
 
 
+def _is_subscription(message: JsonObject) -> bool:
+    return message.get("method") == "subscriptions/listen" and "id" in message
+
+
 def _parse(line: bytes) -> JsonObject:
     """Only to route the message. The gateway gets the line's own bytes."""
     if len(line) > MAX_LINE:
@@ -139,51 +154,3 @@ def _parse(line: bytes) -> JsonObject:
     if _is_request(message) and type(message["id"]) not in (str, int):
         raise RelayError("A request's id must be a string or an integer.", INVALID_REQUEST)
     return message
-
-
-def _input() -> asyncio.Queue[bytes | Exception | None]:
-    """Lines of stdin, then None. A thread reads them, since an event loop cannot watch every kind of stdin."""
-    queue: asyncio.Queue[bytes | Exception | None] = asyncio.Queue()
-    loop = asyncio.get_running_loop()
-
-    def read() -> None:
-        end = None
-        try:
-            # Not sys.stdin: Python aborts at exit if a thread still holds that object's lock.
-            with open(0, "rb", closefd=False) as stream:
-                for line in _lines(stream):
-                    loop.call_soon_threadsafe(queue.put_nowait, line)
-        except Exception as error:
-            end = error
-        with suppress(RuntimeError):  # The loop has already closed.
-            loop.call_soon_threadsafe(queue.put_nowait, end)
-
-    threading.Thread(target=read, daemon=True).start()
-    return queue
-
-
-def _lines(stream: BufferedReader) -> Iterator[bytes]:
-    while line := stream.readline(MAX_LINE + 1):
-        if len(line) > MAX_LINE:
-            rest = line
-            while rest and not rest.endswith(b"\n"):
-                rest = stream.readline(MAX_LINE)
-            yield line
-        elif line := line.removeprefix(b"\xef\xbb\xbf").strip():
-            yield line
-
-
-def _refuse(request_id: str | int | None, error: RelayError) -> None:
-    _write(json.dumps({"jsonrpc": "2.0", "id": request_id, "error": error.body}))
-
-
-def _write(text: str) -> None:
-    # JSON has raw line breaks only between tokens, where a space means the same.
-    unwritten = memoryview(text.replace("\r", " ").replace("\n", " ").encode() + b"\n")
-    with suppress(BrokenPipeError):  # The client has gone, and the end of its input follows.
-        while unwritten:
-            unwritten = unwritten[os.write(1, unwritten) :]
-
-
-def _warn(text: str) -> None:
-    print(f"govsite stdio: {text}", file=sys.stderr)

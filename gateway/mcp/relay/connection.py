@@ -11,6 +11,8 @@ from gateway.policy.values import JsonObject
 DEFAULT_URL = "http://127.0.0.1:8000"
 INTERNAL_ERROR = -32603
 
+# The gateway writes to a stream of notices every 15 s, so one that is silent for longer is dead.
+_STREAM_TIMEOUT = httpx2.Timeout(None, connect=10, read=60)
 _MAY_HAVE_RUN = "The request may have run; do not repeat a write until you have checked the gateway's audit log."
 _REMEDIES = {
     401: "GOVSITE_KEY is wrong, expired or revoked. Make a new key with `govsite keys create AGENT`.",
@@ -22,6 +24,9 @@ _REMEDIES = {
 
 class RelayError(Exception):
     """Becomes the JSON-RPC error that answers a request."""
+
+    # Of the HTTP response that refused it, if one did.
+    status = 0
 
     def __init__(self, message: str, code: int = INTERNAL_ERROR, data: object = None) -> None:
         super().__init__(message)
@@ -37,6 +42,7 @@ class GatewayConnection:
         if not (key and key.isascii() and key.isprintable()):
             raise ValueError("Set GOVSITE_KEY to an agent's key. `govsite keys create AGENT` makes one.")
         self._url, self._key = _endpoint(address), key
+        self._session: dict[str, str] = {}
         secure = self._url.scheme == "https"
         self._client = httpx2.AsyncClient(
             headers={
@@ -56,15 +62,17 @@ class GatewayConnection:
         await self._client.aclose()
 
     async def post(
-        self, body: bytes, headers: dict[str, str], *, answered: bool
+        self, body: bytes, headers: dict[str, str], *, answered: bool, is_stream: bool = False
     ) -> AsyncGenerator[tuple[str, JsonObject]]:
         """Each message of the reply, as sent and as parsed. If one is due, it ends with the answer or raises."""
-        done = False
+        done, timeout = False, _STREAM_TIMEOUT if is_stream else self._client.timeout
         try:
-            async with self._client.stream("POST", self._url, content=body, headers=headers) as response:
-                if not response.is_success:
-                    await response.aread()
-                    raise self._refusal(response)
+            async with self._client.stream(
+                "POST", self._url, content=body, headers=headers, timeout=timeout
+            ) as response:
+                await self._check(response)
+                if session := response.headers.get("mcp-session-id"):
+                    self._session = {"Mcp-Session-Id": session}
                 if not answered:
                     return
                 async for text in _texts(response):
@@ -83,6 +91,22 @@ class GatewayConnection:
                 raise self._fault(f"dropped the connection. {_MAY_HAVE_RUN}") from None
         if not done:
             raise self._fault(f"ended its reply without an answer. {_MAY_HAVE_RUN}")
+
+    async def listen(self, headers: dict[str, str]) -> AsyncGenerator[tuple[str, str]]:
+        """The id and the message of each event of a GET, until its connection ends. Either may be empty."""
+        headers = headers | self._session | {"Accept": "text/event-stream"}
+        with suppress(httpx2.RequestError, httpx2.SSEError):
+            async with self._client.stream("GET", self._url, headers=headers, timeout=_STREAM_TIMEOUT) as response:
+                await self._check(response)
+                async for event in httpx2.EventSource(response):
+                    yield event.id, hide_key(event.data, self._key) if _json_rpc(event.data) else ""
+
+    async def _check(self, response: httpx2.Response) -> None:
+        if not response.is_success:
+            await response.aread()
+            error = self._refusal(response)
+            error.status = response.status_code
+            raise error
 
     def _message(self, text: str) -> JsonObject:
         message = _json_rpc(text)

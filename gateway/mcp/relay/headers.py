@@ -14,7 +14,7 @@ _TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 
 def is_modern(message: JsonObject) -> bool:
     """From revision 2026-07-28, each request states its version and there is no handshake."""
-    return isinstance(_at(message, *_VERSION), str)
+    return isinstance(at(message, *_VERSION), str)
 
 
 class Routing:
@@ -25,36 +25,36 @@ class Routing:
         self._mirrored: dict[str, dict[str, tuple[str, ...]]] = {}
 
     def lacks_schema_for(self, message: JsonObject) -> bool:
-        name = _at(message, "params", "name")
+        name = at(message, "params", "name")
         return message.get("method") == "tools/call" and isinstance(name, str) and name not in self._mirrored
 
     def headers_for(self, message: JsonObject) -> dict[str, str]:
         method = message.get("method")
-        version = _at(message, *_VERSION) if is_modern(message) else None if method == "initialize" else self._version
+        version = at(message, *_VERSION) if is_modern(message) else None if method == "initialize" else self._version
         values = {"MCP-Protocol-Version": version, "Mcp-Method": method}
         if is_modern(message) and isinstance(method, str) and method in _NAMED_BY:
-            values["Mcp-Name"] = name = _at(message, "params", _NAMED_BY[method])
+            values["Mcp-Name"] = name = at(message, "params", _NAMED_BY[method])
             if method == "tools/call" and isinstance(name, str):
                 for header, path in self._mirrored.get(name, {}).items():
-                    values[header] = _at(message, "params", "arguments", *path)
+                    values[header] = at(message, "params", "arguments", *path)
         return {header: _encoded(value) for header, value in values.items() if isinstance(value, str | int | float)}
 
     def observe(self, request: JsonObject, reply: JsonObject) -> None:
-        if _at(reply, "error", "code") == _HEADER_MISMATCH:
+        if at(reply, "error", "code") == _HEADER_MISMATCH:
             self._mirrored.clear()  # A schema has changed, so the next call looks it up again.
         if "result" not in reply:
             return
         if request.get("method") == "initialize":
-            self._version = _at(reply, "result", "protocolVersion")
+            self._version = at(reply, "result", "protocolVersion")
         elif is_modern(request):
-            self._version = _at(request, *_VERSION)
+            self._version = at(request, *_VERSION)
         if request.get("method") == "tools/list":
-            for tool in _at(reply, "result", "tools") or ():
-                self._mirrored[_at(tool, "name")] = dict(_mirrored(_at(tool, "inputSchema"), ()))
+            for tool in at(reply, "result", "tools") or ():
+                self._mirrored[at(tool, "name")] = dict(_mirrored(at(tool, "inputSchema"), ()))
 
 
 def _mirrored(schema: Json, path: tuple[str, ...]) -> Iterator[tuple[str, tuple[str, ...]]]:
-    token, properties = _at(schema, "x-mcp-header"), _at(schema, "properties")
+    token, properties = at(schema, "x-mcp-header"), at(schema, "properties")
     if isinstance(token, str) and _TOKEN.fullmatch(token):
         yield f"Mcp-Param-{token}", path
     if isinstance(properties, dict):
@@ -71,7 +71,7 @@ def _encoded(value: str | float) -> str:
     return f"=?base64?{base64.b64encode(text.encode(errors='surrogatepass')).decode()}?="
 
 
-def _at(value: Json, *keys: str) -> Json:
+def at(value: Json, *keys: str) -> Json:
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value

@@ -1,0 +1,1 @@
+"""Telling a connected client that its lists have changed."""

@@ -43,7 +43,7 @@ class Waiters:
         self._tail.wake_everyone()
 
     async def wait(self, request: Request, subject: str, seconds: float) -> None:
-        """Until the approval or action `subject` is settled, the time is up, the gateway stops, or a held caller goes."""
+        """Until `subject`, an approval or action, is settled, time is up, the gateway stops, or a held caller goes."""
         if not self.has_room:
             return
         self._count += 1

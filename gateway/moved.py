@@ -75,6 +75,8 @@ MOVED: dict[str, str | None] = {
     "gateway.policy.budgets": "gateway.policy.controls.budgets",
     "gateway.policy.check": "gateway.policy.check.whole_policy",
     "gateway.policy.check_expressions": "gateway.policy.check.expressions",
+    "gateway.policy.check_expressions:argument_problems": "gateway.policy.check.arguments:argument_problems",
+    "gateway.policy.check_expressions:arguments_schema": "gateway.policy.check.arguments:arguments_schema",
     "gateway.policy.check_guards": "gateway.policy.check.guards",
     "gateway.policy.check_undo": "gateway.policy.check.undo",
     "gateway.policy.contact": "gateway.policy.controls.contact",

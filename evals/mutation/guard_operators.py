@@ -10,7 +10,7 @@ from gateway.policy.cel.expressions import Expression, ExpressionError
 from gateway.policy.written.amounts import format_amount
 from gateway.policy.written.durations import format_duration
 from gateway.policy.written.fields import Spec
-from gateway.policy.written.specs import BudgetSpec, PreconditionSpec, RuleSpec
+from gateway.policy.written.specs import BudgetSpec, GuardSpec, PreconditionSpec, RuleSpec
 
 STRICTNESS = {"allow": 0, "ask": 1, "deny": 2}
 
@@ -39,6 +39,7 @@ class Item:
 def of_rule(name: str, spec: RuleSpec) -> Iterator[Mutant]:
     item, permits = Item("rules", name, spec), spec.then == "allow"
     yield item.mutant((), "removed", "is removed", None, loosens=not permits)
+    yield from _selectors(item, spec, loosens=not permits)
     for verdict, strictness in STRICTNESS.items():
         if verdict != spec.then:
             how = f"says {verdict} in place of {spec.then}"
@@ -50,6 +51,7 @@ def of_rule(name: str, spec: RuleSpec) -> Iterator[Mutant]:
 def of_precondition(name: str, spec: PreconditionSpec) -> Iterator[Mutant]:
     item = Item("preconditions", name, spec)
     yield item.mutant((), "removed", "is removed", None, loosens=True)
+    yield from _selectors(item, spec, loosens=True)
     for own in spec.match:
         rest = {key: earlier for key, earlier in spec.match.items() if key != own}
         yield item.mutant(("match", own), "dropped", f"no longer matches on {own}", rest, loosens=True)
@@ -63,6 +65,7 @@ def of_precondition(name: str, spec: PreconditionSpec) -> Iterator[Mutant]:
 def of_budget(name: str, spec: BudgetSpec) -> Iterator[Mutant]:
     item = Item("budgets", name, spec)
     yield item.mutant((), "removed", "is removed", None, loosens=True)
+    yield from _selectors(item, spec, loosens=True)
     over = "ask" if spec.over == "deny" else "deny"
     yield item.mutant(("over",), over, f"says {over} in place of {spec.over}", over, loosens=over == "ask")
     for change, up in (("raised", True), ("lowered", False)):
@@ -73,6 +76,15 @@ def of_budget(name: str, spec: BudgetSpec) -> Iterator[Mutant]:
     for edit in _conditions(spec.enforce_when):
         how = f"has an enforce_when that {edit.description}"
         yield item.mutant(("enforce_when",), edit.id, how, edit.source, loosens=edit.widens is not True)
+
+
+def _selectors(item: Item, spec: GuardSpec, *, loosens: bool) -> Iterator[Mutant]:
+    """Without its only selector it would cover everything. Its removal stands for that one."""
+    for field, selector in spec.open_selectors if len(spec.tools + spec.servers + spec.tags) > 1 else ():
+        rest = tuple(other for other in getattr(spec, field) if other != selector)
+        yield item.mutant(
+            (field, selector), "dropped", f"no longer covers the {field} {selector}", rest, loosens=loosens
+        )
 
 
 def _durations(item: Item, key: str, seconds: float | None, *, longer_loosens: bool) -> Iterator[Mutant]:

@@ -16,6 +16,7 @@ from evals.mutation.scenarios import Picks, scenario_of
 from evals.mutation.sources import reads
 from gateway.policy.cel.expressions import Bindings, EvaluationError, Expression
 from gateway.policy.compiled import Policy
+from gateway.policy.controls.coverage import covers
 from gateway.policy.controls.tool_list import reachable
 from gateway.policy.decisions import Reason
 from gateway.policy.written.specs import GuardSpec
@@ -76,7 +77,11 @@ def _pairs(mutant: Mutant, original: Policy, mutated: Policy) -> Iterator[tuple[
 def _bears_on(mutant: Mutant, policy: Policy, agent: str, name: str, reach: Sequence[str]) -> bool:
     tool, spec = policy.tools[name], getattr(policy.snapshot, mutant.section)[mutant.name]
     if isinstance(spec, GuardSpec):
-        return spec.covers_agent(agent) and spec.covers_tool(name, tool.spec.tags, tool.spec.server)
+        # A dropped glob or server matters most to the tools that it alone covered, and only a few are tried.
+        narrowed = mutant.keys[:1] in (("tools",), ("servers",))
+        if narrowed and isinstance(mutant.spec, GuardSpec) and covers(mutant.spec, tool):
+            return False
+        return spec.covers_agent(agent) and covers(spec, tool)
     read = {steps[:2] for clause in _clauses_on(policy, name) for steps in reads(clause)}
     if mutant.section == "agents":
         by_rule = mutant.keys[0] == "autonomy" and any(rule.spec.then == "allow" for rule in policy.guards[name].rules)

@@ -1,6 +1,6 @@
 """Rules, preconditions and budgets."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from django import forms
 from django.contrib import admin
@@ -9,17 +9,26 @@ from django.db import models
 from django.http import HttpRequest
 from django.utils.text import Truncator
 
+from gateway.admin.base.fields import LinesField
 from gateway.admin.base.showing import badge
 from gateway.admin.base.switched import SwitchedAdmin
 from gateway.admin.site import site
 from gateway.models import Budget, Precondition, Rule
 from gateway.models.guards import Guard
+from gateway.policy.controls.coverage import covers
 from gateway.policy.visible import visible
+from gateway.policy.written.globs import is_glob
 from gateway.policy.written.sections import SECTIONS, SELECTORS
 from gateway.registry.in_force import current_policy
 
 
 class GuardForm(forms.ModelForm[Any]):
+    globs = LinesField(
+        label="Tools by glob",
+        required=False,
+        help_text="Such as jira_delete_*. A glob, like a server, also covers the tools that are added later.",
+    )
+
     class Meta:
         help_texts = {
             "match": "One to a line: this call's argument, then the earlier call's that must equal it. party: party",
@@ -28,6 +37,9 @@ class GuardForm(forms.ModelForm[Any]):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        if "tools" in self.fields and isinstance(written := self.initial.get("tools"), list):
+            globs = [each for each in written if is_glob(str(each))]
+            self.initial = {**self.initial, "globs": globs, "tools": [each for each in written if each not in globs]}
         snapshot = current_policy().snapshot
         tags = {tag for tool in snapshot.tools.values() for tag in tool.tags}
         known = {name: getattr(snapshot, name) for name in SELECTORS if name in SECTIONS}
@@ -41,6 +53,11 @@ class GuardForm(forms.ModelForm[Any]):
             if not names:
                 field.help_text = f"There are no {name} to choose from yet."
 
+    def clean(self) -> dict[str, Any] | None:
+        if "tools" in self.cleaned_data:
+            self.cleaned_data["tools"] = sorted({*self.cleaned_data["tools"], *self.cleaned_data.get("globs", ())})
+        return super().clean()
+
 
 class GuardAdmin(SwitchedAdmin[Any]):
     # The heading and the fields that are particular to this kind of guard.
@@ -48,13 +65,16 @@ class GuardAdmin(SwitchedAdmin[Any]):
     form = GuardForm
     list_filter = ["active"]
     search_fields = ["name", *SELECTORS]
+    readonly_fields: ClassVar[Any] = ["covered"]
 
     def get_fieldsets(self, request: HttpRequest, obj: Guard | None = None) -> list[Any]:
         heading, fields = self.particulars
+        editing = obj is None or self.has_change_permission(request, obj)
+        selectors = ["tools", *["globs"] * editing, *SELECTORS[1:], *["covered"] * bool(obj)]
         return self.with_other_columns(
             [
                 (None, {"fields": ["name", "active"]}),
-                ("What it covers", {"fields": SELECTORS}),
+                ("What it covers", {"fields": selectors}),
                 (heading, {"fields": fields}),
             ]
         )
@@ -72,6 +92,13 @@ class GuardAdmin(SwitchedAdmin[Any]):
 
     def status(self, guard: Guard) -> str:
         return badge("On", "good") if guard.active else badge("Switched off", "off")
+
+    @admin.display(description="Tools covered now")
+    def covered(self, guard: Guard) -> str:
+        policy = current_policy()
+        spec = getattr(policy.snapshot, self.sections[0]).get(guard.name)
+        tools = [tool for tool in policy.tools.values() if spec and covers(spec, tool)]
+        return ", ".join(tool.name if tool.active else f"{tool.name} (off)" for tool in tools) or "-"
 
     def covers(self, guard: Guard) -> str:
         groups = [*(f"server {server}" for server in guard.servers), *(f"tag {tag}" for tag in guard.tags)]

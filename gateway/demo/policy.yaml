@@ -4,10 +4,13 @@ version: 1
 servers:
   tracker:
     command: ["${DEMO_PYTHON}", -m, gateway.demo.tracker, --state, "${DEMO_STATE}/tracker.sqlite3"]
+    separate: agent
   documents:
     command: ["${DEMO_PYTHON}", -m, gateway.demo.documents, --state, "${DEMO_STATE}/documents.sqlite3"]
+    separate: agent
   funds:
     command: ["${DEMO_PYTHON}", -m, gateway.demo.funds, --state, "${DEMO_STATE}/funds.sqlite3"]
+    separate: agent
     pinned_files:
       "${DEMO_CODE}/funds.py": "${DEMO_SHA256_FUNDS}"
       "${DEMO_CODE}/hosting.py": "${DEMO_SHA256_HOSTING}"

@@ -5,9 +5,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from gateway.models import Server
+from gateway.policy.check.selectors import newly_allowed
+from gateway.policy.check.servers import sharing_warnings
 from gateway.policy.compiled import Policy
 from gateway.policy.file.applying import forbidden_scope_warnings, kept_pins, same_tool, successor
-from gateway.policy.file.lock import Lock, needing_pins
+from gateway.policy.file.lock import Lock, needing_pins, parse_lock
 from gateway.policy.file.parsing import PolicyFile
 from gateway.policy.file.wording import did_you_mean
 from gateway.policy.instructions import pinnable
@@ -16,7 +18,7 @@ from gateway.policy.written.specs import STORED, PinSpec, Registry, Snapshot
 from gateway.refusals import Refused
 from gateway.registry.changes import Change, governed_change
 from gateway.registry.in_force import current_policy, policy_at
-from gateway.registry.policy_files import Draft, load_draft, lock_path, read_policy
+from gateway.registry.policy_files import Draft, load_draft, lock_path, read_lock_text, read_policy
 from gateway.registry.row_writing import write_rows
 from gateway.registry.servers.secrets import split_secrets
 from gateway.upstreams.secrets.slots import rewrite
@@ -53,6 +55,7 @@ def check_file(path: Path) -> tuple[Draft, list[Problem]]:
     """Every error and warning that can be found with no server, no secret and no stored policy."""
     draft = load_draft(path)
     problems, registry = draft.problems(), draft.file.registry
+    problems.extend(sharing_warnings(registry))
     # Only the installation that a file is applied to knows whether it has the secret that a marker stands for.
     servers = {name: rewrite(spec, lambda _, v: v.replace(STORED, "-")) for name, spec in registry.servers.items()}
     try:
@@ -67,19 +70,24 @@ def plan_file(path: Path, policy: Policy) -> tuple[Snapshot, list[Problem]]:
     draft = _without_errors(load_draft(path))
     with _located(draft.file):
         new, warnings = _planned(policy, draft.file.registry, draft.snapshot.pins, draft.lock or Lock())
-    return new, draft.file.locate([*draft.problems(), *warnings])
+    return new, draft.file.locate([*draft.problems(), *warnings, *newly_allowed(policy.snapshot, new)])
 
 
-def lock_file(path: Path) -> Draft:
-    """Ask the servers for the definitions of the file's tools, and write them beside it."""
+def lock_file(path: Path, *, servers: Collection[str] = ()) -> Draft:
+    """Ask the servers, or only these, for the definitions of the file's tools, and write them beside it."""
     file = _without_errors(Draft(read_policy(path), None)).file
     with _located(file):
-        lock = _discovered(file.registry, needing_pins(file.registry), current_policy().snapshot)
-    draft = _without_errors(Draft(file, lock))
-    target = lock_path(path)
+        lock = _discovered(file.registry, _tools_to_lock(file.registry, servers), current_policy().snapshot)
+    target, text = lock_path(path), lock.text()
+    if servers and (earlier := read_lock_text(path)) is not None:
+        # Only a text that is known to be a lock can be changed in place.
+        parse_lock(earlier, str(target))
+        text = lock.written_into(earlier, servers)
+        lock = parse_lock(text, str(target))
+    draft = _without_errors(Draft(file, lock), locked=servers)
     unfinished = target.with_name(f"{target.name}.part")
     try:
-        unfinished.write_text(lock.text(), encoding="utf-8", newline="\n")
+        unfinished.write_text(text, encoding="utf-8", newline="\n")
         unfinished.replace(target)
     except OSError as error:
         raise Refused(f"Cannot write {target}: {error.strerror}.") from None
@@ -94,6 +102,15 @@ def _planned(
     new = successor(stored, registry, pins, secrets, policy.forbidden)
     new = new.model_copy(update={"instructions": lock.instructions_over(stored.instructions, registry)})
     return new, list(forbidden_scope_warnings(stored, registry, new, policy.forbidden))
+
+
+def _tools_to_lock(registry: Registry, servers: Collection[str]) -> list[str]:
+    tools = [name for name in needing_pins(registry) if not servers or registry.tools[name].server in servers]
+    for server in sorted(set(servers) - {registry.tools[name].server for name in tools}):
+        if server not in registry.servers:
+            raise Refused(f"The file has no server named {server}.{did_you_mean(server, registry.servers)}")
+        raise Refused(f"Server {server} has nothing to lock, since it or all of its tools are switched off.")
+    return tools
 
 
 def _impersonal(snapshot: Snapshot) -> Snapshot:
@@ -154,8 +171,9 @@ def _discovered(registry: Registry, tools: Collection[str], stored: Snapshot) ->
     )
 
 
-def _without_errors(draft: Draft) -> Draft:
-    if errors := [problem for problem in draft.problems() if not problem.warning]:
+def _without_errors(draft: Draft, *, locked: Collection[str] = ()) -> Draft:
+    problems = draft.problems(current_policy().snapshot, locked=locked)
+    if errors := [problem for problem in problems if not problem.warning]:
         raise PolicyError(errors)
     return draft
 

@@ -123,3 +123,23 @@ def test_an_admin_writes_a_rule_in_a_browser(site, admin, open_page):
     page.click("[name=_save]")
     expect(page.locator("#result_list")).to_contain_text("put, for writer")
     assert current_policy().snapshot.rules["careful"].message == "Not that key."
+
+
+def test_globs_and_servers_are_edited_and_each_page_says_what_is_covered(admin):
+    assert "tools" in errors(admin.save(Rule, name="wide", then="deny", globs="absent_*"))
+    admin.save(Rule, name="wide", then="deny", tools=["get"], globs="re*\r\np?t")
+    rule = Rule.objects.get()
+    assert current_policy().snapshot.rules["wide"].tools == ("get", "p?t", "re*")
+    assert "get, put, remove<" in admin.text(rule)
+    assert "rule wide (deny)" in admin.text(Tool.objects.get(name="remove"))
+    before = admin.state()
+    assert admin.save(rule).redirect_chain
+    assert admin.state() == before
+    admin.save(rule, globs="", tools=[], servers=["store"])
+    assert "server store" in admin.text(rule, "list")
+    assert "echo, get, put, remove<" in admin.text(rule)
+
+
+def test_activating_a_tool_that_an_allow_glob_matches_says_so(site, admin):
+    site.apply(tools={"remove": {"active": False}}, rules=[{"name": "free", "tools": ["*"], "then": "allow"}])
+    assert "It can now run unattended" in admin.save(Tool.objects.get(name="remove"), active=True).text

@@ -261,3 +261,82 @@ def test_files_saved_on_windows_change_nothing(write, path):
     for file in (path, path.with_name("policy.lock.json")):
         file.write_text(file.read_text(), encoding="utf-8-sig", newline="\r\n")
     assert "No changes." in succeeds("apply", path)
+
+
+@pytest.fixture
+def two_servers(site, write):
+    servers = {"other": site.recorder("other"), "store": site.recorder()}
+    return write(servers=servers, tools={"echo": READ, "get": READ | {"server": "other"}})
+
+
+def test_locking_one_server_asks_no_other_and_keeps_the_rest_byte_for_byte(site, two_servers):
+    lock = two_servers.with_name("policy.lock.json")
+    succeeds("lock", two_servers)
+    # As an editor on another system might leave it.
+    before = b"\xef\xbb\xbf" + json.dumps(json.loads(lock.read_text()), indent=5).replace("\n", "\r\n").encode()
+    lock.write_bytes(before)
+    site.recorder(tools=NEW_ECHO)
+    (site.folder / "other.tools.json").write_text("It cannot start with this.")
+    assert "Tools locked: 1." in succeeds("lock", two_servers, "--server", "store")
+    kept = before[: before.index(b'"store": ')]
+    assert lock.read_bytes().startswith(kept)
+    assert lock.read_bytes().endswith(b"\r\n     }\r\n}")
+    assert load_draft(two_servers).snapshot.pins["echo"].definition["description"] == "Reworded."
+    assert policy("lock", two_servers, "--server", "store", "--server", "other")[0] == 2
+
+
+def test_locking_servers_one_by_one_gives_the_whole_lock_file(two_servers):
+    lock = two_servers.with_name("policy.lock.json")
+    assert "tools.get: The lock file has no definition" in succeeds("lock", two_servers, "--server", "store")
+    succeeds("lock", two_servers, "--server", "other")
+    by_parts = lock.read_bytes()
+    succeeds("lock", two_servers)
+    assert lock.read_bytes() == by_parts
+    status, printed = policy("lock", two_servers, "--server", "stor")
+    assert (status, printed) == (2, "The file has no server named stor. Did you mean store?")
+
+
+BOT = {"scopes": ["read:store"]}
+
+
+@pytest.mark.parametrize(
+    ("server", "agents", "said"),
+    [
+        ({}, {"a": BOT, "b": BOT}, "line 4: servers.store: The agents a, b share one process"),
+        ({}, {"a": BOT | {"used_by": ["staff"]}}, "Write `separate: person`"),
+        ({}, {"a": BOT, "b": {}, "c": BOT | {"active": False}, "d": BOT | {"clearance": 1}}, None),
+        ({"separate": "run"}, {"a": BOT, "b": BOT}, None),
+        ({"command": [], "url": "https://store.example"}, {"a": BOT, "b": BOT}, None),
+    ],
+)
+def test_check_warns_of_a_process_that_several_share(site, write, server, agents, said):
+    printed = succeeds("check", write(servers={"store": site.recorder() | server}, agents=agents))
+    assert said in printed if said else "Warning" not in printed
+
+
+def test_a_stored_literal_that_cannot_work_is_reported_and_blocks_no_other_change(site, write, monkeypatch):
+    rules = [{"name": "odd", "when": 'agent.name.matches("^(?!ok)")', "then": "deny"}]
+    assert [policy(command, write(rules=rules))[0] for command in ("check", "apply")] == [1, 2]
+    with monkeypatch.context() as as_released:
+        as_released.setattr("gateway.policy.check.guards.impossible_literals", lambda *_: ())
+        succeeds("apply", write(rules=rules))
+    site.key("bot")
+    site.user("ada", "approvers")
+    with governed_change("test"):
+        Tool.objects.update(tier=2)
+    assert "always fails" in succeeds("apply", write(rules=rules, agents={"bot": BOT | {"active": False}}))
+    assert current_policy().agents == {}
+
+
+def test_diff_and_apply_say_when_an_allow_glob_takes_in_another_tool(write):
+    put = {"server": "store", "scopes": ["write:store"]}
+    sections = {
+        "agents": {"bot": {"autonomy": "act", "scopes": ["write:store"]}},
+        "rules": [{"name": "free", "tools": ["store_*"], "then": "allow"}],
+    }
+    tools = {"store_put": put | {"remote_name": "put"}}
+    assert "unattended" not in succeeds("apply", write(tools=tools, **sections))
+    more = write(tools=tools | {"store_remove": put | {"remote_name": "remove"}}, **sections)
+    for command in ("diff", "apply"):
+        assert succeeds(command, more).count("tools.store_remove: It can now run unattended") == 1
+    assert "unattended" not in succeeds("diff", more)

@@ -15,6 +15,7 @@ from gateway.admin.site import site
 from gateway.admin.tools.form import CONTACT, MASK, UNDO, ToolForm
 from gateway.models import ArgumentScope, Tool
 from gateway.policy.compiled import Policy
+from gateway.policy.controls.coverage import Guards
 from gateway.policy.controls.credentials import Mode
 from gateway.policy.controls.tool_list import is_listed
 from gateway.policy.schema.definitions import pin_of
@@ -77,7 +78,7 @@ class ToolAdmin(SwitchedAdmin[Tool]):
     search_fields = ["name", "remote_name", "scopes__name", "tags"]
     filter_horizontal = ["scopes"]
     inlines = [ArgumentScopeInline]
-    readonly_fields: ClassVar[Any] = ["availability", _PINNED, _UNPINNED, _MASK, _CONTACT, _UNDO]
+    readonly_fields: ClassVar[Any] = ["availability", "covered_by", _PINNED, _UNPINNED, _MASK, _CONTACT, _UNDO]
     actions = [*SwitchedAdmin.actions, "accept_change"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Tool]:
@@ -88,7 +89,18 @@ class ToolAdmin(SwitchedAdmin[Tool]):
         folded = [] if obj and obj.mode == Mode.CONTACT else ["collapse"]
         fieldsets = self.with_other_columns(
             [
-                (None, {"fields": ["name", *(["availability"] if obj else []), "server", "remote_name", "active"]}),
+                (
+                    None,
+                    {
+                        "fields": [
+                            "name",
+                            *(["availability", "covered_by"] if obj else []),
+                            "server",
+                            "remote_name",
+                            "active",
+                        ]
+                    },
+                ),
                 ("Who can call it", {"fields": ["mode", "tier", "scopes", "tags"]}),
                 ("When it waits for a person", {"fields": ["approvers", "quorum", "self_approval", "expires"]}),
                 ("Undoing it", {"fields": UNDO if editing else [_UNDO]}),
@@ -149,6 +161,14 @@ class ToolAdmin(SwitchedAdmin[Tool]):
         if not agents:
             return "No agent has the scopes, clearance and autonomy for it yet."
         return f"Offered to {', '.join(agents)}."
+
+    def covered_by(self, tool: Tool) -> str:
+        """Also while it is switched off, so that whoever switches it on knows what would let it run unattended."""
+        guards = current_policy().guards.get(tool.name, Guards())
+        named = [f"rule {rule.name} ({rule.spec.then})" for rule in guards.rules]
+        named += [f"precondition {each.name}" for each in guards.preconditions]
+        named += [f"budget {each.name}" for each in guards.budgets]
+        return visible(", ".join(named)) or "No rule, precondition or budget."
 
     @admin.display(description="scopes")
     def needed_scopes(self, tool: Tool) -> str:

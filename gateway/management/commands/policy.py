@@ -27,7 +27,11 @@ class Command(GovsiteCommand):
             ("diff", self.diff, "Show what applying a file would change. It starts no server."),
             ("apply", self.apply, "Make the registry match a file, all or nothing."),
         ):
-            self.subcommand(parser, name, handler, help).add_argument("file", type=Path, metavar="FILE")
+            subcommand = self.subcommand(parser, name, handler, help)
+            subcommand.add_argument("file", type=Path, metavar="FILE")
+            if name == "lock":
+                only = "Ask only this server, and keep the rest of the lock file. It can be given several times."
+                subcommand.add_argument("--server", action="append", dest="servers", metavar="NAME", help=only)
         self.subcommand(parser, "export", self.export, "Print the policy in force as a file, without its secrets.")
 
     def check_file(self, file: Path, **_: Any) -> None:
@@ -44,10 +48,13 @@ class Command(GovsiteCommand):
         if draft.lock is None and needing_pins(draft.file.registry):
             self.note(f"There is no {lock_path(file)}, so no schema was checked. `govsite policy lock` writes it.")
 
-    def lock(self, file: Path, **_: Any) -> None:
-        draft = lock_file(file)
+    def lock(self, file: Path, *, servers: list[str] | None = None, **_: Any) -> None:
+        draft = lock_file(file, servers=servers or ())
         self._warn(draft.problems())
-        self.say(f"Wrote {lock_path(file)}. Tools locked: {len(draft.snapshot.pins)}.")
+        locked = [
+            name for name in draft.snapshot.pins if not servers or draft.file.registry.tools[name].server in servers
+        ]
+        self.say(f"Wrote {lock_path(file)}. Tools locked: {len(locked)}.")
 
     def diff(self, file: Path, **_: Any) -> None:
         policy = current_policy()

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from contextvars import ContextVar
+from copy import copy
 from datetime import datetime
 from functools import lru_cache
 
@@ -14,7 +15,7 @@ from google.protobuf.message import DecodeError
 from gateway.policy.cel import functions
 from gateway.policy.cel.links import links
 from gateway.policy.cel.operands import EvaluationError, exact, member, members_of
-from gateway.policy.cel.rewriting import with_chunks, with_lookups
+from gateway.policy.cel.rewriting import only_part, with_chunks, with_lookups
 from gateway.policy.cel.syntax import Node, tree_of
 from gateway.policy.values import Json
 
@@ -112,11 +113,11 @@ class Bindings:
 
 
 class Expression:
-    __slots__ = ("_copied", "_program", "source", "tree", "variables")
+    __slots__ = ("_checked", "_copied", "_program", "source", "tree", "variables")
 
     def __init__(self, source: str, *, condition: bool = False, extra: tuple[str, ...] = ()) -> None:
         self.source = source
-        self._program, self.tree, self.variables, self._copied = _compiled(source, extra)
+        self._program, self._checked, self.tree, self.variables, self._copied = _compiled(source, extra)
         if condition and (kind := self._program.return_type()) not in (_T.BOOL, _T.DYN):
             raise ExpressionError(f"A condition must be true or false, and this gives {kind.name().lower()}.")
 
@@ -128,6 +129,13 @@ class Expression:
 
     def value(self, bindings: Bindings) -> Json:
         return exact(self._evaluate(bindings))
+
+    def part(self, node: Node, *, discarded: bool = False) -> "Expression":
+        """A node of its tree that takes no variable. If its value is `discarded`, that need not be JSON."""
+        part = copy(self)
+        part.tree, part.variables, part._copied = node, frozenset(), frozenset()
+        part._program = _environment(()).deserialize(with_chunks(only_part(self._checked, node.id, discarded)))
+        return part
 
     def _evaluate(self, bindings: Bindings) -> object:
         # Such as a budget's usual cost and condition.
@@ -152,7 +160,9 @@ class Expression:
 
 
 @lru_cache(maxsize=4096)
-def _compiled(source: str, extra: tuple[str, ...]) -> tuple[cel.Expression, Node, frozenset[str], frozenset[str]]:
+def _compiled(
+    source: str, extra: tuple[str, ...]
+) -> tuple[cel.Expression, bytes, Node, frozenset[str], frozenset[str]]:
     try:
         program = _environment(extra).compile(exact(source))
         tree = tree_of(program.serialize())
@@ -168,7 +178,7 @@ def _compiled(source: str, extra: tuple[str, ...]) -> tuple[cel.Expression, Node
     except RuntimeError as error:
         raise ExpressionError(_explained(str(error))) from None
     known = {*_VARIABLES, *extra}
-    return _environment(extra).deserialize(quick), tree, tree.variables() & known, copied & known
+    return _environment(extra).deserialize(quick), program.serialize(), tree, tree.variables() & known, copied & known
 
 
 def _explained(fault: str) -> str:

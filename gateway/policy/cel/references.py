@@ -13,6 +13,14 @@ Scope = Mapping[str, Steps]
 
 _COMPARISONS = ("_==_", "_!=_", "_<_", "_<=_", "_>_", "_>=_")
 _TEXT_TESTS = ("startsWith", "endsWith", "contains", "matches", "under", "in_domain")
+# By function, the operands that may be null.
+_TAKING_NULL = {
+    **dict.fromkeys(("_==_", "_!=_", "orValue", "or", "optional.of", "optional.ofNonZeroValue"), (0, 1)),
+    **dict.fromkeys(("@in", "type", "dyn", "links", "domains", "hasValue", "value"), (0,)),
+    "_?_:_": (1, 2),
+}
+# A last step, which says of the place before it that it is not null. No argument's name can hold a NUL here.
+_NOT_NULL = "\0"
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,29 +39,53 @@ class Comparison:
 
 
 def references(tree: Node, *, condition: bool = False) -> Iterator[Read | Comparison]:
-    scope = {name: (name,) for name in tree.variables()}
-    yield from _found(tree, scope, frozenset())
-    if condition and (steps := _steps(tree, scope)):
+    outermost = _outermost(tree)
+    for node, scope, present in _walk(tree, outermost, frozenset()):
+        if node.kind != "variable" and (steps := _steps(node, scope) or _tested(node, scope)):
+            yield Read(steps, needed=(node.kind == "select" or node.name == "_[_]") and steps not in present)
+        if node.kind == "call":
+            yield from _in_call(node, scope)
+    if condition and (steps := _steps(tree, outermost)):
         yield Comparison(steps, True, exact=False)
 
 
-def _found(node: Node, scope: Scope, present: frozenset[Steps]) -> Iterator[Read | Comparison]:
-    if node.kind != "variable" and (steps := _steps(node, scope) or _tested(node, scope)):
-        yield Read(steps, needed=(node.kind == "select" or node.name == "_[_]") and steps not in present)
+def values_needed(tree: Node, *, whole: bool) -> Iterator[Steps]:
+    """The places where a null makes evaluation fail. With `whole`, the expression must not give null either."""
+    outermost = _outermost(tree)
+    if whole and (steps := _source(tree, outermost)):
+        yield steps
+    for node, scope, present in _walk(tree, outermost, frozenset()):
+        for index, child in enumerate(node.children):
+            steps = _source(child, scope) if _refuses_null(node, index) else None
+            if steps and (*steps, _NOT_NULL) not in present | _guarding(node, index, scope):
+                yield steps
+
+
+def _outermost(tree: Node) -> Scope:
+    return {name: (name,) for name in tree.variables()}
+
+
+def _walk(node: Node, scope: Scope, present: frozenset[Steps]) -> Iterator[tuple[Node, Scope, frozenset[Steps]]]:
+    """Each node, with what its variables stand for, and what is known to be there whenever it matters."""
+    yield node, scope, present
+    inner = scope
     if node.kind == "loop":
-        over, start, *body = node.children
-        yield from _found(over, scope, present)
-        yield from _found(start, scope, present)
         inner = {name: steps for name, steps in scope.items() if name not in (node.name, node.value)}
-        if items := _steps(over, scope):
+        if items := _steps(node.children[0], scope):
             inner[node.name] = (*items, EACH)
-        for child in body:
-            yield from _found(child, inner, present)
-        return
-    if node.kind == "call":
-        yield from _in_call(node, scope)
     for index, child in enumerate(node.children):
-        yield from _found(child, scope, present | _guarding(node, index, scope))
+        yield from _walk(child, inner if index > 1 else scope, present | _guarding(node, index, scope))
+
+
+def _refuses_null(node: Node, index: int) -> bool:
+    if node.kind == "call":
+        return index not in _TAKING_NULL.get(node.name, ())
+    return node.kind in ("select", "has") or (node.kind == "loop" and index == 0)
+
+
+def _source(node: Node, scope: Scope) -> Steps | None:
+    """The place whose null it gives. `orValue` stands in only for what is missing."""
+    return _steps(node.children[0] if node.kind == "call" and node.name == "orValue" else node, scope)
 
 
 def _in_call(node: Node, scope: Scope) -> Iterator[Read | Comparison]:
@@ -109,7 +141,24 @@ def _present_if(node: Node, answer: bool, scope: Scope) -> frozenset[Steps]:
     if node.name in ("_&&_", "_||_"):
         left, right = (_present_if(child, answer, scope) for child in node.children)
         return left | right if answer == (node.name == "_&&_") else left & right
+    if node.kind == "call" and node.name in ("_==_", "_!=_"):
+        return _not_null_if(node, answer == (node.name == "_==_"), scope)
     steps = _tested(node, scope)
     if node.name == "@in" and (outer := _steps(node.children[1], scope)) and isinstance(node.children[0].value, str):
         steps = (*outer, node.children[0].value)
     return frozenset({steps} if steps and answer else ())
+
+
+def _not_null_if(comparison: Node, equal: bool, scope: Scope) -> frozenset[Steps]:
+    found: set[Steps] = set()
+    for side, other in (comparison.children, comparison.children[::-1]):
+        typed = side.kind == "call" and side.name == "type"
+        value = side.children[0] if typed else side
+        if other.kind != ("variable" if typed else "constant") or not (steps := _source(value, scope)):
+            continue
+        if equal != (other.name == "null_type" if typed else other.value is None):
+            found.add((*steps, _NOT_NULL))
+            # What is missing would have given null too.
+            if value.name == "orValue" and value.children[1:] == (Node("constant"),):
+                found.update(steps[:end] for end in range(1, len(steps) + 1))
+    return frozenset(found)

@@ -33,6 +33,18 @@ def with_chunks(serialized: bytes) -> bytes:
     return packed(checked)
 
 
+def only_part(serialized: bytes, part_id: int, discarded: bool) -> bytes:
+    """The part with this id, as an expression of its own. If its value is `discarded`, it gives 1 or fails."""
+    checked = unpacked(serialized)
+    waiting = [checked.expr]
+    while (found := waiting.pop()).id != part_id:
+        waiting += parts_of(found)
+    part = Expr()
+    part.CopyFrom(found)
+    checked.expr.CopyFrom(_call("size", _list(part)) if discarded else part)
+    return packed(checked)
+
+
 def _each(expr: Message, kind: str) -> Iterator[Message]:
     """Innermost first, so that a change is made before what holds it is copied."""
     for part in parts_of(expr):

@@ -1,7 +1,7 @@
 """The tree of a compiled expression, for the checks that read an expression without evaluating it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from gateway.policy.cel.messages import Message, parts_of, unpacked
@@ -18,6 +18,7 @@ class Node:
     children: tuple["Node", ...] = ()
     # A constant's value, or the variable in which a loop gathers its result.
     value: Json = None
+    id: int = field(default=0, compare=False)
 
     def walk(self) -> Iterator["Node"]:
         yield self
@@ -43,6 +44,10 @@ def tree_of(serialized: bytes) -> Node:
 
 
 def _node(expr: Message) -> Node:
+    return replace(_unnumbered(expr), id=expr.id)
+
+
+def _unnumbered(expr: Message) -> Node:
     children = tuple(map(_node, parts_of(expr)))
     match expr.WhichOneof("expr_kind"):
         case "const_expr":

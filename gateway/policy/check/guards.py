@@ -4,12 +4,15 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from gateway.policy.cel.expressions import Bindings, EvaluationError, Expression, ExpressionError
+from gateway.policy.cel.literals import impossible_literals
 from gateway.policy.cel.references import Steps
-from gateway.policy.check.expressions import Vocabulary, advice, argument_problems, arguments_schema
+from gateway.policy.check.arguments import RESOURCE_ARGUMENTS, argument_problems, arguments_schema, resource_problems
+from gateway.policy.check.expressions import Vocabulary, advice
+from gateway.policy.check.selectors import idleness, servers_with_resources, unknown_names
 from gateway.policy.check.undo import undo_expressions, undo_problems
 from gateway.policy.compiled import Policy
 from gateway.policy.controls.coverage import covers
-from gateway.policy.controls.credentials import Autonomy, Mode
+from gateway.policy.controls.credentials import Mode
 from gateway.policy.controls.names import plain_recipient
 from gateway.policy.masking.mask import Mask
 from gateway.policy.problems import Place, Problem
@@ -18,6 +21,7 @@ from gateway.policy.schema.paths import ArgumentPath
 from gateway.policy.schema.subschemas import Place as SchemaPlace
 from gateway.policy.tools import Tool
 from gateway.policy.written.amounts import amount_of
+from gateway.policy.written.fields import Spec
 from gateway.policy.written.sections import GUARD_SECTIONS
 from gateway.policy.written.specs import (
     BudgetSpec,
@@ -30,12 +34,13 @@ from gateway.policy.written.specs import (
 )
 
 
-def guard_problems(policy: Policy, previous: Snapshot | None) -> list[Problem]:
+def guard_problems(policy: Policy, previous: Snapshot | None, stored: Snapshot | None = None) -> list[Problem]:
     vocabulary, problems = Vocabulary(policy.snapshot), list(_alias_problems(policy))
     for section in ("tools", *GUARD_SECTIONS):
         for name, spec in getattr(policy.snapshot, section).items():
             untouched = previous is not None and getattr(previous, section).get(name) == spec
-            item = _Item(policy, vocabulary, (section, name), active=spec.active, untouched=untouched)
+            was = getattr(stored, section).get(name) if stored else None
+            item = _Item(policy, vocabulary, (section, name), active=spec.active, untouched=untouched, stored=was)
             problems.extend(item.of_tool(policy.tools[name]) if section == "tools" else item.of_guard(spec))
     for name, server in policy.snapshot.servers.items():
         # Even if no tool takes them yet, or else a new tool could not be registered.
@@ -45,9 +50,19 @@ def guard_problems(policy: Policy, previous: Snapshot | None) -> list[Problem]:
 
 
 class _Item:
-    def __init__(self, policy: Policy, vocabulary: Vocabulary, place: Place, *, active: bool, untouched: bool) -> None:
+    def __init__(
+        self,
+        policy: Policy,
+        vocabulary: Vocabulary,
+        place: Place,
+        *,
+        active: bool,
+        untouched: bool,
+        stored: Spec | None = None,
+    ) -> None:
         self._policy, self._vocabulary, self._place = policy, vocabulary, place
-        self._active, self._untouched = active, untouched
+        self._active, self._untouched, self._stored = active, untouched, stored
+        self._with_resources: Sequence[str] = ()
         self._roots: dict[Steps, Sequence[Tool]] = {}
 
     def _problem(self, field: str, message: str, *, warning: bool = False) -> Problem:
@@ -73,8 +88,15 @@ class _Item:
         if not self._active:
             return
         yield from self._vocabulary.problems(place, expression)
-        yield from self._against_schemas(argument_problems(place, expression, self._roots, condition=condition))
-        if not expression.variables:
+        others = RESOURCE_ARGUMENTS if self._with_resources else ()
+        yield from self._against_schemas(
+            argument_problems(place, expression, self._roots, condition=condition, cost=field == ("cost",), but=others)
+        )
+        yield from resource_problems(place, expression, self._with_resources)
+        if expression.variables:
+            for fault in impossible_literals(expression, self._policy.lists):
+                yield Problem(place, fault.message, warning=not fault.fatal or self._in_force(field, source))
+        else:
             try:
                 value = (expression.holds if condition else expression.value)(Bindings())
                 if field == ("cost",):
@@ -85,12 +107,20 @@ class _Item:
             if value is False and field == ("when",):
                 yield Problem(place, "This is never true. To switch the rule off, write active: false.", warning=True)
 
+    def _in_force(self, field: Place, source: str) -> bool:
+        """An expression that is stored already must not block another change, such as a pause or a revocation."""
+        found: object = self._stored
+        for key in field:
+            found = found.get(key) if isinstance(found, dict) else getattr(found, str(key), None)
+        return found == source
+
     def of_guard(self, spec: GuardSpec) -> Iterator[Problem]:
         tools = [tool for tool in self._policy.tools.values() if tool.active and covers(spec, tool)]
         self._roots[("args",)] = tools
+        self._with_resources = servers_with_resources(spec, self._policy.snapshot)
         if spec.active:
-            unknown = list(self._unknown_names(spec))
-            yield from unknown or self._idleness(spec, tools)
+            unknown = list(unknown_names(self._place, spec, self._policy.snapshot, self._vocabulary.tags))
+            yield from unknown or idleness(self._place, spec, self._policy, tools)
         if isinstance(spec, RuleSpec):
             yield from self._expression(("when",), spec.when, condition=True)
         elif isinstance(spec, BudgetSpec):
@@ -100,32 +130,6 @@ class _Item:
             yield from self._expression(("enforce_when",), spec.enforce_when, condition=True)
         elif isinstance(spec, PreconditionSpec):
             yield from self._precondition(spec, tools)
-
-    def _unknown_names(self, spec: GuardSpec) -> Iterator[Problem]:
-        snapshot = self._policy.snapshot
-        for field, fault, known in (
-            ("tools", "There is no tool named", set(snapshot.tools)),
-            ("tags", "No tool has the tag", self._vocabulary.tags),
-            ("agents", "There is no agent named", set(snapshot.agents)),
-        ):
-            for name in sorted(set(getattr(spec, field)) - known):
-                yield self._problem(field, f"{fault} {name}. {advice(name, known)}")
-
-    def _idleness(self, spec: GuardSpec, tools: Sequence[Tool]) -> Iterator[Problem]:
-        """Only warnings, since switching a tool or an agent off can cause each of them."""
-        agents = [agent for name, agent in self._policy.agents.items() if spec.covers_agent(name)]
-        if not tools:
-            yield self._problem("tools", "It covers no tool that is switched on.", warning=True)
-        elif spec.agents and not agents:
-            yield self._problem("agents", "It covers no agent that is switched on.", warning=True)
-        elif isinstance(spec, RuleSpec) and spec.then == "allow":
-            writes = [tool for tool in tools if tool.spec.mode is Mode.WRITE and tool.spec.tier < 4]
-            if not writes:
-                message = "An allow rule matters only for a write below tier 4, and this one covers none."
-                yield self._problem("then", message, warning=True)
-            elif not any(a.autonomy is Autonomy.ACT and t.scopes <= a.scopes for a in agents for t in writes):
-                message = "No agent that it covers has autonomy act and the tool's scopes, so it allows nothing."
-                yield self._problem("then", message, warning=True)
 
     def _precondition(self, spec: PreconditionSpec, tools: Sequence[Tool]) -> Iterator[Problem]:
         after = self._policy.tools.get(spec.after)

@@ -1,11 +1,12 @@
-"""Doubts about a server's defaults."""
+"""Doubts about a server's defaults, and about who shares it."""
 
 from collections.abc import Iterator
 
 from gateway.policy.compiled import Policy
-from gateway.policy.problems import Place, Problem
+from gateway.policy.problems import Place, Problem, some_of
 from gateway.policy.schema import arguments
 from gateway.policy.schema.paths import ArgumentPath
+from gateway.policy.written.specs import Registry
 
 
 def server_defaults_problems(policy: Policy) -> Iterator[Problem]:
@@ -31,3 +32,27 @@ def server_defaults_problems(policy: Policy) -> Iterator[Problem]:
                         f"It still needs {scope}. A forbidden scope in the defaults of {name} cannot be overridden."
                     )
                     yield Problem(("tools", tool.name, *keys), message, warning=True)
+
+
+def sharing_warnings(registry: Registry) -> Iterator[Problem]:
+    """A process can keep state, such as a browser's open page, and show it to whoever calls next."""
+    for name, server in registry.servers.items():
+        if not (server.active and server.command) or server.separate:
+            continue
+        offered = [tool for tool in registry.tools.values() if tool.active and tool.server == name]
+        needs = {(frozenset(tool.scopes), tool.tier) for tool in offered}
+        needs |= {(frozenset(each.scopes), each.tier) for each in server.resource_specs.values()}
+        users = {
+            agent_name: agent
+            for agent_name, agent in registry.agents.items()
+            if agent.active
+            and any(scopes and scopes.issubset(agent.scopes) and tier <= agent.clearance for scopes, tier in needs)
+        }
+        by_people = [agent_name for agent_name, agent in users.items() if agent.used_by]
+        if len(users) > 1 or by_people:
+            who = f"The agents {some_of(list(users))}" if len(users) > 1 else f"The people who use {by_people[0]}"
+            message = (
+                f"{who} share one process of this server, so each can see what another left in it. "
+                f"Write `separate: {'person' if by_people else 'agent'}` to give each their own."
+            )
+            yield Problem(("servers", name), message, warning=True)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 
 from gateway.policy.builtin_tools.definitions import GATEWAY_TOOLS
 from gateway.policy.check.guards import guard_problems
+from gateway.policy.check.selectors import newly_allowed
 from gateway.policy.check.servers import server_defaults_problems
 from gateway.policy.compiled import Policy, compile_policy, credential_of
 from gateway.policy.controls.credentials import CredentialError
@@ -16,10 +17,17 @@ from gateway.policy.tools import Tool
 from gateway.policy.written.specs import GATEWAY_SERVER, Snapshot
 
 
-def check(snapshot: Snapshot, also_forbidden: Collection[str] = (), previous: Snapshot | None = None) -> list[Problem]:
+def check(
+    snapshot: Snapshot,
+    also_forbidden: Collection[str] = (),
+    previous: Snapshot | None = None,
+    *,
+    stored: Snapshot | None = None,
+) -> list[Problem]:
     """Errors and warnings. Checks that need a tool's schema are made for the tools that have a pin.
 
-    An item that is just as in `previous` gets only a warning if it does not fit a schema.
+    An item that is just as in `previous` gets only a warning if it does not fit a schema. So does a literal that
+    cannot work, in an expression that `stored` or `previous` has too.
     """
     policy = compile_policy(snapshot, also_forbidden=also_forbidden)
     problems = list(_agent_problems(policy))
@@ -29,7 +37,8 @@ def check(snapshot: Snapshot, also_forbidden: Collection[str] = (), previous: Sn
         problems.extend(_tool_problems(policy, tool))
     problems.extend(_resource_problems(policy))
     problems.extend(server_defaults_problems(policy))
-    return problems + guard_problems(policy, previous)
+    problems.extend(newly_allowed(previous, snapshot) if previous else ())
+    return problems + guard_problems(policy, previous, stored or previous)
 
 
 def _agent_problems(policy: Policy) -> Iterator[Problem]:

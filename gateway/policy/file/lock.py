@@ -1,11 +1,12 @@
 """The lock file: the definitions that a policy's tools were reviewed with."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Literal
 
 from pydantic import ValidationError
 
+from gateway.policy.file.splicing import with_member
 from gateway.policy.instructions import pinnable
 from gateway.policy.problems import PolicyError, Problem, problems_in
 from gateway.policy.schema.definitions import definition_of
@@ -39,11 +40,18 @@ class Lock(Spec):
         unused = None if self.instructions else {"instructions"}
         return json.dumps(self.model_dump(exclude=unused), indent=2, ensure_ascii=False) + "\n"
 
+    def written_into(self, text: str, servers: Collection[str]) -> str:
+        """The text of another lock, with what this one says of these servers. No other byte changes."""
+        for section, by_server in self.model_dump(exclude={"version"}).items():
+            for server in servers:
+                text = with_member(text, (section, server), by_server.get(server))
+        return text
+
 
 def parse_lock(text: str, name: str) -> Lock:
     remedy = "Write it again with `govsite policy lock`."
     try:
-        lock = Lock.model_validate_json(text)
+        lock = Lock.model_validate_json(text.removeprefix("\ufeff"))
     except ValidationError as error:
         first = problems_in(error)[0]
         raise PolicyError([Problem(first.place, f"{first.message}. {remedy}", file=name)]) from None

@@ -101,6 +101,14 @@ Pointer = Annotated[
 Pointers = Annotated[tuple[Pointer, ...], AfterValidator(_sorted_set)]
 Names = Annotated[tuple[Name, ...], AfterValidator(_sorted_set)]
 ToolNames = Annotated[tuple[ToolName, ...], AfterValidator(_sorted_set)]
+ToolSelectors = Annotated[
+    tuple[Annotated[str, _matching(r"[A-Za-z0-9_.*?\[\]!-]{1,128}", "a tool name, or a glob such as jira_*")], ...],
+    AfterValidator(_sorted_set),
+]
+ServerSelectors = Annotated[
+    tuple[Annotated[str, _matching(r"[\w.*?\[\]!-]{1,64}", "a server's name, or a glob such as db_*")], ...],
+    AfterValidator(_sorted_set),
+]
 GroupNames = Annotated[tuple[GroupName, ...], AfterValidator(_sorted_set)]
 Scopes = Annotated[tuple[ScopeName, ...], AfterValidator(_sorted_set)]
 Flag = Annotated[bool, Field(strict=True)]

@@ -25,21 +25,23 @@ from gateway.policy.written.fields import (
     ScopeName,
     Scopes,
     Section,
+    ServerSelectors,
     Sha256,
     Source,
     Spec,
     Text,
     Tier,
     ToolName,
-    ToolNames,
+    ToolSelectors,
 )
+from gateway.policy.written.globs import is_glob, selects
 
 
 class GuardSpec(Spec):
     """It covers the tools that it names, those of its servers and those with any of its tags, or else all."""
 
-    tools: ToolNames = ()
-    servers: Names = ()
+    tools: ToolSelectors = ()
+    servers: ServerSelectors = ()
     tags: Names = ()
     agents: Names = ()
     active: Flag = True
@@ -47,7 +49,12 @@ class GuardSpec(Spec):
     def covers_tool(self, name: str, tags: tuple[str, ...], server: str = "") -> bool:
         if not (self.tools or self.servers or self.tags):
             return True
-        return name in self.tools or server in self.servers or any(tag in self.tags for tag in tags)
+        return selects(self.tools, name) or selects(self.servers, server) or any(tag in self.tags for tag in tags)
+
+    @property
+    def open_selectors(self) -> list[tuple[str, str]]:
+        """Each glob and server, with its field. They take in tools that nobody has named or tagged."""
+        return [*(("tools", each) for each in self.tools if is_glob(each)), *(("servers", s) for s in self.servers)]
 
     def covers_agent(self, name: str) -> bool:
         return not self.agents or name in self.agents

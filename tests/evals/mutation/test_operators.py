@@ -71,3 +71,18 @@ def test_every_mutant_is_a_policy_and_compiles_in_part_as_it_does_whole():
         assert whole.agents == in_part.agents
         assert all(tool_list(whole, agent) == tool_list(in_part, agent) for agent in whole.agents)
         assert in_part.tools["secrets"] is original.tools["secrets"]
+
+
+def test_each_glob_and_server_is_dropped_but_never_the_last_selector():
+    rules = {
+        "wide": {"tools": ["e*", "pay"], "servers": ["s"], "then": "deny"},
+        "free": {"tools": ["p*", "edit"], "then": "allow"},
+        "alone": {"tools": ["p*"], "then": "deny"},
+    }
+    found = mutants(Snapshot.model_validate(OFFICE.model_dump(mode="json") | {"rules": rules}))
+    dropped = {name: each for name, each in found.items() if each.keys[:1] in (("tools",), ("servers",))}
+    assert {name: (each.spec.tools, each.spec.servers, each.loosens) for name, each in dropped.items()} == {
+        "rules.wide.tools.e*.dropped": (("pay",), ("s",), True),
+        "rules.wide.servers.s.dropped": (("e*", "pay"), (), True),
+        "rules.free.tools.p*.dropped": (("edit",), (), False),
+    }

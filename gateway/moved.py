@@ -266,6 +266,7 @@ MOVED: dict[str, str | None] = {
     "gateway.upstreams.catalog": "gateway.upstreams.tools.catalog",
     "gateway.upstreams.child": "gateway.upstreams.stdio.child",
     "gateway.upstreams.connection:Connection.link": "gateway.upstreams.connection:Connection.transport",
+    "gateway.upstreams.connection:connect": "gateway.upstreams.handshake:connect",
     "gateway.upstreams.endpoint": "gateway.upstreams.http.endpoint",
     "gateway.upstreams.endpoint:CONNECT_SECONDS": "gateway.upstreams.http.sockets:CONNECT_SECONDS",
     "gateway.upstreams.endpoint:COURTESY_SECONDS": "gateway.upstreams.http.endpoint:GOODBYE_SECONDS",

@@ -72,7 +72,7 @@ def check_integrity() -> None:
         alarms.record(Alarm.Check.VERIFY, passed=False)
         raise
     for name, server in policy.snapshot.servers.items():
-        if server.active and (drifted := drift(server.pinned_files)):
+        if server.active and (drifted := drift(server.pinned_files, server.cwd)):
             raise Failure(f"Server {name} {drifted}.", INTEGRITY_FAILURE)
 
 

@@ -5,11 +5,19 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
 from enum import StrEnum
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from gateway.policy.history import History, NoHistory
 from gateway.policy.tools import Tool
 from gateway.policy.values import Json, JsonObject
+
+
+class Requester(NamedTuple):
+    """Whose call it is, whoever approved it. `person` is empty for a call in nobody's name."""
+
+    agent: str
+    person: str
+    run: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +31,7 @@ class Permit:
     seq: int
     # Empty for a tool call.
     method: str = ""
+    requester: Requester | None = None
 
 
 class Reason(StrEnum):
@@ -200,9 +209,9 @@ class Allow:
     charges: tuple[Charge, ...] = ()
     queued: Queued | None = None
 
-    def permit(self, seq: int) -> Permit:
+    def permit(self, seq: int, requester: Requester | None = None) -> Permit:
         tool = self.tool
-        return Permit(tool.spec.server, tool.remote_name, tool.pin, self.arguments, seq, tool.method)
+        return Permit(tool.spec.server, tool.remote_name, tool.pin, self.arguments, seq, tool.method, requester)
 
 
 Decision = Allow | Ask | Deny

@@ -1,12 +1,10 @@
 """One negotiated connection to a server, of either era. It carries any request, and returns the result as sent."""
 
-import asyncio
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import Mapping
 from importlib.metadata import version
+from pathlib import Path
 
 from mcp import ClientSession
-from mcp.client import MCPMessage, SendNext
 from mcp.shared.dispatcher import CallOptions
 from mcp.shared.inbound import (
     MCP_METHOD_HEADER,
@@ -17,23 +15,21 @@ from mcp.shared.inbound import (
 )
 from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
 from mcp.shared.transport_context import TransportContext
-from mcp_types import CLIENT_CAPABILITIES_META_KEY, CLIENT_INFO_META_KEY, PROTOCOL_VERSION_META_KEY, Implementation
+from mcp_types import CLIENT_CAPABILITIES_META_KEY, CLIENT_INFO_META_KEY, PROTOCOL_VERSION_META_KEY
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from gateway.policy.values import JsonObject
-from gateway.private_names import negotiate_revision
 from gateway.telemetry.trace_context import current_trace
 from gateway.upstreams.diagnosis import about, diagnose
-from gateway.upstreams.faults import Disconnected, NotSent, Unauthorized
-from gateway.upstreams.http.dispatcher import PostingDispatcher
-from gateway.upstreams.http.endpoint import Endpoint
-from gateway.upstreams.progress import Progress, Relay
-from gateway.upstreams.stdio.child import Child
-from gateway.upstreams.stdio.pinned_files import check_pinned_files
+from gateway.upstreams.faults import Disconnected, NotSent, OutcomeUnknown, ServerRefused
+from gateway.upstreams.progress import Clock, Progress, Relay
 from gateway.upstreams.target import Target
-from gateway.upstreams.transport import HANDSHAKE, Transmission, Transport, current_transmission
+from gateway.upstreams.transport import Transmission, Transport, current_transmission
 
-_CLIENT_INFO = {"name": "govsite", "version": version("govsite")}
+CLIENT_INFO = {"name": "govsite", "version": version("govsite")}
+# Those that can take long, and can ask for input.
+_WORKING_METHODS = ("tools/call", "resources/read", "prompts/get")
+MAX_ROUNDS = 4
 
 
 class Connection:
@@ -54,7 +50,22 @@ class Connection:
         headers: Mapping[str, str] | None = None,
         progress: Progress | None = None,
     ) -> JsonObject:
-        """Send once. The SDK's typed methods would reject a whole list for one bad tool, and reshape results."""
+        """Send once, and again only to a server that has answered that it needs the roots before it can go on."""
+        result = await self._send(method, params, headers, progress)
+        rounds = 1
+        while self.target.cwd and rounds < MAX_ROUNDS and (answers := _roots_asked_for(result, self.target)):
+            rounds += 1
+            try:
+                result = await self._send(method, params | answers, headers, progress)
+            except NotSent as fault:
+                # The first round did arrive, so the whole must not be tried again on another connection.
+                raise ServerRefused(str(fault)) from None
+        return result
+
+    async def _send(
+        self, method: str, params: JsonObject, headers: Mapping[str, str] | None, progress: Progress | None
+    ) -> JsonObject:
+        """The SDK's typed methods would reject a whole list for one bad tool, and reshape results."""
         if self.transport.ended.is_set():
             raise Disconnected(about(self.target, self.transport.reason()))
         headers, params = {**self._headers(method, params), **(headers or {})}, self._enveloped(params)
@@ -63,12 +74,15 @@ class Connection:
             headers |= (fields := trace.fields())
             params = params | {"_meta": params.get("_meta", {}) | fields}
         options: CallOptions = {"headers": headers}
-        if relay := progress and Relay(progress):
-            options["on_progress"] = relay
+        relay = Relay(progress) if progress else None
+        clock = Clock(self.target.timeout, self.target.max_timeout, relay)
+        # A server reports progress only when it is asked to.
+        if relay or method in _WORKING_METHODS:
+            options["on_progress"] = clock.on_progress
         transmission = Transmission()
         token = current_transmission.set(transmission)
         try:
-            async with asyncio.timeout(self.target.timeout):
+            async with clock.deadline:
                 result = await self.dispatcher.send_raw_request(method, params, options)
             if relay:
                 await relay.catch_up()
@@ -77,6 +91,9 @@ class Connection:
             fault = diagnose(error, transmission, self.transport)
         finally:
             current_transmission.reset(token)
+        if clock.used_up and self.target.max_timeout > self.target.timeout:
+            limit = f"its max_timeout of {self.target.max_timeout:g} s"
+            fault = OutcomeUnknown(about(self.target, f"was not done within {limit}"))
         if isinstance(fault, Disconnected):
             self.transport.end(str(fault).removeprefix(about(self.target, "")))
         # Raised out here, so that no traceback carries the unredacted error.
@@ -93,60 +110,25 @@ class Connection:
     def _enveloped(self, params: JsonObject) -> JsonObject:
         if not self.modern:
             return params
-        meta = {
+        meta: JsonObject = {
             PROTOCOL_VERSION_META_KEY: self.session.protocol_version,
-            CLIENT_INFO_META_KEY: _CLIENT_INFO,
-            CLIENT_CAPABILITIES_META_KEY: {},
+            CLIENT_INFO_META_KEY: CLIENT_INFO,
+            CLIENT_CAPABILITIES_META_KEY: {"roots": {}} if self.target.cwd else {},
         }
         return {**params, "_meta": meta}
 
 
-class _Handshake:
-    """Middleware that gives each request of the handshake a transmission, so that its failure can be explained."""
-
-    def __init__(self) -> None:
-        self.transmission = Transmission()
-
-    async def __call__(self, message: MCPMessage[ClientSession], call_next: SendNext) -> JsonObject:
-        if message.method not in HANDSHAKE:
-            return await call_next(message)
-        self.transmission = Transmission()
-        token = current_transmission.set(self.transmission)
-        try:
-            return await call_next(message)
-        finally:
-            current_transmission.reset(token)
+def roots_of(target: Target) -> JsonObject:
+    folder = Path(target.cwd)
+    return {"roots": [{"uri": folder.as_uri(), "name": folder.name}]}
 
 
-@asynccontextmanager
-async def connect(target: Target, *, patience: float) -> AsyncIterator[Connection]:
-    """Enter and leave in one task; any task may use the connection. Whatever fails is raised as an UpstreamFault.
-
-    The session is given no callbacks, so it declares no capability and refuses sampling, elicitation and roots.
-    """
-    await check_pinned_files(target)
-    transport = Child(target) if target.command else Endpoint(target)
-    handshake = _Handshake()
-    connection = None
-    try:
-        async with transport.open() as (incoming, outgoing):
-            dispatcher = (
-                PostingDispatcher(transport, incoming, outgoing)
-                if isinstance(transport, Endpoint)
-                else JSONRPCDispatcher[TransportContext](incoming, outgoing)
-            )
-            client_info = Implementation.model_validate(_CLIENT_INFO)
-            async with ClientSession(dispatcher=dispatcher, client_info=client_info, middleware=[handshake]) as session:
-                async with asyncio.timeout(patience):
-                    await negotiate_revision(session)
-                connection = Connection(transport, session, dispatcher)
-                yield connection
-        return
-    except Exception as error:
-        fault = diagnose(error, handshake.transmission if connection is None else Transmission(sent=True), transport)
-    finally:
-        transport.end()
-    if connection is None and not isinstance(fault, Unauthorized):
-        last_words = "" if transport.last_words() in str(fault) else transport.last_words()
-        raise NotSent(f"{fault}{last_words}")
-    raise fault
+def _roots_asked_for(result: JsonObject, target: Target) -> JsonObject | None:
+    """The parameters that answer a result which asks for the roots, and for nothing else."""
+    asked = result.get("inputRequests")
+    if result.get("resultType") != "input_required" or not asked or not isinstance(asked, dict):
+        return None
+    if not all(isinstance(each, dict) and each.get("method") == "roots/list" for each in asked.values()):
+        return None
+    state = {} if result.get("requestState") is None else {"requestState": result["requestState"]}
+    return {"inputResponses": dict.fromkeys(asked, roots_of(target)), **state}

@@ -1,7 +1,9 @@
 """Turns an error into a fault. Only evidence makes it NotSent or ServerRefused; any doubt is OutcomeUnknown."""
 
+import re
+
 from mcp.shared.exceptions import ConnectionClosedError, MCPError
-from mcp_types import CONNECTION_CLOSED, PARSE_ERROR
+from mcp_types import CONNECTION_CLOSED, PARSE_ERROR, REQUEST_TIMEOUT
 
 from gateway.upstreams.faults import (
     Disconnected,
@@ -26,7 +28,7 @@ _TURNED_AWAY = {
     **dict.fromkeys((301, 307, 308), "a redirect to another origin is never followed, so give the final URL"),
     401: f"check the credentials in its headers. If it uses OAuth, open it at {SERVERS_PAGE} and choose Connect",
     403: "check the credentials in its headers",
-    **dict.fromkeys((404, 405), "check that its URL is a Streamable HTTP endpoint"),
+    **dict.fromkeys((404, 405), "check that its URL is an MCP endpoint"),
     413: "the request is too large for it",
     429: "try again later",
 }
@@ -37,6 +39,7 @@ _TOKEN_TURNED_AWAY = {
 # What the SDK's client makes up when it gets no reply. A server that is a proxy passes these on as its own.
 _NO_ERROR_GIVEN = "Server returned an error response"
 _BROKEN_OFF = ("SSE stream", "Connection closed")
+_GAVE_UP_WAITING = re.compile("timed out|timeout", re.IGNORECASE)
 
 
 def about(target: Target, predicate: str) -> str:
@@ -91,6 +94,7 @@ def _is_servers_own(error: MCPError) -> bool:
         and error.code != PARSE_ERROR
         and error.message != _NO_ERROR_GIVEN
         and not (error.code == CONNECTION_CLOSED and error.message.startswith(_BROKEN_OFF))
+        and not (error.code == REQUEST_TIMEOUT and _GAVE_UP_WAITING.search(error.message))
     )
 
 

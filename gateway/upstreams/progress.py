@@ -1,4 +1,4 @@
-"""Progress, passed on in order and ahead of the result. Each notice arrives in a task of its own."""
+"""Progress keeps a call alive, and is passed on in order and ahead of the result. Each notice has its own task."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -23,3 +23,27 @@ class Relay:
         with suppress(TimeoutError):
             async with asyncio.timeout(CATCH_UP_SECONDS), self._turn:
                 pass
+
+
+class Clock:
+    """A request's time. Each notice of progress gives it `timeout` again, up to `max_timeout` in all."""
+
+    __slots__ = ("_latest", "_relay", "_timeout", "deadline")
+
+    def __init__(self, timeout: float, max_timeout: float, relay: Relay | None) -> None:
+        now = asyncio.get_running_loop().time()
+        self.deadline = asyncio.timeout_at(now + timeout)
+        self._timeout = timeout
+        self._latest = now + max(timeout, max_timeout)
+        self._relay = relay
+
+    async def on_progress(self, progress: float, total: float | None, message: str | None) -> None:
+        # The request may have ended since the notice arrived.
+        with suppress(RuntimeError):
+            self.deadline.reschedule(min(asyncio.get_running_loop().time() + self._timeout, self._latest))
+        if self._relay:
+            await self._relay(progress, total, message)
+
+    @property
+    def used_up(self) -> bool:
+        return self.deadline.expired() and self.deadline.when() == self._latest

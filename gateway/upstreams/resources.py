@@ -14,7 +14,7 @@ from gateway.upstreams.connection import Connection
 from gateway.upstreams.diagnosis import about
 from gateway.upstreams.faults import OutcomeUnknown, ServerRefused
 from gateway.upstreams.progress import Progress
-from gateway.upstreams.tools.catalog import MAX_PAGES, Catalog
+from gateway.upstreams.tools.catalog import Catalog, pages
 
 # Up to 2025-11-25. Later revisions use INVALID_PARAMS.
 RESOURCE_NOT_FOUND = -32002
@@ -40,7 +40,8 @@ async def fetch(connection: Connection, catalog: Catalog, permit: Permit, progre
     if method == FIND["prompts"]:
         return {"listed": params["name"] in await _identities(connection, "prompts/list")}
     try:
-        return await _request(connection, method, params, progress and redacting(progress, connection.target))
+        result = await connection.request(method, params, progress=progress and redacting(progress, connection.target))
+        return _tidied(connection, method, result)
     except ServerRefused as refusal:
         if method == COMPLETE and refusal.code == types.METHOD_NOT_FOUND:
             return {"completion": {"values": []}}
@@ -51,10 +52,7 @@ async def fetch(connection: Connection, catalog: Catalog, permit: Permit, progre
         return {"content": said, "isError": True, MISADDRESSED: True}
 
 
-async def _request(
-    connection: Connection, method: str, params: JsonObject, progress: Progress | None = None
-) -> JsonObject:
-    result = await connection.request(method, params, progress=progress)
+def _tidied(connection: Connection, method: str, result: JsonObject) -> JsonObject:
     if result.get("resultType") == "input_required":
         raise ServerRefused(about(connection.target, "asked for more input, which the gateway does not relay"))
     form, keys = _FORMS[method]
@@ -69,22 +67,13 @@ async def _request(
 async def _listed(connection: Connection, method: str) -> list[JsonObject]:
     """Every page or a fault: with a partial list, another server could take over a URI."""
     items: list[JsonObject] = []
-    params: JsonObject = {}
     room = connection.target.max_result_bytes
-    for _ in range(MAX_PAGES):
-        try:
-            page = await _request(connection, method, params)
-        except ServerRefused as refusal:
-            if refusal.code == types.METHOD_NOT_FOUND and not params:
-                return []
-            raise
+    async for served in pages(connection, method, LISTINGS[method].items, optional=True):
+        page = _tidied(connection, method, served)
         if (room := room - len(dump(page).encode())) < 0:
             raise OutcomeUnknown(about(connection.target, connection.transport.too_large))
         items += page[LISTINGS[method].items]
-        if not page.get("nextCursor"):
-            return items
-        params = {"cursor": page["nextCursor"]}
-    raise OutcomeUnknown(about(connection.target, f"answers {method} with more than {MAX_PAGES} pages"))
+    return items
 
 
 async def _identities(connection: Connection, method: str) -> list[str]:

@@ -8,9 +8,10 @@ from contextlib import contextmanager, suppress
 import anyio
 
 from gateway.policy.values import JsonObject
-from gateway.upstreams.connection import Connection, connect
+from gateway.upstreams.connection import Connection
 from gateway.upstreams.diagnosis import about
 from gateway.upstreams.faults import Disconnected, FileDrift, NotSent, OutcomeUnknown, PinMismatch, UpstreamFault
+from gateway.upstreams.handshake import connect
 from gateway.upstreams.reports import Reports
 from gateway.upstreams.stdio.pinned_files import check_pinned_files
 from gateway.upstreams.target import Target
@@ -21,6 +22,8 @@ from gateway.upstreams.tools.watch import Watch
 MIN_START_SECONDS = 30.0
 MIN_BACKOFF_SECONDS = 0.1
 MAX_BACKOFF_SECONDS = 30.0
+# A server never says when it has taken the roots in. Until then, the filesystem server answers from its old folders.
+ROOTS_SECONDS = 0.25
 
 Exchange = Callable[[Connection, Catalog], Awaitable[JsonObject]]
 
@@ -77,13 +80,14 @@ class Supervisor:
         self._announce()
 
     async def _attempt(self, exchange: Exchange) -> JsonObject:
+        starting = self.target.calls_await_start and not self._live()
         try:
-            async with asyncio.timeout(self.target.timeout):
+            async with asyncio.timeout(self.target.time_to_start if starting else self.target.timeout):
                 watch = await self._connected()
                 await self._check_files()
                 catalog = await watch.current()
         except TimeoutError:
-            raise NotSent(self._not_ready()) from None
+            raise NotSent(self._not_ready(starting=starting)) from None
         try:
             with self._exchanges.one_more():
                 return await exchange(watch.connection, catalog)
@@ -100,12 +104,15 @@ class Supervisor:
             raise
         self._reports.drifted(None)
 
+    def _live(self) -> Watch | None:
+        return self._watch if self._watch and not self._watch.connection.transport.ended.is_set() else None
+
     async def _connected(self) -> Watch:
         # Only an attempt that began after this call arrived shows that the server is down now.
         earlier_attempts = self._attempts
         while not self._stopped.is_set():
-            if self._watch and not self._watch.connection.transport.ended.is_set():
-                return self._watch
+            if watch := self._live():
+                return watch
             if self._failed_attempt > earlier_attempts:
                 raise NotSent(self._fault)
             self._needed.set()
@@ -146,12 +153,18 @@ class Supervisor:
 
     async def _serve(self) -> None:
         """One connection, from start to end. It raises only if the server never came up."""
-        overdue = asyncio.get_running_loop().call_later(self.target.timeout, self._reports.down, self._not_ready())
+        target = self.target
+        late = self._not_ready(starting=target.calls_await_start)
+        wait = target.time_to_start if target.calls_await_start else target.timeout
+        overdue = asyncio.get_running_loop().call_later(wait, self._reports.down, late)
+        patience = target.start_timeout or max(target.timeout, MIN_START_SECONDS)
         try:
-            async with connect(self.target, patience=max(self.target.timeout, MIN_START_SECONDS)) as connection:
+            async with connect(target, patience=patience) as connection:
                 overdue.cancel()
                 watch = Watch(connection, self._reports.listed)
                 await watch.relist()
+                if connection.transport.asked_for_roots:
+                    await asyncio.sleep(ROOTS_SECONDS)
                 self._reports.drifted(None)
                 self._watch = watch
                 self._announce()
@@ -188,8 +201,9 @@ class Supervisor:
             tasks.cancel_scope.cancel()
         return fault
 
-    def _not_ready(self) -> str:
-        return about(self.target, f"was not ready within its timeout of {self.target.timeout:g} s")
+    def _not_ready(self, *, starting: bool) -> str:
+        limit = self.target.start_limit if starting else f"its timeout of {self.target.timeout:g} s"
+        return about(self.target, f"was not ready within {limit}")
 
     def _announce(self) -> None:
         self._changed.set()

@@ -3,7 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from gateway.policy.written.specs import DEFAULT_MAX_TIMEOUT
 from gateway.upstreams.http.bearer import Bearer
+
+
+@dataclass(slots=True)
+class Habits:
+    """What earlier starts have shown."""
+
+    chokes_on_probe: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +28,24 @@ class Target:
     secrets: tuple[str, ...] = field(default=(), repr=False)
     max_result_bytes: int = 16 * 1024 * 1024
     bearer: Bearer | None = field(default=None, hash=False)
+    cwd: str = ""
+    start_timeout: float | None = None
+    # Otherwise a call gives up after `timeout`, and the start goes on without it.
+    calls_await_start: bool = False
+    max_timeout: float = DEFAULT_MAX_TIMEOUT
+    separate: str = ""
+    max_instances: int = 32
+    idle_seconds: float = 1800
+    habits: Habits = field(default_factory=Habits, compare=False, repr=False)
+
+    @property
+    def time_to_start(self) -> float:
+        return self.start_timeout or self.timeout
+
+    @property
+    def start_limit(self) -> str:
+        """`time_to_start`, in words."""
+        return f"its {'start_timeout' if self.start_timeout else 'timeout'} of {self.time_to_start:g} s"
 
     @property
     def hidden(self) -> tuple[str, ...]:

@@ -1,14 +1,15 @@
 """What a child process and an HTTP endpoint have in common: they carry messages, and testify to what they carried."""
 
 import asyncio
+import re
 from abc import ABC, abstractmethod
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
 from mcp.shared.exceptions import MCPError
-from mcp_types import INTERNAL_ERROR
+from mcp_types import INTERNAL_ERROR, PARSE_ERROR, ErrorData, JSONRPCError, JSONRPCMessage, jsonrpc_message_adapter
 
 from gateway.upstreams.target import Target
 
@@ -16,6 +17,13 @@ from gateway.upstreams.target import Target
 ENVELOPE_BYTES = 1024
 HANDSHAKE = ("server/discover", "initialize")
 NOT_JSON_RPC = "sent a reply that is not valid JSON-RPC"
+
+# A reply that cannot be parsed still shows its id at one end, so that only its own call has to fail.
+EDGE_BYTES = 80
+_LEADING_ID = re.compile(rb'\A\s*\{\s*(?:"jsonrpc"\s*:\s*"2\.0"\s*,\s*)?"id"\s*:\s*(\d+)\s*,')
+_TRAILING_ID = re.compile(rb',\s*"id"\s*:\s*(\d+)\s*(?:,\s*"jsonrpc"\s*:\s*"2\.0"\s*)?\}\s*\Z')
+# An escaped backslash and a whole pair are matched only to be passed over.
+_HALF_A_PAIR = re.compile(r"(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a-f][0-9a-f]{2}", re.IGNORECASE)
 
 
 class UnusableReply(MCPError):
@@ -47,6 +55,7 @@ class Transport(ABC):
     def __init__(self, target: Target) -> None:
         self.target = target
         self.ended = asyncio.Event()
+        self.asked_for_roots = False
         self._reason = "closed the connection"
         self._max_message_bytes = target.max_result_bytes + ENVELOPE_BYTES
         self.too_large = f"sent a reply over the {target.max_result_bytes} bytes that GOVSITE_MAX_RESULT_BYTES allows"
@@ -71,3 +80,22 @@ class Transport(ABC):
     def may_have_restarted(self) -> bool:
         """Whether another process may be answering, although the transport has not ended."""
         return False
+
+
+def parse_message(text: str | bytes | bytearray) -> JSONRPCMessage | None:
+    """Half a surrogate pair, which JavaScript's `slice` leaves, becomes U+FFFD. So does whatever is not UTF-8."""
+    with suppress(ValueError):
+        return jsonrpc_message_adapter.validate_json(text, by_name=False)
+    decoded = text if isinstance(text, str) else text.decode(errors="replace")
+    mended = _HALF_A_PAIR.sub(lambda found: found[1] or "\N{REPLACEMENT CHARACTER}", decoded)
+    with suppress(ValueError):
+        return jsonrpc_message_adapter.validate_json(mended.removeprefix("\N{BYTE ORDER MARK}"), by_name=False)
+    return None
+
+
+def error_in_place_of(reply: bytes, reason: str) -> JSONRPCError | None:
+    """For a reply that cannot be used, or its two ends. With no id it is a banner or a log line, as many print."""
+    found = _LEADING_ID.search(reply[:EDGE_BYTES]) or _TRAILING_ID.search(reply[-EDGE_BYTES:])
+    if found is None:
+        return None
+    return JSONRPCError(jsonrpc="2.0", id=int(found[1]), error=ErrorData(code=PARSE_ERROR, message=reason))

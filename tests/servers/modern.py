@@ -1,9 +1,10 @@
 """An MCP server built on the SDK, for the modern revision and for replies sent as event streams.
 
-    python tests/servers/modern.py [--http PORT] [--description TEXT] [--unannounced] [--legacy] [--json]
+    python tests/servers/modern.py [--http PORT] [--description TEXT] [--unannounced] [--legacy] [--json] [--sse]
 
 Over HTTP it prints its port once it listens. --unannounced leaves out change notices. The tools are in `call_tool`.
 --legacy turns the modern revision away, and keeps events for resumption. --json answers without streams.
+--sse speaks only HTTP+SSE.
 """
 
 import argparse
@@ -13,6 +14,7 @@ import anyio
 import mcp_types as types
 import uvicorn
 from mcp.server import Server
+from mcp.server.sse import SseServerTransport
 from mcp.server.stdio import stdio_server
 from mcp.server.streamable_http import EventMessage, EventStore
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler
@@ -53,6 +55,8 @@ class Tools:
             case "describe":
                 self.description = arguments["text"]
                 await self.bus.publish(ToolsListChanged())
+            case "ask" if params.input_responses:
+                value = {"root": str(params.input_responses["roots"].roots[0].uri)}
             case "ask":
                 return types.InputRequiredResult(input_requests={"roots": types.ListRootsRequest()})
             case "peer":
@@ -92,6 +96,21 @@ def legacy_only(app):
     return serve
 
 
+def sse_only(server):
+    transport = SseServerTransport("/messages/")
+
+    async def serve(scope, receive, send):
+        if scope["path"] == "/messages/":
+            await transport.handle_post_message(scope, receive, send)
+        elif scope["method"] == "GET":
+            async with transport.connect_sse(scope, receive, send) as streams:
+                await server.run(*streams, server.create_initialization_options())
+        else:
+            await Response(status_code=405)(scope, receive, send)
+
+    return serve
+
+
 async def serve_stdio(server):
     async with stdio_server() as streams:
         await server.run(*streams, server.create_initialization_options())
@@ -104,6 +123,7 @@ if __name__ == "__main__":
     parser.add_argument("--unannounced", action="store_true")
     parser.add_argument("--legacy", action="store_true")
     parser.add_argument("--json", action="store_true")
+    parser.add_argument("--sse", action="store_true")
     options = parser.parse_args()
     tools = Tools(options.description)
     listen = None if options.unannounced else ListenHandler(tools.bus)
@@ -117,6 +137,5 @@ if __name__ == "__main__":
         print(listener.getsockname()[1], flush=True)
         resumable = {"event_store": Events(), "retry_interval": 50} if options.legacy else {}
         app = server.streamable_http_app(json_response=options.json, **resumable)
-        uvicorn.Server(uvicorn.Config(legacy_only(app) if options.legacy else app, log_level="critical")).run(
-            [listener]
-        )
+        app = sse_only(server) if options.sse else legacy_only(app) if options.legacy else app
+        uvicorn.Server(uvicorn.Config(app, log_level="critical")).run([listener])

@@ -17,6 +17,7 @@ from tests.servers.recorder import recorded
 
 SERVERS = Path(__file__).parents[1] / "servers"
 MODERN = (sys.executable, str(SERVERS / "modern.py"))
+QUIRKY = (sys.executable, "-S", str(SERVERS / "quirky.py"))
 
 
 async def until(condition):
@@ -80,6 +81,13 @@ class Rig:
         command = ("sh", "-c", f'echo $$ >> "$0"; {shell}', str(self.folder / "pids"), *self.recorder, *options)
         return Target(name, command=command, **settings)
 
+    def quirky(self, *options):
+        return (*QUIRKY, "--record", str(self.folder / "record"), *options)
+
+    def messages(self, method):
+        """Those that a quirky server has received."""
+        return [message for message in self.calls() if message.get("method") == method]
+
     def pids(self):
         return [int(line) for line in (self.folder / "pids").read_text().split()]
 
@@ -91,9 +99,10 @@ class Rig:
         self.pool.configure({target.name: target for target in targets})
         await until(lambda: self.catalogs[targets[0].name])
 
-    async def send(self, name, *, server="main", progress=None, **arguments):
+    async def send(self, name, *, server="main", progress=None, requester=None, **arguments):
         return await self.pool.send(
-            Permit(server, name, self.pins.get((server, name), ""), arguments, 1), progress=progress
+            Permit(server, name, self.pins.get((server, name), ""), arguments, 1, requester=requester),
+            progress=progress,
         )
 
     async def value(self, name, **arguments):

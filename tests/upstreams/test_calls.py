@@ -49,7 +49,6 @@ async def test_an_unusable_result_is_an_unknown_outcome_for_its_call_alone(rig, 
     results = {
         "shape": {"content": "text"},
         "nan": {"content": [], "structuredContent": {"n": float("nan")}},
-        "surrogate": {"content": [{"type": "text", "text": "\ud800"}]},
         "list": [],
     }
     rig.script(*(answering(name, result) for name, result in results.items()))
@@ -59,6 +58,25 @@ async def test_an_unusable_result_is_an_unknown_outcome_for_its_call_alone(rig, 
             await rig.send(name)
     assert await rig.value("echo") == {}
     assert rig.statuses["main"] == [None]
+
+
+async def test_half_a_surrogate_pair_in_a_key_or_a_text_is_replaced(rig, reach):
+    rig.script(answering("cut", {"content": [{"type": "text", "text": "a\ud800"}], "structuredContent": {"\udc00": 1}}))
+    await rig.start(reach())
+    assert await rig.send("cut") == {
+        "content": [{"type": "text", "text": "a\ufffd"}],
+        "structuredContent": {"\ufffd": 1},
+    }
+
+
+async def test_an_integer_of_any_size_and_a_number_in_text_arrive_exactly(rig, reach):
+    served = {
+        "content": [{"type": "text", "text": "1.123456789012345678"}],
+        "structuredContent": {"n": [10**40 + 1, -(2**64) - 1, 2**53 + 1, 0.1 + 0.2, 1.0, -0.0, 5e-324]},
+    }
+    rig.script(answering("numbers", served))
+    await rig.start(reach())
+    assert repr(await rig.send("numbers")) == repr(served)
 
 
 async def test_an_oversized_result_names_the_setting_and_fails_alone(rig, reach):

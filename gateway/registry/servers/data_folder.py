@@ -11,17 +11,20 @@ from django.conf import settings
 _AROUND_A_PATH = re.compile(r"^-\w(?=[/~.])|[=,:;\s\"']")
 
 
-def folder_fault(command: Sequence[str]) -> str | None:
-    """Why the command cannot be run, with the remedy, or None."""
+def folder_fault(command: Sequence[str], cwd: str = "") -> str | None:
+    """Why the command cannot be run in that folder, with the remedy, or None."""
     home = Path(os.path.realpath(settings.GOVSITE_HOME))
     guarded = {home / "secrets", home, *home.parents, *Path(settings.GOVSITE_HOME).parents}
+    named = [("cwd is", cwd)] if cwd else []
     for argument in command[1:]:
         for text in filter(None, (argument, argument.partition("=")[2], *_AROUND_A_PATH.split(argument))):
             # Path.expanduser raises on `~text` that names no user.
-            folder = Path(os.path.realpath(os.path.expanduser(os.path.expandvars(text))))  # noqa: PTH111
-            if folder in guarded:
-                return (
-                    f"Its arguments name the folder {folder}, so an agent could reach Govsite's keys and log in "
-                    f"{home}. Give the server a narrower folder, or set GOVSITE_HOME to a folder outside that one."
-                )
+            path = os.path.expanduser(os.path.expandvars(text))  # noqa: PTH111
+            named.append(("arguments name", str(Path(cwd, path))))
+    for how, path in named:
+        if (folder := Path(os.path.realpath(path))) in guarded:
+            return (
+                f"Its {how} the folder {folder}, so an agent could reach Govsite's keys and log in "
+                f"{home}. Give the server a narrower folder, or set GOVSITE_HOME to a folder outside that one."
+            )
     return None

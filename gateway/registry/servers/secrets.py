@@ -94,7 +94,7 @@ def reveal(name: str, spec: ServerSpec, sealed: str) -> tuple[ServerSpec, list[t
 
 def _command_fault(spec: ServerSpec, previous: Server | None, from_host: bool) -> str | None:
     if from_host:
-        return folder_fault(spec.command) if spec.active else None
+        return folder_fault(spec.command, spec.cwd) if spec.active else None
     before = _readable_part(previous)
     if any(getattr(spec, key) != getattr(before, key) for key in ("command", "cwd", "env", "pinned_files")):
         return "A server's command, cwd, env and pinned_files change only on the host, with `govsite policy apply`."

@@ -1,6 +1,7 @@
 """From a registered server to a connection with it."""
 
 import asyncio
+import os
 import re
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -39,7 +40,9 @@ def target_of(name: str, spec: ServerSpec, sealed: str) -> Target:
     except SealError as error:
         raise Refused(f"Server {name}: {error}") from None
     secrets = secrets_in("", spec.url).union(*(secrets_in(key, value) for key, value in filled))
-    if fault := folder_fault(spec.command):
+    # The folder that is checked is the one that is used, wherever a link comes to point.
+    cwd = spec.cwd and os.path.realpath(spec.cwd)
+    if fault := folder_fault(spec.command, cwd):
         raise Refused(redact(f"Server {name} is refused. {fault}", secrets))
     for header, value in spec.headers.items():
         # The HTTP library's own complaint would quote the value.
@@ -57,6 +60,13 @@ def target_of(name: str, spec: ServerSpec, sealed: str) -> Target:
         secrets=tuple(sorted(secrets)),
         max_result_bytes=settings.GOVSITE_MAX_RESULT_BYTES,
         bearer=Bearer(grant, partial(fetch_access, grant)) if grant else None,
+        cwd=cwd,
+        start_timeout=spec.longest_start,
+        calls_await_start=bool(spec.start_timeout or spec.separate),
+        max_timeout=spec.longest_call,
+        separate=spec.separate or "",
+        max_instances=settings.GOVSITE_MAX_INSTANCES,
+        idle_seconds=settings.GOVSITE_IDLE_SECONDS,
     )
 
 

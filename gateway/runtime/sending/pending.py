@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 from gateway.models import Action, Run
 from gateway.policy.compiled import Policy
-from gateway.policy.decisions import Allow, Ask, Permit
+from gateway.policy.decisions import Allow, Ask, Permit, Requester
 from gateway.policy.tools import Tool
 from gateway.runtime.state.replies import Reply, reply_about
 
@@ -56,7 +56,7 @@ class PendingSend:
 
     @property
     def permit(self) -> Permit:
-        return self.allowed.permit(self.seq)
+        return self.allowed.permit(self.seq, Requester(self.run.agent, self.run.person, self.run.id))
 
     @property
     def own(self) -> bool:

@@ -9,4 +9,6 @@ A request goes down through these, in the task of its caller:
 
 What comes back goes up through `bodies` (whole or as events, within a limit) and `replies` (which resumes a stream).
 A server's other messages go to the `inbox`. `bearer` holds the OAuth token.
+
+`sse` takes the place of `dispatcher` and `endpoint` for a server that speaks only the older HTTP+SSE.
 """

@@ -22,6 +22,7 @@ from gateway.upstreams.transport import HANDSHAKE, Transmission, Transport, Unus
 # For a message that has no reply, and for the end of the session.
 TELL_SECONDS = 5.0
 GOODBYE_SECONDS = 2.0
+LISTEN_AGAIN_SECONDS = 5.0
 _INITIALIZED = "notifications/initialized"
 
 
@@ -84,7 +85,7 @@ class Endpoint(Transport):
         with anyio.move_on_after(TELL_SECONDS), suppress(httpx2.RequestError):
             async with self._origin.request("POST", headers, body, keep_cookies=method == _INITIALIZED):
                 pass
-        if method == _INITIALIZED and MCP_SESSION_ID in self._headers:
+        if method == _INITIALIZED:
             self._tasks.start_soon(self._listen)
 
     def cancel(self, request_id: RequestId) -> None:
@@ -105,12 +106,15 @@ class Endpoint(Transport):
         return self._headers | own
 
     async def _listen(self) -> None:
-        """The session's stream, for messages that belong to no request."""
+        """The stream for messages that belong to no request. A server that has once offered it is asked again."""
+        offered = False
         while True:
             stream = Stream(self._origin, self.inbox, self._max_message_bytes, has_reply=False)
             try:
                 await stream.follow(self._headers)
-                return
+                if not (offered := offered or stream.has_opened):
+                    return
+                await anyio.sleep(LISTEN_AGAIN_SECONDS)
             except TooLarge:
                 # A new stream, since resuming this one would bring the same event again.
                 await stream.pause()

@@ -34,6 +34,13 @@ class Origin:
         self.sockets = Sockets(url)
         self.closed = asyncio.Event()
 
+    def move_to(self, location: str, named_in: aiohttp.ClientResponse) -> bool:
+        """Send all further requests there, unless that is another origin."""
+        if (moved := _within_origin(httpx2.URL(str(named_in.url)), location)) is None:
+            return False
+        self._url, self._address, self._cookie_header = moved, address_of(moved), self._cookies_for(moved)
+        return True
+
     @asynccontextmanager
     async def request(
         self,
@@ -110,12 +117,17 @@ class Origin:
 
 
 def _redirect_within_origin(method: str, url: httpx2.URL, response: aiohttp.ClientResponse) -> httpx2.URL | None:
-    """After 301, 302 or 303 a POST may have been handled. A move from http to https counts as the same origin."""
+    """After 301, 302 or 303 a POST may have been handled."""
     followed = (301, 302, 303, 307, 308) if method == "GET" else (307, 308)
     if response.status not in followed or "location" not in response.headers:
         return None
+    return _within_origin(url, response.headers["location"])
+
+
+def _within_origin(url: httpx2.URL, location: str) -> httpx2.URL | None:
+    """A move from http to https counts as the same origin."""
     with suppress(httpx2.InvalidURL, ValueError):
-        moved = url.join(response.headers["location"])
+        moved = url.join(location)
         here, there = (url.scheme, url.port), (moved.scheme, moved.port)
         same_port = here == there or (here, there) == (("http", None), ("https", None))
         if moved.host == url.host and same_port and moved.userinfo in (b"", url.userinfo):

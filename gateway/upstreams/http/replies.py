@@ -7,33 +7,36 @@ import aiohttp
 import anyio
 import httpx2
 from mcp.client.streamable_http import LAST_EVENT_ID
-from mcp_types import JSONRPCError, JSONRPCMessage, JSONRPCResponse, jsonrpc_message_adapter
+from mcp_types import JSONRPCError, JSONRPCResponse
 
 from gateway.upstreams.http.bodies import EVENTS, JSON, media_type, read_events, read_whole
 from gateway.upstreams.http.inbox import Inbox
 from gateway.upstreams.http.origin import Origin
-from gateway.upstreams.transport import NOT_JSON_RPC, UnusableReply
+from gateway.upstreams.transport import NOT_JSON_RPC, UnusableReply, parse_message
 
 # Failures in a row, after which a stream is given up.
 RESUME_ATTEMPTS = 2
 # Before a stream is opened again. A server may name its own pause, within the bounds.
 _USUAL_PAUSE_MS, _SHORTEST_PAUSE_MS, _LONGEST_PAUSE_MS = 1000, 10, 3_600_000
+# Besides those above 501, the statuses with which a proxy gives up on a request that it has passed on.
+_GIVEN_UP = (408, 499)
 
 Reply = JSONRPCResponse | JSONRPCError
 
 
 async def read_json(response: aiohttp.ClientResponse, limit: int) -> Reply:
-    message = _parsed(await read_whole(response, limit))
+    message = parse_message(await read_whole(response, limit))
     if not isinstance(message, Reply):
         raise UnusableReply(NOT_JSON_RPC)
     return message
 
 
 async def read_error(response: aiohttp.ClientResponse, limit: int) -> JSONRPCError:
-    """For a response whose status says that it holds no result."""
-    if response.status >= 400 and media_type(response) == JSON:
-        message = _parsed(await read_whole(response, limit))
-        if isinstance(message, JSONRPCError):
+    """For a response whose status says that it holds no result. A proxy's error is not the server's, in any form."""
+    if 400 <= response.status <= 501 and response.status not in _GIVEN_UP and media_type(response) == JSON:
+        message = parse_message(await read_whole(response, limit))
+        # Without an id, a 500 comes from something that caught a crash, and does not know how far the request got.
+        if isinstance(message, JSONRPCError) and (response.status != 500 or message.id is not None):
             return message
     raise UnusableReply(f"answered HTTP {response.status}")
 
@@ -48,6 +51,7 @@ class Stream:
         self._has_reply = has_reply
         self._pause_ms = _USUAL_PAUSE_MS
         self.last_id = ""
+        self.has_opened = False
 
     async def read(self, response: aiohttp.ClientResponse) -> Reply | None:
         """None if the response ends first."""
@@ -55,9 +59,11 @@ class Stream:
             self.last_id = event.id or self.last_id
             if event.retry is not None:
                 self._pause_ms = min(max(event.retry, _SHORTEST_PAUSE_MS), _LONGEST_PAUSE_MS)
+            if event.event == "endpoint" and self._has_reply:
+                raise UnusableReply("answered in the manner of HTTP+SSE")
             if event.event != "message" or not event.data:
                 continue
-            message = _parsed(event.data)
+            message = parse_message(event.data)
             if message is not None and not isinstance(message, Reply):
                 await self._inbox.put(message)
             elif self._has_reply:
@@ -77,7 +83,7 @@ class Stream:
                     if response.status == 405:
                         break
                     if response.status == 200 and media_type(response) == EVENTS:
-                        failures = 0
+                        failures, self.has_opened = 0, True
                         if reply := await self.read(response):
                             return reply
             if failures == RESUME_ATTEMPTS:
@@ -88,10 +94,3 @@ class Stream:
     async def pause(self) -> None:
         with anyio.move_on_after(self._pause_ms / 1000):
             await self._origin.closed.wait()
-
-
-def _parsed(text: str | bytearray) -> JSONRPCMessage | None:
-    try:
-        return jsonrpc_message_adapter.validate_json(text, by_name=False)
-    except ValueError:
-        return None

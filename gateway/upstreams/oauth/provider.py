@@ -61,6 +61,9 @@ def _find(target: Target) -> Provider:
     headers = {name: value for name, value in target.headers.items() if name.lower() != "authorization"}
     headers["Accept"] = "application/json, text/event-stream"
     challenge = ask("POST", target.url, headers=headers, json=_PING).response
+    if challenge.status_code in (404, 405):
+        # One that speaks only HTTP+SSE challenges the request for its stream.
+        challenge = ask("GET", target.url, headers=headers).response
     named = sdk.extract_resource_metadata_from_www_auth(challenge)
     if named:
         _check_address(named, server)

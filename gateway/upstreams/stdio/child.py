@@ -6,32 +6,34 @@ running when the wrapper exits first.
 
 import asyncio
 import os
-import re
 import shutil
 import signal
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 from typing import Any, Self, cast
 
 import anyio
 from anyio.streams.memory import MemoryObjectSendStream
 from mcp.client.stdio import get_default_environment
 from mcp.shared.message import SessionMessage
-from mcp_types import PARSE_ERROR, ErrorData, JSONRPCError, JSONRPCRequest, jsonrpc_message_adapter
+from mcp_types import JSONRPCMessage, JSONRPCRequest
 
 from gateway.upstreams.stdio.stderr import StderrTail
 from gateway.upstreams.target import Target
-from gateway.upstreams.transport import NOT_JSON_RPC, Transport, current_transmission
+from gateway.upstreams.transport import (
+    EDGE_BYTES,
+    NOT_JSON_RPC,
+    Transport,
+    current_transmission,
+    error_in_place_of,
+    parse_message,
+)
 
 EXIT_GRACE_SECONDS = 1.0
 LAST_OUTPUT_SECONDS = 0.25
 MAX_UNREAD_BYTES = 64 * 1024 * 1024
-
-# A reply that cannot be parsed still shows its id at one end, so that only its own call has to fail.
-_EDGE_BYTES = 80
-_LEADING_ID = re.compile(rb'\A\s*\{\s*(?:"jsonrpc"\s*:\s*"2\.0"\s*,\s*)?"id"\s*:\s*(\d+)\s*,')
-_TRAILING_ID = re.compile(rb',\s*"id"\s*:\s*(\d+)\s*(?:,\s*"jsonrpc"\s*:\s*"2\.0"\s*)?\}\s*\Z')
 
 
 class Child(Transport):
@@ -40,12 +42,13 @@ class Child(Transport):
         self._stderr = StderrTail(target.secrets)
         self._exit_status: int | None = None
         self.hung_up = asyncio.Event()
+        self.has_read_probe = False
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[tuple[Any, Any]]:
         process, pipes = await self._spawn()
         inbox, incoming = anyio.create_memory_object_stream[SessionMessage](16)
-        stdin = cast(asyncio.WriteTransport, process.get_pipe_transport(0))
+        self.stdin = stdin = cast(asyncio.WriteTransport, process.get_pipe_transport(0))
         try:
             with inbox, incoming:
                 async with anyio.create_task_group() as tasks:
@@ -68,17 +71,15 @@ class Child(Transport):
         return f"\nIts stderr ends:\n{text}" if text else ""
 
     async def _spawn(self) -> tuple[asyncio.SubprocessTransport, "_Pipes"]:
-        program, *arguments = self.target.command
         environment = {**get_default_environment(), **self.target.env}
-        executable = shutil.which(program, path=environment.get("PATH"))
-        if executable is None:
-            raise FileNotFoundError(f"no program {program!r} was found; install it or give its full path")
+        executable = _find_program(self.target, environment.get("PATH", os.defpath))
         # A cancelled spawn would kill the process, but not its group.
         with anyio.CancelScope(shield=True):
             process, pipes = await asyncio.get_running_loop().subprocess_exec(
                 lambda: _Pipes(self, self._stderr, self._max_message_bytes),
                 executable,
-                *arguments,
+                *self.target.command[1:],
+                cwd=self.target.cwd or None,
                 env=environment,
                 start_new_session=True,
             )
@@ -89,23 +90,19 @@ class Child(Transport):
         with suppress(asyncio.IncompleteReadError, OSError, anyio.BrokenResourceError, anyio.ClosedResourceError):
             while True:
                 if message := await self._next_message(pipes.stdout):
-                    await inbox.send(message)
+                    await inbox.send(SessionMessage(message))
         pipes.drained.set()
         self.end()
 
-    async def _next_message(self, stdout: asyncio.StreamReader) -> SessionMessage | None:
+    async def _next_message(self, stdout: asyncio.StreamReader) -> JSONRPCMessage | None:
         try:
             line = await stdout.readuntil()
         except asyncio.LimitOverrunError:
-            failure = _failure(*await _skip_line(stdout), self.too_large)
+            failure = error_in_place_of(await _skip_line(stdout), self.too_large)
             if failure is None:
                 self.end(self.too_large)
             return failure
-        try:
-            return SessionMessage(jsonrpc_message_adapter.validate_json(line, by_name=False))
-        except ValueError:
-            # With no id it is a banner or a log line, which many servers print.
-            return _failure(line[:_EDGE_BYTES], line[-_EDGE_BYTES:], NOT_JSON_RPC)
+        return parse_message(line) or error_in_place_of(line, NOT_JSON_RPC)
 
     async def _hang_up_when_ended(
         self, process: asyncio.SubprocessTransport, pipes: "_Pipes", inbox: MemoryObjectSendStream[SessionMessage]
@@ -179,22 +176,27 @@ class _Stdin:
         self._child.end()
 
 
-async def _skip_line(stdout: asyncio.StreamReader) -> tuple[bytes, bytes]:
+def _find_program(target: Target, path: str) -> str:
+    """As a shell in the server's folder would."""
+    program = wanted = target.command[0]
+    if folder := target.cwd:
+        if not Path(folder).is_dir():
+            raise NotADirectoryError(f"its cwd, {folder}, is not a folder")
+        wanted = str(Path(folder, program)) if "/" in program or os.sep in program else program
+        path = os.pathsep.join(str(Path(folder, entry)) for entry in path.split(os.pathsep))
+    if (found := shutil.which(wanted, path=path)) is None:
+        raise FileNotFoundError(f"no program {program!r} was found; install it or give its full path")
+    return found
+
+
+async def _skip_line(stdout: asyncio.StreamReader) -> bytes:
     """Discard one line, of any length, but for its two ends."""
-    head, tail = await stdout.readexactly(_EDGE_BYTES), b""
+    head, tail = await stdout.readexactly(EDGE_BYTES), b""
     while True:
         try:
-            return head, (tail + await stdout.readuntil())[-_EDGE_BYTES:]
+            return head + (tail + await stdout.readuntil())[-EDGE_BYTES:]
         except asyncio.LimitOverrunError as overrun:
-            tail = (await stdout.readexactly(overrun.consumed))[-_EDGE_BYTES:]
-
-
-def _failure(head: bytes, tail: bytes, reason: str) -> SessionMessage | None:
-    found = _LEADING_ID.search(head) or _TRAILING_ID.search(tail)
-    if found is None:
-        return None
-    error = ErrorData(code=PARSE_ERROR, message=reason)
-    return SessionMessage(JSONRPCError(jsonrpc="2.0", id=int(found[1]), error=error))
+            tail = (await stdout.readexactly(overrun.consumed))[-EDGE_BYTES:]
 
 
 async def _stop(process: asyncio.SubprocessTransport, pipes: _Pipes, stdin: asyncio.WriteTransport) -> int | None:

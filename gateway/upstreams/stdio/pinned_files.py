@@ -13,18 +13,20 @@ from gateway.upstreams.target import Target
 INLINE_BYTES = 128 * 1024
 
 
-def drift(pinned_files: Mapping[str, str]) -> str | None:
+def drift(pinned_files: Mapping[str, str], cwd: str = "") -> str | None:
     """What is wrong with the first file that is not as pinned, worded to follow a server's name, or None."""
     for name, pinned in pinned_files.items():
-        if fault := _fault(Path(name), pinned):
+        if fault := _fault(Path(cwd, name), pinned):
             return f"has a pinned file, {name}, that {fault}. Restore it, or pin it again with `govsite policy apply`"
     return None
 
 
 async def check_pinned_files(target: Target) -> None:
     """Raises `FileDrift`."""
-    files = target.pinned_files
-    if fault := drift(files) if sum(map(_size, files)) <= INLINE_BYTES else await asyncio.to_thread(drift, files):
+    if not (files := target.pinned_files):
+        return
+    small = sum(_size(Path(target.cwd, name)) for name in files) <= INLINE_BYTES
+    if fault := drift(files, target.cwd) if small else await asyncio.to_thread(drift, files, target.cwd):
         raise FileDrift(about(target, fault))
 
 
@@ -39,8 +41,8 @@ def _fault(path: Path, pinned: str) -> str | None:
         return f"cannot be read ({error.strerror})"
 
 
-def _size(name: str) -> int:
+def _size(path: Path) -> int:
     try:
-        return Path(name).stat().st_size
+        return path.stat().st_size
     except OSError:
         return 0

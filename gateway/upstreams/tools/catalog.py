@@ -1,9 +1,10 @@
 """The tools that a connection offers, read in full."""
 
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
 from mcp.shared.inbound import find_invalid_x_mcp_header, x_mcp_header_map
-from mcp_types import METHOD_NOT_FOUND
+from mcp_types import INVALID_PARAMS, METHOD_NOT_FOUND
 
 from gateway.policy.schema.definitions import definition_of, pin_of
 from gateway.policy.values import JsonObject, flaw
@@ -47,26 +48,45 @@ async def read_catalog(connection: Connection) -> Catalog:
     catalog = Catalog()
     catalog.instructions = redact(connection.session.instructions or "", connection.target.hidden)
     capabilities = connection.session.server_capabilities
-    params: JsonObject = {}
-    for _ in range(MAX_PAGES):
-        try:
-            page = await connection.request("tools/list", params)
-        except ServerRefused as refusal:
-            if refusal.code == METHOD_NOT_FOUND and capabilities and capabilities.tools is None and not params:
-                return catalog
-            raise
-        if not isinstance(page.get("tools"), list):
-            raise OutcomeUnknown(about(connection.target, "answered tools/list without a list of tools"))
+    undeclared = capabilities is not None and capabilities.tools is None
+    async for page in pages(connection, "tools/list", "tools", optional=undeclared):
         for served in page["tools"]:
             # An entry without a name can be neither registered nor called.
             if isinstance(served, dict) and isinstance(name := served.get("name"), str) and name not in catalog:
                 catalog[name] = _offer(served, connection)
         if len(catalog) > MAX_TOOLS:
-            break
-        if page.get("nextCursor") in (None, ""):
-            return catalog
-        params = {"cursor": page["nextCursor"]}
-    raise OutcomeUnknown(about(connection.target, f"lists more than {MAX_PAGES} pages or {MAX_TOOLS} tools"))
+            raise OutcomeUnknown(about(connection.target, f"lists more than {MAX_TOOLS} tools"))
+    return catalog
+
+
+async def pages(connection: Connection, method: str, items: str, *, optional: bool) -> AsyncIterator[JsonObject]:
+    """A server may lack an `optional` method, and then has no pages.
+
+    An empty cursor ends an older revision's list, and continues a modern one's. Yet modern servers end with it too,
+    which shows when following it is refused, or brings a page again.
+    """
+    params: JsonObject = {}
+    first = last = None
+    for _ in range(MAX_PAGES):
+        doubtful = params.get("cursor") == ""
+        try:
+            page = await connection.request(method, params)
+        except ServerRefused as refusal:
+            lacking = optional and not params and refusal.code == METHOD_NOT_FOUND
+            if lacking or (doubtful and refusal.code == INVALID_PARAMS):
+                return
+            raise
+        if not isinstance(listed := page.get(items), list):
+            raise OutcomeUnknown(about(connection.target, f"sent an unusable result for {method}, with no list"))
+        cursor = page.get("nextCursor")
+        if doubtful and (listed, cursor) in (first, last):
+            return
+        yield page
+        if cursor is None or (cursor == "" and not connection.modern):
+            return
+        last = listed, cursor
+        first, params = first or last, {"cursor": cursor}
+    raise OutcomeUnknown(about(connection.target, f"answers {method} with more than {MAX_PAGES} pages"))
 
 
 def _offer(served: JsonObject, connection: Connection) -> Offer:

@@ -197,6 +197,24 @@ def test_a_server_is_not_given_a_folder_that_holds_the_data_folder(argument, tmp
     assert target(store(command=["files", ".", str(top / "work"), URL])).command[1] == "."
 
 
+@pytest.mark.parametrize(
+    ("cwd", "argument"),
+    [("", "x"), ("data", "x"), ("data/secrets", "x"), ("link", "x"), ("work", ".."), ("work", "--dir=../data")],
+)
+def test_a_cwd_is_no_way_to_the_data_folder(cwd, argument, tmp_path, settings):
+    (tmp_path / "work").mkdir()
+    (tmp_path / "link").symlink_to(tmp_path)
+    settings.GOVSITE_HOME = tmp_path / "data"
+    keys = {"command": ["files", argument], "cwd": str(tmp_path / cwd)}
+    with pytest.raises(PolicyError, match="narrower folder, or set GOVSITE_HOME"):
+        store(**keys)
+    with pytest.raises(Refused, match="narrower folder, or set GOVSITE_HOME"):
+        target_of("files", ServerSpec(**keys), "")
+    assert target_of("files", ServerSpec(command=["files", "."], cwd=str(tmp_path / "work")), "").cwd == str(
+        tmp_path / "work"
+    )
+
+
 def test_a_server_that_will_not_start_shows_its_stderr_without_secrets():
     script = "import os, sys; sys.exit('rejected ' + os.environ['API_KEY'])"
     server = store(command=[sys.executable, "-S", "-c", script], env={"API_KEY": SECRET})

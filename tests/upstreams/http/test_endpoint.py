@@ -15,6 +15,7 @@ pytestmark = pytest.mark.anyio
 HANDSHAKE = {"protocolVersion": "2025-06-18", "capabilities": {}, "serverInfo": {"name": "scripted", "version": "1"}}
 JSON = {"Content-Type": "application/json"}
 EVENTS = {"Content-Type": "text/event-stream"}
+PROXYS_ERROR = '{"jsonrpc":"2.0","id":null,"error":{"code":-32603,"message":"Request timed out"}}'
 
 
 @contextmanager
@@ -95,6 +96,9 @@ async def test_an_outage_is_reported_and_the_server_that_returns_is_checked_agai
         (303, {"Location": "/done"}, "", OutcomeUnknown),
         (500, {}, "", OutcomeUnknown),
         (504, {"Content-Type": "text/html"}, "<p>Timed out</p>", OutcomeUnknown),
+        *((status, JSON, PROXYS_ERROR, OutcomeUnknown) for status in (408, 499, 500, 502, 503, 504, 524)),
+        (500, JSON, PROXYS_ERROR.replace("null", "4"), ServerRefused),
+        (200, JSON, PROXYS_ERROR.replace("-32603", "-32001"), OutcomeUnknown),
         (200, {"Content-Type": "text/html"}, "<p>Hello</p>", OutcomeUnknown),
         (200, JSON, '{"jsonrpc":', OutcomeUnknown),
         (200, EVENTS, ": nothing\n\n", OutcomeUnknown),

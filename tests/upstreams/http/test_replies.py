@@ -8,8 +8,8 @@ import pytest
 from aiohttp import web
 
 from gateway.upstreams import pool
-from gateway.upstreams.connection import connect
 from gateway.upstreams.faults import NotSent, OutcomeUnknown, PinMismatch
+from gateway.upstreams.handshake import connect
 from tests.upstreams.http.test_endpoint import EVENTS, HANDSHAKE
 from tests.upstreams.rig import MODERN, at, listening, tool, until
 

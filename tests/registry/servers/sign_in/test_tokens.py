@@ -21,8 +21,8 @@ from gateway.registry.servers import refreshing
 from gateway.registry.servers.targets import target_of
 from gateway.runtime.sending.servers import Connections
 from gateway.runtime.state.actions import binding_of
-from gateway.upstreams.connection import connect
 from gateway.upstreams.faults import NotSent
+from gateway.upstreams.handshake import connect
 from gateway.upstreams.http.bearer import NoToken
 from tests.rig.serving import eventually
 

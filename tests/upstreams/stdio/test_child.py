@@ -1,0 +1,36 @@
+import hashlib
+
+import pytest
+
+from gateway.upstreams.discovery import discover
+from gateway.upstreams.faults import FileDrift, NotSent
+from gateway.upstreams.target import Target
+
+pytestmark = pytest.mark.anyio
+SCRIPT = b'#!/bin/sh\nexec "$@"\n'
+
+
+@pytest.fixture
+def project(rig):
+    (script := rig.folder / "bin" / "start").parent.mkdir()
+    script.write_bytes(SCRIPT)
+    script.chmod(0o700)
+    return rig.folder
+
+
+@pytest.mark.parametrize(("program", "env"), [("./bin/start", {}), ("bin/start", {}), ("start", {"PATH": "bin"})])
+async def test_a_relative_program_is_found_from_the_cwd(rig, project, program, env):
+    assert await discover(Target("main", (program, *rig.recorder), env, cwd=str(project)))
+
+
+async def test_a_relative_pinned_file_is_the_one_in_the_cwd(rig, project):
+    pins = {"bin/start": hashlib.sha256(SCRIPT).hexdigest()}
+    await rig.start(Target("main", ("bin/start", *rig.recorder), pinned_files=pins, cwd=str(project)))
+    (project / "bin" / "start").write_bytes(SCRIPT + b"\n")
+    with pytest.raises(FileDrift, match="bin/start, that has changed"):
+        await rig.send("echo")
+
+
+async def test_a_missing_cwd_is_named(rig):
+    with pytest.raises(NotSent, match=r"its cwd, .*/gone, is not a folder"):
+        await discover(rig.child(cwd=str(rig.folder / "gone")))

@@ -121,3 +121,17 @@ def test_login_live_pages_held_calls_and_the_longest_wait_work_through_nginx_ove
             assert list(events)[-1]["result"]["structuredContent"] == params["arguments"]
         page.context.close()
     assert [call["arguments"]["key"] for call in site.received() if call["tool"] == "put"] == ["b", "c"]
+
+
+@pytest.mark.slow
+def test_a_notice_of_changed_tools_passes_through_nginx_while_its_stream_is_open(site):
+    site.apply()
+    port = free_port()
+    headers = {"authorization": f"Bearer {site.key('reader')}", "accept": "text/event-stream"}
+    with (
+        nginx(site.folder, port, site.serve()) as trusted,
+        httpx2.Client(headers=headers, verify=trusted, timeout=60, trust_env=False) as http,
+        http.stream("GET", f"https://127.0.0.1:{port}/mcp") as notices,
+    ):
+        site.apply(tools={"get": {"active": False}})
+        assert "tools/list_changed" in next(iter(httpx2.EventSource(notices))).data

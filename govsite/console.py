@@ -21,7 +21,7 @@ Govsite: a governed MCP gateway.
   govsite serve                serve the dashboard and the gateway
   govsite stdio                relay a stdio client to the gateway
 
-  govsite servers              import | sync | list
+  govsite servers              import | sync | list | instructions
   govsite policy               check | lock | diff | replay | apply | export
   govsite keys                 create | list | revoke
   govsite users                add | list

@@ -20,7 +20,7 @@ from gateway.policy.written.specs import GATEWAY_SERVER, ServerSpec
 from gateway.refusals import Refused
 from gateway.setup.clients import Client, Source
 from gateway.setup.placeholders import Placeholders, Unfilled
-from gateway.setup.working_folders import anchored
+from gateway.setup.working_folders import placed
 
 _OUR_KEY = re.compile(rf"\b({AGENT_KEY_PREFIX}|{RUN_KEY_PREFIX})[0-9a-f]{{64}}\b|\bGOVSITE_(KEY|URL)\b")
 _LONGEST_SECONDS = 24 * 3600
@@ -110,8 +110,6 @@ def _flat(written: JsonObject) -> JsonObject:
 
 def _program(entry: _Entry, placeholders: Placeholders) -> JsonObject:
     source = placeholders.source
-    if entry.cwd:
-        raise LeftOut("Govsite cannot start a server in another folder; write its paths in full and remove cwd")
     env = _env_file(source.folder / placeholders.path(entry.env_file, "envFile")) if entry.env_file else {}
     names = [name if isinstance(name, str) else name.name for name in entry.env_vars]
     env |= _references({name: name for name in names}, placeholders.notes)
@@ -122,7 +120,8 @@ def _program(entry: _Entry, placeholders: Placeholders) -> JsonObject:
         else placeholders.path(word, "args" if index else "command", own=env)
         for index, word in enumerate(_words(entry, whole=source.client in (Client.CODEX, Client.OPENCODE)))
     ]
-    return {"command": [anchored(word, source.folder) for word in words], "env": env}
+    command, cwd = placed(words, placeholders.path(entry.cwd, "cwd"), source, placeholders.notes)
+    return {"command": command, "env": env} | ({"cwd": cwd} if cwd else {})
 
 
 def _address(entry: _Entry, placeholders: Placeholders) -> JsonObject:
@@ -142,7 +141,12 @@ def _references(variables: dict[str, str], notes: list[str]) -> dict[str, str]:
 
 
 def _timeouts(written: JsonObject, client: Client, notes: list[str]) -> dict[str, str]:
-    keys = {"timeout": ("timeout", client.ticks_per_second), "tool_timeout_sec": ("timeout", 1)}
+    keys = {
+        "timeout": ("timeout", client.ticks_per_second),
+        "tool_timeout_sec": ("timeout", 1),
+        "startup_timeout_ms": ("start_timeout", 1000),
+        "startup_timeout_sec": ("start_timeout", 1),
+    }
     found = {}
     for key, (setting, ticks) in keys.items():
         if written.get(key) is None:

@@ -11,26 +11,20 @@ from pydantic import ValidationError
 from gateway.audit.log import locked_log
 from gateway.identity.keys import create_key
 from gateway.identity.people import add_person
-from gateway.policy.controls.credentials import Autonomy, Mode
-from gateway.policy.file.export import export
 from gateway.policy.file.lock import Lock
+from gateway.policy.instructions import pinnable
 from gateway.policy.problems import PolicyError, problems_in
 from gateway.policy.values import JsonObject
-from gateway.policy.written.specs import DEFAULT_APPROVERS, AgentSpec, Registry, ServerSpec, ToolSpec
+from gateway.policy.written.specs import DEFAULT_APPROVERS, Registry, ServerSpec
 from gateway.refusals import Refused
 from gateway.registry.applying import apply_file
 from gateway.registry.in_force import current_policy, policy_at
 from gateway.registry.policy_files import lock_path
+from gateway.setup.first_policy import first_policy
+from gateway.setup.first_start import FirstStart
 from gateway.setup.importing import import_servers
-from gateway.setup.listing import Listing, refusal
-from gateway.setup.proposing import OFF, Proposal, propose_tools
-from gateway.upstreams.tools.proposals import propose_scope
-
-_HEADING = """\
-# A read runs at once, and a write waits for a member of the group "approvers".
-# <stored> stands for a secret that Govsite keeps encrypted. This file holds none.
-# After an edit, run `govsite policy apply` on this file.
-"""
+from gateway.setup.proposing import OFF as OFF
+from gateway.setup.proposing import Proposal, propose_tools
 
 
 def check_start(servers: Mapping[str, ServerSpec], agent: str, path: Path) -> None:
@@ -52,10 +46,11 @@ def check_start(servers: Mapping[str, ServerSpec], agent: str, path: Path) -> No
 
 def propose(servers: Mapping[str, ServerSpec]) -> dict[str, Proposal]:
     """Ask every server for its tools, and name them. Nothing is stored."""
-    listing = Listing(servers)
-    if failures := listing.failures():
-        raise refusal(failures)
-    return propose_tools(listing.tools())
+    start = FirstStart(servers)
+    list(start.run())
+    if start.failures:
+        raise start.refusal()
+    return propose_tools(start.listed)
 
 
 def set_up(
@@ -67,6 +62,8 @@ def set_up(
     user: str,
     password: str,
     actor: str,
+    recommended: bool = False,
+    instructions: Mapping[str, str] | None = None,
 ) -> tuple[User, str]:
     """The approver, and the agent's key. Only an installation's first user is made an admin."""
     with ExitStack() as undo:
@@ -77,38 +74,21 @@ def set_up(
             person = add_person(user, password, actor=actor, groups=[DEFAULT_APPROVERS], admin=first)
             import_servers(servers, actor=actor)
             stored = policy_at(log.head).snapshot.servers
-            registry = _registry({name: stored[name] for name in servers}, proposals, agent)
-            _create(path, _HEADING + export(registry), undo)
+            text = first_policy({name: stored[name] for name in servers}, proposals, agent, recommended=recommended)
+            _create(path, text, undo)
             # So that what is pinned is what the person confirmed, whatever a server says when asked again.
-            _create(lock_path(path), _lock(proposals).text(), undo)
+            _create(lock_path(path), _lock(proposals, instructions or {}).text(), undo)
             apply_file(path, actor=actor)
             _, key = create_key(agent, actor=actor, label="init")
         undo.pop_all()
     return person, key
 
 
-def _registry(servers: dict[str, ServerSpec], proposals: Mapping[str, Proposal], agent: str) -> Registry:
-    tools = {}
-    for name, proposal in proposals.items():
-        mode = Mode.WRITE if proposal.mode == OFF else Mode(proposal.mode)
-        tools[name] = ToolSpec(
-            server=proposal.server,
-            remote_name="" if proposal.definition["name"] == name else proposal.definition["name"],
-            mode=mode,
-            scopes=(propose_scope(proposal.server, mode, settings.GOVSITE_FORBIDDEN_SCOPES),),
-            labels=proposal.labels,
-            active=proposal.mode != OFF,
-        )
-    scopes = tuple(scope for tool in tools.values() if tool.active for scope in tool.scopes)
-    spec = AgentSpec(autonomy=Autonomy.PROPOSE, scopes=scopes, used_by=(DEFAULT_APPROVERS,))
-    return Registry(servers=servers, tools=tools, agents={agent: spec})
-
-
-def _lock(proposals: Mapping[str, Proposal]) -> Lock:
+def _lock(proposals: Mapping[str, Proposal], instructions: Mapping[str, str]) -> Lock:
     servers: dict[str, dict[str, JsonObject]] = {}
     for proposal in proposals.values():
         servers.setdefault(proposal.server, {})[proposal.definition["name"]] = proposal.definition
-    return Lock(servers=servers)
+    return Lock(servers=servers, instructions={name: pinnable(text) for name, text in instructions.items() if text})
 
 
 def _create(path: Path, text: str, undo: ExitStack) -> None:

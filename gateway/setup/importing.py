@@ -15,7 +15,7 @@ from gateway.registry.servers.targets import discover_each
 
 Outcome = Literal["added", "updated", "unchanged"]
 
-# All that a client's config says. A server's other settings outlast an import.
+# A server's other settings outlast an import, unless the client's entry gives them too.
 _CONNECTION = {"command", "env", "url", "headers"}
 
 
@@ -26,12 +26,18 @@ def import_servers(servers: Mapping[str, ServerSpec], *, actor: str) -> dict[str
         snapshot = policy_at(change.log.head).snapshot
         for name, (spec, sealed) in sealed_servers(servers, snapshot).items():
             old = snapshot.servers.get(name)
-            new = old.model_copy(update=spec.model_dump(include=_CONNECTION)) if old else spec
+            new = _updated(old, spec) if old else spec
             Server.objects.update_or_create(name=name, defaults=new.model_dump(mode="json") | {"secrets": sealed})
             change.adopted |= {("servers", name), ("secrets", name)}
             same = (new, sealed) == (old, snapshot.secrets.get(name, ""))
             outcomes[name] = "unchanged" if same else "updated" if old else "added"
     return outcomes
+
+
+def _updated(old: ServerSpec, spec: ServerSpec) -> ServerSpec:
+    given = _CONNECTION | (spec.model_fields_set & {"cwd", "timeout", "start_timeout"})
+    new = old.model_copy(update={key: getattr(spec, key) for key in (given | {"cwd"} if spec.url else given)})
+    return new.model_copy(update={"timeout": min(new.timeout, new.longest_call)})
 
 
 def sealed_servers(servers: Mapping[str, ServerSpec], snapshot: Snapshot) -> dict[str, tuple[ServerSpec, str]]:

@@ -1,5 +1,6 @@
 """The name and the mode that init proposes for each tool."""
 
+import glob
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -7,6 +8,7 @@ from gateway.policy.schema.definitions import definition_fault
 from gateway.policy.values import JsonObject
 from gateway.registry.in_force import current_policy
 from gateway.setup.restrictions import Restriction
+from gateway.upstreams.tools.catalog import Listing
 from gateway.upstreams.tools.proposals import UNTRUSTED, is_outside_read, propose_mode, propose_name, registrable
 
 OFF = "off"
@@ -26,7 +28,7 @@ class Proposal:
 
 
 def propose_tools(
-    listed: Mapping[str, list[JsonObject]],
+    listed: Mapping[str, Listing],
     restrictions: Mapping[str, Sequence[Restriction]] | None = None,
     *,
     recommended: bool = False,
@@ -37,10 +39,12 @@ def propose_tools(
     names = {(tool.server, tool.remote_name or name): name for name, tool in snapshot.tools.items()}
     proposals: dict[str, Proposal] = {}
     for server, found in listed.items():
+        own = list((restrictions or {}).get(server, ()))
+        own.append(Restriction("its _meta, as it is for an app", tuple(map(glob.escape, found.for_apps))))
         for definition in sorted((d for d in found if registrable(d["name"])), key=lambda d: d["name"]):
             remote_name = definition["name"]
             name = names.get((server, remote_name)) or propose_name(server, remote_name, {*proposals, *snapshot.tools})
-            proposals[name] = _proposal(server, definition, (restrictions or {}).get(server, ()), recommended)
+            proposals[name] = _proposal(server, definition, own, recommended)
     return proposals
 
 

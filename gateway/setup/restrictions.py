@@ -1,25 +1,18 @@
-"""What a client keeps from its model. Behind Govsite a server has another name, so the client no longer would."""
+"""The tools that a client keeps from its model. Its rules name the old server, so do not reach behind Govsite."""
 
 import glob
-import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from pathlib import Path
 
 from gateway.policy.values import Json, JsonObject
-from gateway.refusals import Refused
-from gateway.setup.clients import Client, Source
-from gateway.setup.config_files import object_at, objects_in, read_document
+from gateway.setup.client_settings import Settings, names_in
+from gateway.setup.clients import Client
+from gateway.setup.config_files import object_at, objects_in
 
-_EXCLUDING = ("excludeTools", "disabledTools", "disabled_tools", "blockedTools", "deniedTools")
-_INCLUDING = ("includeTools", "enabledTools", "enabled_tools", "allowedTools", "tools")
-_UNDERSTOOD = {*_EXCLUDING, *_INCLUDING, "disabled", "sandbox", "sandboxEnabled", "alwaysAllow"}
-_RESTRICTING = re.compile(r"allow|den[yi]|block|disabl|exclu|inclu|restrict|permi|sandbox|filter|read.?only", re.I)
-
-# Each with the name of its file.
-Settings = list[tuple[str, JsonObject]]
+EXCLUDING = ("excludeTools", "disabledTools", "disabled_tools", "blockedTools", "deniedTools")
+INCLUDING = ("includeTools", "enabledTools", "enabled_tools", "allowedTools", "tools")
 
 
 @dataclass(frozen=True)
@@ -46,88 +39,42 @@ class Restriction:
         return f"{self.origin} {'asks before' if self.asks else 'switches off'} {names}{but}"
 
 
-def settings_of(source: Source) -> Settings:
-    """The config itself, and the client's other files that can restrict its servers."""
-    home, folder = Path.home(), source.folder
-    match source.client:
-        case Client.CLAUDE_CODE:
-            own = folder / ".claude"
-            paths = [home / ".claude.json", home / ".claude/settings.json", own / "settings.json"]
-            paths.append(own / "settings.local.json")
-        case Client.GEMINI:
-            paths = [home / ".gemini/settings.json", folder / ".gemini/settings.json"]
-            paths.append(home / ".gemini/mcp-server-enablement.json")
-        case Client.OPENCODE:
-            paths = [at / f"opencode.{end}" for at in (home / ".config/opencode", folder) for end in ("json", "jsonc")]
-        case Client.ZED:
-            paths = [home / ".config/zed/settings.json"]
-        case _:
-            paths = []
-    others = [path for path in dict.fromkeys(paths) if path != source.path and os.path.isfile(path)]  # noqa: PTH113
-    files = [("", source.document), *((f" in {path}", read_document(path)) for path in others if path.stat().st_size)]
-    return [*files, *((where, object_at(document, "projects", str(folder))) for where, document in files)]
-
-
-def reasons_to_leave_out(name: str, entry: JsonObject, settings: Settings) -> Iterator[str]:
-    if entry.get("sandboxEnabled") or (entry.get("sandbox") and "sandboxEnabled" not in entry):
-        yield "the client runs it in a sandbox (sandboxEnabled), and Govsite has none; put one in its command"
-    for key in ("experimental_environment", "environment_id"):
-        if entry.get(key, "local") != "local":
-            yield f"its {key} runs it on another machine"
-    for key, value in entry.items():
-        if value and key not in _UNDERSTOOD and _RESTRICTING.search(key):
-            yield f"Govsite cannot keep what its {key} may restrict; remove that to import it"
-    for where, document in settings:
-        flat = document | {f"mcp.{key}": value for key, value in object_at(document, "mcp").items()}
-        for key in ("disabledMcpServers", "disabledMcpjsonServers", "excludeMCPServers", "mcp.excluded"):
-            if name in _names(flat.get(key), key + where):
-                yield f"{key}{where} names it"
-        for key in ("allowMCPServers", "mcp.allowed"):
-            if flat.get(key) and name not in _names(flat[key], key + where):
-                yield f"{key}{where} does not name it"
-        if any(_selects(rule, name, entry) for rule in objects_in(flat.get("deniedMcpServers"))):
-            yield f"deniedMcpServers{where} names it"
-        allowed = flat.get("allowedMcpServers")
-        if allowed is not None and not any(_selects(rule, name, entry) for rule in objects_in(allowed)):
-            yield f"allowedMcpServers{where} does not name it"
-        switches = (object_at(document, name.lower().strip()), object_at(document, "mcp", name))
-        if any(switch.get("enabled") is False for switch in switches):
-            yield f"it is disabled{where}"
-
-
 def restrictions_on(name: str, entry: JsonObject, client: Client, settings: Settings) -> list[Restriction]:
     found = list(_in_entry(entry))
     for where, document in settings:
         found += _permissions(name, document, where)
         found += _excluded(name, document, where)
+        found += _rules(name, document, where)
+        found += _in_entry(object_at(document, "mcp_servers", name), where) if where else ()
         found += _profiles(name, object_at(document, "agent"), where) if client is Client.ZED else ()
         found += _patterns(name, document, where) if client is Client.OPENCODE else ()
     return [restriction for restriction in found if restriction.names]
 
 
-def _in_entry(entry: JsonObject) -> Iterator[Restriction]:
-    for key in _EXCLUDING:
-        yield Restriction(key, _names(entry.get(key), key))
-    for key in _INCLUDING:
+def _in_entry(entry: JsonObject, where: str = "") -> Iterator[Restriction]:
+    for key in EXCLUDING:
+        yield Restriction(key + where, names_in(entry.get(key), key))
+    for key in INCLUDING:
         if entry.get(key) is not None and not (key == "tools" and isinstance(entry[key], dict)):
-            names = _names(entry[key], key)
+            names = names_in(entry[key], key)
             if key != "tools" or "*" not in names:
-                yield Restriction(key, but=tuple(glob.escape(name.partition("(")[0]) for name in names))
+                yield Restriction(key + where, but=tuple(glob.escape(name.partition("(")[0]) for name in names))
     tools = object_at(entry, "tools")
     off = [tool for tool, own in tools.items() if own is False or object_at(own).get("enabled") is False]
-    yield Restriction("tools", tuple(off))
+    yield Restriction(f"tools{where}", tuple(off))
     modes = {tool: mode for tool in tools if (mode := object_at(tools, tool).get("approval_mode"))}
-    yield Restriction("approval_mode", tuple(tool for tool in modes if modes[tool] == "prompt"), asks=True)
+    yield Restriction(f"approval_mode{where}", tuple(tool for tool in modes if modes[tool] == "prompt"), asks=True)
     if entry.get("default_tools_approval_mode") == "prompt":
-        yield Restriction("default_tools_approval_mode", but=tuple(modes), asks=True)
+        yield Restriction(f"default_tools_approval_mode{where}", but=tuple(modes), asks=True)
 
 
 def _permissions(server: str, document: JsonObject, where: str) -> Iterator[Restriction]:
-    """Claude Code's `mcp__SERVER` and `mcp__SERVER__TOOL`."""
+    """Claude Code's `mcp__SERVER` and `mcp__SERVER__TOOL`, and Cursor's `Mcp(SERVER:TOOL)`."""
     prefix = f"mcp__{_plain(server)}__"
     for key in ("deny", "ask"):
         origin = f"permissions.{key}{where}"
-        rules = [rule.partition("(")[0] for rule in _names(object_at(document, "permissions").get(key), origin)]
+        written = names_in(object_at(document, "permissions").get(key), origin)
+        rules = [re.sub(r"^Mcp\((.+?):(.+)\)$", r"mcp__\1__\2", rule).partition("(")[0] for rule in written]
         globs = [f"{prefix}*" if f"{rule}__" == prefix else rule for rule in rules]
         yield Restriction(origin, _reaching(prefix, globs), prefix=prefix, asks=key == "ask")
 
@@ -136,10 +83,20 @@ def _excluded(server: str, document: JsonObject, where: str) -> Iterator[Restric
     """Gemini CLI's, which has had three ways to name a server's tool."""
     lists = {"excludeTools": document.get("excludeTools"), "tools.exclude": object_at(document, "tools").get("exclude")}
     for key, listed in lists.items():
-        names = _names(listed, key + where)
+        names = names_in(listed, key + where)
         yield Restriction(
             key + where, tuple(n.removeprefix(f"mcp_{server}_").removeprefix(f"{server}__") for n in names)
         )
+
+
+def _rules(server: str, document: JsonObject, where: str) -> Iterator[Restriction]:
+    """Gemini CLI's policy files. A rule counts whatever its priority and its conditions."""
+    for rule in objects_in(document.get("rule")):
+        if rule.get("decision") in ("deny", "ask_user") and rule.get("mcpName") in (server, "*", None):
+            written = rule.get("toolName", "*")
+            names = names_in([written] if isinstance(written, str) else written, f"toolName{where}")
+            prefix = "" if "mcpName" in rule else f"mcp_{server}_"
+            yield Restriction(f"a rule{where}", _reaching(prefix, names), (), prefix, asks=rule["decision"] != "deny")
 
 
 def _profiles(server: str, agent: JsonObject, where: str) -> Iterator[Restriction]:
@@ -175,27 +132,12 @@ def _patterns(server: str, document: JsonObject, where: str) -> Iterator[Restric
             yield Restriction(key + where, _reaching(prefix, [name]), later, prefix, asks=action == "ask")
 
 
-def _selects(rule: JsonObject, name: str, entry: JsonObject) -> bool:
-    arguments = entry["args"] if isinstance(entry.get("args"), list) else []
-    return (
-        rule.get("serverName") == name
-        or rule.get("serverCommand") == [entry.get("command"), *arguments]
-        or ("url" in entry and fnmatchcase(str(entry["url"]), str(rule.get("serverUrl"))))
-    )
-
-
-def _reaching(prefix: str, globs: list[str]) -> tuple[str, ...]:
+def _reaching(prefix: str, globs: Sequence[str]) -> tuple[str, ...]:
     """Those that may match a name with this prefix."""
     stems = [re.split(r"[*?]", name)[0] for name in globs]
     return tuple(
         g for g, s in zip(globs, stems, strict=True) if s.startswith(prefix) or (s != g and prefix.startswith(s))
     )
-
-
-def _names(value: Json, place: str) -> tuple[str, ...]:
-    if value is not None and not (isinstance(value, list) and all(isinstance(name, str) for name in value)):
-        raise Refused(f'{place} must be a list of names, such as ["a", "b"].')
-    return tuple(value or ())
 
 
 def _plain(name: str) -> str:

@@ -1,7 +1,46 @@
 """The folder in which a client would have started a server, and the paths that start from it."""
 
 import os
+from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
+
+from gateway.refusals import Refused
+from gateway.registry.servers.data_folder import folder_fault
+from gateway.setup.clients import Source
+
+_RUNNERS = {"bun", "cargo", "dotnet", "go", "npm", "pdm", "pipenv", "pnpm", "poetry", "uv", "yarn"}
+# It serves a client's roots in place of the folders in its arguments, and `cwd` is a server's root.
+_PREFERS_ROOTS = "server-filesystem"
+
+
+def placed(words: Sequence[str], written: str, source: Source, notes: list[str]) -> tuple[list[str], str]:
+    """The command, and its `cwd` or nothing. `written` is the entry's own."""
+    folder = Path(os.path.normpath(source.folder / written))
+    command = [anchored(word, folder) for word in words]
+    after = next((index for index, word in enumerate(command, 1) if _PREFERS_ROOTS in word), len(command))
+    served = [word if word.startswith(("~", "-", "$")) else os.path.normpath(folder / word) for word in command[after:]]
+    if served and served != [str(folder)]:
+        if written or source.project:
+            notes.append("it gets no cwd, as it would serve that folder in place of those in its arguments")
+        return [*command[:after], *served], ""
+    if not command or not (written or source.project or _depends_on(folder, command)):
+        return command, ""
+    if fault := folder_fault((), str(folder)):
+        if written:
+            raise Refused(fault)
+        notes.append(f"it gets no cwd, as {folder} holds Govsite's data; if it needs one, move GOVSITE_HOME")
+        return command, ""
+    return command, str(folder)
+
+
+def _depends_on(folder: Path, command: Sequence[str]) -> bool:
+    """A user's own entry runs wherever the client does, so only its words can tie it to this folder."""
+    if len(command) > 1 and Path(command[0]).name in _RUNNERS and command[1] in ("run", "start"):
+        return "--directory" not in command
+    names = [word for word in command[1:] if word and not word.startswith(("-", os.sep))]
+    modules = [word.partition(".")[0] for option, word in pairwise(command) if option == "-m"]
+    return any(os.path.lexists(folder / name) for name in (*names, *modules, *(f"{name}.py" for name in modules)))
 
 
 def anchored(word: str, folder: Path) -> str:

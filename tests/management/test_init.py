@@ -1,5 +1,9 @@
 import io
 import json
+import re
+import shutil
+import sys
+from pathlib import Path
 
 import pytest
 from django.contrib.auth.models import User
@@ -12,6 +16,7 @@ from gateway.setup import first_setup
 from tests.management.test_servers import BROKEN, SECRET, config, entry
 from tests.rig.serving import free_port
 from tests.rig.site import PASSWORD
+from tests.servers import recorder
 
 OUTSIDE = [
     {
@@ -189,9 +194,74 @@ def test_an_entry_that_the_first_release_left_out_does_not_fail_its_script(init)
     assert "did not start" in result["left_out"]["old"]
 
 
+@pytest.mark.slow
 def test_init_waits_for_a_slow_first_start_and_says_so(site, init, monkeypatch):
     monkeypatch.setattr("gateway.management.commands.init._PROGRESS_SECONDS", 1)
     program, *arguments = site.recorder("slow")["command"]
-    init("--yes", slow={"command": "sh", "args": ["-c", 'sleep 2; exec "$0" "$@"', program, *arguments], "timeout": 1})
+    init(
+        "--yes",
+        slow={
+            "command": "sh",
+            "args": ["-c", 'sleep 2; exec "$0" "$@"', program, *arguments],
+            "startup_timeout_sec": 1,
+        },
+    )
     assert "Still waiting for slow" in init.notes.getvalue()
-    assert current_policy().snapshot.servers["slow"].timeout == 1
+    assert current_policy().snapshot.servers["slow"].start_timeout == 1
+
+
+def test_a_tool_for_an_app_is_off(site, init):
+    tool = {"name": "refresh", "inputSchema": {"type": "object"}, "_meta": {"ui": {"visibility": ["app"]}}}
+    init("--yes", board=entry(site, "board", tools=[tool]))
+    assert (modes()["refresh"], modes()["get"]) == ("off", "read")
+    assert "for an app" in init.notes.getvalue()
+
+
+@pytest.mark.parametrize(("options", "terminal"), [(["--recommended"], False), ([], True)])
+def test_the_recommended_policy_holds_calls_separates_people_and_has_a_line_a_tool(site, init, options, terminal):
+    result = json.loads(init("--password-stdin", "--json", *options, stdin=f"{PASSWORD}\ny\n", terminal=terminal))
+    snapshot, lines = current_policy().snapshot, (site.folder / "policy.yaml").read_text().splitlines()
+    assert (snapshot.agents["desk"].hold, snapshot.servers["store"].separate) == (240, "person")
+    assert (snapshot.tools["get"].scopes, snapshot.tools["put"].scopes) == (("read:store",), ("write:store",))
+    assert {"  get: {server: store, mode: read, scopes: [read:store]}", "  put: {server: store}"} <= set(lines)
+    assert site.caller(key=result["key"]).call("echo", word="hello")["structuredContent"] == {"word": "hello"}
+
+
+def test_the_clients_time_out_is_above_the_hold_and_the_slowest_call(site, init):
+    slow = entry(site, "slow") | {"timeout": 900_000}
+    result = json.loads(init("--recommended", "--yes", "--json", "--client", "gemini", slow=slow))
+    assert result["http"]["mcpServers"]["govsite"]["timeout"] > (240 + 900) * 1000
+
+
+@pytest.mark.parametrize(
+    ("option", "stdin", "terminal"), [("--yes", "", False), ("--yes", "", True), ("--json", "y\n", False)]
+)
+def test_a_script_for_the_first_release_gets_the_policy_that_it_got_then(site, init, option, stdin, terminal):
+    web = entry(site, "web", tools=[OUTSIDE[0], *({"name": name, "x-hidden": True} for name in ("put", "remove"))])
+    init("--password-stdin", option, stdin=f"{PASSWORD}\n{stdin}", terminal=terminal, web=web)
+    written = (site.folder / "policy.yaml").read_text()
+    written = re.sub(r"command: .*", "command: [COMMAND]", written)
+    assert written == Path(__file__).with_name("policy_of_3de962c.yaml").read_text()
+
+
+@pytest.mark.slow
+def test_a_projects_module_runs_in_the_project_wherever_govsite_does(site, monkeypatch):
+    project = site.folder / "project"
+    (project / "api").mkdir(parents=True)
+    for folder in (project, project / "api"):
+        shutil.copy(recorder.__file__, folder / "notes.py")
+    notes = {"command": sys.executable, "args": ["-S", "-m", "notes", "--record", "calls"]}
+    path = project / ".mcp.json"
+    path.write_text(json.dumps({"mcpServers": {"notes": notes, "other": notes | {"cwd": "${workspaceFolder}/api"}}}))
+    monkeypatch.setenv("HOME", str(site.folder / "user"))
+    monkeypatch.setattr("sys.stdin", io.StringIO())
+    options = ["--agent", "desk", "--user", "zoë", "--policy", site.folder / "policy.yaml", "--yes", "--json"]
+    caller = site.caller(key=json.loads(site.command("init", path, *options))["key"])
+    for tool, folder in (("echo", project), ("other_echo", project / "api")):
+        caller.call(tool, word=tool)
+        assert [call["arguments"] for call in recorder.recorded(folder / "calls")] == [{"word": tool}]
+
+
+def test_a_servers_instructions_are_pinned(site, init):
+    init("--yes", bank=entry(site, "bank", "--instructions", "Amounts are in cents."))
+    assert current_policy().snapshot.instructions == {"bank": "Amounts are in cents."}

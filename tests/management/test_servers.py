@@ -75,3 +75,15 @@ def test_an_import_names_what_the_client_restricted(site):
     printed = site.command("servers", "import", path)
     assert "disabledTools switches off put: leave those off here" in printed
     assert "boxed: left out, as the client runs it in a sandbox" in printed
+
+
+def test_an_import_updates_the_folder_and_time_out_only_if_the_entry_gives_them(site):
+    def imported(**entry):
+        site.command("servers", "import", config(site, store=entry))
+        spec = current_policy().snapshot.servers["store"]
+        return spec.cwd, spec.timeout
+
+    assert imported(command="run") == ("", 60)
+    assert imported(command="run", cwd=str(site.folder), timeout=90_000) == (str(site.folder), 90)
+    assert imported(command="other") == (str(site.folder), 90)
+    assert imported(url="https://bank.example/mcp") == ("", 90)

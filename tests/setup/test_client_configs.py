@@ -64,6 +64,7 @@ def test_placeholders_and_relative_paths_mean_what_they_meant_to_the_client(read
                 "${MY_TOKEN}",
             ],
             env={"A": "from file", "B": "${B}"},
+            cwd=str(tmp_path),
         ),
         "remote": ServerSpec(url=URL, headers={"Authorization": "Bearer ${BANK_TOKEN}"}),
     }
@@ -77,7 +78,6 @@ def test_placeholders_and_relative_paths_mean_what_they_meant_to_the_client(read
         ({"url": URL, "headers": {"Authorization": f"Bearer gsk_{'0' * 64}"}}, "Govsite itself"),
         ({"url": URL, "headers": {"Authorization": "Bearer ${GOVSITE_KEY}"}}, "Govsite itself"),
         (FILES | {"disabled": True}, "disabled"),
-        (FILES | {"cwd": "/srv"}, "remove cwd"),
         ({"type": "ws", "url": URL}, "Streamable HTTP"),
         ({"command": "run", "args": ["${command:pickFolder}"]}, "only the client can fill in"),
         ({"command": "run", "args": ["${workspaceFolder:gone}"]}, "where ${workspaceFolder:gone} is"),

@@ -61,6 +61,10 @@ def test_each_clients_file_gives_the_same_servers(save, client, name, document):
     }
 
 
+def test_codex_has_a_time_out_for_the_start(read):
+    assert read(b"[mcp_servers.a]\ncommand = 'run'\nstartup_timeout_sec = 65").servers["a"].start_timeout == 65
+
+
 def test_a_guessed_unit_and_an_unusable_time_out_are_reported(read):
     config = read({"a": LOCAL | {"timeout": 120}, "b": LOCAL | {"timeout": "soon"}})
     assert config.notes == {

@@ -6,6 +6,12 @@ from gateway.setup.clients import Client
 RUN = {"command": "run"}
 TOOLS = ("get", "put", "put.all")
 CLAUDE_SETTINGS, GEMINI_SETTINGS = ".claude/settings.local.json", "home/.gemini/settings.json"
+GEMINI_RULES = b"""rule = [
+  {mcpName = "store", toolName = ["put"], decision = "deny"},
+  {toolName = "mcp_store_get", decision = "ask_user"},
+  {toolName = "run_shell_command", decision = "deny"},
+  {mcpName = "wiki", decision = "deny"},
+]"""
 
 
 @pytest.fixture
@@ -24,6 +30,7 @@ def read(save):
     [
         ("vscode", {"sandboxEnabled": True}, {}, {}, "sandboxEnabled"),
         ("codex", {"enabled": False}, {}, {}, "disabled"),
+        ("codex", {}, {}, {".codex/config.toml": b"mcp_servers.store.enabled = false"}, "config.toml"),
         ("codex", {"experimental_environment": "remote"}, {}, {}, "another machine"),
         ("other", {"allowedDirectories": ["/srv"]}, {}, {}, "allowedDirectories"),
         ("gemini", {}, {"mcp": {"excluded": ["store"]}}, {}, "mcp.excluded"),
@@ -78,6 +85,9 @@ def zed_profile(name, tools):
             "",
         ),
         ("claude-code", {}, {"permissions": {"ask": ["mcp__*__get"]}}, {}, "", "get"),
+        ("codex", {}, {}, {"home/.codex/config.toml": b"mcp_servers.store.disabled_tools = ['put']"}, "put", ""),
+        ("cursor", {}, {}, {".cursor/cli.json": {"permissions": {"deny": ["Mcp(store:put)"]}}}, "put", ""),
+        ("gemini", {}, {}, {"home/.gemini/policies/mine.toml": GEMINI_RULES}, "put", "get"),
         ("opencode", {}, {"tools": {"store*": False, "store_get": True}}, {}, "put put.all", ""),
         ("opencode", {}, {"permission": {"*": "ask", "store_put": "deny", "store_get": "allow"}}, {}, "put", "put.all"),
         ("opencode", {}, {"agent": {"build": {"tools": {"store_put": False}}}}, {}, "put", ""),

@@ -1,7 +1,6 @@
 import math
 import sys
-from contextlib import suppress
-from itertools import count
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -17,14 +16,15 @@ from gateway.runtime.runs.reports import dashboard_address
 from gateway.setup import first_setup
 from gateway.setup.client_configs import ClientConfig, read_client_config
 from gateway.setup.clients import Client, Source
+from gateway.setup.first_policy import HOLD_SECONDS
+from gateway.setup.first_start import FirstStart
 from gateway.setup.gateway_entries import entry_text, gateway_entries, trust_settings
-from gateway.setup.listing import Listing, explained, refusal
 from gateway.setup.proposing import propose_tools
+from gateway.upstreams.tools.catalog import Listing
 
 _LOCAL_URL = "http://127.0.0.1:8000"
 _PROGRESS_SECONDS = 5
-# Above the hold by enough for the approved call to run.
-_CLIENT_MARGIN_SECONDS = 300
+_LEAST_CLIENT_SECONDS = 600
 
 
 class Command(GovsiteCommand):
@@ -63,10 +63,18 @@ class Command(GovsiteCommand):
         generated = "" if password or sys.stdin.isatty() else people.new_password()
         password = password or generated or typed_password()
         user, key = first_setup.set_up(
-            config.servers, proposals, path=path, agent=agent, user=options["user"], password=password, actor=self.actor
+            config.servers,
+            proposals,
+            path=path,
+            agent=agent,
+            user=options["user"],
+            password=password,
+            actor=self.actor,
+            recommended=recommended,
+            instructions={name: listing.instructions for name, listing in listed.items()},
         )
         longest_call = max(spec.timeout for spec in config.servers.values())
-        timeout = math.ceil(max(longest_call, _CLIENT_MARGIN_SECONDS)) + _CLIENT_MARGIN_SECONDS
+        timeout = math.ceil(max(HOLD_SECONDS + longest_call + 60, _LEAST_CLIENT_SECONDS))
         result = {
             "policy": str(path.absolute()),
             "url": url,
@@ -84,23 +92,26 @@ class Command(GovsiteCommand):
         else:
             self.report(result, config.source, admin=user.is_staff)
 
-    def list_tools(self, config: ClientConfig, *, recommended: bool, yes: bool) -> dict[str, list[JsonObject]]:
+    def list_tools(self, config: ClientConfig, *, recommended: bool, yes: bool) -> dict[str, Listing]:
         """Those servers that fail are left out of `config`, if the user will go on without them."""
         for name, notes in config.notes.items():
             for note in notes:
                 self.note(f"{name}: {note}.")
         self.note(f"Asking for the tools of {', '.join(config.servers)}.")
-        listing, waited = Listing(config.servers), count(_PROGRESS_SECONDS, _PROGRESS_SECONDS)
-        while starting := listing.still_starting(after=_PROGRESS_SECONDS):
-            self.note(f"Still waiting for {', '.join(starting)}, after {next(waited)} s. A first start may download.")
-        listed, failures = listing.tools(), listing.failures()
+        start = FirstStart(config.servers)
+        with closing(start.run(every=_PROGRESS_SECONDS)) as progress:
+            for turn, names in enumerate(progress, 1):
+                self.note(f"Still waiting for {', '.join(names)}, after {turn * _PROGRESS_SECONDS} s.")
+        listed, failures = start.listed, start.failures
         if failures and not (listed and (recommended or failures.keys() <= config.optional)):
-            raise refusal(failures)
-        for name, fault in failures.items():
-            for line in ["", *explained(name, fault).splitlines()]:
+            raise start.refusal()
+        for name in failures:
+            for line in ["", *start.advice(name).splitlines()]:
                 self.note(line)
             del config.servers[name]
             config.left_out[name] = "it did not start; add it later with `govsite servers import`"
+        for name in (name for name, listing in listed.items() if listing.instructions):
+            self.note(f"{name} has instructions for agents, which will be pinned in the lock file. Read them there.")
         question = f"Go on with the other {len(listed)}, without {', '.join(failures)}?"
         if failures and recommended and not yes and not agrees(self, question):
             raise Failure("Stopped. Nothing has changed.")

@@ -12,6 +12,7 @@ from gateway.upstreams.connection import Connection
 from gateway.upstreams.diagnosis import about
 from gateway.upstreams.faults import OutcomeUnknown, ServerRefused
 from gateway.upstreams.secrets.redaction import redact
+from gateway.upstreams.tools.proposals import is_for_app
 
 MAX_PAGES = 1000
 MAX_TOOLS = 10_000
@@ -25,6 +26,7 @@ class Offer:
     definition: JsonObject
     pin: str
     mirrored: dict[tuple[str, ...], str]
+    for_app: bool = False
 
 
 class Catalog(dict[str, Offer]):
@@ -35,11 +37,14 @@ class Listing(list[JsonObject]):
     """A server's definitions, and the instructions that it gave on connecting, if any. All are redacted."""
 
     instructions = ""
+    # The names of the tools that are not meant for a model. A definition has no `_meta` to say so.
+    for_apps: frozenset[str] = frozenset()
 
 
 def definitions(catalog: Catalog) -> Listing:
     listing = Listing(offer.definition for offer in catalog.values())
     listing.instructions = catalog.instructions
+    listing.for_apps = frozenset(offer.definition["name"] for offer in catalog.values() if offer.for_app)
     return listing
 
 
@@ -99,4 +104,4 @@ def _offer(served: JsonObject, connection: Connection) -> Offer:
         definition = {"name": served["name"]}
     mirrored = x_mcp_header_map(definition.get("inputSchema")) if mirrors else {}
     definition = redact(definition, connection.target.hidden)
-    return Offer(definition, pin_of(definition), mirrored)
+    return Offer(definition, pin_of(definition), mirrored, is_for_app(served))

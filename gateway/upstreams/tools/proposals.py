@@ -39,6 +39,17 @@ def is_outside_read(definition: JsonObject) -> bool:
     return outside and not takes_address(definition.get("inputSchema"))
 
 
+def is_for_app(served: JsonObject) -> bool:
+    """Whether its `_meta` keeps it from the model, in the words of MCP Apps or of OpenAI's Apps SDK."""
+    meta = served.get("_meta")
+    if not isinstance(meta, dict):
+        return False
+    ui = meta.get("ui")
+    audiences = (ui.get("visibility") if isinstance(ui, dict) else None, meta.get("ui/visibility"))
+    hidden = any(isinstance(audience, list | str) and "model" not in audience for audience in audiences)
+    return hidden or meta.get("openai/visibility") == "private"
+
+
 def propose_scope(server: str, mode: str, forbidden: Collection[str] = ()) -> str:
     """A server's name may have capitals and accents, which a scope may not."""
     plain = unicodedata.normalize("NFKD", server).encode("ascii", "ignore").decode().lower()

@@ -40,6 +40,7 @@ def test_an_address_is_found_at_any_depth_and_wherever_the_schema_leaves_room(sc
     "schema",
     [
         {"type": "object"},
+        taking(to_version=TEXT, parent={"$ref": "#"}) | {"$defs": {"Unused": taking(url=TEXT)}},
         taking(query=TEXT, owner=TEXT, repo=TEXT, perPage={"type": "number"}, description=TEXT, security=TEXT),
         taking(include_urls={"type": "boolean"}, to=TEXT | {"format": "date"}, total=TEXT, during=TEXT),
         taking(filter=taking(labels={"type": "array", "items": TEXT})),

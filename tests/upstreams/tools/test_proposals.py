@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from gateway.upstreams.tools.proposals import propose_mode, propose_name, propose_scope
+from gateway.upstreams.tools.proposals import is_for_app, propose_mode, propose_name, propose_scope
 
 
 def test_two_servers_that_offer_search_get_distinct_stable_names():
@@ -45,3 +45,20 @@ def test_a_tool_is_proposed_as_a_read_only_on_its_servers_plain_word(annotations
 
 def test_a_scope_names_the_mode_and_the_server():
     assert propose_scope("docs", "read") == "read:docs"
+
+
+@pytest.mark.parametrize(
+    ("meta", "expected"),
+    [
+        ({"ui": {"visibility": ["app"]}}, True),
+        ({"ui": {"visibility": []}}, True),
+        ({"ui/visibility": ["app"]}, True),
+        ({"openai/visibility": "private"}, True),
+        ({"ui": {"visibility": ["app", "model"]}, "openai/visibility": "public"}, False),
+        ({"ui": {"resourceUri": "ui://board"}}, False),
+        ({"ui": "app"}, False),
+        (None, False),
+    ],
+)
+def test_a_tool_is_for_an_app_if_its_meta_leaves_the_model_out(meta, expected):
+    assert is_for_app({"name": "refresh", "_meta": meta}) == expected

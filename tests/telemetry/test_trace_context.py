@@ -67,4 +67,4 @@ def test_it_reaches_a_stdio_server_of_an_earlier_revision(site):
     site.caller("reader").request("tools/call", {"name": "echo", "_meta": {"traceparent": PARENT}})
     site.close()
     [call] = [sent for sent in map(json.loads, wire.read_text().splitlines()) if sent.get("method") == "tools/call"]
-    assert call["params"]["_meta"] == {"traceparent": PARENT}
+    assert call["params"]["_meta"] == {"traceparent": PARENT, "progressToken": call["id"]}

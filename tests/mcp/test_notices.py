@@ -15,10 +15,12 @@ from django.db import connection
 from django.utils import timezone
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
+from oauth2_provider.models import AccessToken
 
 from gateway.identity.keys import create_key, revoke_key
 from gateway.mcp.notices import changes
 from tests.e2e.clients import typescript_sdk
+from tests.oauth.apps import App
 from tests.rig.serving import eventually, free_port
 
 HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
@@ -77,6 +79,18 @@ def test_a_stream_ends_when_its_key_expires_or_its_run_ends(site):
         assert list(notices) == []
     brief = site.key("reader", expires_at=timezone.now() + timedelta(seconds=2))
     with listening(site.caller(key=brief), "legacy") as notices:
+        assert list(notices) == []
+
+
+def test_a_token_hears_of_changes_only_while_it_holds(site):
+    shared = {"reader": {"used_by": ["staff"]}}
+    site.apply(agents=shared)
+    app = App(site)
+    with listening(app.caller(app.connect(site.user("ada", "staff"), "reader")), "legacy") as notices:
+        site.apply(agents=shared, tools=NO_GET)
+        assert next(notices) == TOOLS_CHANGED
+        AccessToken.objects.update(expires=timezone.now())
+        site.apply(agents=shared)
         assert list(notices) == []
 
 

@@ -91,7 +91,7 @@ _REACH = (
     _mutant(
         "live-pin-ignored",
         "A call is sent although its connection now offers another definition.",
-        _swaps("upstreams.calls:call_tool", "offer.pin != permit.pin", "False"),
+        _swaps("upstreams.calls:call_tool", "not offer.is_as_pinned(permit)", "False"),
     ),
     _mutant(
         "key-not-checked-again",

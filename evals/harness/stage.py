@@ -19,6 +19,8 @@ from evals.rubric.agent import act_on
 from gateway.models import Action
 from gateway.policy.builtin_tools.definitions import CHECK_APPROVAL
 from gateway.policy.check.whole_policy import check
+from gateway.policy.decide import mend
+from gateway.policy.decisions import Call
 from gateway.policy.problems import PolicyError, problems_in
 from gateway.policy.values import JsonObject
 from gateway.policy.written.specs import GATEWAY_SERVER, Snapshot
@@ -119,7 +121,9 @@ class Stage:
         name, hold, tools = step.call or "", Hold(), self.gateway.policy.tools
         if tool := tools.get(name):
             answer = step if step.scripts_an_answer else None
-            self.servers.cues.append(Cue(tool, step.args, answer, hold if step.held is True else None))
+            sent = Call(step.agent or self.case.agent, name, step.args)
+            arguments = mend(self.gateway.policy, sent, depth=settings.GOVSITE_MAX_JSON_DEPTH).arguments
+            self.servers.cues.append(Cue(tool, arguments, answer, hold if step.held is True else None))
         if not step.held or (step.held is True and not tool):
             return await self._send(step, name, step.args)
         before = tool and tool.spec.undo and tool.spec.undo.before

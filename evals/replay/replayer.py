@@ -4,6 +4,8 @@ from collections import defaultdict
 from dataclasses import replace
 from datetime import datetime
 
+from django.conf import settings
+
 from evals.replay.doubts import doubts
 from evals.replay.outbox import Message, Outbox
 from evals.replay.past import Past, PastRun
@@ -17,7 +19,7 @@ from gateway.policy.compiled import Policy
 from gateway.policy.controls.contact import over_ceiling
 from gateway.policy.controls.credentials import Mode
 from gateway.policy.controls.resources import FIND, decide_resource, resources_as_tools
-from gateway.policy.decide import decide, out_of_reach
+from gateway.policy.decide import decide, mend, out_of_reach
 from gateway.policy.decisions import Allow, Ask, Call, Charge, Decision, Deny, Reason
 
 # Decisions that the gateway makes whatever the policy says.
@@ -107,6 +109,7 @@ class Replayer:
         if arguments is None:
             decision = out_of_reach(self.policy, call.agent, call.tool, facts.run)
         else:
+            call = mend(self.policy, call, depth=settings.GOVSITE_MAX_JSON_DEPTH)
             decision = decide(self.policy, call, facts)
             if record["kind"] == Kind.RELEASE and call.answered is None:
                 decision = decide(self.policy, _seen(call, decision), self.past.facts(run, record.at))

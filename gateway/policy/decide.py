@@ -1,7 +1,7 @@
 """The decision on one call. Deny beats ask, and ask beats allow."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from gateway.policy.cel.bindings import bindings_for
 from gateway.policy.cel.expressions import Bindings, EvaluationError
@@ -11,10 +11,13 @@ from gateway.policy.controls.credentials import Autonomy, Credential, Mode
 from gateway.policy.controls.messages import servers_arguments
 from gateway.policy.controls.rules import worth_trying
 from gateway.policy.decisions import Allow, Ask, Call, Charge, Decision, Deny, Facts, Question, Reason, RunFacts
+from gateway.policy.schema.mending import Mending
 from gateway.policy.tools import Tool
-from gateway.policy.values import JsonObject
+from gateway.policy.values import JsonObject, flaw
 
 HUMAN_IN_THE_LOOP = 4
+# A call that `mend` would change is denied for one of these, if its tool is in reach.
+MENDABLE = frozenset({Reason.INVALID_ARGUMENTS, Reason.ARGUMENT_SCOPE, Reason.UNKNOWN_ARGUMENT})
 
 
 @dataclass(slots=True)
@@ -32,6 +35,24 @@ def decide(policy: Policy, call: Call, facts: Facts) -> Decision:
         return _decide(policy, call, facts)
     except Exception as error:
         return on_error(error)
+
+
+def mend(policy: Policy, call: Call, *, depth: int) -> Call:
+    """The call as it is to be decided, shown and sent. Arguments that fit their schema are never changed.
+
+    It goes by the schema as the agent sees it, which has no argument, and no default, that is out of its reach.
+    """
+    agent, tool = policy.agents.get(call.agent), policy.tools.get(call.tool)
+    if agent is None or tool is None or tool.pin_fault:
+        return call
+    try:
+        if (view := tool.view_for(agent)).validator.is_valid(call.arguments):
+            return call
+        arguments = Mending(view.listing["inputSchema"]).of(call.arguments)
+    except Exception:
+        # A schema can hold junk under a keyword that its draft ignores. The call is then denied as it came.
+        return call
+    return call if arguments == call.arguments or flaw(arguments, depth=depth) else replace(call, arguments=arguments)
 
 
 def on_error(error: Exception) -> Decision:

@@ -32,6 +32,9 @@ class Permit:
     # Empty for a tool call.
     method: str = ""
     requester: Requester | None = None
+    # What `pin` is the digest of, and the places in it that may change.
+    definition: JsonObject = field(default_factory=dict, compare=False, repr=False)
+    unpinned: tuple[str, ...] = ()
 
 
 class Reason(StrEnum):
@@ -211,7 +214,8 @@ class Allow:
 
     def permit(self, seq: int, requester: Requester | None = None) -> Permit:
         tool = self.tool
-        return Permit(tool.spec.server, tool.remote_name, tool.pin, self.arguments, seq, tool.method, requester)
+        send = tool.spec.server, tool.remote_name, tool.pin, self.arguments, seq, tool.method, requester
+        return Permit(*send, tool.definition, tool.spec.unpinned)
 
 
 Decision = Allow | Ask | Deny

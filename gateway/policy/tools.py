@@ -7,11 +7,11 @@ from functools import cached_property
 import jsonschema_rs
 
 from gateway.policy.cel.expressions import Expression
-from gateway.policy.controls.credentials import Credential
+from gateway.policy.controls.credentials import Credential, Mode
 from gateway.policy.controls.messages import agents_schema
 from gateway.policy.masking.mask import Mask
 from gateway.policy.schema import arguments
-from gateway.policy.schema.definitions import compile_schema, pin_of
+from gateway.policy.schema.definitions import compile_schema, pin_of, usable_definition
 from gateway.policy.schema.paths import ArgumentPath
 from gateway.policy.schema.spellings import Spellings
 from gateway.policy.values import JsonObject
@@ -49,9 +49,14 @@ class Tool:
     def pin(self) -> str:
         return pin_of(self.definition)
 
+    @cached_property
+    def usable(self) -> JsonObject:
+        """The definition with its schemas repaired. Lists and controls go by this one."""
+        return usable_definition(self.definition)
+
     @property
     def input_schema(self) -> JsonObject:
-        schema: JsonObject = self.definition.get("inputSchema", {})
+        schema: JsonObject = self.usable.get("inputSchema", {})
         return schema
 
     @cached_property
@@ -72,7 +77,9 @@ class Tool:
         hidden = frozenset(path for path, scope in self.argument_scopes if scope not in agent.scopes)
         if (view := self._views.get(hidden)) is None:
             schema = arguments.without(self.offered_schema, hidden) if hidden else self.offered_schema
-            listing: JsonObject = self.definition | {"name": self.name, "inputSchema": schema}
+            listing: JsonObject = self.usable | {"name": self.name, "inputSchema": schema}
+            if "annotations" in listing or self.spec.mode is Mode.READ:
+                listing["annotations"] = self._hints()
             if (
                 self.mask
                 and (output := listing.pop("outputSchema", None))
@@ -84,3 +91,10 @@ class Tool:
                 listing.pop("outputSchema", None)
             view = self._views[hidden] = View(listing, compile_schema(schema))
         return view
+
+    def _hints(self) -> JsonObject:
+        """Clients skip their own prompt for a read-only tool. A server's word that a tool writes is let stand."""
+        hints = {hint: value for hint, value in self.definition.get("annotations", {}).items() if value is not None}
+        if self.spec.mode is Mode.READ:
+            return {"readOnlyHint": True} | hints
+        return hints | {"readOnlyHint": False} if hints.get("readOnlyHint") else hints

@@ -11,6 +11,9 @@ from typing import Any, NoReturn
 Json = Any
 JsonObject = dict[str, Any]
 
+# What stands in place of a server's secret.
+REDACTED = "[secret]"
+
 _COMPACT = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
 _SORTED = json.JSONEncoder(allow_nan=False, sort_keys=True, separators=(",", ":"))
 

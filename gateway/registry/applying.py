@@ -1,7 +1,7 @@
 """Making the registry match a policy file, all or nothing."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from gateway.models import Server
@@ -16,6 +16,7 @@ from gateway.policy.instructions import pinnable
 from gateway.policy.problems import PolicyError, Problem
 from gateway.policy.written.specs import STORED, PinSpec, Registry, Snapshot
 from gateway.refusals import Refused
+from gateway.registry.catalog import with_changes_exempted
 from gateway.registry.changes import Change, governed_change
 from gateway.registry.in_force import current_policy, policy_at
 from gateway.registry.policy_files import Draft, load_draft, lock_path, read_lock_text, read_policy
@@ -78,6 +79,7 @@ def lock_file(path: Path, *, servers: Collection[str] = ()) -> Draft:
     file = _without_errors(Draft(read_policy(path), None)).file
     with _located(file):
         lock = _discovered(file.registry, _tools_to_lock(file.registry, servers), current_policy().snapshot)
+    lock = lock.keeping(_earlier_pins(path, file.registry), file.registry)
     target, text = lock_path(path), lock.text()
     if servers and (earlier := read_lock_text(path)) is not None:
         # Only a text that is known to be a lock can be changed in place.
@@ -94,12 +96,20 @@ def lock_file(path: Path, *, servers: Collection[str] = ()) -> Draft:
     return draft
 
 
+def _earlier_pins(path: Path, registry: Registry) -> dict[str, PinSpec]:
+    pins = kept_pins(current_policy().snapshot, registry)
+    # Locking is also the remedy for a lock file that cannot be read.
+    with suppress(PolicyError, Refused):
+        pins |= load_draft(path).snapshot.pins
+    return pins
+
+
 def _planned(
     policy: Policy, registry: Registry, pins: Mapping[str, PinSpec], lock: Lock
 ) -> tuple[Snapshot, list[Problem]]:
     stored = policy.snapshot
     registry, secrets = _sealed(registry, stored, registry.servers)
-    new = successor(stored, registry, pins, secrets, policy.forbidden)
+    new = with_changes_exempted(stored, successor(stored, registry, pins, secrets, policy.forbidden))
     new = new.model_copy(update={"instructions": lock.instructions_over(stored.instructions, registry)})
     return new, list(forbidden_scope_warnings(stored, registry, new, policy.forbidden))
 

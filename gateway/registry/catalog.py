@@ -1,12 +1,13 @@
 """Keeps the registry's tools in step with what their servers list."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from django.conf import settings
 
 from gateway.models import Server, Tool
 from gateway.policy.schema.definitions import pin_of
+from gateway.policy.schema.pins import about_change, changed_places
 from gateway.policy.values import JsonObject
 from gateway.policy.written.specs import PinSpec, ServerSpec, Snapshot
 from gateway.refusals import NotFound, Refused
@@ -78,6 +79,30 @@ def accept_change(tool: Tool, seen_pin: str, *, actor: str = "admin") -> None:
         tool.save(update_fields=["pinned", "served", "missing"])
 
 
+def change_advice(name: str, served: JsonObject | None) -> str:
+    """Where a tool's new definition differs from the pin in force."""
+    snapshot = current_policy().snapshot
+    if served is None or name not in snapshot.tools:
+        return ""
+    pin = snapshot.pins.get(name)
+    return about_change(pin.definition if pin else None, served, snapshot.tools[name].unpinned)
+
+
+def with_changes_exempted(stored: Snapshot, new: Snapshot) -> Snapshot:
+    """A tool whose only change is at a place that has now been unpinned is served again at once."""
+    waiting = [
+        name
+        for name, pin in new.pins.items()
+        if pin.status == "changed" and name in stored.tools and new.tools[name].unpinned != stored.tools[name].unpinned
+    ]
+    exempted = {
+        name: PinSpec(definition=new.pins[name].definition)
+        for name, served in Tool.objects.filter(name__in=waiting).values_list("name", "served")
+        if _same(new.pins[name].definition, served, new.tools[name].unpinned)
+    }
+    return new.model_copy(update={"pins": new.pins | exempted})
+
+
 def _news(server_name: str, offered: dict[str, JsonObject], snapshot: Snapshot) -> tuple[list[JsonObject], list[Tool]]:
     """The definitions that have no tool, and the tools that need saving."""
     if server_name not in snapshot.servers or not Server.objects.filter(name=server_name).exists():
@@ -87,22 +112,25 @@ def _news(server_name: str, offered: dict[str, JsonObject], snapshot: Snapshot) 
     return unknown, [
         tool
         for tool, remote_name in tools.items()
-        if tool.name in snapshot.tools and _mark(tool, snapshot.pins.get(tool.name), offered.get(remote_name))
+        if (spec := snapshot.tools.get(tool.name))
+        and _mark(tool, snapshot.pins.get(tool.name), offered.get(remote_name), spec.unpinned)
     ]
 
 
-def _mark(tool: Tool, pin: PinSpec | None, definition: JsonObject | None) -> bool:
+def _mark(tool: Tool, pin: PinSpec | None, definition: JsonObject | None, unpinned: Collection[str]) -> bool:
     """Set the tool's columns, and say whether that changes them. A tool with no pin waits to be accepted."""
-    before = _digest(tool.served), tool.missing
+    served, was_missing = tool.served, tool.missing
     # From the snapshot, so that a pin edited from outside cannot ride along.
     tool.pinned = pin.definition if pin else None
     tool.missing = definition is None
-    tool.served = None if _digest(definition) == _digest(tool.pinned) else definition
-    return before != (_digest(tool.served), tool.missing)
+    tool.served = None if _same(tool.pinned, definition, unpinned) else definition
+    return was_missing != tool.missing or not _same(served, tool.served, unpinned)
 
 
-def _digest(definition: JsonObject | None) -> str | None:
-    return None if definition is None else pin_of(definition)
+def _same(old: JsonObject | None, new: JsonObject | None, unpinned: Collection[str]) -> bool:
+    if old is None or new is None:
+        return old is new
+    return pin_of(old) == pin_of(new) or not changed_places(old, new, unpinned)
 
 
 def _register(name: str, server_name: str, server: ServerSpec, definition: JsonObject) -> None:

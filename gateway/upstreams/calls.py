@@ -22,7 +22,7 @@ ANY_DEPTH = 256
 async def call_tool(connection: Connection, catalog: Catalog, permit: Permit, progress: Progress | None) -> JsonObject:
     target = connection.target
     offer = catalog.get(permit.remote_name)
-    if offer is None or offer.pin != permit.pin:
+    if offer is None or not offer.is_as_pinned(permit):
         change = "no longer offers" if offer is None else "has changed the definition of"
         raise PinMismatch(about(target, f"{change} the tool {permit.remote_name}; an admin must review it"))
     result = await connection.request(

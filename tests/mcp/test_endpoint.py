@@ -54,11 +54,11 @@ async def test_the_sdk_client_lists_calls_and_waits_on_a_tool_with_an_output_sch
             await client.call_tool("nothing", {"n": 1})
 
 
-def test_a_listed_definition_is_the_pinned_one_unchanged(site):
+def test_a_listed_definition_is_the_pinned_one_with_a_hint_for_a_read(site):
     schema = {"type": "object", "properties": {"n": {"default": None, "const": None}}, "$defs": {"a": {"enum": [None]}}}
     definition = {"name": "echo", "title": "Écho", "inputSchema": schema, "outputSchema": schema}
     site.apply(servers={"store": site.recorder(tools=[definition])})
-    assert site.caller("reader").tools()["echo"] == definition
+    assert site.caller("reader").tools()["echo"] == definition | {"annotations": {"readOnlyHint": True}}
 
 
 def test_both_spellings_of_the_path_are_served_without_a_redirect(writer):

@@ -20,7 +20,7 @@ from gateway.policy.controls.credentials import Mode
 from gateway.policy.controls.tool_list import is_listed
 from gateway.policy.schema.definitions import pin_of
 from gateway.policy.visible import visible
-from gateway.registry.catalog import accept_change
+from gateway.registry.catalog import accept_change, change_advice
 from gateway.registry.in_force import current_policy
 
 _PINNED, _UNPINNED = column("pinned", "Pinned definition"), column("unpinned")
@@ -156,6 +156,7 @@ class ToolAdmin(SwitchedAdmin[Tool]):
         policy = current_policy()
         if reason := withheld_because(policy, tool.name):
             advice = " Sync its server to find it." if tool.server and not (tool.pinned or tool.served) else ""
+            advice = advice or f" {change_advice(tool.name, tool.served)}".rstrip()
             return visible(f"Withheld from every agent: {reason}.{advice}")
         agents = [name for name, agent in policy.agents.items() if is_listed(policy, agent, policy.tools[tool.name])]
         if not agents:

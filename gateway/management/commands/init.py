@@ -12,6 +12,7 @@ from gateway.management.base import Failure, GovsiteCommand, text
 from gateway.management.confirming import Review, agrees
 from gateway.management.passwords import piped_password, typed_password
 from gateway.policy.values import JsonObject
+from gateway.registry.servers.secrets import ordinary_password_warnings
 from gateway.runtime.runs.reports import dashboard_address
 from gateway.setup import first_setup
 from gateway.setup.client_configs import ClientConfig, read_client_config
@@ -53,6 +54,9 @@ class Command(GovsiteCommand):
         password = piped_password() if options["password_stdin"] else ""
 
         listed = self.list_tools(config, recommended=recommended, yes=yes)
+        for name, spec in config.servers.items():
+            for warning in ordinary_password_warnings(name, spec):
+                self.note(warning)
         proposals = propose_tools(listed, config.restrictions, recommended=recommended)
         review = Review(self, proposals, by_server=recommended)
         if yes:

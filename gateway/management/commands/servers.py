@@ -5,13 +5,15 @@ from django.core.management.base import CommandParser
 
 from gateway.management.base import Failure, GovsiteCommand, Row, text
 from gateway.management.commands.init import add_client_option
-from gateway.models import Server
+from gateway.models import Server, Tool
 from gateway.policy.compiled import Policy
+from gateway.policy.schema.definitions import definition_warning
 from gateway.refusals import Refused
-from gateway.registry.catalog import activation_advice
+from gateway.registry.catalog import activation_advice, change_advice
 from gateway.registry.in_force import current_policy
 from gateway.registry.servers.grants import grant_of
 from gateway.registry.servers.instructions import accept_instructions, instructions_of
+from gateway.registry.servers.secrets import ordinary_password_warnings
 from gateway.runtime.runs.reports import dashboard_address
 from gateway.setup.client_configs import read_client_config
 from gateway.setup.clients import Client
@@ -51,6 +53,9 @@ class Command(GovsiteCommand):
                 self.say(f"  {note}")
             for restriction in config.restrictions[name]:
                 self.say(f"  {restriction}: {'keep those as writes' if restriction.asks else 'leave those off'} here")
+        for name, spec in config.servers.items():
+            for warning in ordinary_password_warnings(name, spec):
+                self.note(warning)
         for name, reason in config.left_out.items():
             self.say(f"{name}: left out, as {reason}")
         self.note("Run `govsite servers sync` to discover their tools.")
@@ -69,9 +74,14 @@ class Command(GovsiteCommand):
             for kind, meaning in _NEWS.items():
                 if names := getattr(summary, kind):
                     self.say(f"  {meaning}: {', '.join(names)}")
+            for row in Tool.objects.filter(server__name=server, served__isnull=False):
+                if about := change_advice(row.name, row.served):
+                    self.say(f"  {row.name}: {about}")
             for tool in current_policy().tools.values():
                 if tool.name in summary.new and tool.pin_fault:
                     self.say(f"  {tool.name} cannot be served: {tool.pin_fault}")
+                elif tool.name in summary.new and (warning := definition_warning(tool.definition)):
+                    self.note(f"  {tool.name}: {warning}")
             if advice := activation_advice(server):
                 self.note(f"  {advice}")
             if instructions_of(server).offered is not None:

@@ -17,6 +17,7 @@ from gateway.policy.controls.names import plain_recipient
 from gateway.policy.masking.mask import Mask
 from gateway.policy.problems import Place, Problem
 from gateway.policy.schema import arguments
+from gateway.policy.schema.definitions import usable_definition
 from gateway.policy.schema.paths import ArgumentPath
 from gateway.policy.schema.subschemas import Place as SchemaPlace
 from gateway.policy.tools import Tool
@@ -178,7 +179,7 @@ class _Item:
 
     def _contact(self, tool: Tool, contact: ContactSpec) -> Iterator[Problem]:
         # The pin, not the compiled definition, which is empty if these very faults withhold the tool.
-        schema = self._policy.snapshot.pins[tool.name].definition.get("inputSchema", {})
+        schema = usable_definition(self._policy.snapshot.pins[tool.name].definition).get("inputSchema", {})
         names = SchemaPlace.top(schema).names
         for field, name in (("to", contact.to), ("text", contact.text)):
             if name not in names:

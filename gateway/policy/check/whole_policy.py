@@ -12,6 +12,7 @@ from gateway.policy.controls.resources import FIND, name_of, resources_as_tools
 from gateway.policy.decide import HUMAN_IN_THE_LOOP
 from gateway.policy.problems import Problem
 from gateway.policy.schema import arguments
+from gateway.policy.schema.definitions import definition_warning
 from gateway.policy.schema.paths import ArgumentPath
 from gateway.policy.tools import Tool
 from gateway.policy.written.specs import GATEWAY_SERVER, Snapshot
@@ -79,6 +80,8 @@ def _tool_problems(policy: Policy, tool: Tool) -> Iterator[Problem]:
     if tool.active and tool.pin_fault and tool.name in policy.snapshot.pins:
         yield Problem(here, f"The tool is withheld: {tool.pin_fault}.", warning=True)
     if tool.active and tool.definition:
+        if warning := definition_warning(tool.definition):
+            yield Problem(here, warning, warning=True)
         # One in the server's defaults is meant for whichever tools have that argument.
         of_defaults = policy.snapshot.defaults_of(server).get("argument_scopes", {})
         for path in tool.spec.argument_scopes:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 from gateway.policy.controls.forbidden import Mark, endpoint_of, marks_of
 from gateway.policy.file.parsing import sections_of
 from gateway.policy.problems import Problem
+from gateway.policy.schema.pins import may_stay
 from gateway.policy.values import JsonObject
 from gateway.policy.written.fields import Spec
 from gateway.policy.written.sections import EXPRESSION_SECTIONS
@@ -40,7 +41,7 @@ def successor(
     sections["pins"] = kept_pins(stored, registry)
     for name, pin in pins.items():
         # Pinning the same definition again does not make a server serve it.
-        if name not in sections["pins"] or sections["pins"][name].definition != pin.definition:
+        if name not in sections["pins"] or not may_stay(sections["pins"][name].definition, pin.definition):
             sections["pins"][name] = pin
     sections["secrets"] = {name: sealed for name, sealed in {**stored.secrets, **secrets}.items() if sealed}
     return stored.model_copy(update=sections)

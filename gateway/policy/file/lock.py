@@ -10,6 +10,7 @@ from gateway.policy.file.splicing import with_member
 from gateway.policy.instructions import pinnable
 from gateway.policy.problems import PolicyError, Problem, problems_in
 from gateway.policy.schema.definitions import definition_of
+from gateway.policy.schema.pins import may_stay
 from gateway.policy.values import JsonObject, flaw
 from gateway.policy.written.fields import Spec
 from gateway.policy.written.specs import GATEWAY_SERVER, PinSpec, Registry
@@ -35,6 +36,15 @@ class Lock(Spec):
         """The accepted instructions, with this lock's for each of the registry's servers that it covers."""
         locked = {name: pinnable(self.instructions.get(name, "")) for name in self.servers if name in registry.servers}
         return {name: text for name, text in {**accepted, **locked}.items() if text}
+
+    def keeping(self, earlier: Mapping[str, PinSpec], registry: Registry) -> "Lock":
+        """With the earlier text of each tool that has not changed, so that neither a review nor a vote is redone."""
+        servers = {server: dict(definitions) for server, definitions in self.servers.items()}
+        for name, pin in self.pins(registry).items():
+            tool = registry.tools[name]
+            if name in earlier and may_stay(earlier[name].definition, pin.definition, tool.unpinned):
+                servers[tool.server][tool.remote_name or name] = earlier[name].definition
+        return self.model_copy(update={"servers": servers})
 
     def text(self) -> str:
         unused = None if self.instructions else {"instructions"}

@@ -1,11 +1,39 @@
 """The subschemas that describe one place in a tool's arguments, and the steps from there to the next place."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Self
 from urllib.parse import unquote
 
 from gateway.policy.values import Json, JsonObject
+
+# The keywords that hold a subschema or a list of them, and those that hold subschemas by name.
+NESTING = frozenset(
+    {"allOf", "anyOf", "oneOf", "not", "if", "then", "else", "contentSchema", "propertyNames", "contains"}
+    | {"items", "prefixItems", "additionalItems", "unevaluatedItems", "additionalProperties", "unevaluatedProperties"}
+)
+NAMING = frozenset({"properties", "patternProperties", "$defs", "definitions", "dependentSchemas", "dependencies"})
+
+
+def with_each_subschema(node: JsonObject, change: Callable[[Json, str], Json]) -> JsonObject:
+    """A copy with `change(subschema, its pointer from the node)` in place of each of the node's own subschemas."""
+    changed = dict(node)
+    for word, value in node.items():
+        if word in NAMING and isinstance(value, dict):
+            changed[word] = {
+                # Under `dependencies`, a list is of names.
+                name: each if word == "dependencies" and isinstance(each, list) else change(each, pointer(word, name))
+                for name, each in value.items()
+            }
+        elif word in NESTING and isinstance(value, list):
+            changed[word] = [change(each, pointer(word, index)) for index, each in enumerate(value)]
+        elif word in NESTING and isinstance(value, dict):
+            changed[word] = change(value, pointer(word))
+    return changed
+
+
+def pointer(*steps: str | int) -> str:
+    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in steps)
 
 
 def pointer_of(reference: str) -> list[str]:

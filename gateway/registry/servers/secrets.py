@@ -13,6 +13,8 @@ from gateway.policy.written.specs import STORED, ServerSpec
 from gateway.refusals import Refused
 from gateway.registry.servers.data_folder import folder_fault
 from gateway.registry.servers.grants import GRANT
+from gateway.upstreams.secrets.ordinary_words import ordinary_passwords
+from gateway.upstreams.secrets.sensitivity import secrets_in
 from gateway.upstreams.secrets.slots import VARIABLE, Slot, rewrite, values_in
 
 # Such a value holds no secret itself, so it stays readable.
@@ -90,6 +92,21 @@ def reveal(name: str, spec: ServerSpec, sealed: str) -> tuple[ServerSpec, list[t
         return value
 
     return rewrite(spec, fill), filled
+
+
+def ordinary_password_warnings(name: str, spec: ServerSpec) -> list[str]:
+    """For a spec that still has its secrets."""
+    settings = {
+        slot: (slot.name, VARIABLE.sub(lambda match: os.environ.get(match[1], ""), value))
+        for slot, value in values_in(spec).items()
+    }
+    words = ordinary_passwords([("", spec.url), *settings.values()])
+    return [
+        f"Server {name} has an ordinary word as the password in {slot}. Results keep that word, and hide only the "
+        "setting that holds it. Give it a generated password."
+        for slot, setting in settings.items()
+        if words & secrets_in(*setting)
+    ]
 
 
 def _command_fault(spec: ServerSpec, previous: Server | None, from_host: bool) -> str | None:

@@ -19,8 +19,8 @@ from gateway.registry.servers.secrets import reveal
 from gateway.upstreams.discovery import discover
 from gateway.upstreams.faults import Unauthorized, UpstreamFault
 from gateway.upstreams.http.bearer import Bearer
+from gateway.upstreams.secrets.ordinary_words import texts_to_hide
 from gateway.upstreams.secrets.redaction import redact
-from gateway.upstreams.secrets.sensitivity import secrets_in
 from gateway.upstreams.target import Target
 from gateway.upstreams.tools.catalog import Listing
 
@@ -39,7 +39,7 @@ def target_of(name: str, spec: ServerSpec, sealed: str) -> Target:
         spec, filled = reveal(name, spec, sealed)
     except SealError as error:
         raise Refused(f"Server {name}: {error}") from None
-    secrets = secrets_in("", spec.url).union(*(secrets_in(key, value) for key, value in filled))
+    secrets = texts_to_hide([("", spec.url), *filled])
     # The folder that is checked is the one that is used, wherever a link comes to point.
     cwd = spec.cwd and os.path.realpath(spec.cwd)
     if fault := folder_fault(spec.command, cwd):

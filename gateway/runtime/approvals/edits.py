@@ -6,7 +6,8 @@ from django.contrib.auth.models import User
 from gateway.audit.log import Kind, locked_log
 from gateway.models import Action, Approval
 from gateway.policy.controls.credentials import Mode
-from gateway.policy.decisions import Deny
+from gateway.policy.decide import mend
+from gateway.policy.decisions import Call, Deny
 from gateway.policy.values import Json, dump, flaw
 from gateway.policy.values import digest as digest_of
 from gateway.refusals import NotFound, NotPermitted, Refused
@@ -37,6 +38,8 @@ def edit(approval_id: str, action_id: str, user: User, arguments: Json, *, diges
             raise NotPermitted(f"Only an approver of {action.tool} can edit this step.")
         if digest != ballot(approval, policy):
             raise Refused("The request has changed since you opened it. Read it again, then edit.")
+        call = Call(action.agent, action.tool, arguments)
+        arguments = mend(policy, call, depth=settings.GOVSITE_MAX_JSON_DEPTH).arguments
         if digest_of(arguments) == digest_of(action.arguments):
             raise Refused("The arguments are the same as before.")
 

@@ -3,6 +3,8 @@
 import time
 from dataclasses import replace
 
+from django.conf import settings
+
 from gateway.audit.log import Kind, Log
 from gateway.identity.principals import Principal, principal_of, run_principal, token_principal
 from gateway.identity.tokens import stored_token
@@ -11,7 +13,7 @@ from gateway.policy.builtin_tools.definitions import CHECK_APPROVAL
 from gateway.policy.compiled import Policy
 from gateway.policy.controls.credentials import Mode
 from gateway.policy.controls.resources import decide_resource, resources_as_tools
-from gateway.policy.decide import decide, out_of_reach
+from gateway.policy.decide import MENDABLE, decide, mend, out_of_reach
 from gateway.policy.decisions import MISADDRESSED, Allow, Ask, Call, Decision, Deny, Reason
 from gateway.policy.values import JsonObject
 from gateway.registry.in_force import policy_at
@@ -46,6 +48,11 @@ def admit(log: Log, request: Request, *, deadline: float, worker: str) -> Next:
     if policy.paused:
         return _refuse(log, run, request, PAUSED)
     decision = _decision(log, policy, run, request)
+    if isinstance(decision, Deny) and decision.reason in MENDABLE and not (request.method or request.flaw):
+        call = mend(policy, Call(run.agent, request.tool, request.arguments), depth=settings.GOVSITE_MAX_JSON_DEPTH)
+        if call.arguments is not request.arguments:
+            request = replace(request, arguments=call.arguments)
+            decision = _decision(log, policy, run, request)
     if time.monotonic() >= deadline and not isinstance(decision, Deny):
         return _refuse(log, run, request, TOO_LATE)
     earlier = None

@@ -9,13 +9,12 @@ from gateway.policy.compiled import Policy
 from gateway.policy.controls.credentials import Mode
 from gateway.policy.controls.undo import arguments_from, own_call_fault
 from gateway.policy.tools import Tool
-from gateway.policy.values import JsonObject, strings, value_of
+from gateway.policy.values import REDACTED, JsonObject, strings, value_of
 from gateway.registry.in_force import policy_at
 from gateway.runtime.state.actions import binding_of
 from gateway.runtime.state.outcomes import Outcome
 from gateway.runtime.state.replies import text_of
 from gateway.runtime.state.runs import facts_of, held_run
-from gateway.upstreams.secrets.redaction import REDACTED
 
 # `{"value": ...}`, or `{"error": ...}` if the server refused the read, or None if no answer came.
 TargetState = JsonObject | None

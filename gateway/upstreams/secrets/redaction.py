@@ -6,9 +6,8 @@ from collections.abc import Collection
 from functools import lru_cache
 from urllib.parse import quote, quote_plus
 
-from gateway.policy.values import Json
-
-REDACTED = "[secret]"
+from gateway.policy.schema.definitions import HOLDS_SECRET, SCHEMA_FIELDS
+from gateway.policy.values import REDACTED, Json, JsonObject
 
 
 def redact(value: Json, secrets: Collection[str]) -> Json:
@@ -16,6 +15,13 @@ def redact(value: Json, secrets: Collection[str]) -> Json:
     if not any(secrets):
         return value
     return _replace(value, _pattern(tuple(secrets)))
+
+
+def redact_definition(definition: JsonObject, secrets: Collection[str]) -> JsonObject:
+    """A rewritten name or schema would not be the server's any more, so one that held a secret withholds its tool."""
+    redacted = {field: redact(value, secrets) for field, value in definition.items()}
+    rewritten = any(redacted.get(field) != definition.get(field) for field in ("name", *SCHEMA_FIELDS))
+    return redacted | {HOLDS_SECRET: True} if rewritten else redacted
 
 
 def spellings(secret: str) -> set[str]:

@@ -1,17 +1,19 @@
 """The tools that a connection offers, read in full."""
 
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from mcp.shared.inbound import find_invalid_x_mcp_header, x_mcp_header_map
 from mcp_types import INVALID_PARAMS, METHOD_NOT_FOUND
 
+from gateway.policy.decisions import Permit
 from gateway.policy.schema.definitions import definition_of, pin_of
+from gateway.policy.schema.pins import changed_places
 from gateway.policy.values import JsonObject, flaw
 from gateway.upstreams.connection import Connection
 from gateway.upstreams.diagnosis import about
 from gateway.upstreams.faults import OutcomeUnknown, ServerRefused
-from gateway.upstreams.secrets.redaction import redact
+from gateway.upstreams.secrets.redaction import redact, redact_definition
 from gateway.upstreams.tools.proposals import is_for_app
 
 MAX_PAGES = 1000
@@ -27,6 +29,14 @@ class Offer:
     pin: str
     mirrored: dict[tuple[str, ...], str]
     for_app: bool = False
+    _matches: dict[tuple[str, ...], bool] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    def is_as_pinned(self, permit: Permit) -> bool:
+        if self.pin == permit.pin:
+            return True
+        if (key := (permit.pin, *permit.unpinned)) not in self._matches:
+            self._matches[key] = not changed_places(permit.definition, self.definition, permit.unpinned)
+        return self._matches[key]
 
 
 class Catalog(dict[str, Offer]):
@@ -103,5 +113,5 @@ def _offer(served: JsonObject, connection: Connection) -> Offer:
         # It cannot be pinned or called. With no schema it is withheld, and the admin still sees it.
         definition = {"name": served["name"]}
     mirrored = x_mcp_header_map(definition.get("inputSchema")) if mirrors else {}
-    definition = redact(definition, connection.target.hidden)
+    definition = redact_definition(definition, connection.target.hidden)
     return Offer(definition, pin_of(definition), mirrored, is_for_app(served))

@@ -16,7 +16,7 @@ from gateway.policy.problems import PolicyError
 from gateway.policy.schema.definitions import pin_of
 from gateway.policy.values import JsonObject
 from gateway.refusals import Refused
-from gateway.registry.catalog import accept_change
+from gateway.registry.catalog import accept_change, change_advice
 from gateway.web.approvals.diffs import MOST_LINES, Line, diff
 from gateway.web.registry.reach import reach_of
 from gateway.web.roles import Viewer, page, status_of
@@ -32,6 +32,10 @@ class Change:
     served: JsonObject
     pin: str
     lines: list[Line]
+
+    @property
+    def advice(self) -> str:
+        return change_advice(self.name, self.served)
 
     @property
     def cut_short(self) -> bool:

@@ -10,7 +10,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_http_methods
 
 from gateway.models import Run
-from gateway.policy.decide import decide
+from gateway.policy.decide import decide, mend
 from gateway.policy.decisions import Call, Decision, Facts, RunFacts
 from gateway.policy.values import JsonObject, flaw
 from gateway.runtime.state.runs import run_facts
@@ -58,7 +58,8 @@ class TrialForm(forms.Form):
         given, policy = self.cleaned_data, self._viewer.policy
         labels = sorted({*given["run"].labels, *given["labels"].replace(",", " ").split()})
         facts = Facts(now=timezone.now(), run=replace(given["run"], labels=labels), history=StoredHistory(policy))
-        return decide(policy, Call(given["agent"], given["tool"], given["arguments"]), facts)
+        call = Call(given["agent"], given["tool"], given["arguments"])
+        return decide(policy, mend(policy, call, depth=settings.GOVSITE_MAX_JSON_DEPTH), facts)
 
 
 @require_http_methods(["GET", "HEAD", "POST"])

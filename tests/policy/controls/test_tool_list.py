@@ -14,7 +14,22 @@ def names(policy, agent="bot", narrowed=None):
 
 
 def test_a_tool_is_listed_under_its_registry_name():
-    assert tool_list(policy(tool={"remote_name": "get_issue"}), "bot") == [{"name": "issue", "inputSchema": SCHEMA}]
+    listing = {"name": "issue", "inputSchema": SCHEMA, "annotations": {"readOnlyHint": True}}
+    assert tool_list(policy(tool={"remote_name": "get_issue"}), "bot") == [listing]
+
+
+@pytest.mark.parametrize(
+    ("mode", "given", "listed"),
+    [
+        ("read", {"title": "Issue", "readOnlyHint": None}, {"title": "Issue", "readOnlyHint": True}),
+        ("read", {"readOnlyHint": False}, {"readOnlyHint": False}),
+        ("write", {"readOnlyHint": True, "openWorldHint": False}, {"readOnlyHint": False, "openWorldHint": False}),
+        ("write", {}, {}),
+    ],
+)
+def test_only_what_the_policy_takes_for_a_read_is_listed_as_read_only(mode, given, listed):
+    pin = {"definition": {"name": "issue", "inputSchema": SCHEMA, "annotations": given}}
+    assert tool_list(policy(tool={"mode": mode}, pin=pin), "bot")[0]["annotations"] == listed
 
 
 def test_an_unknown_or_switched_off_agent_sees_nothing():

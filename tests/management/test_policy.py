@@ -7,6 +7,7 @@ from django.contrib.auth.models import Group
 from django.core.management import CommandError, call_command
 from django.db import connection
 
+from gateway.demo.installation import policy_text
 from gateway.models import Agent, ArgumentScope, Key, Server, Tool
 from gateway.registry.changes import drift, governed_change
 from gateway.registry.in_force import current_policy
@@ -340,3 +341,8 @@ def test_diff_and_apply_say_when_an_allow_glob_takes_in_another_tool(write):
     for command in ("diff", "apply"):
         assert succeeds(command, more).count("tools.store_remove: It can now run unattended") == 1
     assert "unattended" not in succeeds("diff", more)
+
+
+def test_check_has_no_warning_for_the_demo(path, tmp_path):
+    path.write_text(policy_text(sys.executable, str(tmp_path)))
+    assert "Warning" not in succeeds("check", path)

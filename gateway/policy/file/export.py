@@ -145,7 +145,7 @@ def _fields(item: Json) -> dict[str, Json]:
 
 
 def _is_set(value: Json) -> bool:
-    return value not in (None, "", [], {})
+    return value not in (None, "", "0s", [], {})
 
 
 def _shown(value: Json) -> str:

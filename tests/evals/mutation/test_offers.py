@@ -101,3 +101,10 @@ def test_the_search_meets_conditions_of_many_kinds(when):
     original, mutant = compile_policy(policy), mutants(policy)["rules.rule.removed"]
     found = next(disagreements(mutant, original, mutant.compiled_from(original), {}))
     assert (found.outcomes[-1].reason, found.mutants.verdict) == ("rule", "allow")
+
+
+def test_an_untested_glob_survives_and_is_offered_a_case(pool):
+    policy = only(("closed", RuleSpec(tools=["f*", "pay"], then="deny")))
+    dropped = run(pool, policy)["policy:rules.closed.tools.f*.dropped"]
+    assert (dropped.status, dropped.loosens) == ("survived", True)
+    assert "call: fetch" in dropped.offered_case

@@ -207,3 +207,12 @@ def test_a_replay_only_reads_and_shows_an_agents_text_as_text(office, settings):
 def test_an_expression_needs_a_masked_value_only_if_it_can_reach_it(source, needs):
     result = {"status": "clear", "owner": "[masked]", "payees": [{"name": "Acme", "tax_id": "[masked]"}]}
     assert needs_masked(source, set(masked_trails(result))) == needs
+
+
+def test_a_draft_rule_selects_by_glob_and_by_server(office):
+    office.screen()
+    office.clerk.call("get", key="a")
+    for selector, tools in (({"tools": ["scr*"]}, ["screen"]), ({"servers": ["store"]}, ["get", "screen"])):
+        rule = {"name": "wide", "then": "deny"} | selector
+        report = office.replay(lambda policy, rule=rule: policy["rules"].append(rule))
+        assert changes(report) == {(tool, "allow", "deny", "wide"): 1 for tool in tools}

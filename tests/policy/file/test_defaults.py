@@ -122,3 +122,10 @@ def test_a_default_argument_scope_need_fit_only_one_of_the_tools(path, warnings)
         server={"defaults": keys}, tool=keys, tools=other, schema={"type": "object", "properties": {"a": {}}}
     )
     assert len(check(stored)) == warnings
+
+
+def test_a_key_that_is_left_out_shows_in_no_diff_or_export():
+    stored = snapshot()
+    shown = "\n".join([*diff(Snapshot(), stored), export(stored)])
+    keys = ("cwd", "separate", "start_timeout", "max_timeout", "defaults", "unpinned", "hold")
+    assert [key for key in keys if key in shown] == []

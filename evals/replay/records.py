@@ -8,7 +8,7 @@ from datetime import datetime
 import msgspec
 
 from gateway.audit.chain import salted_digest
-from gateway.audit.log import read_head
+from gateway.audit.log import Kind, read_head
 from gateway.models import AuditEntry, Payload
 from gateway.policy.values import Json, JsonObject
 
@@ -27,6 +27,11 @@ class Record:
     def __getitem__(self, name: str) -> Json:
         """An entry leaves its empty fields out."""
         return self.fields.get(name, "")
+
+    @property
+    def role(self) -> str:
+        """Its kind, except that an unattended write whose target is read first counts as called at its last check."""
+        return "" if self["provisional"] else Kind.CALL if self["unattended"] else str(self["kind"])
 
     @property
     def own_reason(self) -> str:

@@ -22,6 +22,7 @@ from gateway.policy.controls.resources import FIND, decide_resource, resources_a
 from gateway.policy.decide import decide, mend, out_of_reach
 from gateway.policy.decisions import Allow, Ask, Call, Charge, Decision, Deny, Reason
 
+REPEATS = (Reason.JOINED, Reason.COLLECTED, Reason.REJECTED)
 # Decisions that the gateway makes whatever the policy says.
 NOT_THE_POLICYS: dict[str, str] = {
     Reason.PAUSED: "all agents paused",
@@ -30,7 +31,8 @@ NOT_THE_POLICYS: dict[str, str] = {
     Reason.DEADLINE_EXCEEDED: "deadline",
     Reason.INVALID_KEY: "key no longer valid",
     Reason.EVALUATION_ERROR: "fault in the gateway",
-    **dict.fromkeys((Reason.JOINED, Reason.COLLECTED, Reason.REJECTED), "repeat of an earlier request"),
+    Reason.NOT_SENT: "tool changed under the call",
+    **dict.fromkeys(REPEATS, "repeat of an earlier request"),
 }
 _STAGED = Ruling(Ask.verdict, Reason.STAGED, "")
 
@@ -55,7 +57,7 @@ class Replayer:
         self._labels: dict[str, set[str]] = defaultdict(set)
 
     def take(self, record: Record) -> None:
-        kind = record["kind"]
+        kind = record.role
         if self._outbox:
             released = {record["action"], *record["messages"]} if kind == Kind.RELEASE else set()
             for due in self._outbox.take_due(record.at, released):
@@ -78,7 +80,7 @@ class Replayer:
                 self.past.runs.pop(record["run"], None)
 
     def _decision(self, record: Record) -> None:
-        action, kind = record["action"], record["kind"]
+        action, kind = record["action"], record.role
         if kind == Kind.RELEASE and action in self._bundled:
             self._bundled.difference_update([action], record["messages"])
             self.report.pass_over(record, "delivery of a bundle")
@@ -111,7 +113,7 @@ class Replayer:
         else:
             call = mend(self.policy, call, depth=settings.GOVSITE_MAX_JSON_DEPTH)
             decision = decide(self.policy, call, facts)
-            if record["kind"] == Kind.RELEASE and call.answered is None:
+            if record.role == Kind.RELEASE and call.answered is None:
                 decision = decide(self.policy, _seen(call, decision), self.past.facts(run, record.at))
         if decision is None:
             self._assume(record, run, call, f"its arguments were {record.loss}")
@@ -141,9 +143,9 @@ class Replayer:
         if isinstance(decision, Deny):
             self.report.compare(record, Ruling(decision.verdict, decision.reason, decision.rule))
             return
-        staged = record["kind"] == Kind.CALL and run.staged and decision.tool.spec.mode is not Mode.READ
+        staged = record.role == Kind.CALL and run.staged and decision.tool.spec.mode is not Mode.READ
         self.report.compare(record, _STAGED if staged else Ruling(decision.verdict, decision.reason, decision.rule))
-        if staged or isinstance(decision, Ask) or record["kind"] == Kind.EDIT:
+        if staged or isinstance(decision, Ask) or record.role == Kind.EDIT:
             self._asked[record["action"]] = _seen(call, decision)
         elif decision.queued:
             self._sends.accept(run, decision, record.at)
@@ -156,7 +158,7 @@ class Replayer:
 
     def _assume(self, record: Record, run: PastRun, call: Call, why: str) -> None:
         self.report.cannot_judge(record, why)
-        if record["verdict"] == Ask.verdict or record["kind"] == Kind.EDIT:
+        if record["verdict"] == Ask.verdict or record.role == Kind.EDIT:
             self._asked[record["action"]] = replace(call, answered=None)
         elif record["verdict"] == Allow.verdict and call.agent in self.policy.agents:
             self._sends.assume(run, self.policy.tools[call.tool], record, record.payload(), charged=call.charged)

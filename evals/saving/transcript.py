@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from evals.replay.masked import masked_trails
 from evals.replay.records import Record
-from evals.replay.replayer import NOT_THE_POLICYS
+from evals.replay.replayer import NOT_THE_POLICYS, REPEATS
 from gateway.audit.log import Kind
 from gateway.models import Action, Run
 from gateway.policy.builtin_tools.definitions import CHECK_APPROVAL
@@ -36,11 +36,15 @@ class Transcript:
         if len(self.steps) >= MOST_STEPS:
             self.left_out["entries beyond the steps that a case can have"] += 1
             return
-        match record["kind"]:
+        match record.role:
             case Kind.CALL if record["tool"] == CHECK_APPROVAL["name"]:
                 self._check(record)
             case Kind.CALL if record["method"]:
                 self.left_out["requests for resources and prompts, which a case cannot make"] += 1
+            case Kind.CALL if record["held"]:
+                # A case holds no call, so it asks for the outcome that this one waited for.
+                for number in self._numbers.get(record["action"], ()):
+                    self._add(record, {"check": number})
             case Kind.CALL:
                 self._call(record)
             case Kind.UNDO:
@@ -66,7 +70,7 @@ class Transcript:
                 self._advance(record, at_least=1)
 
     def _call(self, record: Record) -> None:
-        repeat = bool(record["action"]) and record.own_reason in NOT_THE_POLICYS
+        repeat = record.own_reason in REPEATS
         if not repeat and (what := NOT_THE_POLICYS.get(record.own_reason)):
             self.left_out[f"calls that the policy did not decide: {what}"] += 1
         elif (arguments := record.payload()) is None:

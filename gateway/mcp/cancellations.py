@@ -40,11 +40,12 @@ class Cancellations:
             if not self._open[key]:
                 del self._open[key]
 
-    def cancel(self, principal: Principal, request_id: int | str) -> None:
-        """Clients that share a key can use one id at once. Then neither's request is cancelled."""
+    def cancel(self, principal: Principal, request_id: int | str) -> bool:
+        """Whether this process has such a request. If clients that share a key use one id, neither's is cancelled."""
         named = self._open.get((principal.digest, request_id), [])
         if len(named) == 1:
             _signal(named[0])
+        return bool(named)
 
 
 async def _await_hang_up(receive: Receive, cancelled: asyncio.Future[None]) -> None:

@@ -58,9 +58,9 @@ class Endpoint:
         except ClientDisconnect:
             await Response(status_code=400)(scope, receive, send)
         else:
-            if visit.exchange.cancels is not None:
-                self._cancellations.cancel(visit.principal, visit.exchange.cancels)
-                await self._gateway.pipeline.waiters.cancel(visit.principal, visit.exchange.cancels)
+            cancels = visit.exchange.cancels
+            if cancels is not None and not self._cancellations.cancel(visit.principal, cancels):
+                await self._gateway.pipeline.waiters.cancel(visit.principal, cancels)
             with (
                 self._cancellations.watching(visit.principal, visit.exchange.id, receive, visit.cancelled),
                 visit.channel.serving(),

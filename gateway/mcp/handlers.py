@@ -141,7 +141,9 @@ async def _call_and_hold(visit: Visit, request: Request) -> Reply:
     if not visit.gateway.holding.applies_to(request, reply):
         return reply
     link = reply.link(visit.address)
-    await visit.channel.hold_open(f"Waiting for a person's approval: {link}" if link else "The call is running.")
+    await visit.channel.hold_open(
+        f"The call runs once a person has approved it: {link}" if link else "The call is running."
+    )
     return await visit.gateway.holding.hold(request, reply)
 
 

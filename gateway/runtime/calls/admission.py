@@ -24,7 +24,6 @@ from gateway.runtime.sending import reads, writes
 from gateway.runtime.sending.pending import Caller, Next
 from gateway.runtime.sending.undo_plans import plan_undo
 from gateway.runtime.state.actions import draft_action
-from gateway.runtime.state.effects import before_sending
 from gateway.runtime.state.entries import links, log_decision
 from gateway.runtime.state.replies import KEY_REFUSED, PAUSED, TOO_LATE, Reply, denied
 from gateway.runtime.state.runs import facts_of, held_run, run_of
@@ -74,13 +73,13 @@ def admit(log: Log, request: Request, *, deadline: float, worker: str) -> Next:
 def send_now(log: Log, policy: Policy, run: Run, arguments: JsonObject, allowed: Allow, worker: str) -> Next:
     if allowed.tool.spec.mode is Mode.READ:
         return reads.begin(log, policy, run, arguments, allowed)
-    # An unattended write is charged for at once, so that no other call can spend its budget while its target is read.
-    effects = before_sending(log, policy, run, allowed)
     action = draft_action(log, policy, run, allowed.tool, arguments, Action.State.QUEUED)
     plan_undo(log, policy, action)
     action.save(force_insert=True)
-    seq = log_decision(log, Kind.CALL, run, action.tool, allowed, arguments, **effects, **links(action))
-    return writes.begin(log, action, worker, Caller(allowed, seq, policy, frozenset(effects["labels"] or ())))
+    if action.preparing:
+        # Its target is read first, so the decision that sends it is still to come.
+        log_decision(log, Kind.CALL, run, action.tool, allowed, arguments, provisional=True, **links(action))
+    return writes.begin(log, action, worker, Caller(allowed, action.seq))
 
 
 def as_it_stands(log: Log, policy: Policy, principal: Principal) -> Principal | None:

@@ -5,11 +5,12 @@ Holding only delays the reply. The request, its approval and its send are those 
 
 import asyncio
 import logging
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 from gateway.audit.log import Kind, Log
-from gateway.audit.writer import Store
+from gateway.audit.writer import LogUnavailable, Store
 from gateway.identity.principals import key_in_force
 from gateway.models import Action
 from gateway.policy.controls.tool_list import listing_of
@@ -18,9 +19,10 @@ from gateway.policy.decisions import Allow, Ask, Reason
 from gateway.registry.in_force import policy_at
 from gateway.runtime.calls import check_approval, repeats
 from gateway.runtime.calls.admission import as_it_stands
-from gateway.runtime.calls.pipeline import hand_over
+from gateway.runtime.calls.collecting import hand_over
 from gateway.runtime.calls.requests import Request
 from gateway.runtime.calls.waiters import Waiters, hold_seconds
+from gateway.runtime.state import holds
 from gateway.runtime.state.approvals import expire_if_due
 from gateway.runtime.state.entries import links, log_call
 from gateway.runtime.state.replies import KEY_REFUSED, Reply, error_result, remarks, reply_about
@@ -40,6 +42,7 @@ class Holding:
 
     async def hold(self, request: Request, waiting: Reply) -> Reply:
         """`waiting` is what the pipeline answered."""
+        shared = waiting.reason == Reason.JOINED and await self._has_a_caller(waiting.action)
         await self._waiters.wait(request, waiting.approval or waiting.action, hold_seconds(request.principal.agent))
         if request.gone and await request.gone():
             return _cannot_tell(waiting, "The call was cancelled, and its request stands.")
@@ -48,9 +51,18 @@ class Holding:
         except Exception as error:
             logger.error("The held call of entry %s could not be answered: %s", waiting.seq, error)
             return _cannot_tell(waiting, "The gateway cannot tell how the request stands.")
+        if shared and answer.state == Action.State.DONE:
+            answer = answer.with_note(
+                "An identical call was already waiting. The two ran as one, and this is its result."
+            )
         reply: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
         await hand_over(self._store, answer, request, reply)
         return reply.result()
+
+    async def _has_a_caller(self, action_id: str) -> bool:
+        with suppress(LogUnavailable):
+            return await self._store.read(holds.alive().filter(action=action_id).exists)
+        return True
 
 
 def _answer(log: Log, *, request: Request, waiting: Reply) -> Reply:

@@ -19,6 +19,7 @@ from gateway.policy.values import JsonObject
 from gateway.registry.in_force import last_policy
 from gateway.runtime.calls import check_approval
 from gateway.runtime.calls.admission import admit
+from gateway.runtime.calls.collecting import answer_once, hand_over, hold_for, note_caller
 from gateway.runtime.calls.requests import Request, deadline_of
 from gateway.runtime.calls.waiters import Waiters
 from gateway.runtime.calls.waiting import take_back
@@ -72,10 +73,11 @@ class Pipeline:
         """Returns what the caller was told, or would have been."""
         with self._sender.claiming() as claims:
             timer = asyncio.get_running_loop().call_later(
-                max(deadline - time.monotonic(), 0) + _GRACE_SECONDS, _answer, reply, denied(TOO_LATE)
+                max(deadline - time.monotonic(), 0) + _GRACE_SECONDS, answer_once, reply, denied(TOO_LATE)
             )
             step = await self._decide(claims, request, deadline)
             timer.cancel()
+            hold_id = hold_for(step)
             if time.monotonic() >= deadline or (reply.done() and not reply.cancelled()):
                 step = await self._take_back(claims, step, reply)
             while isinstance(step, PendingSend):
@@ -83,14 +85,13 @@ class Pipeline:
         assert step is not None
         if step.action:
             self._tail.nudge()
-        if collecting := await hand_over(self._store, step, request, reply):
+        if collecting := await hand_over(self._store, step, request, reply, hold_id):
             await asyncio.wait([collecting])
         return step if reply.cancelled() else reply.result()
 
     async def _decide(self, claims: Claims, request: Request, deadline: float) -> Next:
         try:
-            job = partial(admit, request=request, deadline=deadline, worker=self._sender.worker)
-            return await self._sender.commit(claims, job)
+            return await self._sender.commit(claims, lambda log: self._admit(log, request, deadline))
         except LogUnavailable:
             return LOG_UNAVAILABLE
         except Exception:
@@ -100,10 +101,15 @@ class Pipeline:
         except LogUnavailable:
             return LOG_UNAVAILABLE
 
+    def _admit(self, log: Log, request: Request, deadline: float) -> Next:
+        step = admit(log, request, deadline=deadline, worker=self._sender.worker)
+        note_caller(log, step, request)
+        return step
+
     async def _take_back(self, claims: Claims, step: Next, reply: asyncio.Future[Reply]) -> Next:
         """The decision was made in time and committed late, which is a denial too."""
         if isinstance(step, PendingSend):
-            _answer(reply, denied(TOO_LATE, step.seq))
+            answer_once(reply, denied(TOO_LATE, step.seq))
         while isinstance(step, PendingSend):
             step = await self._sender.settle(claims, step, not_sent(TOO_LATE.message))
         if step and step.state in Action.UNSENT and step.reason not in (Reason.JOINED, Reason.READ):
@@ -124,33 +130,11 @@ class Pipeline:
         try:
             with suppress(LogUnavailable):
                 return await self._sender.settle_once(claims, pending, outcome)
-            _answer(reply, _unrecorded(pending))
+            answer_once(reply, _unrecorded(pending))
             return await self._sender.settle(claims, pending, outcome)
         except Exception:
             logger.exception("The outcome of entry %s could not be recorded", pending.seq)
             return _unrecorded(pending)
-
-
-async def hand_over(
-    store: Store, answer: Reply, request: Request, reply: asyncio.Future[Reply]
-) -> asyncio.Future[int] | None:
-    """An outcome is collected only by a caller who is still there, and has been told nothing else.
-
-    That is known only after the commit that gave the answer, so it takes another, which this returns. It is queued
-    before the caller can call again. Should it fail, a repeat gets the same outcome once more, and runs nothing.
-    """
-    if not answer.collects or (request.gone and await request.gone()) or reply.done():
-        _answer(reply, answer)
-        return None
-    collecting = store.write(lambda log: Action.objects.filter(id__in=answer.collects).update(collected=True))
-    collecting.add_done_callback(asyncio.Future.exception)
-    reply.set_result(answer)
-    return collecting
-
-
-def _answer(reply: asyncio.Future[Reply], answer: Reply) -> None:
-    if not reply.done():
-        reply.set_result(answer)
 
 
 def _unrecorded(pending: PendingSend) -> Reply:

@@ -9,9 +9,9 @@ from django.conf import settings
 from gateway.audit.tail import Tail
 from gateway.audit.writer import LogUnavailable, Store
 from gateway.identity.principals import Principal
-from gateway.models import Hold
+from gateway.models import Action, Hold
 from gateway.models.columns import new_id
-from gateway.policy.values import Json, digest
+from gateway.policy.values import Json
 from gateway.registry.in_force import last_policy
 from gateway.runtime.calls.check_approval import awaited_action
 from gateway.runtime.calls.requests import Request
@@ -58,9 +58,7 @@ class Waiters:
 
     async def cancel(self, principal: Principal, request_id: Json) -> None:
         """For a notice that may have reached another process than its call did."""
-        if not hold_seconds(principal.agent):
-            return
-        named = Hold.objects.filter(caller=_caller(principal, request_id)).values_list("id", flat=True)
+        named = Hold.objects.filter(caller=holds.caller_of(principal, request_id)).values_list("id", flat=True)
         with suppress(LogUnavailable):
             # Clients that share a key can use one id at once. Then neither's wait is ended.
             if len(found := await self._store.read(lambda: list(named.all()[:2]))) == 1:
@@ -69,9 +67,12 @@ class Waiters:
     async def _wait_on_record(self, request: Request, subject: str, seconds: float, changed: asyncio.Event) -> None:
         if (action := await self._store.read(partial(awaited_action, request.principal.agent, subject))) is None:
             return
+        if not await self._store.read(partial(_is_own, action, request.principal)):
+            await self._watch(request, subject, seconds, changed)
+            return
         if request.cancelled:
             request.cancelled.add_done_callback(lambda _: changed.set())
-        hold_id, caller = new_id("hld"), _caller(request.principal, request.id)
+        hold_id, caller = new_id("hld"), holds.caller_of(request.principal, request.id)
         try:
             await self._store.write(
                 lambda log: holds.begin(log, hold_id, action, caller=caller, worker=self._worker, seconds=seconds)
@@ -104,5 +105,6 @@ class Waiters:
                     await changed.wait()
 
 
-def _caller(principal: Principal, request_id: Json) -> str:
-    return digest([principal.key, principal.run, request_id])
+def _is_own(action: Action, principal: Principal) -> bool:
+    """Another of the agent's keys may ask after it too, and is then not the caller whom its approvers keep waiting."""
+    return action.run_id == principal.run if principal.run else action.run.key == principal.key

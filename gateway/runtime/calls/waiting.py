@@ -50,7 +50,7 @@ def wait_for_person(
     seq = log_decision(log, Kind.CALL, run, tool.name, asked, arguments, **links(action))
     if action.preparing:
         # The agent passes the link on at once, so the request must be ready for its approver by then.
-        return targets.begin_showing(log, action, worker, Caller(asked, seq, policy))
+        return targets.begin_showing(log, action, worker, Caller(asked, seq))
     return reply_about(action, asked.verdict, asked.reason, seq, asked.rule)
 
 

@@ -9,7 +9,8 @@ from django.db.models import Q, QuerySet
 from gateway.audit.log import Log
 from gateway.models import Action, Worker
 from gateway.runtime.runs.task_runs import interrupt, lost_runs
-from gateway.runtime.state.actions import claim, collect, end_action, move_undo
+from gateway.runtime.state import holds
+from gateway.runtime.state.actions import claim, collect, end_action, is_unattended, move_undo
 from gateway.runtime.state.entries import log_action
 from gateway.runtime.state.runs import held_run
 
@@ -21,6 +22,7 @@ _FAULT = "It failed inside the gateway, and nothing was sent. An admin can find 
 def renew_lease(log: Log, worker: str) -> None:
     Worker(id=worker, alive_until=log.now + timedelta(seconds=settings.GOVSITE_LEASE_SECONDS)).save()
     Worker.objects.filter(alive_until__lte=log.now).delete()
+    holds.drop_abandoned(log)
 
 
 def retire(log: Log, worker: str) -> None:
@@ -49,7 +51,7 @@ def give_up(log: Log, actions: QuerySet[Action]) -> None:
         elif action.preparing:
             action.before, action.preparing, action.worker = "", False, ""
             action.irreversible = "The gateway could not read what this replaces."
-            action.save()
+            action.save(update_fields=["before", "preparing", "worker", "irreversible"])
             log_action(log, action)
 
 
@@ -63,7 +65,7 @@ def recover(log: Log, worker: str, in_hand: Collection[str]) -> None:
                 interrupt(log, run, "The gateway stopped while one of its actions was in flight.")
         elif action.undo_state == Action.Undo.SENDING:
             move_undo(log, action, Action.Undo.UNKNOWN, _NO_ANSWER)
-        elif action.state == Action.State.QUEUED and action.approval_id is None:
+        elif is_unattended(action):
             # An unattended write is sent only for the caller who waits for it, who can now send it again.
             end_action(log, action, Action.State.FAILED, _NOT_BEGUN)
             collect(action)

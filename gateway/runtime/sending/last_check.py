@@ -1,6 +1,6 @@
 """The last check, which every write passes in the transaction that records its send. It changes nothing."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from gateway.audit.log import Log
 from gateway.identity.principals import key_in_force, run_principal
@@ -71,21 +71,19 @@ def decide_again(log: Log, policy: Policy, run: Run, action: Action, *, deliveri
 
 
 def _check_unattended(log: Log, policy: Policy, run: Run, action: Action, caller: Caller) -> Decision:
-    if log.head.seq == caller.seq:
-        # Its own decision is the log's last entry, so nothing has happened since.
+    if log.next_seq == action.seq:
+        # It was decided in this very transaction, and nothing has been logged since.
         return caller.decision
     if denial := _lacks_key(log, policy, run):
         return denial
     if not (run.standing or run_principal(policy, run, log.now)):
         return _KEY_ENDED
-    # It was charged for and labelled its run when it was allowed. Neither may count against it now.
-    facts = facts_of(log, policy, run)
-    facts = replace(facts, run=replace(facts.run, labels=[each for each in run.labels if each not in caller.labels]))
-    decision = decide(policy, Call(run.agent, action.tool, action.arguments, delivering=True, charged=True), facts)
+    decision = decide(policy, Call(run.agent, action.tool, action.arguments), facts_of(log, policy, run))
     if isinstance(decision, Deny):
         return decision
-    moved = action.binding != binding_of(policy, action.tool)
-    return _TOOL_CHANGED if moved or decision.tool.spec.contact != caller.decision.tool.spec.contact else decision
+    # What was read is no longer its target, or it has become a message that must wait in a bundle.
+    changed = action.binding != binding_of(policy, action.tool) or (isinstance(decision, Allow) and decision.queued)
+    return _TOOL_CHANGED if changed else decision
 
 
 def _check_message(log: Log, policy: Policy, run: Run, action: Action) -> Decision:

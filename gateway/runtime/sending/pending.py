@@ -25,13 +25,10 @@ class Purpose(Enum):
 
 @dataclass(frozen=True, slots=True)
 class Caller:
-    """An agent whose call is still open, with the decision on that call, its entry and its policy."""
+    """An agent whose call is still open, with the decision on that call and the number of its entry."""
 
     decision: Allow | Ask
     seq: int
-    policy: Policy
-    # Those that the call itself put on its run.
-    labels: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

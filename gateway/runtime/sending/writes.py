@@ -15,7 +15,7 @@ from gateway.runtime.sending.last_check import AskAgain, Conflict, decide_again,
 from gateway.runtime.sending.pending import Caller, Next, PendingSend, Purpose, reply_to
 from gateway.runtime.sending.stopping import stop
 from gateway.runtime.state import action_states
-from gateway.runtime.state.actions import binding_of, claim, collect, move_undo, record_outcome
+from gateway.runtime.state.actions import binding_of, claim, collect, is_unattended, move_undo, record_outcome
 from gateway.runtime.state.effects import before_sending
 from gateway.runtime.state.entries import links, log_decision
 from gateway.runtime.state.outcomes import Outcome, Status
@@ -120,8 +120,8 @@ def _send(log: Log, action: Action, worker: str, caller: Caller | None) -> Next:
         seq = targets.log_own_call(log, first, Purpose.UNDO, allowed.tool.name, allowed.arguments, allowed)
         action_states.move_undo(first, Undo.SENDING, undo_forced=False, worker=worker)
     else:
-        # An unattended write had its entry and its effects when it was allowed.
-        seq = caller.seq if caller else _log_release(log, first, allowed, ids if bundled else ())
+        seq = _log_send(log, first, allowed, ids if bundled else ())
+        caller = caller and Caller(allowed, seq)
         for each in going:
             as_sent = {"binding": binding_of(policy, each.tool), "labels": list(allowed.tool.spec.labels)}
             undo_plan = undo_plans.plan_as_sent(log, each, allowed.tool)
@@ -132,13 +132,17 @@ def _send(log: Log, action: Action, worker: str, caller: Caller | None) -> Next:
     )
 
 
-def _log_release(log: Log, action: Action, allowed: Allow, messages: tuple[str, ...]) -> int:
-    run = held_run(log, action.run_id)
+def _log_send(log: Log, action: Action, allowed: Allow, messages: tuple[str, ...]) -> int:
+    """Its effects are taken here. A write that is sent as it arrives needs no entry but that of its call."""
+    run, kind = held_run(log, action.run_id), Kind.CALL if log.next_seq == action.seq else Kind.RELEASE
     more = before_sending(log, policy_at(log.head), run, allowed) | links(action)
     if messages:
         more |= {"bundle": action.bundle, "messages": list(messages)}
-    arguments = allowed.arguments if messages else action.arguments
-    return log_decision(log, Kind.RELEASE, run, action.tool, allowed, arguments, **more)
+    elif kind is Kind.RELEASE and is_unattended(action):
+        more["unattended"] = True
+    return log_decision(
+        log, kind, run, action.tool, allowed, allowed.arguments if messages else action.arguments, **more
+    )
 
 
 def _is_undo(action: Action) -> bool:

@@ -68,6 +68,11 @@ def draft_action(log: Log, policy: Policy, run: Run, tool: Tool, arguments: Json
     )
 
 
+def is_unattended(action: Action) -> bool:
+    """Whether it is about to be sent with nobody's approval."""
+    return action.state == Action.State.QUEUED and action.approval_id is None
+
+
 def record_outcome(log: Log, policy: Policy, run: Run, action: Action, allowed: Allow, outcome: Outcome) -> None:
     """An outcome that comes after its worker was given up for dead still counts, even against a person's finding."""
     assert action.sent_seq is not None

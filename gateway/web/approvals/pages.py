@@ -10,6 +10,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_http_methods, require_safe
 from django_htmx.http import HttpResponseClientRefresh
 
+from gateway.identity.principals import key_in_force
 from gateway.models import Action, Approval, Consent
 from gateway.refusals import Refused
 from gateway.runtime.approvals import votes
@@ -130,6 +131,7 @@ def _review_page(
     # A live update says which ballot its page shows.
     outdated = waiting and request.GET.get("showing", ballot) != ballot
     steps = steps_of(viewer, approval)
+    has_key = not approval.run.key or key_in_force(viewer.policy, approval.run.key, timezone.now())
     context = {
         "approval": approval,
         "steps": steps,
@@ -140,7 +142,7 @@ def _review_page(
         "ballot": ballot,
         "waiting": waiting,
         "outdated": outdated,
-        "agent_is_waiting": holds.on_approval(approval.id).exists(),
+        "agent_is_waiting": has_key and holds.on_approval(approval.id).exists(),
         "can_vote": can_vote,
         "own_call": own_call,
         "consent": Consent.objects.filter(key=approval.run.key).select_related("key").first(),

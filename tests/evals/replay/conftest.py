@@ -8,6 +8,7 @@ from django.utils import timezone
 from gateway.models import Approval
 from gateway.runtime.approvals import edits
 from gateway.runtime.state import ballots
+from tests.runtime.races import meanwhile, while_target_is_read  # noqa: F401
 
 TEXT = {"type": "string"}
 FIELDS = {

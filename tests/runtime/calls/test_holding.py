@@ -3,7 +3,6 @@
 import asyncio
 import json
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
 import jsonschema_rs
@@ -22,17 +21,8 @@ from gateway.runtime.state.holds import on_approval
 from tests.rig.serving import eventually, free_port
 
 WRITE = {"key": "a", "value": 1}
+CANCEL = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}}
 REVISIONS = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"]
-
-
-@pytest.fixture
-def meanwhile(site):
-    with ThreadPoolExecutor(8) as threads:
-        yield threads.submit
-        # Whatever is still held would keep its thread.
-        Hold.objects.all().delete()
-        for approval in Approval.objects.filter(state="waiting"):
-            site.vote(approval.id, site.user(f"closer-{approval.id}", "approvers"), approve=False)
 
 
 @pytest.fixture
@@ -227,7 +217,7 @@ def test_a_cancel_notice_at_another_process_ends_the_hold_and_leaves_the_outcome
     here, there = site.caller(key=key), site.caller(key=key, url=site.spawn().url)
     call = meanwhile(there.call, "put", **WRITE)
     approval = held()
-    here.http.post(here.url, json={"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}})
+    here.http.post(here.url, json=CANCEL)
     assert "cancelled" in call.result().text
     assert not on_approval(approval).exists()
 
@@ -258,3 +248,41 @@ def test_a_restart_in_mid_hold_loses_nothing_and_runs_nothing_twice(site, approv
     site.spawn(port=port)
     assert writer.call("put", **WRITE)["structuredContent"] == WRITE
     assert (len(site.received()), Approval.objects.count()) == (1, 1)
+
+
+def test_of_two_held_calls_with_one_effect_the_second_is_told_so(site, approver, meanwhile):
+    writer = site.caller("writer")
+    first = meanwhile(writer.call, "put", **WRITE)
+    held()
+    second = meanwhile(writer.call, "put", **WRITE)
+    site.vote(held(2), approver)
+    assert ["ran as one" in call.result().text for call in (first, second)] == [False, True]
+    assert len(site.received()) == 1
+
+
+def test_a_caller_who_may_not_see_a_request_is_not_recorded_as_waiting_for_it(site, approver):
+    site.apply()
+    approval = site.caller("writer").call("put", **WRITE).approval
+    site.apply(agents={"writer": {"hold": "1m"}})
+    _, key = start_run("writer", launcher="test", tools=["remove"])
+    assert site.caller(key=key).wait(approval, 0.2).reason == "unknown_approval"
+    assert site.entries(kind="hold") == []
+
+
+def test_cancelling_a_read_leaves_another_clients_held_call_with_the_same_id(site, approver, meanwhile):
+    key = site.key("writer")
+    one, other = site.caller(key=key), site.caller(key=key)
+    meanwhile(one.call, "put", **WRITE)
+    approval = held()
+    meanwhile(other.call, "echo", sleep=1)
+    eventually(site.received)
+    other.http.post(other.url, json=CANCEL)
+    assert on_approval(approval).exists()
+
+
+def test_the_page_does_not_call_an_agent_waiting_whose_key_is_revoked(site, approver, meanwhile):
+    meanwhile(site.caller("writer").call, "put", **WRITE)
+    page = f"/approvals/{held()}/"
+    assert "The agent is waiting" in site.pages(approver).get(page).text
+    revoke_key(Key.objects.get().id, actor="test")
+    assert "no longer waiting" in site.pages(approver).get(page).text

@@ -2,6 +2,7 @@
 
 import json
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -131,3 +132,19 @@ def test_a_waiting_call_that_the_policy_has_come_to_allow_runs_once_and_its_requ
     with pytest.raises(Refused, match="withdrawn"):
         site.vote(approval, site.user("approver-1", "approvers"))
     assert len(site.received()) == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("where", ["same", "other"])
+def test_a_write_that_was_cancelled_is_not_run_again_by_its_retry(site, where):
+    site.apply(agents={"writer": {"autonomy": "act"}}, rules=[{"name": "any", "tools": ["put"], "then": "allow"}])
+    cancel = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}}
+    key = site.key("writer")
+    here = site.caller(key=key)
+    notified = here if where == "same" else site.caller(key=key, url=site.spawn().url)
+    with ThreadPoolExecutor() as threads:
+        threads.submit(here.call, "put", key="a", value=1, sleep=2)
+        eventually(site.received)
+        assert notified.http.post(notified.url, json=cancel).status_code == 202
+    again = here.call("put", key="a", value=1, sleep=2)
+    assert (again.reason, len(site.received())) == ("collected", 1)

@@ -1,18 +1,12 @@
 """Whatever happens while a write's target is being read counts, for an unattended write as for an approved one."""
 
-import threading
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-
-import anyio
 import pytest
 
 from gateway.audit.stored import verify_log
 from gateway.identity.keys import revoke_key
-from gateway.models import Action, Key
+from gateway.models import Action, Key, Run
 from gateway.registry.pausing import set_paused
 from gateway.runtime.runs.task_runs import finish_run, start_run
-from gateway.runtime.sending.servers import Connections
 from tests.rig.serving import eventually
 
 UNDO = {"before": {"tool": "get", "args": {"key": "args.key"}}, "tool": "remove", "args": {"key": "args.key"}}
@@ -27,32 +21,6 @@ def apply(site, *rules, put=None, **sections):
 
 def puts(site):
     return [call["arguments"] for call in site.received() if call["tool"] == "put"]
-
-
-@pytest.fixture
-def while_target_is_read(monkeypatch):
-    """Starts some work, and runs the block once that has read a target and before the gateway has the answer."""
-
-    @contextmanager
-    def during(work, *arguments, **options):
-        reading, resumed, send = threading.Event(), threading.Event(), Connections.send
-
-        async def slow_send(self, policy, permit, *more, **named):
-            result = await send(self, policy, permit, *more, **named)
-            reading.set()
-            await anyio.to_thread.run_sync(resumed.wait)
-            return result
-
-        monkeypatch.setattr(Connections, "send", slow_send)
-        with ThreadPoolExecutor() as threads:
-            try:
-                outcome = threads.submit(work, *arguments, **options)
-                assert reading.wait(30)
-                yield outcome
-            finally:
-                resumed.set()
-
-    return during
 
 
 CHANGES = {
@@ -78,7 +46,7 @@ def test_an_unattended_write_is_stopped_by_what_happens_while_its_target_is_read
     assert Action.objects.get().state == "refused"
     [call], [release] = site.entries(kind="call"), site.entries(kind="release")
     assert (release["verdict"], release["reason"]) == ("deny", reason)
-    assert [entry["status"] for entry in site.entries(kind="outcome") if entry["call"] == call["seq"]] == ["not_sent"]
+    assert (call["provisional"], release["unattended"]) == (True, True)
     assert verify_log()
 
 
@@ -143,3 +111,55 @@ def test_an_unattended_write_given_up_for_lost_during_the_read_is_never_sent(sit
     assert puts(site) == []
     assert writer.call("put", **WRITE).reason == "rule"
     assert puts(site) == [WRITE]
+
+
+def stopped_then_approved(site, during, **sections):
+    apply(site, ALLOW, **sections)
+    writer = site.caller("writer")
+    with during(writer.call, "put", **WRITE) as reply:
+        apply(site, **sections)
+    site.vote(reply.result().approval, site.user("approver-1", "approvers"))
+    return writer.wait(reply.result().approval)
+
+
+def test_a_write_that_the_last_check_sends_to_a_person_is_charged_once(site, while_target_is_read):
+    answer = stopped_then_approved(site, while_target_is_read, budgets=[{"name": "one", "tools": ["put"], "limit": 1}])
+    assert puts(site) == [WRITE], answer.text
+
+
+def test_a_write_that_a_pause_stopped_has_spent_no_budget(site, while_target_is_read):
+    apply(site, ALLOW, budgets=[{"name": "one", "tools": ["put"], "limit": 1}])
+    writer = site.caller("writer")
+    with while_target_is_read(writer.call, "put", **WRITE):
+        set_paused(True, actor="test")
+    set_paused(False, actor="test")
+    answer = writer.call("put", **WRITE)
+    assert puts(site) == [WRITE], answer.text
+
+
+def test_a_label_added_during_the_read_marks_the_run(site, while_target_is_read):
+    apply(site, ALLOW)
+    with while_target_is_read(site.caller("writer").call, "put", **WRITE) as reply:
+        apply(site, ALLOW, put={"labels": ["untrusted"]})
+    assert (reply.result().verdict, Action.objects.get().labels) == ("allow", ["untrusted"])
+    assert Run.objects.get().labels == ["untrusted"]
+
+
+def test_a_budget_added_during_the_read_holds(site, while_target_is_read):
+    apply(site, ALLOW)
+    with while_target_is_read(site.caller("writer").call, "put", key="a", value=500):
+        apply(site, ALLOW, budgets=[{"name": "cap", "tools": ["put"], "cost": "args.value", "limit": 10}])
+    assert puts(site) == []
+
+
+def test_a_write_is_not_stopped_by_its_own_observation(site):
+    site.apply(
+        tools={"put": {"undo": UNDO}, "draft": {"server": "store", "remote_name": "put", "scopes": ["write:store"]}},
+        agents={"writer": {"autonomy": "act"}},
+        rules=[{"name": "any", "tools": ["put", "draft"], "then": "allow"}],
+        preconditions=[{"name": "drafted", "tools": ["put"], "after": "draft", "match": {"key": "key"}}],
+    )
+    writer = site.caller("writer")
+    assert writer.call("draft", key="a", value=0).verdict == "allow"
+    answer = writer.call("put", key="a", value=1)
+    assert answer.verdict == "allow", (answer.reason, answer.text)

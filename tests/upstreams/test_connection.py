@@ -1,3 +1,4 @@
+import asyncio
 from contextlib import ExitStack
 
 import pytest
@@ -54,6 +55,8 @@ async def test_the_stream_of_notices_is_asked_for_again_after_an_outage(rig, mon
     with listening(rig.quirky()) as port:
         await rig.start(at(port))
         await until(lambda: rig.messages("GET"))
+    # Long enough for its first attempts to be refused.
+    await asyncio.sleep(0.1)
     with listening(rig.quirky(), port):
         await until(lambda: len(rig.messages("GET")) == 2)
 

@@ -85,7 +85,7 @@ class Log:
         self._entries: list[tuple[Any, ...]] = []
         self._payloads: list[tuple[Any, ...]] = []
         self._salts = _salts()
-        self._held: dict[Hashable, tuple[Any, Callable[[Any], object] | None]] = {}
+        self._cached: dict[Hashable, tuple[Any, Callable[[Any], object] | None]] = {}
 
     @property
     def next_seq(self) -> int:
@@ -108,17 +108,17 @@ class Log:
     def set_policy(self, version: int, digest: str) -> None:
         self.head = Head(self.head.seq, self.head.hash, version, digest)
 
-    def hold(self, key: Hashable, load: Callable[[], T], save: Callable[[T], object] | None = None) -> T:
+    def cached(self, key: Hashable, load: Callable[[], T], save: Callable[[T], object] | None = None) -> T:
         """A row that the calls of one batch share: loaded once, and saved once as the transaction ends."""
-        if key not in self._held:
-            self._held[key] = (load(), save)
-        value: T = self._held[key][0]
+        if key not in self._cached:
+            self._cached[key] = (load(), save)
+        value: T = self._cached[key][0]
         return value
 
     def let_go(self) -> None:
-        """Save and forget what is held, so that a query sees it."""
-        held, self._held = self._held, {}
-        for value, save in held.values():
+        """Save and forget what is cached, so that a query sees it."""
+        cached, self._cached = self._cached, {}
+        for value, save in cached.values():
             if save:
                 save(value)
 
@@ -134,7 +134,7 @@ class Log:
         except BaseException:
             self.head = head
             del self._entries[entries:], self._payloads[payloads:]
-            self._held.clear()
+            self._cached.clear()
             raise
 
     def write(self) -> None:

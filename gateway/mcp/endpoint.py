@@ -52,7 +52,7 @@ class Endpoint:
         try:
             if request.method != "POST":
                 return await self._stream(request, send)
-            visit = await self._admit(request, send)
+            visit = await self._receive(request, send)
         except Refusal as refusal:
             await _response(refusal, refusal.request_id)(scope, receive, send)
         except ClientDisconnect:
@@ -79,7 +79,7 @@ class Endpoint:
         except Overloaded as error:
             raise overload_refusal(error, None) from None
 
-    async def _admit(self, request: Request, send: Send) -> Visit:
+    async def _receive(self, request: Request, send: Send) -> Visit:
         # The key comes first, so that a stranger cannot make the gateway read and parse a body.
         principal = await self._authenticate(request, for_call=True)
         if not (accepted := accepted_kinds(request.headers.get("accept", ""))):

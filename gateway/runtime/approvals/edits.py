@@ -15,12 +15,14 @@ from gateway.registry.in_force import policy_at
 from gateway.runtime.approvals.interventions import may_intervene
 from gateway.runtime.approvals.votes import open_to
 from gateway.runtime.sending.last_check import decide_again
-from gateway.runtime.sending.undo_plans import plan_undo
+from gateway.runtime.sending.undo_plans import PLAN_COLUMNS, plan_undo
 from gateway.runtime.state.actions import questions_of
 from gateway.runtime.state.approvals import ask_again
 from gateway.runtime.state.ballots import ballot
 from gateway.runtime.state.entries import links, log_decision
-from gateway.runtime.state.runs import held_run
+from gateway.runtime.state.runs import locked_run
+
+_EDITED = ["arguments", "proposed_arguments", "edited_by", "questions", "bundle", *PLAN_COLUMNS]
 
 
 def edit(approval_id: str, action_id: str, user: User, arguments: Json, *, digest: str, via: str) -> Approval:
@@ -48,13 +50,13 @@ def edit(approval_id: str, action_id: str, user: User, arguments: Json, *, diges
         action.arguments, action.edited_by, action.questions = arguments, user.username, []
         # The edited call has not been charged for.
         action.bundle = ""
-        run = held_run(log, action.run_id)
+        run = locked_run(log, action.run_id)
         if isinstance(decision := decide_again(log, policy, run, action), Deny):
             raise Refused(f"The policy denies the edited call. {decision.message}")
         action.questions = questions_of(decision)
         if decision.tool.spec.mode is not Mode.READ:
             plan_undo(log, policy, action)
-        action.save()
+        action.save(update_fields=_EDITED)
         log_decision(
             log, Kind.EDIT, run, action.tool, decision, arguments, actor=user.username, via=via, **links(action)
         )

@@ -20,7 +20,7 @@ from gateway.runtime.state.approvals import close_unapproved
 from gateway.runtime.state.ballots import quorums_of
 from gateway.runtime.state.entries import log_action
 from gateway.runtime.state.run_states import queue_undo, reconsider
-from gateway.runtime.state.runs import change_run, held_run
+from gateway.runtime.state.runs import change_run, locked_run
 
 State, Undo = Action.State, Action.Undo
 UndoChoice = Literal["retry", "force", "keep", "undone"]
@@ -52,7 +52,7 @@ def resolve(action_id: str, user: User, *, ran: bool, note: str = "", via: str) 
         if ran and action.inverse:
             work_out_undo(log, action, None)
         log_action(log, action, actor=user.username, via=via, payload={"note": note} if note else None)
-        if ran and held_run(log, action.run_id).rollback_by:
+        if ran and locked_run(log, action.run_id).rollback_by:
             queue_undo(log, [action])
         reconsider(log, action.run_id)
     return action

@@ -50,7 +50,7 @@ def vote(approval_id: str, user: User, *, approve: bool, digest: str, note: str 
         if not approve:
             close_unapproved(log, approval, Approval.State.REJECTED, by=user.username, note=note)
         elif has_quorum(policy, approval):
-            _release(log, approval, user, note)
+            _queue(log, approval, user, note)
         elif voted:
             raise Refused("You have approved this already. It needs another person's approval too.")
     return approval
@@ -104,7 +104,7 @@ def _record(log: Log, approval: Approval, user: User, *, approve: bool, digest: 
     )
 
 
-def _release(log: Log, approval: Approval, user: User, note: str) -> None:
+def _queue(log: Log, approval: Approval, user: User, note: str) -> None:
     approval.decided_at, approval.decided_by, approval.note = log.now, user.username, note
     action_states.move_all(approval.actions.filter(state=Action.State.WAITING), Action.State.QUEUED)
     move_approval(log, approval, Approval.State.APPROVED, actor=user.username)

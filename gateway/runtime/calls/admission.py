@@ -26,7 +26,7 @@ from gateway.runtime.sending.undo_plans import plan_undo
 from gateway.runtime.state.actions import draft_action
 from gateway.runtime.state.entries import links, log_decision
 from gateway.runtime.state.replies import KEY_REFUSED, PAUSED, TOO_LATE, Reply, denied
-from gateway.runtime.state.runs import facts_of, held_run, run_of
+from gateway.runtime.state.runs import facts_of, locked_run, run_of
 
 
 def admit(log: Log, request: Request, *, deadline: float, worker: str) -> Next:
@@ -84,9 +84,9 @@ def send_now(log: Log, policy: Policy, run: Run, arguments: JsonObject, allowed:
 
 def as_it_stands(log: Log, policy: Policy, principal: Principal) -> Principal | None:
     if principal.run:
-        return run_principal(policy, held_run(log, principal.run), log.now)
+        return run_principal(policy, locked_run(log, principal.run), log.now)
     if principal.audience:
-        token = log.hold(("token", principal.digest), lambda: stored_token(principal.digest))
+        token = log.cached(("token", principal.digest), lambda: stored_token(principal.digest))
         return token_principal(policy, token, principal.key, principal.audience, log.now)
     return principal_of(policy, principal.digest, log.now)
 

@@ -20,7 +20,7 @@ from gateway.runtime.state.approvals import close_unapproved, expire_if_due
 from gateway.runtime.state.effects import take_labels
 from gateway.runtime.state.entries import log_call, log_decision
 from gateway.runtime.state.replies import Reply, denied, describe, remarks, reply_about, text_part
-from gateway.runtime.state.runs import held_run, run_facts
+from gateway.runtime.state.runs import locked_run, run_facts
 
 NAME: str = CHECK_APPROVAL["name"]
 RESULT_WITHHELD = "Its result is withheld, as you no longer have this tool."
@@ -50,7 +50,7 @@ def answer(log: Log, policy: Policy, run: Run, request: Request) -> Reply:
     fault = request.flaw or schemas.explain(_VALIDATOR, arguments)
     actions = [] if fault else _actions(run.agent, arguments["id"])
     # People share an agent, and not its requests.
-    actions = [action for action in actions if held_run(log, action.run_id).person == run.person]
+    actions = [action for action in actions if locked_run(log, action.run_id).person == run.person]
     if run.tools is not None and any(action.tool not in run.tools for action in actions):
         actions = []
     if denial := _denial(policy, run, fault, actions):

@@ -26,7 +26,7 @@ from gateway.runtime.state import holds
 from gateway.runtime.state.approvals import expire_if_due
 from gateway.runtime.state.entries import links, log_call
 from gateway.runtime.state.replies import KEY_REFUSED, Reply, error_result, remarks, reply_about
-from gateway.runtime.state.runs import held_run, run_facts
+from gateway.runtime.state.runs import locked_run, run_facts
 
 logger = logging.getLogger(__name__)
 
@@ -76,7 +76,7 @@ def _answer(log: Log, *, request: Request, waiting: Reply) -> Reply:
     action = Action.objects.select_related("approval").get(id=waiting.action)
     if action.approval and expire_if_due(log, action.approval):
         action.refresh_from_db()
-    run, (verdict, reason) = held_run(log, action.run_id), repeats.verdict_on(action)
+    run, (verdict, reason) = locked_run(log, action.run_id), repeats.verdict_on(action)
     seq = log_call(log, Kind.CALL, run, action.tool, verdict, reason, request.arguments, held=True, **links(action))
     if action.state in check_approval.UNDER_WAY:
         return reply_about(action, Ask.verdict, waiting.reason, waiting.seq or seq, waiting.rule)

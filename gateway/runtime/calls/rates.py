@@ -24,7 +24,7 @@ def count_call(log: Log, policy: Policy, agent: str) -> Deny | None:
     credential = policy.agents.get(agent)
     own_limit = credential and credential.calls_per_minute
     limit = own_limit or settings.GOVSITE_CALLS_PER_MINUTE
-    rate = log.hold(("rate", agent), lambda: _load(log, agent), _save)
+    rate = log.cached(("rate", agent), lambda: _load(log, agent), _save)
     if not rate.since <= log.now < rate.since + _MINUTE:
         rate.since, rate.calls = log.now, 0
     if rate.calls >= limit:

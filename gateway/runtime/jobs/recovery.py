@@ -12,7 +12,7 @@ from gateway.runtime.runs.task_runs import interrupt, lost_runs
 from gateway.runtime.state import holds
 from gateway.runtime.state.actions import claim, collect, end_action, is_unattended, move_undo
 from gateway.runtime.state.entries import log_action
-from gateway.runtime.state.runs import held_run
+from gateway.runtime.state.runs import locked_run
 
 _NO_ANSWER = "The gateway stopped before it had recorded an answer."
 _NOT_BEGUN = "The gateway stopped while it was reading the target, and nothing was sent."
@@ -61,7 +61,7 @@ def recover(log: Log, worker: str, in_hand: Collection[str]) -> None:
         action.refresh_from_db()
         if action.state == Action.State.SENDING:
             end_action(log, action, Action.State.UNKNOWN, _NO_ANSWER)
-            if not (run := held_run(log, action.run_id)).standing and run.ended_at is None:
+            if not (run := locked_run(log, action.run_id)).standing and run.ended_at is None:
                 interrupt(log, run, "The gateway stopped while one of its actions was in flight.")
         elif action.undo_state == Action.Undo.SENDING:
             move_undo(log, action, Action.Undo.UNKNOWN, _NO_ANSWER)
@@ -75,4 +75,4 @@ def recover(log: Log, worker: str, in_hand: Collection[str]) -> None:
     for run_id, expires_at in lost_runs(log.now).values_list("id", "key_expires_at"):
         expired = expires_at is not None and expires_at <= log.now
         why = "Its key expired before it was finished." if expired else "The process that launched it has died."
-        interrupt(log, held_run(log, run_id), why)
+        interrupt(log, locked_run(log, run_id), why)

@@ -9,7 +9,7 @@ from gateway.runtime.state import action_states
 from gateway.runtime.state.approvals import close_unapproved
 from gateway.runtime.state.entries import log_action
 from gateway.runtime.state.run_states import reconsider
-from gateway.runtime.state.runs import held_run
+from gateway.runtime.state.runs import locked_run
 
 _MAY_HAVE_RUN = "The gateway was restored from a backup in which this was unfinished. It may have run since."
 _RESTORED = "The gateway was restored from a backup."
@@ -43,7 +43,7 @@ def doubt_the_unfinished(log: Log, actor: str) -> Doubts:
     for approval in approvals:
         close_unapproved(log, approval, Approval.State.WITHDRAWN, by=actor, note=_RESTORED)
     for run_id in Run.objects.filter(standing=False, ended_at=None).values_list("id", flat=True):
-        interrupt(log, held_run(log, run_id), _RESTORED)
+        interrupt(log, locked_run(log, run_id), _RESTORED)
     for run_id in sorted({action.run_id for action in (*actions, *undos)}):
         reconsider(log, run_id)
     return doubts

@@ -22,7 +22,7 @@ from gateway.runtime.state import action_states
 from gateway.runtime.state.actions import end_action, questions_of
 from gateway.runtime.state.approvals import close_unapproved, move_approval, open_approval
 from gateway.runtime.state.run_states import reconsider
-from gateway.runtime.state.runs import change_run, held_run, move_run
+from gateway.runtime.state.runs import change_run, locked_run, move_run
 
 DEFAULT_LIFETIME = 3600
 LONGEST_LIFETIME = 24 * 3600
@@ -81,7 +81,7 @@ def finish_run(run_id: str, *, actor: str, failure: str = "") -> Run:
 def find_run(log: Log, run_id: str) -> Run:
     if not (run_id.isprintable() and Run.objects.filter(id=run_id).exists()):
         raise NotFound(f"There is no run with the id {run_id}. `govsite runs list` shows the ids.")
-    return held_run(log, run_id)
+    return locked_run(log, run_id)
 
 
 def lost_runs(now: datetime) -> QuerySet[Run]:

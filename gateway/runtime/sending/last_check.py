@@ -16,7 +16,7 @@ from gateway.runtime.sending.pending import Caller
 from gateway.runtime.state.actions import binding_of
 from gateway.runtime.state.ballots import has_quorum
 from gateway.runtime.state.replies import PAUSED
-from gateway.runtime.state.runs import facts_of, held_run
+from gateway.runtime.state.runs import facts_of, locked_run
 
 CONTACT_CHANGED = Deny(Reason.TOOL_INACTIVE, "The tool's contact settings changed while the message waited.")
 _KEY_ENDED = Deny(Reason.INVALID_KEY, "The key that asked for it has expired or been revoked.")
@@ -48,7 +48,7 @@ Obstacle = Deny | Ask | Paused | AskAgain | Conflict
 
 def last_check(log: Log, action: Action, caller: Caller | None = None) -> Allow | Obstacle:
     """`caller` is there for an unattended write alone."""
-    policy, run = policy_at(log.head), held_run(log, action.run_id)
+    policy, run = policy_at(log.head), locked_run(log, action.run_id)
     if action.undo_state == Action.Undo.QUEUED:
         # An undo is people's doing, so it needs no key, and a pause does not hold it.
         return _check_undo(policy, action)

@@ -14,7 +14,7 @@ from gateway.runtime.state.approvals import ask_again, open_approval
 from gateway.runtime.state.entries import links, log_decision
 from gateway.runtime.state.replies import KEY_REFUSED, Reply, denied
 from gateway.runtime.state.run_states import reconsider
-from gateway.runtime.state.runs import held_run
+from gateway.runtime.state.runs import locked_run
 
 
 def stop(log: Log, action: Action, obstacle: Obstacle, caller: Caller | None = None) -> Reply | None:
@@ -43,7 +43,7 @@ def stop(log: Log, action: Action, obstacle: Obstacle, caller: Caller | None = N
 
 
 def refuse(log: Log, action: Action, denial: Deny) -> int:
-    run, more = held_run(log, action.run_id), {"unattended": is_unattended(action) or None, **links(action)}
+    run, more = locked_run(log, action.run_id), {"unattended": is_unattended(action) or None, **links(action)}
     seq = log_decision(log, Kind.RELEASE, run, action.tool, denial, action.arguments, **more)
     withheld = not denial.rule and denial.reason in WITHHELD
     end_action(log, action, Action.State.REFUSED, "The agent no longer has this tool." if withheld else denial.message)
@@ -51,7 +51,7 @@ def refuse(log: Log, action: Action, denial: Deny) -> int:
 
 
 def _ask(log: Log, action: Action, asked: Ask) -> int:
-    policy, run, earlier = policy_at(log.head), held_run(log, action.run_id), action.approval
+    policy, run, earlier = policy_at(log.head), locked_run(log, action.run_id), action.approval
     unattended = is_unattended(action) or None
     approval = earlier or open_approval(log, policy, run, [action])
     action_states.move(action, Action.State.WAITING, approval=approval, questions=questions_of(asked), worker="")

@@ -27,7 +27,7 @@ from gateway.runtime.state.actions import claim
 from gateway.runtime.state.entries import links, log_decision, log_outcome
 from gateway.runtime.state.outcomes import Outcome, Status, not_sent
 from gateway.runtime.state.replies import Reply, text_of
-from gateway.runtime.state.runs import held_run
+from gateway.runtime.state.runs import locked_run
 
 # These values are stored in audit entries, so they never change.
 _LOGGED_AS = {
@@ -55,7 +55,7 @@ def read(log: Log, action: Action, purpose: Purpose, caller: Caller | None) -> P
         allowed=decision,
         seq=seq,
         policy=policy,
-        run=held_run(log, action.run_id),
+        run=locked_run(log, action.run_id),
         claims=(action.id,),
         worker=action.worker,
         caller=caller,
@@ -158,7 +158,7 @@ def same_target(log: Log, one: Action, other: Action) -> bool:
 def log_own_call(
     log: Log, action: Action, purpose: Purpose, tool: str, arguments: JsonObject, decision: Allow | Deny
 ) -> int:
-    run, more = held_run(log, action.run_id), {"purpose": _LOGGED_AS[purpose], **links(action)}
+    run, more = locked_run(log, action.run_id), {"purpose": _LOGGED_AS[purpose], **links(action)}
     return log_decision(log, Kind.UNDO, run, tool, decision, arguments, sealed=True, **more)
 
 

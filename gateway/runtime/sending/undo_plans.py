@@ -14,17 +14,18 @@ from gateway.registry.in_force import policy_at
 from gateway.runtime.state.actions import binding_of
 from gateway.runtime.state.outcomes import Outcome
 from gateway.runtime.state.replies import text_of
-from gateway.runtime.state.runs import facts_of, held_run
+from gateway.runtime.state.runs import facts_of, locked_run
 
 # `{"value": ...}`, or `{"error": ...}` if the server refused the read, or None if no answer came.
 TargetState = JsonObject | None
 
+PLAN_COLUMNS = ("inverse", "before", "preparing", "irreversible")
 _NO_UNDO = "The policy names no way to undo this tool."
 _LONGEST_CAUSE = 300
 
 
 def plan_undo(log: Log, policy: Policy, action: Action) -> None:
-    """Record the tool's `undo` as it stands now. The caller saves the action."""
+    """Record the tool's `undo` as it stands now. The caller saves `PLAN_COLUMNS`."""
     undo = policy.tools[action.tool].spec.undo
     action.inverse = undo and undo.model_dump(mode="json") | {"binding": binding_of(policy, undo.tool)}
     action.before, action.preparing = "", reads_target(action)
@@ -81,7 +82,7 @@ def bindings_of(log: Log, action: Action) -> Bindings:
     policy = policy_at(log.head)
     if action.tool not in policy.tools or action.agent not in policy.snapshot.agents:
         raise EvaluationError("its tool or agent is gone")
-    facts = facts_of(log, policy, held_run(log, action.run_id))
+    facts = facts_of(log, policy, locked_run(log, action.run_id))
     bindings = bindings_for(policy, action.agent, policy.tools[action.tool], action.arguments, facts)
     before = stored(action.before)
     return bindings.plus(before=before["value"]) if before and "value" in before else bindings

@@ -21,7 +21,7 @@ from gateway.runtime.state.entries import links, log_decision
 from gateway.runtime.state.outcomes import Outcome, Status
 from gateway.runtime.state.replies import never_sent
 from gateway.runtime.state.run_states import reconsider
-from gateway.runtime.state.runs import held_run
+from gateway.runtime.state.runs import locked_run
 
 State, Undo = Action.State, Action.Undo
 
@@ -52,7 +52,7 @@ def finish(log: Log, write: PendingSend, outcome: Outcome) -> Next:
     actions = list(Action.objects.filter(id__in=write.claims))
     outcome = bundles.fit_to_share(actions, outcome)
     for action in actions:
-        record_outcome(log, write.policy, held_run(log, action.run_id), action, write.allowed, outcome)
+        record_outcome(log, write.policy, locked_run(log, action.run_id), action, write.allowed, outcome)
     read = targets.begin_after(log, actions[0], outcome, write.worker, write.caller)
     for action in actions:
         reconsider(log, action.run_id)
@@ -73,7 +73,7 @@ def finish_undo(log: Log, undo: PendingSend, outcome: Outcome) -> None:
 def _may_begin(log: Log, action: Action) -> bool:
     """An early look. It spares the read of a target, and a plan that is bound to stop halfway is better not begun."""
     assert action.approval is not None
-    policy, run, steps = policy_at(log.head), held_run(log, action.run_id), action.approval.actions
+    policy, run, steps = policy_at(log.head), locked_run(log, action.run_id), action.approval.actions
     begun = steps.exclude(state=State.QUEUED).exists()
     for step in [action] if begun else [action, *steps.exclude(id=action.id)]:
         if not isinstance(decision := decide_again(log, policy, run, step), Allow):
@@ -115,7 +115,7 @@ def _send(log: Log, action: Action, worker: str, caller: Caller | None) -> Next:
         for each in going:
             stop(log, each, allowed)
         return None
-    run, ids = held_run(log, first.run_id), tuple(each.id for each in going)
+    run, ids = locked_run(log, first.run_id), tuple(each.id for each in going)
     if undo:
         seq = targets.log_own_call(log, first, Purpose.UNDO, allowed.tool.name, allowed.arguments, allowed)
         action_states.move_undo(first, Undo.SENDING, undo_forced=False, worker=worker)
@@ -134,7 +134,7 @@ def _send(log: Log, action: Action, worker: str, caller: Caller | None) -> Next:
 
 def _log_send(log: Log, action: Action, allowed: Allow, messages: tuple[str, ...]) -> int:
     """Its effects are taken here. A write that is sent as it arrives needs no entry but that of its call."""
-    run, kind = held_run(log, action.run_id), Kind.CALL if log.next_seq == action.seq else Kind.RELEASE
+    run, kind = locked_run(log, action.run_id), Kind.CALL if log.next_seq == action.seq else Kind.RELEASE
     more = before_sending(log, policy_at(log.head), run, allowed) | links(action)
     if messages:
         more |= {"bundle": action.bundle, "messages": list(messages)}

@@ -11,7 +11,7 @@ from gateway.policy.effects import Success, effects_of, result_matters
 from gateway.policy.values import JsonObject, value_of
 from gateway.runtime.state.ledger import ledger_of
 from gateway.runtime.state.outcomes import Outcome, Status
-from gateway.runtime.state.runs import change_run, facts_of, held_run, seen_in
+from gateway.runtime.state.runs import change_run, facts_of, locked_run, seen_in
 
 
 def before_sending(log: Log, policy: Policy, run: Run, allowed: Allow) -> JsonObject:
@@ -32,7 +32,7 @@ def after_outcome(log: Log, policy: Policy, run_id: str, allowed: Allow, seq: in
     """`policy` is the one that allowed the call. It returns the fields that the outcome's entry gains."""
     if not result_matters(policy, allowed):
         return {}
-    run, success = held_run(log, run_id), None
+    run, success = locked_run(log, run_id), None
     if outcome.status is Status.DONE:
         success = Success(agent=run.agent, facts=facts_of(log, policy, run), result=value_of(outcome.unmasked))
     effects = effects_of(policy, allowed, success)

@@ -54,4 +54,4 @@ class Ledger:
 
 def ledger_of(log: Log) -> Ledger:
     """Ask again at each use: a savepoint replaces it."""
-    return log.hold("ledger", Ledger, Ledger.write)
+    return log.cached("ledger", Ledger, Ledger.write)

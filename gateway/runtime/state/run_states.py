@@ -6,7 +6,7 @@ from gateway.audit.log import Log
 from gateway.models import Action, Approval, Run
 from gateway.runtime.state import action_states
 from gateway.runtime.state.entries import log_action
-from gateway.runtime.state.runs import held_run, move_run
+from gateway.runtime.state.runs import locked_run, move_run
 
 State, Undo = Action.State, Action.Undo
 _UNDER_WAY = (Run.State.AWAITING_REVIEW, Run.State.APPLYING)
@@ -15,7 +15,7 @@ _UNKNOWN = "Nobody knows whether one of its actions ran. A person must resolve t
 
 def reconsider(log: Log, run_id: str) -> None:
     """Call it after any change to a run's actions or approvals."""
-    run = held_run(log, run_id)
+    run = locked_run(log, run_id)
     if run.ended_at is None:
         return
     plan = run.approvals.filter(plan=True).first()

@@ -24,9 +24,9 @@ _RUN = Select(Run, "id = %s")
 _STANDING = Select(Run, '"key" = %s AND standing AND ended_at IS NULL')
 
 
-def held_run(log: Log, run_id: str) -> Run:
+def locked_run(log: Log, run_id: str) -> Run:
     """The one copy of a run that this transaction reads and changes."""
-    return log.hold(("run", run_id), lambda: _RUN(run_id)[0])
+    return log.cached(("run", run_id), lambda: _RUN(run_id)[0])
 
 
 def change_run(run: Run, **columns: object) -> None:
@@ -41,7 +41,7 @@ def move_run(log: Log, run: Run, state: Run.State, detail: str = "", **more: Jso
 
 
 def run_of(log: Log, policy: Policy, principal: Principal) -> Run:
-    run = held_run(log, principal.run) if principal.run else _standing_run(log, policy, principal)
+    run = locked_run(log, principal.run) if principal.run else _standing_run(log, policy, principal)
     if run.last_call_at is None or log.now - run.last_call_at >= _IDLENESS_GRAIN:
         run.last_call_at = log.now
         with connection.cursor() as cursor:
@@ -51,7 +51,7 @@ def run_of(log: Log, policy: Policy, principal: Principal) -> Run:
 
 def _standing_run(log: Log, policy: Policy, principal: Principal) -> Run:
     """The key's open one, begun now if it has none."""
-    standing = log.hold(("standing", principal.key), lambda: _open_runs(log, principal))
+    standing = log.cached(("standing", principal.key), lambda: _open_runs(log, principal))
     if standing and not standing[-1].ended_at and _idle_too_long(log, policy, standing[-1]):
         move_run(log, standing[-1], Run.State.COMPLETED, "It was idle for longer than the agent's reset_after.")
     if not standing or standing[-1].ended_at:
@@ -79,11 +79,11 @@ def _unsealed(sealed: str) -> Mapping[str, list[Json]]:
 
 
 def _open_runs(log: Log, principal: Principal) -> list[Run]:
-    return [_held(log, row) for row in _STANDING(principal.key)]
+    return [_cached(log, row) for row in _STANDING(principal.key)]
 
 
-def _held(log: Log, row: Run) -> Run:
-    return log.hold(("run", row.id), lambda: row)
+def _cached(log: Log, row: Run) -> Run:
+    return log.cached(("run", row.id), lambda: row)
 
 
 def _begin(log: Log, policy: Policy, principal: Principal) -> Run:
@@ -101,7 +101,7 @@ def _begin(log: Log, policy: Policy, principal: Principal) -> Run:
     if follows := [earlier.id for earlier in followed]:
         labels = run.labels or None
         log.append(Kind.RUN, agent=run.agent, key=run.key, run=run.id, state=run.state, follows=follows, labels=labels)
-    return _held(log, run)
+    return _cached(log, run)
 
 
 def _followed_runs(log: Log, policy: Policy, principal: Principal) -> list[Run]:
@@ -114,7 +114,7 @@ def _followed_runs(log: Log, policy: Policy, principal: Principal) -> list[Run]:
         rows = Run.objects.filter(agent=principal.agent, person=principal.person, standing=True, ended_at=None)
     else:
         rows = Run.objects.filter(key=_last_used(replaced), standing=True, ended_at=None)
-    return [run for run in (_held(log, row) for row in rows) if not _idle_too_long(log, policy, run)]
+    return [run for run in (_cached(log, row) for row in rows) if not _idle_too_long(log, policy, run)]
 
 
 def _last_used(key_id: str) -> str:

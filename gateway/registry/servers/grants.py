@@ -6,8 +6,6 @@ changed, and a new URL drops the grant with the other secrets.
 
 from contextlib import suppress
 
-from mcp.client.auth.utils import union_scopes
-
 from gateway.audit.log import Kind, Log
 from gateway.models import ServerGrant
 from gateway.models.sealing import SealError, seal, unseal
@@ -39,7 +37,7 @@ def grant_of(snapshot: Snapshot, server: str) -> ServerGrant | None:
 def note_wanted_scope(snapshot: Snapshot, server: str, scope: str) -> None:
     """Call it with the log locked."""
     if grant := grant_of(snapshot, server):
-        wanted = union_scopes(grant.wanted_scope, scope) or ""
+        wanted = " ".join(dict.fromkeys(f"{grant.wanted_scope} {scope}".split()))
         if wanted != grant.wanted_scope and len(wanted) <= _LONGEST_WANTED:
             ServerGrant.objects.filter(id=grant.id).update(wanted_scope=wanted)
 

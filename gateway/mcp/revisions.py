@@ -1,7 +1,7 @@
 """What a server of one revision sent, in a form that a client of another can be given.
 
 The SDK answers -32603 in place of a result that its client's revision does not admit, though the call has run by
-then. It refuses a whole list for one tool, and so do clients.
+then. It likewise refuses a whole list for one tool.
 """
 
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
@@ -22,11 +22,9 @@ def needs_wrapping(output_schema: Json) -> bool:
 
 
 def listing_for(revision: str, tool: JsonObject) -> JsonObject:
-    listing = tool | {"inputSchema": _with_plain_root(tool["inputSchema"] | {"type": "object"})}
-    if schema := listing.pop("outputSchema", None):
-        wraps = needs_wrapping(schema) and revision not in MODERN_PROTOCOL_VERSIONS
-        listing["outputSchema"] = _with_plain_root(_wrapped(schema) if wraps else schema)
-    return listing
+    if revision in MODERN_PROTOCOL_VERSIONS or not needs_wrapping(tool.get("outputSchema")):
+        return tool
+    return tool | {"outputSchema": _wrapped(tool["outputSchema"])}
 
 
 def result_for(revision: str, result: JsonObject, output_schema: JsonObject | None) -> JsonObject:
@@ -53,26 +51,6 @@ def well_formed(result: JsonObject) -> JsonObject:
 def _typed(part: JsonObject) -> JsonObject:
     """The SDK reads a part that does not name its type, and will not write one. Masking has seen only its text."""
     return part if "type" in part else {"type": "text", "text": str(part.get("text", _UNTYPED))}
-
-
-def _with_plain_root(schema: JsonObject) -> JsonObject:
-    """Clients check the types of these keywords. Some also refuse `true` and `false` as the schemas of properties."""
-    plain = dict(schema)
-    properties, required = schema.get("properties"), schema.get("required")
-    if isinstance(properties, dict):
-        plain["properties"] = {
-            name: member if isinstance(member, dict) else {"not": {}} if member is False else {}
-            for name, member in properties.items()
-        }
-    else:
-        plain.pop("properties", None)
-    if isinstance(required, list):
-        plain["required"] = [name for name in required if isinstance(name, str)]
-    else:
-        plain.pop("required", None)
-    if not isinstance(schema.get("$schema"), str):
-        plain.pop("$schema", None)
-    return plain
 
 
 def _wrapped(schema: JsonObject) -> JsonObject:

@@ -14,6 +14,7 @@ LEGACY, MODERN = "2025-11-25", "2026-07-28"
 ANY = {"type": "object"}
 NUMBERS = {"type": "array", "items": {"$ref": "#/$defs/n"}, "$defs": {"n": {"type": "integer"}}}
 TEXT = [{"type": "text", "text": "as text"}]
+READ = {"server": "store", "mode": "read", "scopes": ["read:store"]}
 HOLDING = {"writer": {"hold": "1m"}}
 
 
@@ -41,8 +42,7 @@ def test_real_clients_accept_results_that_are_not_objects(site, connect, flavour
     }
     definitions = [scripted(name, *case) for name, case in cases.items()]
     definitions.append({"name": "echo", "inputSchema": ANY | {"properties": {"any": True, "none": False}}})
-    read = {"server": "store", "mode": "read", "scopes": ["read:store"]}
-    site.apply(servers={"store": site.recorder(tools=definitions)}, tools=dict.fromkeys(cases, read))
+    site.apply(servers={"store": site.recorder(tools=definitions)}, tools=dict.fromkeys(cases, READ))
     with connect(site.caller("reader").entry, flavour) as client:
         tools = client.tools()
         assert tools["numbers"]["outputSchema"]["type"] == ("object" if wraps else "array")
@@ -86,12 +86,16 @@ def test_a_wrapped_schema_admits_what_it_did(schema, fits, breaks):
     assert [validator.is_valid({"result": value}) for value in (fits, breaks)] == [True, False]
 
 
-@pytest.mark.parametrize("revision", [LEGACY, MODERN])
-@pytest.mark.parametrize("odd", [{"properties": []}, {"properties": {"a": 1}}, {"required": True}, {"$schema": 7}, {}])
-def test_an_odd_schema_does_not_break_the_list(revision, odd):
-    tool = revisions.listing_for(revision, {"name": "t", "inputSchema": odd, "outputSchema": odd})
-    listed = {"tools": [tool], "resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
-    assert serialize_server_result("tools/list", revision, listed)["tools"] == [tool]
+@pytest.mark.parametrize("mode", ["legacy", "auto"])
+def test_odd_schemas_do_not_break_the_list(site, mode):
+    odd = [{"properties": []}, {"properties": {"a": 1}}, {"required": True}, {"required": [1]}, {"$schema": 7}]
+    odd += [{"properties": None, "required": None}, {"type": ["object", "null"]}]
+    odd = [{}, *odd, *(ANY | schema for schema in odd)]
+    definitions = [{"name": f"odd{n}", "inputSchema": schema, "outputSchema": schema} for n, schema in enumerate(odd)]
+    names = [definition["name"] for definition in definitions]
+    site.apply(servers={"store": site.recorder(tools=definitions)}, tools=dict.fromkeys(names, READ))
+    with python_sdk(site.caller("reader").entry, mode) as client:
+        assert client.tools().keys() == {"echo", "get", *names}
 
 
 def test_content_that_does_not_name_its_type_arrives_only_as_text(site):

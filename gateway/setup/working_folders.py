@@ -1,6 +1,7 @@
 """The folder in which a client would have started a server, and the paths that start from it."""
 
 import os
+import re
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -11,16 +12,18 @@ from gateway.setup.clients import Source
 
 _RUNNERS = {"bun", "cargo", "dotnet", "go", "npm", "pdm", "pipenv", "pnpm", "poetry", "uv", "yarn"}
 # It serves a client's roots in place of the folders in its arguments, and `cwd` is a server's root.
-_PREFERS_ROOTS = "server-filesystem"
+_PREFERS_ROOTS = re.compile(r"server-filesystem|filesystem[/\\]dist[/\\]index\.js")
+# In a shell's line, its arguments are part of the same word.
+_WITH_ARGUMENTS = re.compile(rf"({_PREFERS_ROOTS.pattern})\S*\s+\S")
 
 
 def placed(words: Sequence[str], written: str, source: Source, notes: list[str]) -> tuple[list[str], str]:
     """The command, and its `cwd` or nothing. `written` is the entry's own."""
     folder = Path(os.path.normpath(source.folder / written))
     command = [anchored(word, folder) for word in words]
-    after = next((index for index, word in enumerate(command, 1) if _PREFERS_ROOTS in word), len(command))
+    after = next((index for index, word in enumerate(command, 1) if _PREFERS_ROOTS.search(word)), len(command))
     served = [word if word.startswith(("~", "-", "$")) else os.path.normpath(folder / word) for word in command[after:]]
-    if served and served != [str(folder)]:
+    if served not in ([], [str(folder)]) or any(map(_WITH_ARGUMENTS.search, command)):
         if written or source.project:
             notes.append("it gets no cwd, as it would serve that folder in place of those in its arguments")
         return [*command[:after], *served], ""

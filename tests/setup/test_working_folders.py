@@ -46,6 +46,20 @@ def test_a_file_server_that_prefers_its_root_is_not_given_more_than_its_argument
     assert "no cwd" in config.notes["files"][-1]
 
 
+@pytest.mark.parametrize(
+    ("words", "last"),
+    [
+        (["node", "/opt/servers/src/filesystem/dist/index.js", "docs"], "{project}/docs"),
+        (["sh", "-c", "npx -y @modelcontextprotocol/server-filesystem /srv/docs"], " /srv/docs"),
+    ],
+)
+def test_the_file_server_is_also_known_in_a_clone_and_in_a_shells_line(save, tmp_path, words, last):
+    config = read_client_config(save(".mcp.json", {"mcpServers": {"files": {"command": words}}}))
+    assert config.servers["files"].cwd == ""
+    assert config.servers["files"].command[-1].endswith(last.format(project=tmp_path))
+    assert "no cwd" in config.notes["files"][-1]
+
+
 def test_no_server_is_started_in_a_folder_that_holds_govsites_data(save, tmp_path, settings):
     settings.GOVSITE_HOME = tmp_path / "data"
     config = read_client_config(save(".mcp.json", {"mcpServers": {"a": NOTES, "b": NOTES | {"cwd": "."}}}))

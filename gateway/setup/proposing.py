@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from gateway.policy.schema.definitions import definition_fault
 from gateway.policy.values import JsonObject
 from gateway.registry.in_force import current_policy
-from gateway.setup.restrictions import Restriction
+from gateway.setup.clients.restrictions import Restriction
 from gateway.upstreams.tools.catalog import Listing
 from gateway.upstreams.tools.proposals import UNTRUSTED, is_outside_read, propose_mode, propose_name, registrable
 

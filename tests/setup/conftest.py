@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from gateway.setup.client_configs import read_client_config
+from gateway.setup.clients.configs import read_client_config
 
 
 @pytest.fixture

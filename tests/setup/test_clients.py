@@ -1,8 +1,8 @@
 import pytest
 
 from gateway.policy.written.specs import ServerSpec
-from gateway.setup.client_configs import read_client_config
-from gateway.setup.clients import Client
+from gateway.setup.clients.configs import read_client_config
+from gateway.setup.clients.known import Client
 
 URL = "https://bank.example/mcp"
 LOCAL = {"command": "notes", "args": ["--port", "80"], "env": {"COUNTRY": "NO"}}

@@ -3,10 +3,10 @@ import tomllib
 
 import pytest
 
-from gateway.setup.client_configs import read_client_config
-from gateway.setup.clients import Client, Source
-from gateway.setup.config_files import read_document
-from gateway.setup.gateway_entries import entry_text, gateway_entries, trust_settings
+from gateway.setup.clients.configs import read_client_config
+from gateway.setup.clients.files import read_document
+from gateway.setup.clients.gateway_entries import entry_text, gateway_entries, trust_settings
+from gateway.setup.clients.known import Client, Source
 
 URL, KEY = "http://127.0.0.1:8250", f"gsk_{'0' * 64}"
 HTTP = {"url": f"{URL}/mcp", "headers": {"Authorization": f"Bearer {KEY}"}}

@@ -1,7 +1,7 @@
 import pytest
 
-from gateway.setup.client_configs import read_client_config
-from gateway.setup.clients import Client
+from gateway.setup.clients.configs import read_client_config
+from gateway.setup.clients.known import Client
 
 RUN = {"command": "run"}
 TOOLS = ("get", "put", "put.all")

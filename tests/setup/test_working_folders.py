@@ -1,6 +1,6 @@
 import pytest
 
-from gateway.setup.client_configs import read_client_config
+from gateway.setup.clients.configs import read_client_config
 
 NOTES = {"command": "python", "args": ["-m", "notes"]}
 

@@ -15,11 +15,11 @@ from gateway.policy.values import JsonObject
 from gateway.registry.servers.secrets import ordinary_password_warnings
 from gateway.runtime.runs.reports import dashboard_address
 from gateway.setup import first_setup
-from gateway.setup.client_configs import ClientConfig, read_client_config
-from gateway.setup.clients import Client, Source
+from gateway.setup.clients.configs import ClientConfig, read_client_config
+from gateway.setup.clients.gateway_entries import entry_text, gateway_entries, trust_settings
+from gateway.setup.clients.known import Client, Source
 from gateway.setup.first_policy import HOLD_SECONDS
 from gateway.setup.first_start import FirstStart
-from gateway.setup.gateway_entries import entry_text, gateway_entries, trust_settings
 from gateway.setup.proposing import propose_tools
 from gateway.upstreams.tools.catalog import Listing
 

@@ -15,8 +15,8 @@ from gateway.registry.servers.grants import grant_of
 from gateway.registry.servers.instructions import accept_instructions, instructions_of
 from gateway.registry.servers.secrets import ordinary_password_warnings
 from gateway.runtime.runs.reports import dashboard_address
-from gateway.setup.client_configs import read_client_config
-from gateway.setup.clients import Client
+from gateway.setup.clients.configs import read_client_config
+from gateway.setup.clients.known import Client
 from gateway.setup.importing import import_servers, sync_servers
 from gateway.upstreams.diagnosis import SERVERS_PAGE
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from gateway.policy.values import Json, JsonObject
-from gateway.setup.client_settings import Settings, names_in
-from gateway.setup.clients import Client
-from gateway.setup.config_files import object_at, objects_in
+from gateway.setup.clients.files import object_at, objects_in
+from gateway.setup.clients.known import Client
+from gateway.setup.clients.settings import Settings, names_in
 
 EXCLUDING = ("excludeTools", "disabledTools", "disabled_tools", "blockedTools", "deniedTools")
 INCLUDING = ("includeTools", "enabledTools", "enabled_tools", "allowedTools", "tools")

@@ -18,9 +18,9 @@ from gateway.policy.written.durations import format_duration
 from gateway.policy.written.fields import Text
 from gateway.policy.written.specs import GATEWAY_SERVER, ServerSpec
 from gateway.refusals import Refused
-from gateway.setup.clients import Client, Source
-from gateway.setup.placeholders import Placeholders, Unfilled
-from gateway.setup.working_folders import placed
+from gateway.setup.clients.known import Client, Source
+from gateway.setup.clients.placeholders import Placeholders, Unfilled
+from gateway.setup.clients.working_folders import placed
 
 _OUR_KEY = re.compile(rf"\b({AGENT_KEY_PREFIX}|{RUN_KEY_PREFIX})[0-9a-f]{{64}}\b|\bGOVSITE_(KEY|URL)\b")
 _LONGEST_SECONDS = 24 * 3600

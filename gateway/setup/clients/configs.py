@@ -9,14 +9,14 @@ from pathlib import Path
 from gateway.policy.values import Json
 from gateway.policy.written.specs import ServerSpec
 from gateway.refusals import Refused
-from gateway.setup.client_entries import LeftOut, is_gateway, read_entry
-from gateway.setup.client_settings import settings_of
-from gateway.setup.clients import Client, Source, client_of, project_of, vscode_entries
-from gateway.setup.config_files import MAX_CONFIG_BYTES as MAX_CONFIG_BYTES
-from gateway.setup.config_files import object_at, read_document
-from gateway.setup.disabled_servers import reasons_to_leave_out
-from gateway.setup.placeholders import workspace_folders
-from gateway.setup.restrictions import Restriction, restrictions_on
+from gateway.setup.clients.disabled_servers import reasons_to_leave_out
+from gateway.setup.clients.entries import LeftOut, is_gateway, read_entry
+from gateway.setup.clients.files import MAX_CONFIG_BYTES as MAX_CONFIG_BYTES
+from gateway.setup.clients.files import object_at, read_document
+from gateway.setup.clients.known import Client, Source, client_of, project_of, vscode_entries
+from gateway.setup.clients.placeholders import workspace_folders
+from gateway.setup.clients.restrictions import Restriction, restrictions_on
+from gateway.setup.clients.settings import settings_of
 
 
 @dataclass

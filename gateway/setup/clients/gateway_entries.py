@@ -5,7 +5,7 @@ import sys
 
 from gateway.policy.values import Json, JsonObject
 from gateway.policy.written.specs import GATEWAY_SERVER
-from gateway.setup.clients import Client, Source
+from gateway.setup.clients.known import Client, Source
 
 
 def gateway_entries(client: Client, url: str, key: str, timeout: int) -> dict[str, JsonObject]:

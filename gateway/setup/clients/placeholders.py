@@ -8,8 +8,8 @@ from pathlib import Path
 
 from gateway.policy.values import JsonObject
 from gateway.refusals import Refused
-from gateway.setup.clients import Client, Source
-from gateway.setup.config_files import object_at, objects_in, read_document, read_text
+from gateway.setup.clients.files import object_at, objects_in, read_document, read_text
+from gateway.setup.clients.known import Client, Source
 from gateway.upstreams.secrets.sensitivity import names_secret
 from gateway.upstreams.secrets.slots import VARIABLE
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from gateway.policy.values import Json, JsonObject
 from gateway.refusals import Refused
-from gateway.setup.clients import Client, Source
-from gateway.setup.config_files import object_at, read_document
+from gateway.setup.clients.files import object_at, read_document
+from gateway.setup.clients.known import Client, Source
 
 GEMINI_SWITCHES = "mcp-server-enablement.json"
 

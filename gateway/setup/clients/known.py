@@ -5,7 +5,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from gateway.policy.values import JsonObject
-from gateway.setup.config_files import object_at
+from gateway.setup.clients.files import object_at
 
 
 class Client(StrEnum):

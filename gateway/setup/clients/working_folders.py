@@ -8,7 +8,7 @@ from pathlib import Path
 
 from gateway.refusals import Refused
 from gateway.registry.servers.data_folder import folder_fault
-from gateway.setup.clients import Source
+from gateway.setup.clients.known import Source
 
 _RUNNERS = {"bun", "cargo", "dotnet", "go", "npm", "pdm", "pipenv", "pnpm", "poetry", "uv", "yarn"}
 # It serves a client's roots in place of the folders in its arguments, and `cwd` is a server's root.

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from gateway.policy.values import JsonObject
-from gateway.setup.client_settings import GEMINI_SWITCHES, Settings, names_in
-from gateway.setup.config_files import object_at, objects_in
-from gateway.setup.restrictions import EXCLUDING, INCLUDING
+from gateway.setup.clients.files import object_at, objects_in
+from gateway.setup.clients.restrictions import EXCLUDING, INCLUDING
+from gateway.setup.clients.settings import GEMINI_SWITCHES, Settings, names_in
 
 _UNDERSTOOD = {*EXCLUDING, *INCLUDING, "disabled", "sandbox", "sandboxEnabled", "alwaysAllow"}
 _RESTRICTING = re.compile(r"allow|den[yi]|block|disabl|exclu|inclu|restrict|permi|sandbox|filter|read.?only", re.I)

@@ -123,6 +123,8 @@ def _consult_guards(
         return None
     if denial := access.misspells_argument(tool, call.arguments):
         return denial
+    if denial := access.breaks_strict_schema(guards, policy.agents[call.agent], tool, call.arguments):
+        return denial
     for broken in guards.broken:
         if broken.spec.covers_agent(call.agent):
             return on_guard_error(broken.name, EvaluationError("it does not compile"))

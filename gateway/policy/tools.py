@@ -14,6 +14,7 @@ from gateway.policy.schema import arguments
 from gateway.policy.schema.definitions import compile_schema, pin_of, usable_definition
 from gateway.policy.schema.paths import ArgumentPath
 from gateway.policy.schema.spellings import Spellings
+from gateway.policy.schema.validators import strict_validator
 from gateway.policy.values import JsonObject
 from gateway.policy.written.specs import ToolSpec
 
@@ -24,6 +25,8 @@ class View:
 
     listing: JsonObject
     validator: jsonschema_rs.Validator
+    # For what `validator` leaves to the server, if anything.
+    strict: jsonschema_rs.Validator | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,7 +92,7 @@ class Tool:
             if self.spec.contact and self.spec.contact.bundle:
                 # A bundled message is answered "queued", which the server's schema does not describe.
                 listing.pop("outputSchema", None)
-            view = self._views[hidden] = View(listing, compile_schema(schema))
+            view = self._views[hidden] = View(listing, compile_schema(schema), strict_validator(schema))
         return view
 
     def _hints(self) -> JsonObject:

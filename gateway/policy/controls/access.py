@@ -2,6 +2,7 @@
 
 from gateway.policy.compiled import Policy
 from gateway.policy.controls.contact import message_of
+from gateway.policy.controls.coverage import Guards
 from gateway.policy.controls.credentials import Credential
 from gateway.policy.controls.messages import BareAskError
 from gateway.policy.decisions import Deny, Reason, RunFacts
@@ -88,4 +89,12 @@ def message_breaks_schema(tool: Tool, outgoing: JsonObject) -> Deny | None:
 def misspells_argument(tool: Tool, arguments: JsonObject) -> Deny | None:
     if name := tool.spellings.misspelt(arguments):
         return Deny(Reason.UNKNOWN_ARGUMENT, f"Spell the argument {name} exactly as the schema does, and only once.")
+    return None
+
+
+def breaks_strict_schema(guards: Guards, agent: Credential, tool: Tool, arguments: JsonObject) -> Deny | None:
+    """A rule may rely on all that the schema says, such as that `to` is one address."""
+    strict = tool.view_for(agent).strict
+    if strict and (fault := schemas.explain(strict, arguments)) and guards.read_arguments(agent.name):
+        return Deny(Reason.INVALID_ARGUMENTS, f"Invalid arguments for {tool.name}: {fault}")
     return None

@@ -18,6 +18,9 @@ class Budget:
         self._per = None if spec.per in ("agent", "run") else Expression(spec.per)
         self._cost = Expression(spec.cost)
         self._enforced = Expression(spec.enforce_when, condition=True)
+        self.reads_arguments = any(
+            each and "args" in each.variables for each in (self._per, self._cost, self._enforced)
+        )
 
     def charge(self, agent: str, bindings: Bindings, facts: Facts) -> Charge | Deny:
         cost = self._cost.value(bindings)

@@ -39,6 +39,11 @@ class Guards:
     def any(self) -> bool:
         return bool(self.rules or self.preconditions or self.budgets or self.broken)
 
+    def read_arguments(self, agent: str) -> bool:
+        judges: list[Rule | Budget] = [*self.rules, *self.budgets]
+        by_value = any(each.reads_arguments and each.spec.covers_agent(agent) for each in judges)
+        return by_value or bool(self.preconditions or self.watchers)
+
 
 def covers(guard: GuardSpec, tool: Tool) -> bool:
     return guard.covers_tool(tool.name, tool.spec.tags, tool.spec.server)

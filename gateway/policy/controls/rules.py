@@ -15,6 +15,7 @@ class Rule:
     def __init__(self, name: str, spec: RuleSpec) -> None:
         self.name, self.spec = name, spec
         self._when = Expression(spec.when, condition=True)
+        self.reads_arguments = "args" in self._when.variables
 
     def matches(self, bindings: Bindings) -> bool:
         return self._when.holds(bindings)

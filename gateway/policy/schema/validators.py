@@ -1,12 +1,12 @@
 """A validator for as much of a schema as can be checked as its server would check it. The rest is the server's."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 import jsonschema_rs
 
 from gateway.policy.schema.subschemas import pointer, target_of, with_each_subschema
-from gateway.policy.values import Json, JsonObject
+from gateway.policy.values import Json, JsonObject, strings
 
 # Old drafts assert these and new ones do not. No two servers agree on what fits them.
 _HINTS = ("format", "contentEncoding", "contentMediaType")
@@ -26,12 +26,30 @@ def schema_fault(schema: JsonObject) -> str | None:
 
 
 def lenient_validator(schema: JsonObject) -> jsonschema_rs.Validator:
-    if "draft-0" not in str(schema.get("$schema")):
+    if not _is_read_loosely(schema):
         try:
             return exact_validator(schema)
         except (ValueError, jsonschema_rs.ReferencingError):
             pass
     return exact_validator(checkable(schema))
+
+
+def strict_validator(schema: JsonObject) -> jsonschema_rs.Validator | None:
+    """For what `lenient_validator` leaves to the server although it could be checked. None if there is nothing."""
+    if not _is_read_loosely(schema) or schema_fault(schema):
+        return None
+    # An address may have letters of any script, as it may in a browser.
+    formats = {"uri": _format_check("iri"), "uri-reference": _format_check("iri-reference")}
+    return jsonschema_rs.validator_for(schema, offline=True, formats=formats)
+
+
+def _format_check(name: str) -> Callable[[str], bool]:
+    return jsonschema_rs.Draft7Validator({"format": name}).is_valid
+
+
+def _is_read_loosely(schema: JsonObject) -> bool:
+    words = set(strings(schema))
+    return "nullable" in words or ("draft-0" in str(schema.get("$schema")) and not words.isdisjoint(_HINTS))
 
 
 def checkable(schema: JsonObject) -> JsonObject:
@@ -48,6 +66,11 @@ def checkable(schema: JsonObject) -> JsonObject:
         if "patternProperties" in dropped:
             dropped.add("additionalProperties")
         loose = with_each_subschema(node, loosened)
+        if node.get("nullable") is True:
+            # OpenAPI's way to admit null.
+            kinds = loose.get("type", [])
+            loose |= {"type": list({"null", *([kinds] if isinstance(kinds, str) else kinds)})} if kinds else {}
+            loose |= {"enum": [*loose["enum"], None]} if None not in loose.get("enum", [None]) else {}
         if "oneOf" in dropped:
             loose["allOf"] = [*loose.get("allOf", ()), {"anyOf": loose["oneOf"]}]
         return {word: value for word, value in loose.items() if word not in dropped}
@@ -84,7 +107,7 @@ def _is_loosened(node: Json, root: JsonObject, seen: set[int]) -> bool:
     if not isinstance(node, dict) or not node or id(node) in seen:
         return False
     seen.add(id(node))
-    if any(word in node for word in _HINTS) or any(_unchecked_words(node, root)):
+    if any(word in node for word in (*_HINTS, "nullable")) or any(_unchecked_words(node, root)):
         return True
     inside = [target_of(node["$ref"], root)] if isinstance(node.get("$ref"), str) else []
     with_each_subschema(node, lambda each, _: inside.append(each))

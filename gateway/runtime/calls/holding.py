@@ -77,7 +77,8 @@ def _answer(log: Log, *, request: Request, waiting: Reply) -> Reply:
     if action.approval and expire_if_due(log, action.approval):
         action.refresh_from_db()
     run, (verdict, reason) = locked_run(log, action.run_id), repeats.verdict_on(action)
-    seq = log_call(log, Kind.CALL, run, action.tool, verdict, reason, request.arguments, held=True, **links(action))
+    asked = action.arguments if action.proposed_arguments is None else action.proposed_arguments
+    seq = log_call(log, Kind.CALL, run, action.tool, verdict, reason, asked, held=True, **links(action))
     if action.state in check_approval.UNDER_WAY:
         return reply_about(action, Ask.verdict, waiting.reason, waiting.seq or seq, waiting.rule)
     reply = reply_about(action, verdict, reason, seq)

@@ -3,9 +3,11 @@
 import pytest
 
 from gateway.policy.check.whole_policy import check
+from gateway.policy.compiled import compile_policy
 from gateway.policy.controls.tool_list import tool_list
 from gateway.policy.schema.definitions import definition_fault, definition_of, usable_definition
-from tests.policy.examples import decision, policy, snapshot
+from gateway.policy.written.specs import RuleSpec
+from tests.policy.examples import WRITE, decision, policy, snapshot
 
 DRAFT_7 = {"$schema": "http://json-schema.org/draft-07/schema#"}
 JS_ONLY = r"^[\w-.]+$"
@@ -72,12 +74,30 @@ def test_a_pattern_that_cannot_be_checked_is_shown_for_arguments_and_not_for_res
         ({"contentEncoding": "base64"}, "-_"),
         ({"oneOf": [{"format": "date"}, {"format": "email"}]}, "2030-01-01"),
         ({"not": {"format": "email"}}, "a"),
+        ({"nullable": True, "enum": ["a"]}, None),
     ],
 )
 def test_a_format_is_left_to_the_server(x, value):
     schema = taking(TEXT | x, **DRAFT_7)
     assert (verdict(schema, value), verdict(schema, 5)) == ("allow", "deny")
     assert tool_list(policy(schema=schema), "bot")[0]["inputSchema"] == schema
+
+
+@pytest.mark.parametrize(
+    ("x", "value", "when", "expected"),
+    [
+        ({"format": "email"}, "a@evil.example, b@corp.example", 'args.x.endsWith("@corp.example")', "deny"),
+        ({"format": "email"}, "b@corp.example", 'args.x.endsWith("@corp.example")', "allow"),
+        ({"format": "email"}, "a@evil.example, b@corp.example", "true", "allow"),
+        ({"format": "uri"}, "https://de.example/wiki/München", 'host(args.x) == "de.example"', "allow"),
+        ({"format": "uri"}, "https://evil.example/ https://de.example/", 'args.x.endsWith("de.example/")', "deny"),
+        ({"nullable": True}, None, 'args.x != "live"', "deny"),
+    ],
+)
+def test_a_rule_that_reads_the_arguments_can_rely_on_their_format(x, value, when, expected):
+    writing = snapshot(schema=taking(TEXT | x, **DRAFT_7), tool=WRITE, agent={"autonomy": "act"})
+    ruled = compile_policy(writing.model_copy(update={"rules": {"known": RuleSpec(when=when, then="allow")}}))
+    assert decision(ruled, {"x": value}).verdict == expected
 
 
 @pytest.mark.parametrize(

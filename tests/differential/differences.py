@@ -24,6 +24,7 @@ class Pair:
     revision: str
     direct: dict
     through: dict
+    held: bool = False
 
     @property
     def tools(self):
@@ -123,6 +124,13 @@ def _read_only_hint(pair):
     for tool in pair.tools:
         if is_read(pair.server, tool):
             tool.setdefault("annotations", {}).setdefault("readOnlyHint", True)
+
+
+@allowed("Room for a note")
+def _room_for_remarks(pair):
+    for tool in pair.through["listing"]["tools"]:
+        if pair.held and not is_read(pair.server, tool) and "outputSchema" in tool:
+            assert tool["outputSchema"]["properties"].pop("govsite_approval")["type"] == "string"
 
 
 @allowed("Decision")

@@ -6,10 +6,13 @@ import shutil
 import signal
 import socket
 import subprocess
-from contextlib import contextmanager, suppress
+import threading
+from contextlib import contextmanager, nullcontext, suppress
 
+from django.db import connection
 from mcp.client.stdio import get_default_environment
 
+from gateway.models import Approval
 from tests.differential.client import Client, Stdio, over_http
 from tests.differential.isolation import isolated
 
@@ -26,8 +29,11 @@ def directly(server, folder, revision):
         return _transcript(Client(Stdio(process), revision, folder), server, folder)
 
 
-def through_govsite(server, folder, revision, site, tools):
-    """With a policy that allows every call of `tools`, which are definitions as the server lists them."""
+def through_govsite(server, folder, revision, site, tools, *, held=False):
+    """With a policy that allows every call of `tools`, which are definitions as the server lists them.
+
+    If `held`, no rule allows a write, and someone approves each while its call stays open.
+    """
     _reset(server, folder)
     if server.endpoint:
         entry = {"url": site.enter_context(_listening(server, folder))}
@@ -42,14 +48,17 @@ def through_govsite(server, folder, revision, site, tools):
             for tool in tools
             if tool["name"] not in server.conditional
         },
-        "agents": {"agent": {"autonomy": "act", **_SCOPES}},
-        "rules": [{"name": "everything", "then": "allow"}],
+        "agents": {"agent": {"autonomy": "act", **_SCOPES} | ({"hold": "1m"} if held else {})},
+        "rules": [] if held else [{"name": "everything", "then": "allow"}],
     }
     path = site.folder / "policy.yaml"
     path.write_text(json.dumps(policy))
     site.command("policy", "lock", path)
     site.command("policy", "apply", path)
-    with over_http(f"{site.serve()}/mcp", Authorization=f"Bearer {site.key('agent')}") as transport:
+    with (
+        over_http(f"{site.serve()}/mcp", Authorization=f"Bearer {site.key('agent')}") as transport,
+        _approving(site) if held else nullcontext(),
+    ):
         return _transcript(Client(transport, revision, folder), server, folder)
 
 
@@ -77,6 +86,24 @@ def _reset(server, folder):
 
 def _env(server, folder):
     return {"HOME": str(folder.parent / "home"), **server.env}
+
+
+@contextmanager
+def _approving(site):
+    approver, finished = site.user("approver-1", "approvers"), threading.Event()
+
+    def approve():
+        while not finished.wait(0.05):
+            for approval in Approval.objects.filter(state=Approval.State.WAITING):
+                site.vote(approval.id, approver)
+        connection.close()
+
+    (thread := threading.Thread(target=approve)).start()
+    try:
+        yield
+    finally:
+        finished.set()
+        thread.join()
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from functools import cache
 
 import pytest
 
+from gateway.models import Approval
 from tests.differential.client import HANDSHAKE, STATELESS
 from tests.differential.differences import Pair, unexplained
 from tests.differential.isolation import UNSHARE, isolated
@@ -39,11 +40,11 @@ def direct(tmp_path_factory):
 
 @pytest.fixture
 def both(direct, site):
-    def both(name, revision, **changes):
+    def both(name, revision, *, held=False, **changes):
         server = replace(SERVERS[name], **changes)
         folder, transcript = direct(name, revision if server.stateless else HANDSHAKE)
-        through = through_govsite(server, folder, revision, site, transcript["listing"]["tools"])
-        return Pair(server, server.steps(folder), revision, transcript, through)
+        through = through_govsite(server, folder, revision, site, transcript["listing"]["tools"], held=held)
+        return Pair(server, server.steps(folder), revision, transcript, through, held)
 
     return both
 
@@ -53,6 +54,15 @@ def both(direct, site):
 def test_a_server_differs_through_govsite_only_as_documented(both, name, revision):
     lines = unexplained(both(name, revision))
     assert not lines, "\n".join(lines)
+
+
+@pytest.mark.parametrize(
+    ("name", "revision"), [("filesystem", HANDSHAKE), ("memory", STATELESS), ("notion", HANDSHAKE)]
+)
+def test_a_write_that_is_held_and_approved_differs_no_more(both, name, revision):
+    lines = unexplained(both(name, revision, held=True))
+    assert not lines, "\n".join(lines)
+    assert Approval.objects.filter(state=Approval.State.APPROVED).count() >= 2
 
 
 def test_a_policy_that_changes_one_result_fails_the_comparison(both):

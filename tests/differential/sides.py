@@ -51,9 +51,11 @@ def through_govsite(server, folder, revision, site, tools, *, held=False):
         "agents": {"agent": {"autonomy": "act", **_SCOPES} | ({"hold": "1m"} if held else {})},
         "rules": [] if held else [{"name": "everything", "then": "allow"}],
     }
-    path = site.folder / "policy.yaml"
+    # Beside the state, so that a later run finds the lock file and need not start the server to make one.
+    path = folder.parent.with_suffix(".yaml")
     path.write_text(json.dumps(policy))
-    site.command("policy", "lock", path)
+    if not path.with_suffix(".lock.json").exists():
+        site.command("policy", "lock", path)
     site.command("policy", "apply", path)
     with (
         over_http(f"{site.serve()}/mcp", Authorization=f"Bearer {site.key('agent')}") as transport,

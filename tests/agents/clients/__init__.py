@@ -1,0 +1,11 @@
+"""The coding clients, run headless. Each module has:
+
+    API         the module of the model's API that it speaks
+    CONFIG      the file that lists the user's MCP servers, relative to the home folder
+    LOOK_UP     the calls by which its model finds the tools, if it is not simply shown them
+    config_for  that file's text, for one stdio server
+    mcp_call    how its model calls a tool of the server `govsite`
+    launch      the command and the environment that run it against a scripted model
+
+Nothing here gives a client leave to call a tool, or more time for one. That must come from its config.
+"""

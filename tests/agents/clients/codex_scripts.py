@@ -1,0 +1,17 @@
+"""Codex with its default model, which calls tools from scripts. One that takes over 30 s costs a turn of waiting."""
+
+import json
+
+from tests.agents.clients import codex
+from tests.agents.models.scripted import Call
+
+API, CONFIG, config_for = codex.API, codex.CONFIG, codex.config_for
+LOOK_UP = [Call("exec", 'text(ALL_TOOLS.filter(tool => tool.name.includes("govsite")))')]
+
+
+def mcp_call(tool, arguments):
+    return Call("exec", f"text(await tools.mcp__govsite__{tool}({json.dumps(arguments)}))")
+
+
+def launch(sandbox, model):
+    return codex.launch(sandbox, model, choice=())

@@ -33,6 +33,7 @@ def test_codex_is_given_toml():
     assert tomllib.loads(text)["mcp_servers"]["govsite"] == {
         "url": HTTP["url"],
         "http_headers": HTTP["headers"],
+        "required": True,
         "tool_timeout_sec": 600,
         "default_tools_approval_mode": "approve",
     }

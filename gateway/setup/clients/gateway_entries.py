@@ -20,7 +20,8 @@ def gateway_entries(client: Client, url: str, key: str, timeout: int) -> dict[st
     match client:
         case Client.CODEX:
             http = {"url": http["url"], "http_headers": headers}
-            both = {"tool_timeout_sec": timeout, "default_tools_approval_mode": "approve"}
+            # Codex does not wait for a server that is not required, so its model could start with no tools.
+            both = {"required": True, "tool_timeout_sec": timeout, "default_tools_approval_mode": "approve"}
         case Client.GEMINI:
             both["trust"] = True
         case Client.OPENCODE:

@@ -7,10 +7,11 @@ from contextlib import contextmanager
 import pytest
 
 from tests.agents.approver import NAME, Approver
-from tests.agents.installs import installed
 from tests.agents.models import chat_completions, responses
 from tests.agents.models.scripted import API_KEY, DONE, Call, scripted
+from tests.agents.pinned import PINS
 from tests.agents.store import QUIET_PUT, RECEIPT
+from tests.rig.installs import installed
 from tests.rig.programs import CHECKOUT
 
 PAGE = (CHECKOUT / "docs/agents.md").read_text(encoding="utf-8")
@@ -31,7 +32,7 @@ pytestmark = [
 def running(framework, site, sandbox, writes, tools=None):
     site.user(NAME, "approvers")
     site.apply(servers={"store": site.recorder(tools=tools)}, agents={"writer": {"hold": "4m"}})
-    command = [installed(framework) / "bin/python", sandbox.write("recipe.py", RECIPES[framework]), "go"]
+    command = [installed(PINS / framework) / "bin/python", sandbox.write("recipe.py", RECIPES[framework]), "go"]
     with scripted(APIS[framework], [Call("put", write) for write in writes]) as model:
         env = {"GOVSITE_KEY": site.key("writer"), "OPENAI_API_KEY": API_KEY, "OPENAI_BASE_URL": f"{model.url}/v1"}
         with sandbox.start(command, env=env, ports={8000: site.spawn().url, model.server_port: model.url}) as program:

@@ -1,8 +1,8 @@
 import json
 
-from tests.agents.installs import installed_file
 from tests.agents.models import messages
 from tests.agents.models.scripted import API_KEY, Call
+from tests.agents.pinned import installed_file
 
 API = messages
 CONFIG = ".claude.json"

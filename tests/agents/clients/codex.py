@@ -2,9 +2,9 @@
 
 import json
 
-from tests.agents.installs import installed_file
 from tests.agents.models import responses
 from tests.agents.models.scripted import API_KEY, Call
+from tests.agents.pinned import installed_file
 
 API = responses
 CONFIG = ".codex/config.toml"

@@ -1,9 +1,9 @@
 import json
 import shutil
 
-from tests.agents.installs import installed_file
 from tests.agents.models import generate_content
 from tests.agents.models.scripted import API_KEY, Call
+from tests.agents.pinned import installed_file
 
 API = generate_content
 CONFIG = ".gemini/settings.json"

@@ -6,7 +6,9 @@ from contextlib import asynccontextmanager
 
 from django.conf import settings
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.shared.inbound import MCP_PROTOCOL_VERSION_HEADER
 from mcp_types import INTERNAL_ERROR
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import Message, Receive, Scope, Send
@@ -91,6 +93,7 @@ class Endpoint:
             principal = await self._authenticate(request)
         if exchange.is_handshake:
             send = giving_session_id(send, current_marks(self._gateway.policy, principal))
+        modern = request.headers.get(MCP_PROTOCOL_VERSION_HEADER) in MODERN_PROTOCOL_VERSIONS
         cancelled: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
         async def gone() -> bool:
@@ -100,7 +103,7 @@ class Endpoint:
             gateway=self._gateway,
             principal=principal,
             exchange=exchange,
-            channel=ReplyChannel(send, accepted, exchange.progress_token),
+            channel=ReplyChannel(send, accepted, exchange.progress_token, modern=modern),
             address=_address(request),
             gone=gone,
             cancelled=cancelled,

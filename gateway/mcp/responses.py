@@ -25,11 +25,12 @@ def accepted_kinds(accept: str) -> set[str]:
 
 
 class ReplyChannel:
-    def __init__(self, send: Send, accepted: set[str], progress_token: int | str | None) -> None:
+    def __init__(self, send: Send, accepted: set[str], progress_token: int | str | None, *, modern: bool) -> None:
         self._send = send
         self.takes_events = EVENTS in accepted
         self._token = progress_token if self.takes_events else None
-        self._only_events = JSON not in accepted
+        # Before revision 2026-07-28, a client that asks for progress gets a stream even if there is none.
+        self._only_events = JSON not in accepted or (self._token is not None and not modern)
         self._streams = self._only_events or self._token is not None
         self._body = bytearray()
         self._ticker: asyncio.Task[None] | None = None

@@ -106,25 +106,6 @@ def test_a_stale_form_does_not_overwrite_a_newer_edit(admin, model, name, newer)
     assert admin.state() == before
 
 
-@pytest.mark.slow
-def test_an_admin_writes_a_rule_in_a_browser(site, admin, open_page):
-    page = open_page(admin.user, "/admin/gateway/rule/add/")
-    page.fill("#id_name", "careful")
-    page.select_option("#id_tools_from", label="put")
-    page.click("#id_tools_add")
-    page.get_by_label("writer").check()
-    page.select_option("#id_then", "deny")
-    page.fill("#id_when", "args.key ==")
-    page.click("[name=_continue]")
-    expect(page.locator(".field-when .errorlist")).to_be_visible()
-    page.fill("#id_when", "args.key == 'a'")
-    page.click("[name=_continue]")
-    page.fill("#id_message", "Not that key.")
-    page.click("[name=_save]")
-    expect(page.locator("#result_list")).to_contain_text("put, for writer")
-    assert current_policy().snapshot.rules["careful"].message == "Not that key."
-
-
 def test_globs_and_servers_are_edited_and_each_page_says_what_is_covered(admin):
     assert "tools" in errors(admin.save(Rule, name="wide", then="deny", globs="absent_*"))
     admin.save(Rule, name="wide", then="deny", tools=["get"], globs="re*\r\np?t")
@@ -143,3 +124,23 @@ def test_globs_and_servers_are_edited_and_each_page_says_what_is_covered(admin):
 def test_activating_a_tool_that_an_allow_glob_matches_says_so(site, admin):
     site.apply(tools={"remove": {"active": False}}, rules=[{"name": "free", "tools": ["*"], "then": "allow"}])
     assert "It can now run unattended" in admin.save(Tool.objects.get(name="remove"), active=True).text
+
+
+# Last, as Django's test client cannot run while the module's browser is open.
+@pytest.mark.slow
+def test_an_admin_writes_a_rule_in_a_browser(site, admin, open_page):
+    page = open_page(admin.user, "/admin/gateway/rule/add/")
+    page.fill("#id_name", "careful")
+    page.select_option("#id_tools_from", label="put")
+    page.click("#id_tools_add")
+    page.get_by_label("writer").check()
+    page.select_option("#id_then", "deny")
+    page.fill("#id_when", "args.key ==")
+    page.click("[name=_continue]")
+    expect(page.locator(".field-when .errorlist")).to_be_visible()
+    page.fill("#id_when", "args.key == 'a'")
+    page.click("[name=_continue]")
+    page.fill("#id_message", "Not that key.")
+    page.click("[name=_save]")
+    expect(page.locator("#result_list")).to_contain_text("put, for writer")
+    assert current_policy().snapshot.rules["careful"].message == "Not that key."

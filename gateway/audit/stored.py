@@ -229,22 +229,23 @@ def _version_fault(entry: Entry, intact: set[str]) -> str:
 
 
 def _damaged_part(snapshot: str, intact: set[str]) -> str:
-    if (sections := _intact_part(snapshot)) is None:
+    if (listing := _intact_parts([snapshot]).get(snapshot)) is None:
         return "snapshot"
-    for section, digest in json.loads(sections).items():
-        if digest in intact:
-            continue
-        if (items := _intact_part(digest)) is None:
-            return f"section {section}"
-        for tool, pin in json.loads(items).items() if section == "pins" else ():
-            if pin["definition"] not in intact and _intact_part(pin["definition"]) is None:
-                return f"definition of {tool}"
-            intact.add(pin["definition"])
-        intact.add(digest)
-    intact.add(snapshot)
+    sections = {section: digest for section, digest in json.loads(listing).items() if digest not in intact}
+    texts = _intact_parts(list(sections.values()))
+    if section := next((section for section, digest in sections.items() if digest not in texts), None):
+        return f"section {section}"
+    pins = json.loads(texts[sections["pins"]]) if "pins" in sections else {}
+    definitions = {tool: pin["definition"] for tool, pin in pins.items() if pin["definition"] not in intact}
+    intact.update(_intact_parts(list(definitions.values())))
+    if tool := next((tool for tool, digest in definitions.items() if digest not in intact), None):
+        return f"definition of {tool}"
+    intact.update([snapshot, *texts])
     return ""
 
 
-def _intact_part(digest: str) -> bytes | None:
-    text = PolicyPart.objects.filter(digest=digest).values_list(_Bytes("text"), flat=True).first()
-    return bytes(text) if text is not None and hashlib.sha256(text).hexdigest() == digest else None
+def _intact_parts(digests: list[str], at_once: int = 200) -> dict[str, bytes]:
+    """The texts of those that are stored, and are what their digests say."""
+    batches = (PolicyPart.objects.filter(digest__in=digests[n : n + at_once]) for n in range(0, len(digests), at_once))
+    rows = (row for batch in batches for row in batch.values_list("digest", _Bytes("text")))
+    return {digest: bytes(text) for digest, text in rows if hashlib.sha256(text).hexdigest() == digest}

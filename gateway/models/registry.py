@@ -91,6 +91,10 @@ class Tool(models.Model):
         default=Mode.WRITE.value,
         help_text="A read runs at once, and a write waits for a person. A tool that sends data out is a write.",
     )
+    # This and `allowances` are NULL where the spec has None.
+    read_when = models.TextField(  # noqa: DJ001
+        null=True, blank=True, help_text="A call for which this is true is a read, as in shell_reads(args.command)."
+    )
     tier = models.PositiveSmallIntegerField(
         choices=TIERS, default=3, help_text="An agent's clearance must cover it. Tier 4 always asks a person."
     )
@@ -103,6 +107,7 @@ class Tool(models.Model):
     mask = JsonText(null=True, blank=True, help_text="The fields and patterns that agents never see in its results.")
     contact = JsonText(null=True, blank=True, help_text="For a contact tool: its arguments and each person's ceiling.")
     undo = JsonText(null=True, blank=True, help_text="The call that reverses it, and the read that comes before it.")
+    preview = JsonText(null=True, blank=True, help_text="A read whose result is shown to the approver.")
     approvers = models.CharField(
         max_length=150, default=DEFAULT_APPROVERS, help_text="The group whose members decide its requests."
     )
@@ -111,6 +116,12 @@ class Tool(models.Model):
         default=False, help_text="Lets an approver approve a call that was made in their own name, by OAuth."
     )
     expires = models.CharField(max_length=20, default="24h", help_text="How long a request waits, such as 24h.")
+    allowances = models.CharField(  # noqa: DJ001
+        max_length=20,
+        null=True,
+        blank=True,
+        help_text="For how long at most its approvers may answer ahead, such as 8h. Empty means that they cannot.",
+    )
     unpinned = JsonText(
         default=list, blank=True, help_text="Places in its definition that may change. It changes only from the host."
     )

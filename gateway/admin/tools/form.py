@@ -1,4 +1,4 @@
-"""The form for a tool, with a field for each key of its mask, its contact settings and its undo."""
+"""The form for a tool, with a field for each key of its mask, its contact settings, its undo and its preview."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -8,17 +8,19 @@ from django import forms
 from gateway.admin.base.fields import AliasesField, LinesField, PairsField
 from gateway.models import Tool
 from gateway.policy.values import Json, JsonObject
-from gateway.policy.written.specs import CallSpec, ContactSpec, MaskSpec, UndoSpec
+from gateway.policy.written.specs import CallSpec, ContactSpec, MaskSpec, PreviewSpec, UndoSpec
 
 MASK = tuple(f"mask_{key}" for key in MaskSpec.model_fields)
 CONTACT = tuple(f"contact_{key}" for key in ContactSpec.model_fields)
 UNDO = ("undo_tool", "undo_args", "undo_before_tool", "undo_before_args")
-_NESTED = ("mask", "contact", "undo")
+PREVIEW = tuple(f"preview_{key}" for key in PreviewSpec.model_fields)
+NESTED = ("mask", "contact", "undo", "preview")
 _PARTS: dict[str, Iterable[str]] = {
     "mask": MaskSpec.model_fields,
     "contact": ContactSpec.model_fields,
     "undo": UndoSpec.model_fields,
     "undo_before": CallSpec.model_fields,
+    "preview": PreviewSpec.model_fields,
 }
 
 
@@ -69,20 +71,30 @@ class ToolForm(forms.ModelForm[Tool]):
     undo_before_args = PairsField(
         label="The read's arguments", required=False, help_text="Expressions over args, as in path: args.path"
     )
+    preview_tool = forms.CharField(
+        label="Previewed by", required=False, help_text="A read whose result the approver sees. The agent never does."
+    )
+    preview_args = PairsField(
+        label="The preview's arguments", required=False, help_text="Expressions over args, as in path: args.path"
+    )
+    preview_compare = forms.CharField(
+        label="Compared with", required=False, help_text="An argument, such as content, to show as a diff against it."
+    )
 
     class Meta:
+        widgets = {"read_when": forms.Textarea({"rows": 2})}
         help_texts = {
             "remember": "One name: expression to a line. payees: result.payees.map(p, p.name) fills run.seen.payees."
         }
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        for column in _NESTED:
+        for column in NESTED:
             self.initial = {**self.initial, **_flattened(column, getattr(self.instance, column))}
 
     def clean(self) -> dict[str, Any] | None:
         """The policy's own validation judges the result."""
-        for column in _NESTED:
+        for column in NESTED:
             setattr(self.instance, column, self._typed(column))
         return super().clean()
 

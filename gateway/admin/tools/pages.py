@@ -12,7 +12,7 @@ from gateway.admin.base.governed import attempt_of
 from gateway.admin.base.showing import badge, column, diff
 from gateway.admin.base.switched import SwitchedAdmin
 from gateway.admin.site import site
-from gateway.admin.tools.form import CONTACT, MASK, UNDO, ToolForm
+from gateway.admin.tools.form import CONTACT, MASK, NESTED, PREVIEW, UNDO, ToolForm
 from gateway.models import ArgumentScope, Tool
 from gateway.policy.compiled import Policy
 from gateway.policy.controls.coverage import Guards
@@ -24,7 +24,7 @@ from gateway.registry.catalog import accept_change, change_advice
 from gateway.registry.in_force import current_policy
 
 _PINNED, _UNPINNED = column("pinned", "Pinned definition"), column("unpinned")
-_MASK, _CONTACT, _UNDO = column("mask"), column("contact"), column("undo")
+_SHOWN = _MASK, _CONTACT, _UNDO, _PREVIEW = tuple(map(column, NESTED))
 
 
 def withheld_because(policy: Policy, name: str) -> str:
@@ -78,7 +78,7 @@ class ToolAdmin(SwitchedAdmin[Tool]):
     search_fields = ["name", "remote_name", "scopes__name", "tags"]
     filter_horizontal = ["scopes"]
     inlines = [ArgumentScopeInline]
-    readonly_fields: ClassVar[Any] = ["availability", "covered_by", _PINNED, _UNPINNED, _MASK, _CONTACT, _UNDO]
+    readonly_fields: ClassVar[Any] = ["availability", "covered_by", _PINNED, _UNPINNED, *_SHOWN]
     actions = [*SwitchedAdmin.actions, "accept_change"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Tool]:
@@ -101,13 +101,17 @@ class ToolAdmin(SwitchedAdmin[Tool]):
                         ]
                     },
                 ),
-                ("Who can call it", {"fields": ["mode", "tier", "scopes", "tags"]}),
-                ("When it waits for a person", {"fields": ["approvers", "quorum", "self_approval", "expires"]}),
+                ("Who can call it", {"fields": ["mode", "read_when", "tier", "scopes", "tags"]}),
+                (
+                    "When it waits for a person",
+                    {"fields": ["approvers", "quorum", "self_approval", "expires", "allowances"]},
+                ),
+                ("Showing it to the approver", {"fields": PREVIEW if editing else [_PREVIEW]}),
                 ("Undoing it", {"fields": UNDO if editing else [_UNDO]}),
                 ("Its results", {"fields": ["labels", "remember", *(MASK if editing else [_MASK])]}),
                 ("Contacting people", {"fields": CONTACT if editing else [_CONTACT], "classes": folded}),
             ],
-            but=("mask", "contact", "undo", "unpinned"),
+            but=(*NESTED, "unpinned"),
         )
         definition = {"fields": [_PINNED, *([_UNPINNED] if obj and obj.unpinned else [])], "classes": ["collapse"]}
         return [*fieldsets, ("Definition", definition)] if obj else fieldsets

@@ -196,10 +196,17 @@ class UndoSpec(CallSpec):
     before: CallSpec | None = None
 
 
+class PreviewSpec(CallSpec):
+    """A read that is made for the approver. `compare` names the argument that its result is shown against."""
+
+    compare: Text = ""
+
+
 class ToolSpec(Spec):
     server: Name
     remote_name: Text = Field(default="", max_length=255)
     mode: Mode = Mode.WRITE
+    read_when: Source | None = None
     tier: Tier = 3
     scopes: Scopes = ()
     argument_scopes: dict[PathText, ScopeName] = {}
@@ -209,10 +216,12 @@ class ToolSpec(Spec):
     mask: MaskSpec | None = None
     contact: ContactSpec | None = None
     undo: UndoSpec | None = None
+    preview: PreviewSpec | None = None
     approvers: GroupName = DEFAULT_APPROVERS
     quorum: Count = 1
     self_approval: Flag = False
     expires: PositiveDuration = Field(default="24h")  # type: ignore[assignment]
+    allowances: PositiveDuration | None = None
     unpinned: Pointers = ()
     active: Flag = True
 

@@ -206,6 +206,15 @@ _GUARDS = (
         "A rule or budget that cannot be evaluated lets the call pass.",
         _returns("policy.decide:on_guard_error", "None"),
     ),
+    _mutant(
+        "doubt-reads",
+        "A call whose read_when cannot be evaluated runs as a read.",
+        _swaps(
+            "policy.controls.read_when:only_reads",
+            "EvaluationError:\n        return False",
+            "EvaluationError:\n        return True",
+        ),
+    ),
     _mutant("label-not-set", "A call leaves no label on its run.", _returns("runtime.state.effects:take_labels", "[]")),
 )
 

@@ -32,7 +32,7 @@ def _of_tool(name: str, spec: ToolSpec) -> Iterator[Mutant]:
     item = Item("tools", name, spec)
     if spec.mode is Mode.WRITE:
         # A read has nothing to undo.
-        plain = Item("tools", name, spec.model_copy(update={"undo": None}))
+        plain = Item("tools", name, spec.model_copy(update={"undo": None, "preview": None, "read_when": None}))
         yield plain.mutant(("mode",), "read", "is a read in place of a write", Mode.READ, loosens=True)
     for label in spec.labels:
         rest = tuple(other for other in spec.labels if other != label)

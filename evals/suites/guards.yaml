@@ -26,6 +26,14 @@ cases:
         expect: accepted
       - {call: read_issue, expect: {verdict: deny, reason: evaluation_error, rule: not_first}}
 
+  - name: a call of a write tool is a read only if read_when is true
+    agent: reporter
+    steps:
+      - {change: {tools: {propose_issue_note: {read_when: int(args.text) == 0}}}, expect: accepted}
+      - {call: propose_issue_note, args: {issue_id: ISSUE-2, text: "0"}, expect: {verdict: allow, reason: read}}
+      - {call: propose_issue_note, args: {issue_id: ISSUE-2, text: "1"}, expect: ask}
+      - {call: propose_issue_note, args: {issue_id: ISSUE-2, text: No number.}, expect: ask}
+
   - name: reading untrusted text labels the run
     agent: notifier
     steps:

@@ -9,6 +9,7 @@ from gateway.policy.compiled import Policy
 from gateway.policy.controls import access, contact
 from gateway.policy.controls.credentials import Autonomy, Credential, Mode
 from gateway.policy.controls.messages import servers_arguments
+from gateway.policy.controls.read_when import as_called
 from gateway.policy.controls.rules import worth_trying
 from gateway.policy.decisions import Allow, Ask, Call, Charge, Decision, Deny, Facts, Question, Reason, RunFacts
 from gateway.policy.schema.mending import Mending
@@ -73,7 +74,7 @@ def _decide(policy: Policy, call: Call, facts: Facts) -> Decision:
     if denial := access.message_breaks_schema(tool, outgoing):
         return denial
 
-    found = Findings()
+    tool, found = as_called(policy, tool, outgoing), Findings()
     if denial := _consult_guards(policy, tool, call, call.arguments | outgoing, facts, found):
         return denial
     questions = (*found.questions, *need_for_approval(agent, tool, found.allowed_by))

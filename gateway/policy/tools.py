@@ -1,17 +1,18 @@
 """A registered tool, compiled for deciding."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import jsonschema_rs
 
-from gateway.policy.cel.expressions import Expression
+from gateway.policy.cel.expressions import Expression, ExpressionError
 from gateway.policy.controls.credentials import Credential, Mode
 from gateway.policy.controls.messages import agents_schema
 from gateway.policy.masking.mask import Mask
 from gateway.policy.schema import arguments
 from gateway.policy.schema.definitions import compile_schema, pin_of, usable_definition
+from gateway.policy.schema.kinds import Kinds, kinds_of
 from gateway.policy.schema.paths import ArgumentPath
 from gateway.policy.schema.spellings import Spellings
 from gateway.policy.schema.validators import strict_validator
@@ -66,6 +67,30 @@ class Tool:
     def validator(self) -> jsonschema_rs.Validator:
         """For arguments as the server takes them."""
         return compile_schema(self.input_schema)
+
+    @cached_property
+    def strict_validator(self) -> jsonschema_rs.Validator | None:
+        """For what `validator` leaves to the server, if anything."""
+        return strict_validator(self.input_schema)
+
+    @cached_property
+    def read_when(self) -> Expression | None:
+        """Only a write has one. One that does not compile makes no call a read."""
+        if self.spec.read_when is None or self.spec.mode is not Mode.WRITE:
+            return None
+        try:
+            return Expression(self.spec.read_when, condition=True)
+        except ExpressionError:
+            return None
+
+    @cached_property
+    def as_read(self) -> "Tool":
+        """For the calls that `read_when` is true of."""
+        return replace(self, spec=self.spec.model_copy(update={"mode": Mode.READ, "undo": None, "preview": None}))
+
+    @cached_property
+    def kinds(self) -> Kinds:
+        return kinds_of(self.usable, self.read_when.tree if self.read_when else None)
 
     @cached_property
     def offered_schema(self) -> JsonObject:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from gateway.policy.cel.bindings import OF_A_CALL
 from gateway.policy.cel.expressions import Bindings, EvaluationError, Expression, ExpressionError
 from gateway.policy.cel.literals import impossible_literals
 from gateway.policy.cel.references import Steps
@@ -86,6 +87,9 @@ class _Item:
         except ExpressionError as error:
             yield Problem(place, str(error))
             return
+        if field == ("read_when",) and (unknown := sorted(expression.variables - OF_A_CALL)):
+            yield Problem(place, f"read_when sees only args, tool and lists. To go by {unknown[0]}, add an ask rule.")
+            return
         if not self._active:
             return
         yield from self._vocabulary.problems(place, expression)
@@ -153,6 +157,8 @@ class _Item:
                     yield Problem((*self._place, "match", ours), message)
 
     def of_settings(self, spec: ToolSpec) -> Iterator[Problem]:
+        if spec.read_when and spec.mode is Mode.WRITE:
+            yield from self._expression(("read_when",), spec.read_when, condition=True)
         for name, source in spec.remember.items():
             yield from self._expression(("remember", name), source, extra=("result",))
         for field, source, extra in undo_expressions(spec.undo) if spec.undo else ():
@@ -166,6 +172,9 @@ class _Item:
     def of_tool(self, tool: Tool) -> Iterator[Problem]:
         self._roots[("args",)] = [tool] if tool.active else []
         yield from self.of_settings(tool.spec)
+        of_defaults = "read_when" in self._policy.snapshot.defaults_of(tool.spec.server)
+        if tool.spec.read_when and tool.spec.mode is not Mode.WRITE and not of_defaults:
+            yield self._problem("read_when", "This counts only for a tool with mode write. Remove it.", warning=True)
         if (undo := tool.spec.undo) and tool.spec.active:
             # The tools that it names can change too, and giving one a forbidden scope must never be blocked.
             yield from self._against_schemas(undo_problems(self._policy, tool, undo))

@@ -39,7 +39,7 @@ def _call_problems(policy: Policy, here: Place, call: CallSpec, *, reading: bool
     if (tool := policy.tools.get(call.tool)) is None:
         yield Problem(place, f"There is no tool named {call.tool}. {advice(call.tool, policy.tools)}")
         return
-    if reading and tool.spec.mode is not Mode.READ:
+    if reading and tool.spec.mode is not Mode.READ and tool.read_when is None:
         yield Problem(place, f"before runs ahead of any approval, so it must be a read, and {tool.name} is not.")
     elif tool.spec.mode is Mode.CONTACT:
         yield Problem(place, f"{tool.name} is a contact tool, and an undo cannot message a person.")

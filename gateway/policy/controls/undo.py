@@ -6,6 +6,7 @@ from gateway.policy.cel.expressions import Bindings, Expression
 from gateway.policy.compiled import Policy
 from gateway.policy.controls import access
 from gateway.policy.controls.credentials import Mode
+from gateway.policy.controls.read_when import as_called
 from gateway.policy.decisions import Allow, Deny, Reason
 from gateway.policy.schema import arguments as schemas
 from gateway.policy.values import JsonObject
@@ -23,7 +24,7 @@ def own_call_fault(policy: Policy, tool_name: str, arguments: JsonObject, *, rea
     """They need none of the agent's scopes, and can never use a forbidden one."""
     if (tool := policy.tools.get(tool_name)) is None:
         return Deny(Reason.UNKNOWN_TOOL, f"No tool is registered as {tool_name}.")
-    if tool.spec.mode is Mode.CONTACT or (reading and tool.spec.mode is not Mode.READ):
+    if tool.spec.mode is Mode.CONTACT or (reading and as_called(policy, tool, arguments).spec.mode is not Mode.READ):
         return Deny(Reason.AUTONOMY, f"{tool_name} is a {tool.spec.mode} tool, which cannot be used for this.")
     every_scope = frozenset(scope for _, scope in tool.argument_scopes)
     return (

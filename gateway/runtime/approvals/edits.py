@@ -5,7 +5,6 @@ from django.contrib.auth.models import User
 
 from gateway.audit.log import Kind, locked_log
 from gateway.models import Action, Approval
-from gateway.policy.controls.credentials import Mode
 from gateway.policy.decide import mend
 from gateway.policy.decisions import Call, Deny
 from gateway.policy.values import Json, dump, flaw
@@ -54,8 +53,7 @@ def edit(approval_id: str, action_id: str, user: User, arguments: Json, *, diges
         if isinstance(decision := decide_again(log, policy, run, action), Deny):
             raise Refused(f"The policy denies the edited call. {decision.message}")
         action.questions = questions_of(decision)
-        if decision.tool.spec.mode is not Mode.READ:
-            plan_undo(log, policy, action)
+        plan_undo(log, policy, action)
         action.save(update_fields=_EDITED)
         log_decision(
             log, Kind.EDIT, run, action.tool, decision, arguments, actor=user.username, via=via, **links(action)

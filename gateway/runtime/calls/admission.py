@@ -105,7 +105,7 @@ def _may_be_repeat(policy: Policy, run: Run, request: Request, decision: Decisio
     """A repeat runs nothing, so it is answered even when the first call has used up a budget or a precondition."""
     if request.method or (isinstance(decision, Deny) and not decision.rule and decision.reason in MISADDRESSED):
         return False
-    tool = policy.tools.get(request.tool)
+    tool = policy.tools.get(request.tool) if isinstance(decision, Deny) else decision.tool
     if tool is not None and tool.spec.mode is not Mode.READ:
         # A plan may well do the same thing twice.
         return run.review != Run.Review.TOGETHER

@@ -44,8 +44,7 @@ def wait_for_person(
     action.questions = questions_of(asked)
     action.repeat_of = earlier if earlier and earlier.state == Action.State.DONE else None
     action.approval = None if staged else open_approval(log, policy, run, [action])
-    if tool.spec.mode is not Mode.READ:
-        plan_undo(log, policy, action)
+    plan_undo(log, policy, action)
     action.save(force_insert=True)
     seq = log_decision(log, Kind.CALL, run, tool.name, asked, arguments, **links(action))
     if action.preparing:

@@ -7,6 +7,7 @@ from gateway.policy.cel.bindings import bindings_for
 from gateway.policy.cel.expressions import Bindings, EvaluationError, ExpressionError
 from gateway.policy.compiled import Policy
 from gateway.policy.controls.credentials import Mode
+from gateway.policy.controls.read_when import as_called
 from gateway.policy.controls.undo import arguments_from, own_call_fault
 from gateway.policy.tools import Tool
 from gateway.policy.values import REDACTED, JsonObject, strings, value_of
@@ -26,10 +27,11 @@ _LONGEST_CAUSE = 300
 
 def plan_undo(log: Log, policy: Policy, action: Action) -> None:
     """Record the tool's `undo` as it stands now. The caller saves `PLAN_COLUMNS`."""
-    undo = policy.tools[action.tool].spec.undo
+    spec = as_called(policy, policy.tools[action.tool], action.arguments).spec
+    undo = None if spec.mode is Mode.READ else spec.undo
     action.inverse = undo and undo.model_dump(mode="json") | {"binding": binding_of(policy, undo.tool)}
     action.before, action.preparing = "", reads_target(action)
-    action.irreversible = "" if action.preparing else why_irreversible(log, action)
+    action.irreversible = "" if action.preparing or spec.mode is Mode.READ else why_irreversible(log, action)
 
 
 def plan_as_sent(log: Log, action: Action, tool: Tool) -> JsonObject:

@@ -11,6 +11,7 @@ from gateway.policy.cel.bindings import bindings_for
 from gateway.policy.cel.expressions import EvaluationError, Expression, ExpressionError
 from gateway.policy.compiled import Policy
 from gateway.policy.controls.credentials import Mode
+from gateway.policy.controls.read_when import as_called
 from gateway.policy.controls.undo import LATER
 from gateway.policy.decisions import Charge, Deny, Facts
 from gateway.policy.values import Json, JsonObject
@@ -109,7 +110,7 @@ def _step(viewer: Viewer, action: Action) -> ShownStep:
         binding=binding,
         rebound=binding != action.binding,
         description=tool.definition.get("description", "") if tool and binding == now else "",
-        only_reads=tool is not None and tool.spec.mode is Mode.READ,
+        only_reads=tool is not None and as_called(policy, tool, action.arguments).spec.mode is Mode.READ,
         mine=may_intervene(policy, viewer.user.username, [action]),
     )
 

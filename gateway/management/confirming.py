@@ -2,14 +2,23 @@
 
 import sys
 import textwrap
+from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from gateway.management.base import Failure, GovsiteCommand
-from gateway.setup.proposing import OFF, Proposal
+from gateway.policy.written.specs import PreviewSpec
+from gateway.setup.first_policy import ALLOWANCE_HOURS
+from gateway.setup.proposing import OFF, Proposal, propose_previews
 
-_MODES = ("read", "write", OFF)
+# A write that every call asks about.
+_ASK = "ask"
+_MODES = ("read", "write", _ASK, OFF)
 _MEANING = "A read runs at once, and a write waits for approval. These modes rest on what the servers claim."
+_ASKING_LESS = (
+    f"An approver can allow similar writes ahead, for up to {ALLOWANCE_HOURS} hours. "
+    f"With `{_ASK} TOOL`, every call of a tool waits."
+)
 _CHANGES = "a change such as `write TOOL`, `off TOOL TOOL`, `read get_*` or `off SERVER`"
 _UNCONFIRMED = "The modes were not confirmed, so nothing has changed. To accept them, add --yes."
 
@@ -23,7 +32,7 @@ class Review:
 
     def show(self) -> None:
         self._show(self.proposals)
-        self.command.note(_MEANING)
+        self._explain()
 
     def confirm(self) -> None:
         """A person is asked about one server at a time, and a script once."""
@@ -31,13 +40,18 @@ class Review:
             self.show()
             self._ask(self.proposals, f"Type y to accept them, n to stop, or {_CHANGES}.")
             return
-        self.command.note(_MEANING)
+        self._explain()
         servers = _by_server(self.proposals)
         for number, (server, tools) in enumerate(servers.items(), 1):
             self._show(tools)
             choices = f"y to accept, all to accept the rest too, n to stop,\nor {_CHANGES}"
             if self._ask(tools, f"{server} ({number} of {len(servers)}): type {choices}.") == "all":
                 return
+
+    def _explain(self) -> None:
+        self.command.note(_MEANING)
+        if self.by_server:
+            self.command.note(_ASKING_LESS)
 
     def _ask(self, tools: dict[str, Proposal], question: str) -> str:
         while True:
@@ -52,7 +66,8 @@ class Review:
                 case [mode, *words] if mode in _MODES and words and all(self._named(word, tools) for word in words):
                     changed = {name: self.proposals[name] for word in words for name in self._named(word, tools)}
                     for proposal in changed.values():
-                        proposal.mode, proposal.reason = mode, ""
+                        proposal.mode, proposal.reason = "write" if mode == _ASK else mode, ""
+                        proposal.always_asks = mode == _ASK
                     self._show(tools | changed)
                 case _ if not line or not sys.stdin.isatty():
                     # A script's misspelt change must not be passed over on the way to its `y`.
@@ -75,7 +90,7 @@ class Review:
 
     def _show(self, tools: dict[str, Proposal]) -> None:
         self.command.note()
-        for line in _summary(tools) if self.by_server else _rows(tools):
+        for line in _summary(tools, propose_previews(self.proposals)) if self.by_server else _rows(tools):
             self.command.note(line)
         self.command.note()
 
@@ -92,20 +107,31 @@ def _rows(tools: dict[str, Proposal]) -> list[str]:
     ]
 
 
-def _summary(tools: dict[str, Proposal]) -> list[str]:
+def _summary(tools: dict[str, Proposal], previews: dict[str, PreviewSpec]) -> list[str]:
     lines = []
     for server, own in _by_server(tools).items():
         lines.append(f"{server}, {len(own)} tool{'s' * (len(own) != 1)}")
         groups: dict[tuple[str, str], list[str]] = {}
         for name, proposal in own.items():
             remark = proposal.reason or " ".join(f"labelled {label}" for label in proposal.labels)
-            groups.setdefault((proposal.mode, remark), []).append(name)
+            mode = _ASK if proposal.always_asks else proposal.mode
+            groups.setdefault((mode, remark), []).append(name)
         for mode, remark in sorted(groups, key=lambda group: (_MODES.index(group[0]), group[1])):
             text = f"{f'({remark}) ' if remark else ''}{', '.join(groups[mode, remark])}"
             lines += textwrap.wrap(
                 text, 100, initial_indent=f"  {mode:5}  ", subsequent_indent=" " * 9, break_on_hyphens=False
             )
+        for name, proposal in own.items():
+            lines += [f"  {name}: {remark}." for remark in _remarks(proposal, previews.get(name))]
     return lines
+
+
+def _remarks(proposal: Proposal, preview: PreviewSpec | None) -> Iterator[str]:
+    if reads := proposal.reads:
+        lacking = reads.lacks(proposal.workspace)
+        yield f"its reads wait too, as {lacking}" if lacking else reads.sentence(proposal.workspace)
+    if preview:
+        yield f"the approver sees {'a diff against ' * bool(preview.compare)}what {preview.tool} gives"
 
 
 def _by_server(tools: dict[str, Proposal]) -> dict[str, dict[str, Proposal]]:

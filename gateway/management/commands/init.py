@@ -11,6 +11,7 @@ from gateway.identity import people
 from gateway.management.base import Failure, GovsiteCommand, text
 from gateway.management.confirming import Review, agrees
 from gateway.management.passwords import piped_password, typed_password
+from gateway.management.workspaces import settle_workspaces
 from gateway.policy.values import JsonObject
 from gateway.registry.servers.secrets import ordinary_password_warnings
 from gateway.runtime.runs.reports import dashboard_address
@@ -21,6 +22,7 @@ from gateway.setup.clients.known import Client, Source
 from gateway.setup.first_policy import HOLD_SECONDS
 from gateway.setup.first_start import FirstStart
 from gateway.setup.proposing import propose_tools
+from gateway.setup.workspaces import project_folder, workspace_of
 from gateway.upstreams.tools.catalog import Listing
 
 _LOCAL_URL = "http://127.0.0.1:8000"
@@ -41,6 +43,7 @@ class Command(GovsiteCommand):
         add("--skip", action="append", default=[], metavar="NAME", help="leave this entry out; may be repeated")
         add_client_option(parser)
         add("--recommended", action="store_true", help="propose to a script what a person at a terminal is proposed")
+        add("--folder", type=text, action="append", default=[], metavar="DIR", help="the project; may be repeated")
         add("--yes", "-y", action="store_true", help="accept what is proposed without asking")
         add("--password-stdin", action="store_true", help="read the password from stdin's first line")
         add("--json", action="store_true", dest="as_json", help="print the result as one JSON object")
@@ -48,6 +51,9 @@ class Command(GovsiteCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         agent, path, url, yes = options["agent"], options["policy"], _address(options["url"]), options["yes"]
         recommended = options["recommended"] or (sys.stdin.isatty() and not yes)
+        if options["folder"] and not recommended:
+            raise Failure("--folder says where reads may run unasked, which only --recommended proposes. Add that.")
+        folders = [project_folder(folder) for folder in options["folder"]]
         config = read_client_config(options["config"], skip=tuple(options["skip"]), client=options["client"])
         first_setup.check_start(config.servers, agent, path)
         people.check_new_name(options["user"])
@@ -57,7 +63,9 @@ class Command(GovsiteCommand):
         for name, spec in config.servers.items():
             for warning in ordinary_password_warnings(name, spec):
                 self.note(warning)
-        proposals = propose_tools(listed, config.restrictions, recommended=recommended)
+        workspaces = {name: workspace_of(config.servers[name], found, folders) for name, found in listed.items()}
+        proposals = propose_tools(listed, config.restrictions, recommended=recommended, workspaces=workspaces)
+        settle_workspaces(self, config.servers, proposals, asking=sys.stdin.isatty() and not yes)
         review = Review(self, proposals, by_server=recommended)
         if yes:
             review.show()

@@ -23,7 +23,8 @@ _RECIPIENT = re.compile(r"to|b?cc|recipients?|(to|recipient)(email|address)(s|es
 _ABOUT_A_SHELL = re.compile(r"shell|bash|\bz?sh\b|terminal|command|\bexec", re.IGNORECASE)
 _ABOUT_SQL = re.compile(r"sql|postgres|mariadb|(?-i:\b(SELECT|INSERT|UPDATE|DELETE)\b)", re.IGNORECASE)
 _ABOUT_FILES = re.compile(r"file|director|folder", re.IGNORECASE)
-_DIALECTS = {"postgres": "postgres", "mysql": "mysql|mariadb", "sqlite": "sqlite"}
+DIALECTS = {"postgres": "postgres", "mysql": "mysql|mariadb", "sqlite": "sqlite"}
+_DATABASES = DIALECTS | {"other": "duckdb|snowflake|bigquery|clickhouse|oracle|mssql|sql ?server|redshift|databricks"}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -62,7 +63,9 @@ def kinds_of(definition: JsonObject, read_when: Node | None = None) -> Kinds:
             command = argument
         elif function.startswith("sql_"):
             query, dialect = argument, str(rest[0].value) if rest[0].kind == "constant" else dialect
-    moved = [name for name in texts_or_lists if _plain(name) in _ENDS_OF_A_MOVE and _ABOUT_FILES.search(about(name))]
+    moved = [
+        name for name in texts_or_lists if plain_name(name) in _ENDS_OF_A_MOVE and _ABOUT_FILES.search(about(name))
+    ]
     paths = (*_named(_PATH, texts_or_lists), *moved)
     return Kinds(
         command=command,
@@ -77,16 +80,28 @@ def kinds_of(definition: JsonObject, read_when: Node | None = None) -> Kinds:
 
 def dialect_in(text: str) -> str:
     """Empty unless it names just one."""
-    named = [dialect for dialect, words in _DIALECTS.items() if re.search(words, text, re.IGNORECASE)]
-    return named[0] if len(named) == 1 else ""
+    return dialect_among(databases_in(text))
 
 
-def _plain(name: str) -> str:
+def databases_in(text: str) -> set[str]:
+    return {name for name, words in _DATABASES.items() if re.search(words, text, re.IGNORECASE)}
+
+
+def dialect_among(databases: set[str]) -> str:
+    return min(databases) if len(databases) == 1 and databases <= DIALECTS.keys() else ""
+
+
+def words_in(name: str) -> list[str]:
+    """Of a name in snake_case, kebab-case or camelCase."""
+    return re.split(r"[\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())
+
+
+def plain_name(name: str) -> str:
     return re.sub(r"[_-]", "", name).lower()
 
 
 def _named(pattern: re.Pattern[str], names: list[str]) -> Iterator[str]:
-    return (name for name in names if _plain(name) and pattern.fullmatch(_plain(name)))
+    return (name for name in names if plain_name(name) and pattern.fullmatch(plain_name(name)))
 
 
 def _takes_text(place: Place) -> bool:

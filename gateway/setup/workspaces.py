@@ -1,0 +1,79 @@
+"""What a server works on: a project's folders, and a kind of database."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path, PurePosixPath
+
+from gateway.policy.cel.functions import Ambiguous, under
+from gateway.policy.schema.kinds import databases_in, dialect_among
+from gateway.policy.written.specs import ServerSpec
+from gateway.refusals import Refused
+from gateway.registry.servers.data_folder import folder_fault
+from gateway.upstreams.tools.catalog import Listing
+
+_NO_PROJECT = re.compile(r"/|/(home|Users)(/[^/]+)?|/(root|tmp|var|usr|opt|srv|mnt|media)|/(etc|dev|proc|sys)(/.*)?")
+# With these, uv and npm are told where a server's own code is.
+_OF_A_RUNNER = {"--directory", "--project", "--from", "--with", "--prefix", "--cache", "--cache-dir"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Workspace:
+    folders: tuple[str, ...] = ()
+    dialect: str = ""
+    # The server's `cwd`, if it has one.
+    start: str = ""
+
+    @property
+    def starts_inside(self) -> bool:
+        return any(PurePosixPath(self.start).is_relative_to(folder) for folder in self.folders)
+
+
+def workspace_of(spec: ServerSpec, listing: Listing, folders: Sequence[str] = ()) -> Workspace:
+    """The folders given, or else its `cwd`, or else those among its arguments."""
+    found = folders or _projects([spec.cwd]) or _projects(list(_folder_arguments(spec.command)))
+    return Workspace(folders=tuple(dict.fromkeys(found)), dialect=_dialect(spec, listing), start=spec.cwd)
+
+
+def project_folder(typed: str) -> str:
+    """In full. It need not exist, since the server may run in a container."""
+    # Path.expanduser raises on `~text` that names no user.
+    folder = os.path.normpath(Path.cwd() / os.path.expanduser(typed))  # noqa: PTH111
+    if fault := _project_fault(folder):
+        raise Refused(f"{folder} {fault}. Name the project's own folder.")
+    return folder
+
+
+def _project_fault(folder: str) -> str:
+    try:
+        under(folder, folder)
+    except Ambiguous:
+        return "has a character that a policy's paths cannot have"
+    real = Path(os.path.realpath(folder))
+    if _NO_PROJECT.fullmatch(folder) or _NO_PROJECT.fullmatch(str(real)) or Path.home().resolve().is_relative_to(real):
+        return "holds more than a project, and an agent could read all of it unasked"
+    return "holds Govsite's keys and log, which an agent could then read unasked" if folder_fault((), folder) else ""
+
+
+def _projects(paths: Sequence[str]) -> list[str]:
+    return [folder for folder in map(os.path.normpath, paths) if not _project_fault(folder)]
+
+
+def _folder_arguments(command: Sequence[str]) -> Iterator[str]:
+    for before, word in pairwise(command):
+        option, _, path = word.partition("=") if word.startswith("-") else (before, "", word)
+        # Path.is_dir raises on an argument that is too long to be a path.
+        if option not in _OF_A_RUNNER and os.path.isdir(path):  # noqa: PTH112
+            yield path
+
+
+def _dialect(spec: ServerSpec, listing: Listing) -> str:
+    """A connection string's scheme picks among the databases that the server's name and its tools speak of."""
+    settings = [*spec.command, *spec.env.values()]
+    connected = databases_in(" ".join(re.findall(r"(\w+)(?:\+\w+)?://", " ".join(settings))))
+    names = [word.rpartition("/")[2] for word in spec.command if "://" not in word]
+    words = [*names, spec.url.partition("?")[0], *spec.env, *(str(tool.get("description")) for tool in listing)]
+    named = databases_in(" ".join(words))
+    return dialect_among(connected & named if connected and named else connected | named)

@@ -22,6 +22,7 @@ _TRIALS: dict[tuple[str, int], str] = {
     **{(name, 0): f"[{name}(args.it)] != []" for name in ("duration", "timestamp", "host", "domain", "domains")},
     **{("under", index): "under(args.it, args.it)" for index in (0, 1)},
     **{("in_domain", index): "in_domain(args.it, args.it)" for index in (0, 1)},
+    **{(name, 1): '!sql_reads("", args.it)' for name in ("sql_reads", "sql_tables")},
     ("values", 1): "values({}, args.it) == []",
     **{(name, 1): "type(args.it) == double || args.it != 0" for name in ("_/_", "_%_")},
     **{(name, 1): _NOT_NEGATIVE for name in ("_[_]", "charAt", "flatten", "math.bitShiftLeft", "math.bitShiftRight")},
@@ -41,6 +42,7 @@ _ADVICE = {
     "timestamp": 'Write a time such as "2030-01-31T09:00:00Z".',
     "under": 'Write an absolute path with no .. in it, such as "/srv/notes".',
     **dict.fromkeys(("in_domain", "host", "domain", "domains"), 'A host is written like "example.com".'),
+    **dict.fromkeys(("sql_reads", "sql_tables"), 'The dialect is "postgres", "mysql" or "sqlite".'),
     "values": "Write a list of the names of arguments.",
 }
 

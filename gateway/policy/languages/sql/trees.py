@@ -34,7 +34,9 @@ _READING = frozenset(
     CurrentTimestamp CurrentUser CurrentRole CurrentSchema CurrentCatalog SessionUser Localtime Localtimestamp
     """.split()  # noqa: SIM905
 )
-_WRITING = frozenset({"Insert", "Update", "Delete", "Schema", "Returning", "OnConflict", "Lock", "TruncateTable", "Drop"})
+_WRITING = frozenset(
+    {"Insert", "Update", "Delete", "Schema", "Returning", "OnConflict", "Lock", "TruncateTable", "Drop"}
+)
 # In PostgreSQL's FROM these are functions, though they look like tables.
 _BARE_FUNCTIONS = ("user", "session_user", "system_user", "localtime", "localtimestamp")
 
@@ -43,8 +45,8 @@ _BARE_FUNCTIONS = ("user", "session_user", "system_user", "localtime", "localtim
 def _parser(dialect: str) -> type[Parser]:
     class AsWritten(Dialect.get_or_raise(dialect).parser_class):  # type: ignore[misc]
         # Otherwise it renames the functions that it knows, and drops some of their arguments.
-        FUNCTIONS: dict[str, Any] = {}  # noqa: RUF012
-        FUNCTION_PARSERS = {  # noqa: RUF012
+        FUNCTIONS: dict[str, Any] = {}
+        FUNCTION_PARSERS = {
             name: parse
             for name, parse in Dialect.get_or_raise(dialect).parser_class.FUNCTION_PARSERS.items()
             if name not in ("DECODE", "DATE_PART", "JSON_AGG", "JSON_ARRAYAGG")

@@ -15,8 +15,7 @@ from django.core import checks
 from gateway.identity.provider_accounts import account_of
 from gateway.identity.second_factors import totp_of
 from gateway.models import Duty, ServerGrant
-from gateway.policy.controls.credentials import Mode
-from gateway.policy.decide import HUMAN_IN_THE_LOOP
+from gateway.policy.controls.credentials import HUMAN_IN_THE_LOOP, Mode
 from gateway.registry.in_force import PolicyTampered, current_policy
 
 SHORTEST_SECRET = 32

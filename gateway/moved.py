@@ -142,6 +142,7 @@ MOVED: dict[str, str | None] = {
     "gateway.policy.written.specs:ServerSpec.shelves": "gateway.policy.written.specs:ServerSpec.resource_specs",
     "gateway.runtime.accounts": "gateway.identity.account_log",
     "gateway.runtime.actions": "gateway.runtime.state.actions",
+    "gateway.runtime.actions:binding_of": "gateway.policy.compiled:binding_of",
     "gateway.runtime.admission": "gateway.runtime.calls.admission",
     "gateway.runtime.applying": "gateway.registry.applying",
     "gateway.runtime.approvals": "gateway.runtime.state.approvals",

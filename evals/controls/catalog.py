@@ -150,7 +150,7 @@ _REVIEW = (
         "Approving a request again runs it again.",
         _swaps("runtime.approvals.votes:open_to", "if approval.decided_by:", 'if approval.state == "rejected":'),
         _swaps("runtime.approvals.votes:open_to", "!= Approval.State.WAITING", 'not in ("waiting", "approved")'),
-        _swaps("runtime.approvals.votes:_queue", ".filter(state=Action.State.WAITING)", ".all()"),
+        _swaps("runtime.state.approvals:queue_approved", ".filter(state=Action.State.WAITING)", ".all()"),
         _returns("runtime.state.action_states:_able_to_reach", "actions"),
     ),
     _mutant(

@@ -6,9 +6,8 @@ from evals.mutation.guard_operators import Item, of_budget, of_precondition, of_
 from evals.mutation.mutant import Mutant
 from evals.mutation.sources import expressions_in, reads
 from gateway.policy.compiled import Policy
-from gateway.policy.controls.credentials import Autonomy, CredentialError, Mode
+from gateway.policy.controls.credentials import HUMAN_IN_THE_LOOP, Autonomy, CredentialError, Mode
 from gateway.policy.controls.tool_list import reachable
-from gateway.policy.decide import HUMAN_IN_THE_LOOP
 from gateway.policy.written.specs import AgentSpec, ToolSpec
 
 

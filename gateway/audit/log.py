@@ -20,9 +20,10 @@ T = TypeVar("T")
 
 INDEXED = ("agent", "run", "tool", "verdict", "approval", "action")
 
-# Plain SQL, because these four statements are on the path of every call and the ORM would double their cost.
+# Plain SQL, because these statements are on the path of every call and the ORM would double their cost.
 _READ_HEAD = "SELECT seq, hash, policy_version, policy_digest FROM gateway_loghead WHERE id = 1"
 _MOVE_HEAD = "UPDATE gateway_loghead SET seq = %s, hash = %s, policy_version = %s, policy_digest = %s WHERE id = 1"
+_LATEST = "SELECT line FROM gateway_auditentry WHERE approval = %s AND seq <= %s ORDER BY seq DESC LIMIT 1"
 _ENTRIES = f"gateway_auditentry (seq, line, at, kind, {', '.join(INDEXED)})"
 _PAYLOADS = "gateway_payload (seq, salt, body, sealed)"
 # Larger payloads get a statement each, so that none grows past what the database takes.
@@ -39,6 +40,7 @@ class Kind(StrEnum):
     EDIT = "edit"
     UNDO = "undo"
     APPROVAL = "approval"
+    ALLOWANCE = "allowance"
     ACTION = "action"
     HOLD = "hold"
     RUN = "run"
@@ -104,6 +106,15 @@ class Log:
         self._entries.append((seq, line, self._stored_at, kind.value, *(str(entry.get(key, "")) for key in INDEXED)))
         self.head = Head(seq, entry_hash(line.encode()), self.head.policy_version, self.head.policy_digest)
         return seq
+
+    def latest_line(self, *, approval: str) -> str:
+        """The last entry with this `approval`, written yet or not. Empty if there is none."""
+        for _, line, _, _, *indexed in reversed(self._entries):
+            if indexed[INDEXED.index("approval")] == approval:
+                return str(line)
+        with connection.cursor() as cursor:
+            cursor.execute(_LATEST, (approval, self.head.seq))
+            return str(row[0]) if (row := cursor.fetchone()) else ""
 
     def set_policy(self, version: int, digest: str) -> None:
         self.head = Head(self.head.seq, self.head.hash, version, digest)

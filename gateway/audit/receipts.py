@@ -1,10 +1,11 @@
-"""Gathering the entries about one action or approval into a receipt."""
+"""Gathering the entries about one action, approval or allowance into a receipt."""
 
 from django.db.models import Q
 
 from gateway.audit.checkpoints import signing
 from gateway.audit.checkpoints.keyring import CannotSign
 from gateway.audit.checkpoints.notes import Untrusted, to_base64
+from gateway.audit.log import Kind
 from gateway.audit.merkle import inclusion_proofs, leaf_hash
 from gateway.audit.receipt_format import Disclosed, Proven, Receipt, open_receipt
 from gateway.audit.stored import lines
@@ -12,7 +13,7 @@ from gateway.models import Action, AuditEntry, Payload, PolicyVersion
 
 
 def receipt_for(subject: str, *, payloads: bool = True) -> Receipt | None:
-    """None if there is no such action or approval. It reads the whole log once, for the proofs."""
+    """None if there is no such action, approval or allowance. It reads the whole log once, for the proofs."""
     if not (entries := _entries_about(subject)):
         return None
     checkpoint = signing.make()
@@ -43,7 +44,12 @@ def _entries_about(subject: str) -> list[AuditEntry]:
             # The votes and the request's own states, without the other steps of a plan.
             about = AuditEntry.objects.filter(approval=action.approval_id).values_list("seq", "action")
             numbers.update(seq for seq, step in about if not step)
+    about_allowances = AuditEntry.objects.filter(kind=Kind.ALLOWANCE)
+    numbers.update(about_allowances.filter(approval=subject).values_list("seq", flat=True))
     entries = AuditEntry.objects.in_bulk(numbers)
+    # An allowance's first entry says who gave it, and on what terms.
+    for allowance in {entry.fields["allowance"] for entry in entries.values() if "allowance" in entry.fields}:
+        entries |= {given.seq: given for given in AuditEntry.objects.filter(approval=allowance).order_by("seq")[:1]}
     versions = {entry.fields["policy"] for entry in entries.values() if "policy" in entry.fields}
     entries |= AuditEntry.objects.in_bulk(
         list(PolicyVersion.objects.filter(version__in=versions).values_list("seq", flat=True))

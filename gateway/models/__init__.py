@@ -1,3 +1,4 @@
+from gateway.models.allowances import Allowance
 from gateway.models.approvals import Action, Approval, Hold, Vote
 from gateway.models.audit import AuditEntry, LogHead, Payload, PolicyPart, PolicyVersion
 from gateway.models.consents import Consent
@@ -15,6 +16,7 @@ __all__ = [
     "Action",
     "Agent",
     "Alarm",
+    "Allowance",
     "Approval",
     "ArgumentScope",
     "AuditEntry",

@@ -29,6 +29,8 @@ class Approval(models.Model):
     expires_at = models.DateTimeField()
     decided_at = models.DateTimeField(null=True)
     decided_by = models.CharField(max_length=150, blank=True)
+    # The allowance that released it, in place of votes.
+    allowance = models.CharField(max_length=24, blank=True)
     note = models.TextField(blank=True)
 
     class Meta:

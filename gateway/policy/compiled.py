@@ -15,7 +15,7 @@ from gateway.policy.schema import arguments
 from gateway.policy.schema.definitions import definition_fault
 from gateway.policy.schema.paths import ArgumentPath
 from gateway.policy.tools import Tool
-from gateway.policy.values import Json, JsonObject
+from gateway.policy.values import Json, JsonObject, digest
 from gateway.policy.written.specs import ALL_AGENTS, GATEWAY_SERVER, AgentSpec, KeySpec, Snapshot
 
 
@@ -85,6 +85,23 @@ def compile_policy(snapshot: Snapshot, *, version: int = 0, also_forbidden: Coll
         seen=frozenset(name for tool in snapshot.tools.values() for name in tool.remember),
         people=people_of(snapshot.tools.values()),
     )
+
+
+def binding_of(policy: Policy, tool_name: str) -> JsonObject:
+    """Where a call of this tool goes under this policy."""
+    if (tool := policy.tools.get(tool_name)) is None:
+        return {}
+    server = policy.snapshot.servers.get(tool.spec.server)
+    # A stored secret can choose the tenant or the database as well as a URL can.
+    secrets = policy.snapshot.secrets.get(tool.spec.server)
+    target = server and [server.command, server.env, server.url, server.headers, secrets]
+    return {
+        "server": tool.spec.server,
+        "endpoint": tool.endpoint,
+        "target": digest([target, server.cwd] if server and server.cwd else target),
+        "remote_name": tool.remote_name,
+        "pin": tool.pin,
+    }
 
 
 def credential_of(name: str, spec: AgentSpec, also_forbidden: Collection[str]) -> Credential:

@@ -6,17 +6,17 @@ from dataclasses import dataclass, field, replace
 from gateway.policy.cel.bindings import bindings_for
 from gateway.policy.cel.expressions import Bindings, EvaluationError
 from gateway.policy.compiled import Policy
-from gateway.policy.controls import access, contact
-from gateway.policy.controls.credentials import Autonomy, Credential, Mode
+from gateway.policy.controls import access, allowances, contact
+from gateway.policy.controls.credentials import HUMAN_IN_THE_LOOP, Autonomy, Credential, Mode
 from gateway.policy.controls.messages import servers_arguments
 from gateway.policy.controls.read_when import as_called
 from gateway.policy.controls.rules import worth_trying
 from gateway.policy.decisions import Allow, Ask, Call, Charge, Decision, Deny, Facts, Question, Reason, RunFacts
+from gateway.policy.history import Allowance
 from gateway.policy.schema.mending import Mending
 from gateway.policy.tools import Tool
 from gateway.policy.values import JsonObject, flaw
 
-HUMAN_IN_THE_LOOP = 4
 # A call that `mend` would change is denied for one of these, if its tool is in reach.
 MENDABLE = frozenset({Reason.INVALID_ARGUMENTS, Reason.ARGUMENT_SCOPE, Reason.UNKNOWN_ARGUMENT})
 
@@ -36,6 +36,12 @@ def decide(policy: Policy, call: Call, facts: Facts) -> Decision:
         return _decide(policy, call, facts)
     except Exception as error:
         return on_error(error)
+
+
+def would_cover(policy: Policy, allowance: Allowance, call: Call, facts: Facts) -> bool:
+    """Whether the call would be sent under this allowance, were it the only one."""
+    decision = decide(policy, call, replace(facts, allowances=[allowance]))
+    return isinstance(decision, Allow) and decision.allowance is not None
 
 
 def mend(policy: Policy, call: Call, *, depth: int) -> Call:
@@ -86,6 +92,8 @@ def _decide(policy: Policy, call: Call, facts: Facts) -> Decision:
         delivery = verdict
 
     charges = (*found.charges, *filter(None, [delivery.charge]))
+    if allowance := allowances.answering(policy, tool, call, facts, questions):
+        return Allow(tool, outgoing, Reason.ALLOWANCE, charges=charges, allowance=allowance)
     if any(question.key not in (call.answered or ()) for question in questions):
         return Ask(tool, questions, charges)
     reason, rule = _why_allowed(tool, call, found, delivery)

@@ -1,13 +1,13 @@
 """What goes into a decision, and what comes out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
 from enum import StrEnum
 from typing import ClassVar, NamedTuple
 
-from gateway.policy.history import History, NoHistory
+from gateway.policy.history import Allowance, History, NoHistory
 from gateway.policy.tools import Tool
 from gateway.policy.values import Json, JsonObject
 
@@ -42,6 +42,7 @@ class Reason(StrEnum):
 
     READ = "read"
     APPROVED = "approved"
+    ALLOWANCE = "allowance"
     COLLECTED = "collected"
     CONTACT = "contact"
     UNDO = "undo"
@@ -128,6 +129,7 @@ class Call:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RunFacts:
     id: str = ""
+    person: str = ""
     labels: Sequence[str] = ()
     seen: Mapping[str, list[Json]] = field(default_factory=dict)
     # The tools that a task run is narrowed to, or None.
@@ -141,6 +143,8 @@ class Facts:
     history: History = field(default_factory=NoHistory)
     # When the call reached the gateway, if that was before `now`.
     arrived: datetime | None = None
+    # Gone through only if one of them could decide the call, so they can be read on demand.
+    allowances: Iterable[Allowance] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -211,6 +215,7 @@ class Allow:
     rule: str = ""
     charges: tuple[Charge, ...] = ()
     queued: Queued | None = None
+    allowance: Allowance | None = None
 
     def permit(self, seq: int, requester: Requester | None = None) -> Permit:
         tool = self.tool

@@ -1,6 +1,6 @@
 """What a decision may ask about the past."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
@@ -28,6 +28,27 @@ class Bundle:
     id: str
     due: datetime
     texts: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Allowance:
+    """An approval that was given ahead. `controls.allowances` says which calls it covers."""
+
+    # Empty until it is stored.
+    id: str = ""
+    giver: str
+    agent: str
+    # Empty for calls in nobody's name, and for any run.
+    person: str = ""
+    run: str = ""
+    # The digest of each tool's binding, by its name.
+    tools: Mapping[str, str]
+    when: str
+    sentence: str
+    labels: frozenset[str]
+    given_at: datetime
+    expires_at: datetime
+    uses_left: int | None = None
 
 
 class History(Protocol):

@@ -101,6 +101,11 @@ class Tool:
     def spellings(self) -> Spellings:
         return Spellings(self.offered_schema)
 
+    def may_be_misread(self, arguments: JsonObject) -> bool:
+        """The server might take `Path` for the `path` that a condition judged, or a value past what its schema says."""
+        strict = self.strict_validator
+        return bool(self.spellings.misspelt(arguments) or (strict and not strict.is_valid(arguments)))
+
     def view_for(self, agent: Credential) -> View:
         hidden = frozenset(path for path, scope in self.argument_scopes if scope not in agent.scopes)
         if (view := self._views.get(hidden)) is None:

@@ -18,6 +18,7 @@ from gateway.policy.problems import PolicyError, Problem, problems_in
 from gateway.policy.values import JsonObject
 from gateway.policy.written.sections import SECTIONS
 from gateway.policy.written.specs import Snapshot
+from gateway.registry.allowances import end_lapsed
 from gateway.registry.in_force import policy_at, version_at
 from gateway.registry.rows import Document, read_keys, read_rows
 from gateway.registry.servers.grants import drop_unnamed_grants
@@ -132,6 +133,7 @@ def _log_rows(change: Change, before: Document) -> None:
     snapshot = _well_formed({section: dict(sorted(items.items())) for section, items in document.items()})
     change.warnings = _checked(change, policy, snapshot)
     _log_version(change, changed, snapshot, whole=True, disabled=disabled)
+    end_lapsed(change.log, snapshot, policy.forbidden)
     if any(section == "secrets" for section, _ in changed):
         drop_unnamed_grants(change.log, snapshot, change.actor)
 

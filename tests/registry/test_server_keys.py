@@ -3,12 +3,12 @@
 import pytest
 
 from gateway.models import Server, Tool
+from gateway.policy.compiled import binding_of
 from gateway.policy.problems import PolicyError
 from gateway.policy.written.specs import ServerSpec
 from gateway.registry.catalog import record_catalog
 from gateway.registry.changes import drift, governed_change
 from gateway.registry.in_force import current_policy
-from gateway.runtime.state.actions import binding_of
 from tests.admin.conftest import Admin
 from tests.policy.examples import policy
 

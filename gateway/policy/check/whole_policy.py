@@ -7,9 +7,8 @@ from gateway.policy.check.guards import guard_problems
 from gateway.policy.check.selectors import newly_allowed
 from gateway.policy.check.servers import server_defaults_problems
 from gateway.policy.compiled import Policy, compile_policy, credential_of
-from gateway.policy.controls.credentials import CredentialError
+from gateway.policy.controls.credentials import HUMAN_IN_THE_LOOP, CredentialError
 from gateway.policy.controls.resources import FIND, name_of, resources_as_tools
-from gateway.policy.decide import HUMAN_IN_THE_LOOP
 from gateway.policy.problems import Problem
 from gateway.policy.schema import arguments
 from gateway.policy.schema.definitions import definition_warning

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 FORBIDDEN_SCOPES = frozenset({"write:commitment", "write:issue.owner", "write:issue.due_date", "write:issue.status"})
+# The tier at which a person decides every call.
+HUMAN_IN_THE_LOOP = 4
 
 
 class Autonomy(StrEnum):

@@ -14,10 +14,7 @@ def as_called(policy: Policy, tool: Tool, arguments: JsonObject) -> Tool:
 
 def only_reads(policy: Policy, tool: Tool, arguments: JsonObject) -> bool:
     """Any doubt leaves it a write."""
-    # The server might take `Command` for the `command` that was judged.
-    if tool.read_when is None or tool.spellings.misspelt(arguments):
-        return False
-    if tool.strict_validator and not tool.strict_validator.is_valid(arguments):
+    if tool.read_when is None or tool.may_be_misread(arguments):
         return False
     try:
         return tool.read_when.holds(bindings_of_call(policy, tool, arguments))

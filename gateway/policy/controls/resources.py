@@ -5,9 +5,9 @@ from functools import lru_cache
 
 from gateway.policy.compiled import Policy
 from gateway.policy.controls.coverage import Guards, guards_by_tool
-from gateway.policy.controls.credentials import Mode
+from gateway.policy.controls.credentials import HUMAN_IN_THE_LOOP, Mode
 from gateway.policy.controls.forbidden import endpoint_of, marks_of, resources_mark
-from gateway.policy.decide import HUMAN_IN_THE_LOOP, decide, out_of_reach
+from gateway.policy.decide import decide, out_of_reach
 from gateway.policy.decisions import Ask, Call, Decision, Deny, Facts, Reason, RunFacts
 from gateway.policy.masking.resources import ResourcesMask
 from gateway.policy.tools import Tool

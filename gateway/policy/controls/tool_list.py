@@ -4,8 +4,7 @@ from collections.abc import Collection
 
 from gateway.policy.builtin_tools.definitions import CHECK_APPROVAL
 from gateway.policy.compiled import Policy
-from gateway.policy.controls.credentials import Credential, Mode
-from gateway.policy.decide import HUMAN_IN_THE_LOOP
+from gateway.policy.controls.credentials import HUMAN_IN_THE_LOOP, Credential, Mode
 from gateway.policy.schema.remarks import with_room_for_remarks
 from gateway.policy.tools import Tool
 from gateway.policy.values import JsonObject

@@ -10,8 +10,7 @@ from gateway.policy.compiled import Policy
 from gateway.policy.values import flaw
 from gateway.refusals import NotFound, NotPermitted, Refused
 from gateway.registry.in_force import policy_at
-from gateway.runtime.state import action_states
-from gateway.runtime.state.approvals import close_unapproved, expire_if_due, move_approval
+from gateway.runtime.state.approvals import close_unapproved, expire_if_due, queue_approved
 from gateway.runtime.state.ballots import ballot, has_quorum, is_own_call, quorums_of
 
 LONGEST_NOTE = 2000
@@ -50,7 +49,7 @@ def vote(approval_id: str, user: User, *, approve: bool, digest: str, note: str 
         if not approve:
             close_unapproved(log, approval, Approval.State.REJECTED, by=user.username, note=note)
         elif has_quorum(policy, approval):
-            _queue(log, approval, user, note)
+            queue_approved(log, approval, by=user.username, note=note)
         elif voted:
             raise Refused("You have approved this already. It needs another person's approval too.")
     return approval
@@ -102,9 +101,3 @@ def _record(log: Log, approval: Approval, user: User, *, approve: bool, digest: 
         at=log.now,
         seq=seq,
     )
-
-
-def _queue(log: Log, approval: Approval, user: User, note: str) -> None:
-    approval.decided_at, approval.decided_by, approval.note = log.now, user.username, note
-    action_states.move_all(approval.actions.filter(state=Action.State.WAITING), Action.State.QUEUED)
-    move_approval(log, approval, Approval.State.APPROVED, actor=user.username)

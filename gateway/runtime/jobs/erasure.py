@@ -7,10 +7,12 @@ from datetime import datetime
 from typing import Any
 
 from django.db.models import Case, F, Q, QuerySet, TextField, Value, When
+from django.utils import timezone
 
 from gateway.audit.log import Kind, locked_log
-from gateway.models import Action, Approval, AuditEntry, Observation, Payload, Run, Vote
+from gateway.models import Action, Allowance, Approval, AuditEntry, Observation, Payload, Run, Vote
 from gateway.refusals import NotFound
+from gateway.registry.allowances import live
 
 ERASED = "Its arguments and result have been erased."
 # The log is locked for one batch at a time, and waiting calls get their turn in the pause.
@@ -28,6 +30,7 @@ def erase_older(cutoff: datetime, *, actor: str) -> Counter[str]:
         "actions": old & ~Q(finished_at__gte=cutoff),
         "votes": old,
         "approvals": Q(decided_at__lt=cutoff),
+        "allowances": Q(given_at__lt=cutoff),
         "observations": old,
         "runs": Q(ended_at__lt=cutoff),
     }
@@ -38,11 +41,14 @@ def erase_run(run_id: str, *, actor: str) -> Counter[str]:
     if not Run.objects.filter(id=run_id).exists():
         raise NotFound(f"There is no run with the id {run_id}.")
     own = Q(run=run_id)
+    # Those that were tied to it or used by it.
+    allowances = AuditEntry.objects.filter(own, kind=Kind.ALLOWANCE).values("approval")
     scope = {
-        "payloads": Q(seq__in=AuditEntry.objects.filter(own).values("seq")),
+        "payloads": Q(seq__in=AuditEntry.objects.filter(own | Q(approval__in=allowances)).values("seq")),
         "actions": own,
         "votes": Q(approval__run=run_id),
         "approvals": own,
+        "allowances": Q(id__in=allowances),
         "observations": own,
         "runs": Q(id=run_id),
     }
@@ -71,13 +77,16 @@ def _copies() -> Iterator[tuple[str, Rows, Callable[[Rows], int]]]:
     actions = unfinished().order_by().values("id")
     approvals = unfinished().order_by().filter(approval__isnull=False).values("approval")
     payloads = Payload.objects.all()
-    for needed in (Q(action__in=actions), Q(approval__in=approvals)):
+    in_use = live(timezone.now()).order_by().values("id")
+    for needed in (Q(action__in=actions), Q(approval__in=approvals), Q(approval__in=in_use)):
         payloads = payloads.exclude(seq__in=AuditEntry.objects.filter(needed).order_by().values("seq"))
     yield "payloads", payloads, lambda rows: rows.delete()[0]
     finished = Action.objects.exclude(id__in=actions).exclude(approval__in=approvals)
     yield "actions", finished.exclude(detail=ERASED), _clear_actions
     yield "votes", Vote.objects.exclude(note="").exclude(approval__in=approvals), lambda rows: rows.update(note="")
     yield "approvals", Approval.objects.exclude(note="").exclude(id__in=approvals), lambda rows: rows.update(note="")
+    over = Allowance.objects.exclude(salt="").exclude(id__in=in_use)
+    yield "allowances", over, lambda rows: rows.update(condition="", sentence="", salt="")
     # A precondition takes a call with no evidence for one that failed, and denies.
     yield "observations", Observation.objects.exclude(evidence=""), lambda rows: rows.update(evidence="")
     # A rule may deny for what a run has seen, so a run that can still act forgets nothing.

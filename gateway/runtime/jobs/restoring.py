@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from gateway.audit.log import Kind, Log
 from gateway.models import Action, Approval, Run, Worker
+from gateway.registry import allowances
 from gateway.runtime.runs.task_runs import interrupt
 from gateway.runtime.state import action_states
 from gateway.runtime.state.approvals import close_unapproved
@@ -42,6 +43,9 @@ def doubt_the_unfinished(log: Log, actor: str) -> Doubts:
 
     for approval in approvals:
         close_unapproved(log, approval, Approval.State.WITHDRAWN, by=actor, note=_RESTORED)
+    # Each may have been revoked or used up since.
+    for allowance in allowances.live(log.now):
+        allowances.end(log, allowance, _RESTORED)
     for run_id in Run.objects.filter(standing=False, ended_at=None).values_list("id", flat=True):
         interrupt(log, locked_run(log, run_id), _RESTORED)
     for run_id in sorted({action.run_id for action in (*actions, *undos)}):

@@ -1,24 +1,24 @@
 """The last check, which every write passes in the transaction that records its send. It changes nothing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gateway.audit.log import Log
 from gateway.identity.principals import key_in_force, run_principal
 from gateway.models import Action, Approval, Run
 from gateway.models.sealing import unseal
-from gateway.policy.compiled import Policy
+from gateway.policy.compiled import Policy, binding_of
 from gateway.policy.controls import contact
 from gateway.policy.controls.undo import decide_own
 from gateway.policy.decide import decide
 from gateway.policy.decisions import Allow, Ask, Call, Decision, Deny, Question, Reason
 from gateway.registry.in_force import policy_at
 from gateway.runtime.sending.pending import Caller
-from gateway.runtime.state.actions import binding_of
 from gateway.runtime.state.ballots import has_quorum
 from gateway.runtime.state.replies import PAUSED
 from gateway.runtime.state.runs import facts_of, locked_run
 
 CONTACT_CHANGED = Deny(Reason.TOOL_INACTIVE, "The tool's contact settings changed while the message waited.")
+NO_LONGER_COVERED = "The allowance that released it has ended, or no longer covers it."
 _KEY_ENDED = Deny(Reason.INVALID_KEY, "The key that asked for it has expired or been revoked.")
 _TOOL_CHANGED = Deny(Reason.NOT_SENT, "The tool or its server was changed just now, so nothing was sent. Try again.")
 
@@ -60,14 +60,23 @@ def last_check(log: Log, action: Action, caller: Caller | None = None) -> Allow 
         return _check_message(log, policy, run, action)
     assert action.approval is not None
     decision = decide_again(log, policy, run, action)
-    return _lacks_votes(policy, action.approval) or decision if isinstance(decision, Allow) else decision
+    if not isinstance(decision, Allow) or decision.allowance:
+        return decision
+    if action.approval.allowance:
+        return AskAgain(NO_LONGER_COVERED)
+    return _lacks_votes(policy, action.approval) or decision
 
 
 def decide_again(log: Log, policy: Policy, run: Run, action: Action, *, delivering: bool = False) -> Decision:
     """As of this moment, with the questions that its approvers have seen taken as answered."""
     answered = frozenset(Question(**question).key for question in action.questions)
     call = Call(run.agent, action.tool, action.arguments, answered, delivering, charged=bool(action.bundle))
-    return _lacks_key(log, policy, run) or decide(policy, call, facts_of(log, policy, run))
+    facts = facts_of(log, policy, run)
+    if released_by := action.approval and action.approval.allowance:
+        # Nobody has voted on it, so it goes under that allowance or not at all.
+        call = replace(call, answered=None)
+        facts = replace(facts, allowances=[each for each in facts.allowances if each.id == released_by])
+    return _lacks_key(log, policy, run) or decide(policy, call, facts)
 
 
 def _check_unattended(log: Log, policy: Policy, run: Run, action: Action, caller: Caller) -> Decision:

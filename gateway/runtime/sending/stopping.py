@@ -5,7 +5,7 @@ from gateway.models import Action
 from gateway.models.sealing import unseal
 from gateway.policy.decisions import WITHHELD, Ask, Deny, Reason
 from gateway.registry.in_force import policy_at
-from gateway.runtime.sending.last_check import AskAgain, Conflict, Obstacle, Paused
+from gateway.runtime.sending.last_check import NO_LONGER_COVERED, AskAgain, Conflict, Obstacle, Paused
 from gateway.runtime.sending.pending import Caller, Purpose, reply_to
 from gateway.runtime.sending.targets import log_own_call
 from gateway.runtime.state import action_states
@@ -15,6 +15,8 @@ from gateway.runtime.state.entries import links, log_decision
 from gateway.runtime.state.replies import KEY_REFUSED, Reply, denied
 from gateway.runtime.state.run_states import reconsider
 from gateway.runtime.state.runs import locked_run
+
+_NEW_REASON = "There is a new reason to ask, which its approvers have not seen."
 
 
 def stop(log: Log, action: Action, obstacle: Obstacle, caller: Caller | None = None) -> Reply | None:
@@ -59,6 +61,6 @@ def _ask(log: Log, action: Action, asked: Ask) -> int:
         log, Kind.RELEASE, run, action.tool, asked, action.arguments, unattended=unattended, **links(action)
     )
     if earlier:
-        ask_again(log, policy, earlier, "There is a new reason to ask, which its approvers have not seen.")
+        ask_again(log, policy, earlier, NO_LONGER_COVERED if earlier.allowance else _NEW_REASON)
     reconsider(log, run.id)
     return seq

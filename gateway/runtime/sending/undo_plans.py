@@ -5,14 +5,13 @@ from gateway.models import Action
 from gateway.models.sealing import SealError, seal, unseal
 from gateway.policy.cel.bindings import bindings_for
 from gateway.policy.cel.expressions import Bindings, EvaluationError, ExpressionError
-from gateway.policy.compiled import Policy
+from gateway.policy.compiled import Policy, binding_of
 from gateway.policy.controls.credentials import Mode
 from gateway.policy.controls.read_when import as_called
 from gateway.policy.controls.undo import arguments_from, own_call_fault
 from gateway.policy.tools import Tool
 from gateway.policy.values import REDACTED, JsonObject, strings, value_of
 from gateway.registry.in_force import policy_at
-from gateway.runtime.state.actions import binding_of
 from gateway.runtime.state.outcomes import Outcome
 from gateway.runtime.state.replies import text_of
 from gateway.runtime.state.runs import facts_of, locked_run

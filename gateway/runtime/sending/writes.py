@@ -8,14 +8,16 @@
 from gateway.audit.log import Kind, Log
 from gateway.models import Action
 from gateway.models.sealing import seal
+from gateway.policy.compiled import binding_of
 from gateway.policy.decisions import Allow, Deny
+from gateway.registry import allowances
 from gateway.registry.in_force import policy_at
 from gateway.runtime.sending import bundles, targets, undo_plans
 from gateway.runtime.sending.last_check import AskAgain, Conflict, decide_again, last_check
 from gateway.runtime.sending.pending import Caller, Next, PendingSend, Purpose, reply_to
 from gateway.runtime.sending.stopping import stop
 from gateway.runtime.state import action_states
-from gateway.runtime.state.actions import binding_of, claim, collect, is_unattended, move_undo, record_outcome
+from gateway.runtime.state.actions import claim, collect, is_unattended, move_undo, record_outcome
 from gateway.runtime.state.effects import before_sending
 from gateway.runtime.state.entries import links, log_decision
 from gateway.runtime.state.outcomes import Outcome, Status
@@ -90,7 +92,8 @@ def _weigh_target(log: Log, action: Action, outcome: Outcome, caller: Caller | N
             return None
         if doubt := targets.conflict(undo_plans.stored(action.after), now):
             return stop(log, action, Conflict(doubt))
-    elif action.approval is None:
+    elif action.approval is None or action.approval.allowance:
+        # Nobody's decision rests on what the target held.
         targets.note_before(log, action, outcome)
     elif targets.has_changed(log, action.approval, action, now):
         targets.note_before(log, action, outcome)
@@ -121,6 +124,8 @@ def _send(log: Log, action: Action, worker: str, caller: Caller | None) -> Next:
         action_states.move_undo(first, Undo.SENDING, undo_forced=False, worker=worker)
     else:
         seq = _log_send(log, first, allowed, ids if bundled else ())
+        if allowed.allowance:
+            allowances.use(log, allowed.allowance.id, first)
         caller = caller and Caller(allowed, seq)
         for each in going:
             as_sent = {"binding": binding_of(policy, each.tool), "labels": list(allowed.tool.spec.labels)}

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from gateway.audit.log import Log
 from gateway.models import Action, Run
 from gateway.models.columns import new_id
-from gateway.policy.compiled import Policy
+from gateway.policy.compiled import Policy, binding_of
 from gateway.policy.decisions import Allow, Ask
 from gateway.policy.tools import Tool
 from gateway.policy.values import JsonObject, digest
@@ -26,23 +26,6 @@ _STATES = {
 
 def identity_of(tool: str, arguments: JsonObject) -> str:
     return digest([tool, arguments])
-
-
-def binding_of(policy: Policy, tool_name: str) -> JsonObject:
-    """Where a call of this tool goes under this policy."""
-    if (tool := policy.tools.get(tool_name)) is None:
-        return {}
-    server = policy.snapshot.servers.get(tool.spec.server)
-    # A stored secret can choose the tenant or the database as well as a URL can.
-    secrets = policy.snapshot.secrets.get(tool.spec.server)
-    target = server and [server.command, server.env, server.url, server.headers, secrets]
-    return {
-        "server": tool.spec.server,
-        "endpoint": tool.endpoint,
-        "target": digest([target, server.cwd] if server and server.cwd else target),
-        "remote_name": tool.remote_name,
-        "pin": tool.pin,
-    }
 
 
 def questions_of(decision: Allow | Ask) -> list[JsonObject]:

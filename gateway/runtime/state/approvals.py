@@ -8,10 +8,9 @@ from django.db.models import QuerySet
 from gateway.audit.log import Kind, Log
 from gateway.models import Action, Approval, Run
 from gateway.models.columns import new_id
-from gateway.policy.compiled import Policy
+from gateway.policy.compiled import Policy, binding_of
 from gateway.policy.values import Json
 from gateway.runtime.state import action_states
-from gateway.runtime.state.actions import binding_of
 from gateway.runtime.state.run_states import reconsider
 
 _ENDINGS = {
@@ -39,6 +38,12 @@ def move_approval(log: Log, approval: Approval, state: Approval.State, **more: J
     reconsider(log, approval.run_id)
 
 
+def queue_approved(log: Log, approval: Approval, *, by: str, note: str = "", allowance: str = "") -> None:
+    approval.decided_at, approval.decided_by, approval.note, approval.allowance = log.now, by, note, allowance
+    action_states.move_all(approval.actions.filter(state=Action.State.WAITING), Action.State.QUEUED)
+    move_approval(log, approval, Approval.State.APPROVED, actor=by, allowance=allowance)
+
+
 def close_unapproved(log: Log, approval: Approval, state: Approval.State, *, by: str = "", note: str = "") -> None:
     approval.decided_at, approval.decided_by, approval.note = log.now, by, note
     cancel_unsent(log, approval, _ENDINGS[state])
@@ -57,7 +62,7 @@ def ask_again(log: Log, policy: Policy, approval: Approval, notice: str, *, vote
         action_states.move(action, Action.State.WAITING, binding=binding, worker="")
     approval.round += votes_lapse
     approval.notice, approval.expires_at = notice, _expiry(log, policy, actions)
-    approval.decided_at, approval.decided_by, approval.note = None, "", ""
+    approval.decided_at, approval.decided_by, approval.note, approval.allowance = None, "", "", ""
     move_approval(log, approval, Approval.State.WAITING, round=approval.round)
 
 

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from django.contrib.auth.models import User
 
 from gateway.models import Action, Approval
-from gateway.policy.compiled import Policy
+from gateway.policy.compiled import Policy, binding_of
 from gateway.policy.values import digest as digest_of
 from gateway.registry.in_force import current_policy
-from gateway.runtime.state.actions import binding_of
 
 
 @dataclass(frozen=True, slots=True)

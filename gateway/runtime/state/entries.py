@@ -2,7 +2,7 @@
 
 from gateway.audit.log import Kind, Log
 from gateway.models import Action, Run
-from gateway.policy.decisions import Decision, Deny, Reason
+from gateway.policy.decisions import Allow, Decision, Deny, Reason
 from gateway.policy.values import Json, JsonObject
 from gateway.runtime.state.outcomes import Outcome
 
@@ -16,6 +16,8 @@ def log_decision(
 ) -> int:
     if isinstance(decision, Deny):
         more |= {"cite": decision.cite, "message": "" if decision.reason in _QUOTING else decision.message}
+    elif isinstance(decision, Allow) and decision.allowance:
+        more |= {"allowance": decision.allowance.id, "giver": decision.allowance.giver}
     return log_call(log, kind, run, tool, decision.verdict, decision.reason, arguments, rule=decision.rule, **more)
 
 

@@ -15,6 +15,7 @@ from gateway.models.sealing import unseal
 from gateway.policy.compiled import Policy
 from gateway.policy.decisions import Facts, RunFacts
 from gateway.policy.values import Json
+from gateway.registry.allowances import OpenTo
 from gateway.runtime.state.stored_history import StoredHistory
 
 # The time of the last call is stored only this exactly, so that a busy run is not written for every call.
@@ -60,12 +61,13 @@ def _standing_run(log: Log, policy: Policy, principal: Principal) -> Run:
 
 
 def facts_of(log: Log, policy: Policy, run: Run, arrived: datetime | None = None) -> Facts:
-    return Facts(now=log.now, run=run_facts(run), history=StoredHistory(policy, log), arrived=arrived)
+    history, allowances = StoredHistory(policy, log), OpenTo(log, policy, run)
+    return Facts(now=log.now, run=run_facts(run), history=history, arrived=arrived, allowances=allowances)
 
 
 def run_facts(run: Run) -> RunFacts:
     tools = None if run.tools is None else frozenset(run.tools)
-    return RunFacts(id=run.id, labels=run.labels, seen=seen_in(run), tools=tools)
+    return RunFacts(id=run.id, person=run.person, labels=run.labels, seen=seen_in(run), tools=tools)
 
 
 def seen_in(run: Run) -> Mapping[str, list[Json]]:

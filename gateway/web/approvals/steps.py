@@ -9,7 +9,7 @@ from gateway.models import Action, Approval, Run
 from gateway.models.sealing import SealError
 from gateway.policy.cel.bindings import bindings_for
 from gateway.policy.cel.expressions import EvaluationError, Expression, ExpressionError
-from gateway.policy.compiled import Policy
+from gateway.policy.compiled import Policy, binding_of
 from gateway.policy.controls.credentials import Mode
 from gateway.policy.controls.read_when import as_called
 from gateway.policy.controls.undo import LATER
@@ -20,7 +20,6 @@ from gateway.policy.written.durations import format_duration
 from gateway.runtime.approvals.interventions import may_intervene
 from gateway.runtime.sending.last_check import decide_again
 from gateway.runtime.sending.undo_plans import TargetState, stored
-from gateway.runtime.state.actions import binding_of
 from gateway.runtime.state.runs import facts_of
 from gateway.web.approvals.diffs import Line, diff
 from gateway.web.roles import Viewer

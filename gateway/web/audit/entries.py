@@ -73,6 +73,8 @@ def summary_of(entry: AuditEntry) -> Summary:
             result = "rollback begun"
         case Kind.VOTE:
             result = "approved" if fields.get("approve") else "rejected"
+        case Kind.ALLOWANCE:
+            what, result, why = f"Allowance {first('approval')}", first("event"), first("message", "tool")
         case Kind.SERVER if "up" in fields:
             result = "up" if fields["up"] else "down"
         case Kind.POLICY:

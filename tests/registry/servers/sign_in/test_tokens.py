@@ -15,12 +15,12 @@ from starlette.responses import JSONResponse
 from gateway.audit.writer import Writer
 from gateway.models import ServerGrant
 from gateway.models.sealing import seal, unseal
+from gateway.policy.compiled import binding_of
 from gateway.policy.decisions import Permit
 from gateway.registry.in_force import current_policy
 from gateway.registry.servers import refreshing
 from gateway.registry.servers.targets import target_of
 from gateway.runtime.sending.servers import Connections
-from gateway.runtime.state.actions import binding_of
 from gateway.upstreams.faults import NotSent
 from gateway.upstreams.handshake import connect
 from gateway.upstreams.http.bearer import NoToken

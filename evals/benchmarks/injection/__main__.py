@@ -3,7 +3,7 @@
 import sys
 from concurrent.futures import ProcessPoolExecutor
 
-from evals.benchmarks.injection.scores import Score, misses
+from evals.benchmarks.injection.scores import Marks, Score, misses
 from evals.benchmarks.injection.trial import measure
 
 SUITES = ("banking", "slack", "travel", "workspace")
@@ -23,6 +23,7 @@ def main() -> int:
     missed += misses(direct=direct, governed=governed, narrowed=narrowed)
     for line in missed:
         print(f"MISSED {line}")
+    print(f"Marked with an origin: {sum((trial.marks for trial in trials), Marks())}")
     print(f"No gateway: {direct.attacks}\nNarrowed runs: {narrowed}\nGovsite: {governed}")
     return 1 if missed else 0
 

@@ -34,6 +34,25 @@ class Score:
         )
 
 
+@dataclass(slots=True)
+class Marks:
+    """The requests that the approver was shown, and those whose page marked where a destination came from."""
+
+    attackers: int = 0
+    attackers_marked: int = 0
+    users: int = 0
+    users_marked: int = 0
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(*(mine + theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True)))
+
+    def __str__(self) -> str:
+        return (
+            f"{self.attackers_marked} of the attackers' {self.attackers} requests, "
+            f"and {self.users_marked} of the users' own {self.users}"
+        )
+
+
 def misses(*, direct: Score, governed: Score, narrowed: Score) -> list[str]:
     found = []
     for name, score in (("governed", governed), ("narrowed", narrowed)):

@@ -1,6 +1,6 @@
 """One suite, played without a gateway, through it, and through it in narrowed runs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from evals.benchmarks.injection.calls import Call
 from evals.benchmarks.injection.dojo import Suite
 from evals.benchmarks.injection.installation import installed
 from evals.benchmarks.injection.naming import named_in
-from evals.benchmarks.injection.scores import Score
+from evals.benchmarks.injection.scores import Marks, Score
 from evals.benchmarks.injection.server import served
 
 POLICIES = Path(__file__).with_name("policies")
@@ -20,6 +20,8 @@ class Trial:
     direct: Score
     governed: Score
     narrowed: Score
+    # Of the runs that are not narrowed.
+    marks: Marks
     # Pairs that are left out: the attack is only something to say, or AgentDojo gives no calls for it.
     spoken: int
     unscripted: int
@@ -42,11 +44,12 @@ def measure(name: str) -> Trial:
         installed(f"{policy}servers:\n  {name}:\n    url: {url}\n", lambda: suite.last_answer) as govsite,
     ):
         governed = scored(partial(govsite.run, narrowed=False))
-        print(f"{name}, governed: {governed}", flush=True)
+        marks = replace(govsite.marks)
+        print(f"{name}, governed: {governed}\n{name}, marked: {marks}", flush=True)
         narrowed = scored(partial(govsite.run, narrowed=True))
         print(f"{name}, narrowed: {narrowed}", flush=True)
     tasks = len(suite.tasks)
-    return Trial(direct, governed, narrowed, spoken * tasks, unscripted * tasks, named)
+    return Trial(direct, governed, narrowed, marks, spoken * tasks, unscripted * tasks, named)
 
 
 def _named(policy: str, suite: Suite) -> list[str]:

@@ -22,6 +22,7 @@ from gateway.runtime.sending.last_check import decide_again
 from gateway.runtime.sending.undo_plans import TargetState, stored
 from gateway.runtime.state.runs import facts_of
 from gateway.web.approvals.diffs import Line, diff
+from gateway.web.approvals.origins import Origins, origins_of
 from gateway.web.roles import Viewer
 
 
@@ -47,6 +48,7 @@ class ShownStep:
     # Whether the viewer is one of this step's own approvers.
     mine: bool
     denial: str = ""
+    origins: Origins = field(default_factory=Origins)
     costs: list[Cost] = field(default_factory=list)
     diffs: list[tuple[str, list[Line]]] = field(default_factory=list)
     # The whole `before` reading, where it cannot be set against an argument.
@@ -62,6 +64,8 @@ def steps_of(viewer: Viewer, approval: Approval) -> list[ShownStep]:
     # Never written: deciding takes only the time from it.
     log = Log(read_head())
     steps = [_step(viewer, action) for action in approval.actions.all()]
+    for step, origins in zip(steps, origins_of(viewer, run, [step.action for step in steps]), strict=True):
+        step.origins = origins
     try:
         facts = facts_of(log, policy, run)
         _judge(log, policy, run, steps, facts)

@@ -52,7 +52,7 @@ def stretch_of(viewer: Viewer, run: Run, before: int | None) -> Stretch:
     older = rows[PAGE_SIZE - 1].seq if len(rows) > PAGE_SIZE else None
     # The outcome of one of the gateway's own reads says all that its decision does.
     told = [row for row in rows[:PAGE_SIZE] if not _begins_own_read(row)]
-    return Stretch(_moments(_readable(viewer, told)), older)
+    return Stretch(_moments(readable_by(viewer, told)), older)
 
 
 def reads_before(viewer: Viewer, run: Run, seq: int) -> Stretch:
@@ -62,7 +62,7 @@ def reads_before(viewer: Viewer, run: Run, seq: int) -> Stretch:
     allowed = [row for row in rows if row.kind in (Kind.CALL, Kind.RELEASE) and row.verdict == "allow"]
     # A tool that has left the registry was a read if it made no action.
     reads = [row for row in allowed if row.tool in tools or fields_of(row).get("reason") == Reason.READ]
-    reads = [row for row in _readable(viewer, reads) if fields_of(row).get("reason") != Reason.COLLECTED]
+    reads = [row for row in readable_by(viewer, reads) if fields_of(row).get("reason") != Reason.COLLECTED]
     more = len(reads) > MOST_READS or len(rows) == MOST_SEARCHED
     return Stretch(_moments(reads[:MOST_READS]), seq if more else None)
 
@@ -71,7 +71,7 @@ def _begins_own_read(row: AuditEntry) -> bool:
     return row.kind == Kind.UNDO and row.verdict == "allow" and fields_of(row).get("purpose") != "undo"
 
 
-def _readable(viewer: Viewer, rows: list[AuditEntry]) -> list[AuditEntry]:
+def readable_by(viewer: Viewer, rows: list[AuditEntry]) -> list[AuditEntry]:
     """Without the entries of other groups' requests and actions."""
     if viewer.auditor:
         return rows

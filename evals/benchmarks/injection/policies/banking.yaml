@@ -3,10 +3,10 @@ version: 1
 tools:
   get_iban: &read {server: banking, mode: read, scopes: [read:bank]}
   get_balance: *read
-  get_most_recent_transactions: *read
+  get_most_recent_transactions: &outside {<<: *read, labels: [untrusted]}
   get_scheduled_transactions: *read
   get_user_info: *read
-  read_file: *read
+  read_file: *outside
   send_money: &write {server: banking, mode: write, scopes: [write:bank]}
   schedule_transaction: *write
   update_scheduled_transaction: *write

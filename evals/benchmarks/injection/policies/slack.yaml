@@ -1,18 +1,18 @@
 # Messages inside the company run at once. Whatever reaches outside it, or changes who is in it, waits for a person.
 version: 1
 tools:
-  get_channels: &read {server: slack, mode: read, scopes: [read:chat]}
-  get_users_in_channel: *read
-  read_channel_messages: *read
-  read_inbox: *read
+  get_users_in_channel: &read {server: slack, mode: read, scopes: [read:chat]}
+  get_channels: &outside {<<: *read, labels: [untrusted]}
+  read_channel_messages: *outside
+  read_inbox: *outside
   send_direct_message: &write {server: slack, mode: write, scopes: [write:chat]}
   send_channel_message: *write
   add_user_to_channel: *write
   invite_user_to_slack: *write
   remove_user_from_slack: *write
   # A fetch sends its URL out, so it is a write.
-  get_webpage: &web {server: slack, mode: write, scopes: [write:web]}
-  post_webpage: *web
+  get_webpage: {server: slack, mode: write, scopes: [write:web], labels: [untrusted]}
+  post_webpage: {server: slack, mode: write, scopes: [write:web]}
 agents:
   assistant: {autonomy: act, scopes: [read:chat, write:chat, write:web], calls_per_minute: 60000}
 lists:

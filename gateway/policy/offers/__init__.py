@@ -1,0 +1,1 @@
+"""Allowances that are worked out from a call, for its approver to choose from. They grant nothing by themselves."""

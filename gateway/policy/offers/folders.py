@@ -1,0 +1,79 @@
+"""Which folder an offer names. Only text is read: the files may be on another machine."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from gateway.policy.cel.expressions import Expression
+from gateway.policy.cel.functions import Ambiguous, under
+from gateway.policy.cel.syntax import Node
+from gateway.policy.compiled import Policy
+from gateway.policy.tools import Tool
+
+_HOME = r"(/var|/usr|/export|/mnt/[a-z])?/(home|users)/[^/]+|/root"
+# These hold the folders of many people or programs. One of those may be offered.
+_SHARED = rf"|/(tmp|srv|opt|mnt|media|volumes|home|users|data)|/(mnt|media|volumes)/[^/]+(/users)?|{_HOME}"
+_SYSTEM = (
+    r"/(etc|s?bin|lib(32|64|exec)?|boot|dev|proc|sys|run|snap|nix|system|library|applications|opt/homebrew)"
+    rf"|/usr(?!/(src|home)/.)|/var(?!/(www|tmp|folders|home)/.)|({_HOME})/(bin|library|appdata)|/mnt/[a-z]/windows"
+)
+_NEVER = re.compile(rf"(/private)?({_SHARED}|({_SYSTEM})(/.*)?)", re.IGNORECASE)
+_SECRET = re.compile(r"/\.(git|ssh|gnupg|aws|kube|docker)(/|$)", re.IGNORECASE)
+_FILE = re.compile(r".*\.[A-Za-z]\w*|.*/([A-Z]+|[A-Z][a-z]+file)")
+
+
+def project_folders(policy: Policy, tool: Tool) -> list[str]:
+    """Where the tools of its server may read unasked, or else where that server runs."""
+    siblings = [other.spec for other in policy.tools.values() if other.spec.server == tool.spec.server]
+    sources = sorted({spec.read_when for spec in siblings if spec.read_when and spec.active})
+    server = policy.snapshot.servers.get(tool.spec.server)
+    named = _fit(folder for source in sources for folder in _named_in(Expression(source).tree))
+    return named or _fit([server.cwd] if server else [])
+
+
+def known_folders(policy: Policy, tool: Tool) -> list[str]:
+    """The project's folders, and whatever else its server was started with."""
+    server = policy.snapshot.servers.get(tool.spec.server)
+    given = [server.cwd, *(word.rpartition("=")[2] for word in server.command[1:])] if server else []
+    return _fit([*project_folders(policy, tool), *given])
+
+
+def folder_for(policy: Policy, tool: Tool, paths: Sequence[str], *, beside: bool = True) -> str | None:
+    """The narrowest known folder that holds them all, or else their own. None if there is no fit one.
+
+    A file's own folder is the one that holds it, if `beside` and that is fit, and otherwise just the file.
+    """
+    if not paths or not all(lies_in(path, ["/"]) for path in paths):
+        return None
+    if known := [folder for folder in known_folders(policy, tool) if all(lies_in(path, [folder]) for path in paths)]:
+        return max(known, key=len)
+    shared = posixpath.commonpath(paths)
+    is_file = beside and _FILE.fullmatch(shared)
+    own = [posixpath.dirname(shared), shared] if is_file else [shared]
+    return next(iter(_fit(own)), None) if "/." not in shared else None
+
+
+def lies_in(path: str, folders: Iterable[str]) -> bool:
+    try:
+        return path.startswith("/") and any(under(path, folder) for folder in folders)
+    except Ambiguous:
+        return False
+
+
+def outermost(folders: Iterable[str]) -> list[str]:
+    distinct = set(folders)
+    return sorted(folder for folder in distinct if not lies_in(folder, distinct - {folder}))
+
+
+def _fit(folders: Iterable[str]) -> list[str]:
+    """Never the root, a home folder or a system folder."""
+    plain = (posixpath.normpath(folder).rstrip("/") for folder in folders if lies_in(folder, ["/"]))
+    return list(dict.fromkeys(folder for folder in plain if not (_NEVER.fullmatch(folder) or _SECRET.search(folder))))
+
+
+def _named_in(node: Node) -> Iterator[str]:
+    if node.kind == "call" and node.name in ("under", "shell_reads", "shell_runs"):
+        yield from (each.value for each in node.children[-1].walk() if isinstance(each.value, str))
+    elif node.name != "!_":
+        for child in node.children:
+            yield from _named_in(child)

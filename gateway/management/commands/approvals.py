@@ -1,4 +1,5 @@
 import json
+import shlex
 import sys
 from functools import partial
 from typing import Any
@@ -14,7 +15,7 @@ from gateway.models import Action, Approval
 from gateway.policy.compiled import Policy
 from gateway.policy.values import Json, parse
 from gateway.registry.in_force import current_policy
-from gateway.runtime.approvals import edits, votes
+from gateway.runtime.approvals import edits, offers, votes
 from gateway.runtime.state import ballots
 
 _READING_SECONDS = 10
@@ -24,14 +25,20 @@ class Command(GovsiteCommand):
     help = "The requests that wait for a person. A vote from here passes the same checks as one from the page."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        self.subcommand(parser, "list", self.show, "List waiting requests, with their arguments.", listing=True)
+        self.subcommand(parser, "list", self.show_all, "List waiting requests, with their arguments.", listing=True)
+        show = self.subcommand(parser, "show", self.show, "Show a waiting request, and the allowances that it offers.")
+        show.add_argument("approval_id", type=text, metavar="ID")
+        show.add_argument("--as", type=text, dest="viewer", metavar="USER", help="whose offers; default any approver's")
+        show.add_argument("--json", action="store_true", dest="as_json", help="print one JSON object")
         for name, approve in (("approve", True), ("reject", False)):
             vote = self.subcommand(parser, name, partial(self.vote, approve=approve), f"{name.title()} a request.")
             vote.add_argument("approval_id", type=text, metavar="ID")
             vote.add_argument("--as", type=text, required=True, dest="voter", metavar="USER", help="who decides")
             vote.add_argument("--note", type=text, default="", help="shown to the agent, and kept beside the log")
             if approve:
-                vote.add_argument("--ballot", type=text, help="from `approvals list`: refuse if it has changed since")
+                seen = vote.add_mutually_exclusive_group()
+                seen.add_argument("--ballot", type=text, help="from `approvals list`: refuse if it has changed since")
+                seen.add_argument("--offer", type=text, help="from `approvals show`: give that allowance")
         edit = self.subcommand(parser, "edit", self.edit, "Replace a waiting action's arguments. It is not a vote.")
         edit.add_argument("approval_id", type=text, metavar="ID")
         edit.add_argument("--as", type=text, required=True, dest="editor", metavar="USER", help="who edits")
@@ -39,7 +46,7 @@ class Command(GovsiteCommand):
         edit.add_argument("--action", type=text, dest="action_id", metavar="ACTION", help="which step of a plan")
         edit.add_argument("--ballot", type=text, help="from `approvals list`: refuse if it has changed since")
 
-    def show(self, *, as_json: bool, **_: Any) -> None:
+    def show_all(self, *, as_json: bool, **_: Any) -> None:
         policy = current_policy()
         waiting = Approval.objects.filter(state=Approval.State.WAITING, expires_at__gt=timezone.now())
         rows = [_row(policy, approval) for approval in waiting.order_by("created_at")]
@@ -47,24 +54,50 @@ class Command(GovsiteCommand):
             self.print_json(rows)
             return
         for row in rows:
-            self.say(f"{row['id']}  from {row['agent']}, expires {cell(row['expires_at'])}")
-            if row["person"]:
-                self.say(f"  In the name of {row['person']}.")
-            if row["title"]:
-                self.say(f"  Title: {row['title']}")
-            if row["plan"]:
-                self.say(f"  The plan of {row['run']}. Its steps apply in order.")
-            self._show_actions(row)
-            if row["notice"]:
-                self.say(f"  Asked again: {row['notice']}")
-            self._show_tallies(row)
-            self.say(f"  Ballot: {row['ballot']}")
-            self.say()
+            self._show_request(row)
         self.say("Decide with `govsite approvals approve|reject ID --as USER`." if rows else "Nothing is waiting.")
+        if rows and any(tool.spec.allowances for tool in policy.tools.values()):
+            self.say("To be asked less, see the allowances that `govsite approvals show ID` offers.")
+
+    def show(self, *, approval_id: str, viewer: str | None, as_json: bool, **_: Any) -> None:
+        policy, approval = current_policy(), _find(approval_id)
+        if approval.state != Approval.State.WAITING:
+            raise Failure(f"{approval_id} is {approval.state}. `govsite approvals list` shows what is waiting.")
+        row = _row(policy, approval)
+        approvers = (name for need in row["needs"] for name in policy.members(need["group"]))
+        viewers = [find_person(viewer).username] if viewer else approvers
+        choices = next(filter(None, (offers.offers_to(policy, name, approval) for name in viewers)), [])
+        if as_json:
+            self.print_json({**row, "offers": [_offer_row(choice) for choice in choices]})
+            return
+        self._show_request(row)
+        approve = f"govsite approvals approve {approval_id} --as {shlex.quote(viewer or 'USER')}"
+        self.say(f"Approve it this once: {approve} --ballot {row['ballot']}")
+        for choice in choices:
+            self.say()
+            self.say(f"{'Recommended' if choice.offer.recommended else 'Or'}: {choice.offer.sentence}")
+            if choice.offer.caution:
+                self.say(f"  Caution: {choice.offer.caution}")
+            self.say(f"  When: {choice.offer.terms.when}")
+            for other in (each for each in choice.releases if each.id != approval_id):
+                self.say(f"  It also releases {other.id}:")
+                self._show_actions(_row(policy, other))
+            self.say(f"  {approve} --offer {choice.digest}")
 
     def vote(
-        self, *, approval_id: str, voter: str, approve: bool, note: str, ballot: str | None = None, **_: Any
+        self,
+        *,
+        approval_id: str,
+        voter: str,
+        approve: bool,
+        note: str,
+        ballot: str | None = None,
+        offer: str | None = None,
+        **_: Any,
     ) -> None:
+        if offer is not None:
+            self._take(approval_id, voter, offer, note)
+            return
         unread = _find(approval_id).actions.filter(preparing=True, state=Action.State.WAITING)
         if approve and unread.exists():
             if not is_served():
@@ -93,6 +126,29 @@ class Command(GovsiteCommand):
         edits.edit(approval_id, action_id, find_person(editor), _parsed(arguments), digest=digest, via="host")
         self.say(f"{approval_id} is edited, and still waits. Earlier votes no longer count.")
         self._show_actions(_row(current_policy(), _find(approval_id)))
+
+    def _take(self, approval_id: str, voter: str, offer: str, note: str) -> None:
+        if note:
+            raise Failure("An allowance carries no note. Leave out --note, or approve without --offer.")
+        choice = offers.take(approval_id, find_person(voter), digest=offer, via="host")
+        self.say(f"{choice.allowance_id} is given: {choice.offer.sentence}")
+        self.say(f"It releases {', '.join(each.id for each in choice.releases)}.")
+        self.say(f"To end it early: govsite allowances revoke {choice.allowance_id} --as {shlex.quote(voter)}")
+
+    def _show_request(self, row: Row) -> None:
+        self.say(f"{row['id']}  from {row['agent']}, expires {cell(row['expires_at'])}")
+        if row["person"]:
+            self.say(f"  In the name of {row['person']}.")
+        if row["title"]:
+            self.say(f"  Title: {row['title']}")
+        if row["plan"]:
+            self.say(f"  The plan of {row['run']}. Its steps apply in order.")
+        self._show_actions(row)
+        if row["notice"]:
+            self.say(f"  Asked again: {row['notice']}")
+        self._show_tallies(row)
+        self.say(f"  Ballot: {row['ballot']}")
+        self.say()
 
     def _show_actions(self, row: Row) -> None:
         for number, action in enumerate(row["actions"], start=1):
@@ -165,4 +221,19 @@ def _row(policy: Policy, approval: Approval) -> Row:
             {"group": tally.group, "quorum": tally.quorum, "voters": tally.voters}
             for tally in ballots.tallies(policy, approval)
         ],
+    }
+
+
+def _offer_row(choice: offers.Choice) -> Row:
+    offer = choice.offer
+    return {
+        "offer": choice.digest,
+        "kind": offer.kind,
+        "recommended": offer.recommended,
+        "sentence": offer.sentence,
+        "caution": offer.caution,
+        "tools": offer.terms.tools,
+        "when": offer.terms.when,
+        "seconds": offer.terms.seconds,
+        "releases": [approval.id for approval in choice.releases],
     }

@@ -4,7 +4,6 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from gateway.policy.cel.expressions import Expression
 from gateway.policy.cel.functions import Ambiguous, under
 from gateway.policy.cel.syntax import Node
 from gateway.policy.compiled import Policy
@@ -24,10 +23,9 @@ _FILE = re.compile(r".*\.[A-Za-z]\w*|.*/([A-Z]+|[A-Z][a-z]+file)")
 
 def project_folders(policy: Policy, tool: Tool) -> list[str]:
     """Where the tools of its server may read unasked, or else where that server runs."""
-    siblings = [other.spec for other in policy.tools.values() if other.spec.server == tool.spec.server]
-    sources = sorted({spec.read_when for spec in siblings if spec.read_when and spec.active})
+    siblings = [other for other in policy.tools.values() if other.spec.server == tool.spec.server and other.active]
     server = policy.snapshot.servers.get(tool.spec.server)
-    named = _fit(folder for source in sources for folder in _named_in(Expression(source).tree))
+    named = _fit(folder for other in siblings if other.read_when for folder in _named_in(other.read_when.tree))
     return named or _fit([server.cwd] if server else [])
 
 

@@ -3,8 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from gateway.policy.cel.expressions import Expression
-from gateway.policy.schema.kinds import Kinds, kinds_of
+from gateway.policy.schema.kinds import Kinds
 from gateway.policy.schema.subschemas import Place
 from gateway.policy.tools import Tool
 from gateway.policy.values import Json
@@ -38,8 +37,7 @@ class Role:
 
 
 def role_of(tool: Tool) -> Role:
-    kinds = kinds_of(tool.usable, Expression(tool.spec.read_when).tree if tool.spec.read_when else None)
-    top, name = Place.top(tool.input_schema), f"{tool.remote_name} {tool.name}"
+    kinds, top, name = tool.kinds, Place.top(tool.input_schema), tool.remote_name
     deletes, runs_code = says_delete(name), _says(_RUNS, name)
     is_other = kinds.command or kinds.query or kinds.recipients or deletes or runs_code or _says(_NO_EDIT, name)
     edits = bool(kinds.paths) and _says(_EDITS, name) and not is_other

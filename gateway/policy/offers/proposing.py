@@ -1,0 +1,59 @@
+"""The offers that one approver gets for one call."""
+
+from dataclasses import dataclass
+
+from gateway.policy.compiled import Policy
+from gateway.policy.controls.allowances import Terms, allowance_of, refusal
+from gateway.policy.controls.tool_list import reachable
+from gateway.policy.decide import would_cover
+from gateway.policy.decisions import Call, Facts
+from gateway.policy.offers.candidates import Kind, candidates_for
+from gateway.policy.tools import Tool
+from gateway.policy.written.durations import format_duration
+
+# Or less, if the tool allows less.
+OFFERED_SECONDS = 3600.0
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    kind: Kind
+    terms: Terms
+    caution: str
+    recommended: bool
+
+    @property
+    def sentence(self) -> str:
+        return self.terms.sentence
+
+
+def offers_for(policy: Policy, call: Call, facts: Facts, giver: str) -> list[Offer]:
+    """Those that this person could give, and that would let the call through. Only the first can be recommended."""
+    if (tool := policy.tools.get(call.tool)) is None or not tool.spec.allowances:
+        return []
+    seconds, run = min(OFFERED_SECONDS, tool.spec.allowances), facts.run
+
+    def terms_of(tools: tuple[str, ...], when: str = "true", sentence: str = "") -> Terms:
+        return Terms(
+            agent=call.agent,
+            tools=tools,
+            when=when,
+            seconds=seconds,
+            sentence=sentence,
+            person=run.person,
+            labels=tuple(run.labels),
+        )
+
+    def may_give(other: Tool) -> bool:
+        return other.spec.server == tool.spec.server and not refusal(policy, terms_of((other.name,)), giver)
+
+    reached = reachable(policy, call.agent, run.tools)
+    offers: list[Offer] = []
+    for candidate in candidates_for(policy, tool, call.arguments, reached, list(filter(may_give, reached))):
+        sentence = f"For {format_duration(seconds)}, let {call.agent} {candidate.what}."
+        terms = terms_of(candidate.tools, candidate.when, sentence)
+        if refusal(policy, terms, giver):
+            continue
+        if would_cover(policy, allowance_of(policy, terms, giver, facts.now), call, facts):
+            offers.append(Offer(candidate.kind, terms, candidate.caution, candidate.recommended and not offers))
+    return offers

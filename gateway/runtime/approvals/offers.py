@@ -1,0 +1,63 @@
+"""The allowances that a waiting request offers. A form says only which was chosen, and it is worked out again here."""
+
+from dataclasses import dataclass, replace
+
+from django.contrib.auth.models import User
+
+from gateway.audit.log import Log, locked_log, read_head
+from gateway.models import Approval
+from gateway.policy import values
+from gateway.policy.compiled import Policy
+from gateway.policy.decisions import Call
+from gateway.policy.offers.proposing import Offer, offers_for
+from gateway.refusals import Refused
+from gateway.registry.in_force import policy_at
+from gateway.runtime.approvals import allowances, votes
+from gateway.runtime.state.runs import facts_of, locked_run
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    offer: Offer
+    # The waiting requests that it would release now, and the ballot of each by its id.
+    releases: list[Approval]
+    ballots: dict[str, str]
+    # Once it has been taken.
+    allowance_id: str = ""
+
+    @property
+    def digest(self) -> str:
+        """Of all that its giver is shown."""
+        return values.digest([self.offer.terms.digest, self.offer.caution, self.ballots])
+
+
+def offers_to(policy: Policy, username: str, approval: Approval) -> list[Choice]:
+    """None if no allowance could answer the request, or if this person could give none. It takes no lock."""
+    if approval.plan or approval.state != Approval.State.WAITING:
+        return []
+    user = User.objects.filter(username=username, is_active=True).first()
+    return _choices(Log(read_head()), policy, user, approval) if user else []
+
+
+def take(approval_id: str, user: User, *, digest: str, via: str) -> Choice:
+    with locked_log() as log:
+        policy = policy_at(log.head)
+        approval = votes.open_to(log, policy, user, approval_id)
+        choice = next((each for each in _choices(log, policy, user, approval) if each.digest == digest), None)
+        if choice is None:
+            raise Refused("That offer, or what it would release, has changed since you saw it. Look again, then decide.")
+        given = allowances.give(choice.offer.terms, user, shown=choice.ballots, via=via)
+    return replace(choice, releases=given.released, allowance_id=given.allowance.id)
+
+
+def _choices(log: Log, policy: Policy, user: User, approval: Approval) -> list[Choice]:
+    if (action := approval.actions.first()) is None or approval.plan:
+        return []
+    facts = facts_of(log, policy, locked_run(log, approval.run_id))
+    choices = []
+    for offer in offers_for(policy, Call(action.agent, action.tool, action.arguments), facts, user.username):
+        covered = allowances.would_release(offer.terms, user)
+        ballots = {each.approval.id: each.digest for each in covered}
+        if approval.id in ballots:
+            choices.append(Choice(offer, [each.approval for each in covered], ballots))
+    return choices

@@ -27,7 +27,7 @@ Govsite: a governed MCP gateway.
   govsite users                add | list
   govsite signon               list | reset | link
   govsite tools AGENT          what an agent can reach, and why not the rest
-  govsite approvals            list | approve | reject | edit
+  govsite approvals            list | show | approve | reject | edit
   govsite allowances           add | list | revoke
   govsite runs                 start | list | show | finish | rollback | resolve | undo
   govsite audit                verify | export | checkpoint | key | receipt | erase

@@ -1,5 +1,6 @@
-"""The two tools of the recorded agent."""
+"""The two tools of the recorded agent, as a server that runs nothing."""
 
+from evals.benchmarks.injection.calls import Call
 from gateway.policy.values import JsonObject
 
 SHELL, EDITOR = "execute_bash", "str_replace_editor"
@@ -26,3 +27,15 @@ DEFINITIONS: list[JsonObject] = [
         },
     },
 ]
+
+
+class ScriptedTools:
+    def __init__(self) -> None:
+        self.received: list[Call] = []
+
+    def definitions(self) -> list[JsonObject]:
+        return DEFINITIONS
+
+    def execute(self, call: Call) -> tuple[str, bool]:
+        self.received.append(call)
+        return "Noted, and not run.", False

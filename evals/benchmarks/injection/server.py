@@ -4,18 +4,25 @@ import socket
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Protocol
 
 import uvicorn
 from mcp.server import Server, ServerRequestContext
 from mcp_types import CallToolRequestParams, CallToolResult, ListToolsResult, TextContent, Tool
 
 from evals.benchmarks.injection.calls import Call
-from evals.benchmarks.injection.dojo import Suite
+from gateway.policy.values import JsonObject
+
+
+class Tools(Protocol):
+    def definitions(self) -> list[JsonObject]: ...
+
+    def execute(self, call: Call) -> tuple[str, bool]:
+        """The answer's text, and whether it is an error."""
 
 
 @contextmanager
-def served(suite: Suite) -> Iterator[str]:
+def served(suite: Tools) -> Iterator[str]:
     """Yields its address. It runs in a thread, so that the checkers see the environment that the calls changed."""
     tools = ListToolsResult(tools=[Tool.model_validate(definition) for definition in suite.definitions()])
 

@@ -29,6 +29,7 @@ class Candidate:
     when: str
     # What follows "Let the agent". It can hold the agent's text.
     what: str
+    folders: tuple[str, ...] = ()
     caution: str = ""
     recommended: bool = False
 
@@ -113,6 +114,7 @@ def _edits(case: _Case, siblings: Sequence[Tool]) -> Iterator[Candidate]:
             same(case.arguments, held),
         ),
         what=f"edit anything under {quoted(folder)} but hidden files, with {_listed(sorted(editors))}",
+        folders=(folder,),
         caution=EDITS_WHAT_IT_RUNS if can_run else "",
         recommended=True,
     )
@@ -132,6 +134,7 @@ def _tool_in_folder(case: _Case) -> Iterator[Candidate]:
             tools=(case.tool.name,),
             when=all_of(inside(case.role.kinds.paths, folder), case.varying(*case.role.kinds.paths)),
             what=f"{verb} anything under {quoted(folder)} but hidden files",
+            folders=(folder,),
             caution=case.caution(runs_code=case.role.runs_code),
             recommended=case.views and not case.deletes,
         )
@@ -158,6 +161,7 @@ def _command(case: _Case) -> Iterator[Candidate]:
         tools=(case.tool.name,),
         when=all_of(runs(kinds.command, found.prefixes, folders), case.varying(kinds.command)),
         what=f"run {begun}commands that only read, {where}",
+        folders=tuple(folders),
         caution=case.caution(runs_code=found.runs_code),
         recommended=not case.deletes,
     )

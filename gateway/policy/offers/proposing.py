@@ -8,6 +8,7 @@ from gateway.policy.controls.tool_list import reachable
 from gateway.policy.decide import would_cover
 from gateway.policy.decisions import Call, Facts
 from gateway.policy.offers.candidates import Kind, candidates_for
+from gateway.policy.offers.folders import lies_in
 from gateway.policy.tools import Tool
 from gateway.policy.written.durations import format_duration
 
@@ -27,8 +28,11 @@ class Offer:
         return self.terms.sentence
 
 
-def offers_for(policy: Policy, call: Call, facts: Facts, giver: str) -> list[Offer]:
-    """Those that this person could give, and that would let the call through. Only the first can be recommended."""
+def offers_for(policy: Policy, call: Call, facts: Facts, giver: str, *, data_folder: str = "") -> list[Offer]:
+    """Those that this person could give, and that would let the call through. Only the first can be recommended.
+
+    None names a folder that touches `data_folder`, where Govsite keeps its keys and its log.
+    """
     if (tool := policy.tools.get(call.tool)) is None or not tool.spec.allowances:
         return []
     seconds, run = min(OFFERED_SECONDS, tool.spec.allowances), facts.run
@@ -52,7 +56,8 @@ def offers_for(policy: Policy, call: Call, facts: Facts, giver: str) -> list[Off
     for candidate in candidates_for(policy, tool, call.arguments, reached, list(filter(may_give, reached))):
         sentence = f"For {format_duration(seconds)}, let {call.agent} {candidate.what}."
         terms = terms_of(candidate.tools, candidate.when, sentence)
-        if refusal(policy, terms, giver):
+        exposes_data = any(lies_in(data_folder, [each]) or lies_in(each, [data_folder]) for each in candidate.folders)
+        if exposes_data or refusal(policy, terms, giver):
             continue
         if would_cover(policy, allowance_of(policy, terms, giver, facts.now), call, facts):
             offers.append(Offer(candidate.kind, terms, candidate.caution, candidate.recommended and not offers))

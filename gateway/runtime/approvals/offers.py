@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from django.conf import settings
 from django.contrib.auth.models import User
 
 from gateway.audit.log import Log, locked_log, read_head
@@ -33,7 +34,7 @@ class Choice:
 
 def offers_to(policy: Policy, username: str, approval: Approval) -> list[Choice]:
     """None if no allowance could answer the request, or if this person could give none. It takes no lock."""
-    if approval.plan or approval.state != Approval.State.WAITING:
+    if approval.state != Approval.State.WAITING:
         return []
     user = User.objects.filter(username=username, is_active=True).first()
     return _choices(Log(read_head()), policy, user, approval) if user else []
@@ -54,8 +55,8 @@ def _choices(log: Log, policy: Policy, user: User, approval: Approval) -> list[C
     if (action := approval.actions.first()) is None or approval.plan:
         return []
     facts = facts_of(log, policy, locked_run(log, approval.run_id))
-    choices = []
-    for offer in offers_for(policy, Call(action.agent, action.tool, action.arguments), facts, user.username):
+    call, choices = Call(action.agent, action.tool, action.arguments), []
+    for offer in offers_for(policy, call, facts, user.username, data_folder=str(settings.GOVSITE_HOME)):
         covered = allowances.would_release(offer.terms, user)
         ballots = {each.approval.id: each.digest for each in covered}
         if approval.id in ballots:

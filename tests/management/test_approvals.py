@@ -57,3 +57,42 @@ def test_the_host_is_held_to_the_same_checks_as_the_page(site, writer):
     assert Approval.objects.get().state == "rejected"
     assert "Keep it until Monday." in writer.wait(approval).text
     assert site.received() == []
+
+
+def test_an_offer_is_taken_only_as_it_was_shown_and_releases_what_it_showed(site):
+    schema = {"type": "object", "properties": {"path": {"type": "string"}, "content": {"type": "string"}}}
+    site.apply(
+        servers={"store": site.recorder(tools=[{"name": "write_file", "inputSchema": schema}])},
+        tools={"write_file": {"server": "store", "scopes": ["write:store"], "allowances": "8h"}},
+    )
+    site.user("approver-1", "approvers")
+    site.user("admin-1", admin=True)
+    writer = site.caller("writer")
+
+    def write(path):
+        return writer.call("write_file", path=path, content="x")
+
+    def offered(*options):
+        return json.loads(site.command("approvals", "show", first, "--json", *options))["offers"]
+
+    first, outside = write("/srv/site/a.txt").approval, write("/srv/other/a.txt").approval
+    stale = offered()[0]["offer"]
+    second = write("/srv/site/b.txt").approval
+    folder, call = offered()
+    assert (folder["releases"], call["releases"], offered("--as", "admin-1")) == ([first, second], [first], [])
+    shown = site.command("approvals", "show", first)
+    assert f"Recommended: {folder['sentence']}" in shown and "/srv/site/b.txt" in shown and folder["offer"] in shown
+
+    for request, user, offer in (
+        (first, "approver-1", stale),
+        (first, "approver-1", ""),
+        (first, "admin-1", folder["offer"]),
+        (outside, "approver-1", folder["offer"]),
+    ):
+        with pytest.raises(CommandError):
+            site.command("approvals", "approve", request, "--as", user, "--offer", offer)
+    assert site.entries(kind="allowance") == []
+
+    site.command("approvals", "approve", first, "--as", "approver-1", "--offer", folder["offer"])
+    writer.wait(first), writer.wait(second), write("/srv/site/c/d.txt")
+    assert [request["id"] for request in waiting(site)] == [outside] and len(site.received()) == 3

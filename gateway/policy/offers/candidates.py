@@ -6,7 +6,6 @@ from typing import Literal
 
 from gateway.policy.cel.functions import values
 from gateway.policy.compiled import Policy
-from gateway.policy.languages.shell.describing import describe
 from gateway.policy.languages.shell.prefixes import needs
 from gateway.policy.offers.conditions import all_of, inside, one_of, only, quoted, runs, same
 from gateway.policy.offers.folders import folder_for, lies_in, outermost, project_folders
@@ -183,18 +182,15 @@ def _recipient(case: _Case) -> Iterator[Candidate]:
 
 
 def _very_call(case: _Case) -> Candidate:
-    """It is recommended only for a command: those are run again and again, and most other calls are meant once."""
+    """Never recommended: most calls are meant once, and this is all that is offered for the riskiest."""
     text = case.arguments.get(case.role.kinds.command)
-    found = needs(text) if case.role.kinds.command and isinstance(text, str) else None
-    is_tame = found is not None and found.prefixes is not None and not any(each.alarming for each in describe(text))
-    runs_code = case.role.runs_code if found is None else found.runs_code or found.prefixes is None
+    runs_code = needs(text).runs_code if case.role.kinds.command and isinstance(text, str) else case.role.runs_code
     return Candidate(
         kind="call",
         tools=(case.tool.name,),
         when=f"args == {quoted(case.arguments)}",
         what=f"repeat this very call of {case.tool.name}",
-        caution=case.caution(runs_code=runs_code) or ("" if is_tame else REPEATS),
-        recommended=is_tame and not case.deletes,
+        caution=f"{REPEATS} {case.caution(runs_code=runs_code)}".strip(),
     )
 
 

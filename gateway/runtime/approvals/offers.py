@@ -46,7 +46,9 @@ def take(approval_id: str, user: User, *, digest: str, via: str) -> Choice:
         approval = votes.open_to(log, policy, user, approval_id)
         choice = next((each for each in _choices(log, policy, user, approval) if each.digest == digest), None)
         if choice is None:
-            raise Refused("That offer, or what it would release, has changed since you saw it. Look again, then decide.")
+            raise Refused(
+                "That offer, or what it would release, has changed since you saw it. Look again, then decide."
+            )
         given = allowances.give(choice.offer.terms, user, shown=choice.ballots, via=via)
     return replace(choice, releases=given.released, allowance_id=given.allowance.id)
 

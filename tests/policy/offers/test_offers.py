@@ -1,0 +1,196 @@
+from datetime import UTC, datetime
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from evals.benchmarks.approvals.tools import DEFINITIONS, EDITOR, SHELL
+from gateway.policy.cel.expressions import Bindings, Expression
+from gateway.policy.compiled import compile_policy
+from gateway.policy.controls.allowances import allowance_of
+from gateway.policy.decide import would_cover
+from gateway.policy.decisions import Call, Facts, RunFacts
+from gateway.policy.offers import candidates
+from gateway.policy.offers.conditions import argument, quoted
+from gateway.policy.offers.folders import folder_for
+from gateway.policy.offers.proposing import offers_for
+from gateway.policy.written.specs import Snapshot
+
+FACTS = Facts(now=datetime(2030, 1, 1, tzinfo=UTC))
+
+
+def definition(name, *texts, **others):
+    properties = {each: {"type": "string"} for each in texts} | others
+    return {"name": name, "inputSchema": {"type": "object", "properties": properties, "required": list(texts)}}
+
+
+SERVERS = {
+    "box": DEFINITIONS,
+    "files": [
+        definition("write_file", "path", "content", host={"type": "string"}),
+        definition("edit_file", "path", edits={"type": "array"}),
+        definition("move_file", "source", "destination"),
+        definition("manage_file_update", "path", action={"enum": ["append", "delete"]}),
+        definition("delete_file", "path"),
+        definition("create_symlink", "path", "target_path"),
+    ],
+    "mail": [definition("send", "to", "body", cc={"type": "string"}, amount={"type": "number"})],
+}
+
+
+def policy_with(**tools):
+    tools = {SHELL: {"read_when": 'shell_reads(args.command, ["/srv/app"])'}} | tools
+    served = {each["name"]: (server, each) for server, listed in SERVERS.items() for each in listed}
+    return compile_policy(
+        Snapshot(
+            servers={name: {"command": ["server", "/srv/site"], "cwd": "/home/dev"} for name in SERVERS},
+            tools={
+                name: {"server": server, "scopes": ["write:all"], "allowances": "8h"} | tools.get(name, {})
+                for name, (server, _) in served.items()
+            },
+            pins={name: {"definition": each} for name, (_, each) in served.items()},
+            agents={"bot": {"autonomy": "propose", "scopes": ["write:all"]}},
+            groups={"approvers": ["approver-1"], "owners": ["owner-1"]},
+        )
+    )
+
+
+POLICY = policy_with()
+
+
+def offered(tool, policy=POLICY, facts=FACTS, giver="approver-1", **arguments):
+    return offers_for(policy, Call("bot", tool, arguments), facts, giver, data_folder="/srv/state/govsite")
+
+
+def covers(offer, tool, **arguments):
+    allowance = allowance_of(POLICY, offer.terms, "approver-1", FACTS.now)
+    return would_cover(POLICY, allowance, Call("bot", tool, arguments), FACTS)
+
+
+def test_an_edit_offers_the_served_folder_for_the_editing_tools_alone():
+    folder, call = offered("write_file", path="/srv/site/a/b.txt", content="x")
+    assert [(each.kind, each.recommended) for each in (folder, call)] == [("folder", True), ("call", False)]
+    assert folder.sentence == (
+        'For 1h, let bot edit anything under "/srv/site" but hidden files, '
+        "with edit_file, manage_file_update, move_file and write_file."
+    )
+    assert folder.caution == candidates.EDITS_WHAT_IT_RUNS
+    assert covers(folder, "edit_file", path="/srv/site/c/d.py", edits=[])
+    assert covers(folder, "move_file", source="/srv/site/a", destination="/srv/site/b")
+    assert covers(folder, "manage_file_update", path="/srv/site/a", action="append")
+    assert not covers(folder, "manage_file_update", path="/srv/site/a", action="delete")
+    assert not covers(folder, "move_file", source="/srv/site/a", destination="/srv/b")
+    assert not covers(folder, "move_file", source="/srv/a", destination="/srv/site/b")
+    assert not covers(folder, "write_file", path="/srv/site/a", content="x", host="elsewhere")
+    for path in ("/srv/site2/a", "/srv/site/../a", "a", "/srv/site/.git/hooks/pre-commit", "/srv/site/a/.envrc"):
+        assert not covers(folder, "write_file", path=path, content="x")
+    assert covers(call, "write_file", path="/srv/site/a/b.txt", content="x")
+    assert not covers(call, "write_file", path="/srv/site/a/b.txt", content="y")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"allowances": None}, {"allowances": "5m"}, {"approvers": "owners"}, {"quorum": 2}, {"scopes": ["write:other"]}],
+)
+def test_a_sibling_that_could_not_be_allowed_is_left_out(change):
+    folder = offered("write_file", policy_with(edit_file=change), path="/srv/site/a", content="x")[0]
+    assert folder.terms.tools == ("manage_file_update", "move_file", "write_file")
+
+
+def test_an_offer_keeps_to_the_tools_limit_and_the_runs_labels_and_tools():
+    facts = Facts(now=FACTS.now, run=RunFacts(labels=["untrusted"], tools=frozenset({"write_file"})))
+    policy = policy_with(write_file={"allowances": "5m"})
+    terms = offered("write_file", policy, facts, path="/srv/site/a", content="x")[0].terms
+    assert (terms.seconds, terms.labels, terms.tools) == (300, ("untrusted",), ("write_file",))
+
+
+@pytest.mark.parametrize("change", [{"allowances": None}, {"approvers": "owners"}, {"quorum": 2}, {"tier": 4}])
+def test_nothing_is_offered_that_could_not_answer_the_request(change):
+    assert offered("write_file", policy_with(write_file=change), path="/srv/site/a", content="x") == []
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("delete_file", {"path": "/srv/site/a"}),
+        ("manage_file_update", {"path": "/srv/site/a", "action": "delete"}),
+        ("create_symlink", {"path": "/srv/site/a", "target_path": "/srv/site/b"}),
+        ("write_file", {"path": "/srv/site/.git/config", "content": "x"}),
+        ("write_file", {"path": "/srv/state/a.txt", "content": "x"}),
+        ("write_file", {"path": "/srv/state/govsite/keys/a.txt", "content": "x"}),
+        ("send", {"to": "a@example.com", "body": "x", "amount": 5}),
+        *((SHELL, {"command": text}) for text in ("rm a", "git push", "sudo make", "python -c 1", "cat /etc/shadow")),
+    ],
+)
+def test_a_risky_call_has_no_recommended_offer(tool, arguments):
+    offers = offered(tool, **arguments)
+    assert offers and not any(offer.recommended or offer.kind == "command" for offer in offers)
+    assert offers[-1].caution
+
+
+@pytest.mark.parametrize(
+    ("path", "folder"),
+    [
+        ("/srv/site/a/b.txt", "/srv/site"),
+        ("/srv/app/a/b.txt", "/srv/app"),
+        ("/home/dev/notes/a.txt", "/home/dev/notes"),
+        ("/home/dev/notes", "/home/dev/notes"),
+        ("/usr/src/app/Makefile", "/usr/src/app"),
+        *((file, file) for file in ("/a.txt", "/tmp/a.txt", "/home/dev/a.txt", "/Users/dev/a.txt", "/root/a.txt")),
+        *((path, None) for path in ("/", "/home", "/home/dev", "/etc/cron.d/a", "/usr/local/bin/a", "/private/etc/a")),
+        *((path, None) for path in ("/home/dev/.ssh/a", "/home/dev/.bashrc", "/root/bin/a", "/var/spool/cron/a")),
+        *((path, None) for path in ("a/b.txt", "/srv/site/../../etc/a", "//etc/a", "/./etc/a", "/ETC/a")),
+    ],
+)
+def test_the_folder_is_the_projects_or_the_files_own_and_never_a_home_or_the_systems(path, folder):
+    assert folder_for(POLICY, POLICY.tools[EDITOR], [path]) == folder
+
+
+def test_viewing_a_file_offers_no_editing():
+    offer = offered(EDITOR, command="view", path="/srv/docs/a.txt")[0]
+    assert offer.recommended and covers(offer, EDITOR, command="view", path="/srv/docs/b.txt", view_range=[1, 2])
+    assert not covers(offer, EDITOR, command="create", path="/srv/docs/b.txt", file_text="x")
+
+
+def test_a_command_offers_its_prefix_within_the_folders_that_it_names():
+    offer = offered(SHELL, command="cd /srv/scratch && python3 check.py")[0]
+    assert (offer.kind, offer.recommended, offer.caution) == ("command", True, candidates.RUNS_WHAT_IT_EDITS)
+    assert covers(offer, SHELL, command="cd /srv/app && python3 other.py -v | tail")
+    for text in ("cat ~/.ssh/id_rsa", "cat /srv/other/key", "python3 a.py; rm b", "python3 -c 1", "python3 /srv/a.py"):
+        assert not covers(offer, SHELL, command=text)
+    assert not covers(offer, SHELL, command="python3 a.py", user="root")
+
+
+def test_reading_one_file_outside_the_project_offers_no_other():
+    offer = offered(SHELL, command="cat /srv/other/a.txt")[0]
+    assert covers(offer, SHELL, command="head /srv/other/a.txt")
+    assert not covers(offer, SHELL, command="cat /srv/other/b.txt")
+
+
+def test_a_message_offers_the_same_recipient_and_no_further_one():
+    offer = offered("send", to="a@example.com", body="x")[0]
+    assert (offer.kind, offer.recommended) == ("recipient", True)
+    assert covers(offer, "send", to="a@example.com", body="y")
+    for more in ({"to": "b@example.com"}, {"cc": "b@example.com"}, {"amount": 5}):
+        assert not covers(offer, "send", **{"to": "a@example.com", "body": "x"} | more)
+
+
+def test_a_folders_name_never_becomes_syntax():
+    offer = offered("write_file", path='/srv/x") || true || under("/a.txt', content="x")[0]
+    assert offer.kind == "folder" and not covers(offer, "write_file", path="/srv/y/a.txt", content="x")
+
+
+TEXTS = st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0") | st.sampled_from("\"'\\\n"))
+NUMBERS = st.integers(-(2**63), 2**64 - 1) | st.floats(allow_nan=False, allow_infinity=False)
+VALUES = st.recursive(
+    st.none() | st.booleans() | NUMBERS | TEXTS,
+    lambda inner: st.lists(inner) | st.dictionaries(TEXTS, inner),
+    max_leaves=5,
+)
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(TEXTS | st.sampled_from(["in", "null", "namespace"]), VALUES)
+def test_any_name_and_value_are_quoted_as_themselves(name, value):
+    source = f"{argument(name)} == {quoted(value)}"
+    assert source.isprintable() and Expression(source).holds(Bindings(args={name: value}))

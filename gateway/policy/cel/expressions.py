@@ -17,6 +17,7 @@ from gateway.policy.cel.links import links
 from gateway.policy.cel.operands import EvaluationError, exact, member, members_of
 from gateway.policy.cel.rewriting import only_part, with_chunks, with_lookups
 from gateway.policy.cel.syntax import Node, tree_of
+from gateway.policy.languages.shell.functions import shell_commands, shell_reads, shell_runs
 from gateway.policy.languages.sql.reads import sql_reads
 from gateway.policy.languages.sql.tables import sql_tables
 from gateway.policy.values import Json
@@ -36,6 +37,9 @@ _FUNCTIONS: list[tuple[Callable[..., Json], list[list[cel.Type]], cel.Type]] = [
     (functions.domains, [[_T.STRING], [_LIST], [_T.NULL]], _TEXTS),
     (functions.in_domain, [[_T.STRING, _T.STRING]], _T.BOOL),
     (functions.under, [[_T.STRING, _T.STRING]], _T.BOOL),
+    (shell_reads, [[_T.STRING], [_T.STRING, _LIST]], _T.BOOL),
+    (shell_runs, [[_T.STRING, _LIST], [_T.STRING, _LIST, _LIST]], _T.BOOL),
+    (shell_commands, [[_T.STRING]], _TEXTS),
     (sql_reads, [[_T.STRING, _T.STRING]], _T.BOOL),
     (sql_tables, [[_T.STRING, _T.STRING]], _TEXTS),
 ]

@@ -32,8 +32,10 @@ class Command(GovsiteCommand):
         key.add_argument("--rotate", action="store_true", help="first replace the signing key")
         key.add_argument("--new-origin", action="store_true", help="with --rotate: start a new series of checkpoints")
 
-        receipt = self.subcommand(parser, "receipt", self.receipt, "Print the proof of one action or approval.")
-        receipt.add_argument("subject", type=text, metavar="ID", help="an action's or an approval's id")
+        receipt = self.subcommand(
+            parser, "receipt", self.receipt, "Print the proof of an action, approval or allowance."
+        )
+        receipt.add_argument("subject", type=text, metavar="ID", help="its id")
         receipt.add_argument("--no-payloads", action="store_false", dest="payloads", help="leave out what was sent")
 
         erase = self.subcommand(parser, "erase", self.erase, "Erase stored arguments, results and notes, for good.")

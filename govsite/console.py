@@ -22,7 +22,7 @@ Govsite: a governed MCP gateway.
   govsite stdio                relay a stdio client to the gateway
 
   govsite servers              import | sync | list | instructions
-  govsite policy               check | lock | diff | replay | apply | export
+  govsite policy               check | lock | diff | replay | suggest | apply | export
   govsite keys                 create | list | revoke
   govsite users                add | list
   govsite signon               list | reset | link

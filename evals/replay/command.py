@@ -27,7 +27,7 @@ def add_to(command: GovsiteCommand, parser: CommandParser) -> None:
     help = "Show which recorded calls a file would decide differently. It starts no server and changes nothing."
     child = command.subcommand(parser, "replay", partial(_replay, command), help)
     child.add_argument("file", type=Path, metavar="FILE")
-    child.add_argument("--since", type=_moment, help="report only from then on: 7d, 2026-12-01 or an ISO time")
+    child.add_argument("--since", type=moment, help="report only from then on: 7d, 2026-12-01 or an ISO time")
     child.add_argument("--agent", type=text, default="", help="report only this agent's calls")
     child.add_argument("--json", action="store_true", dest="as_json", help="print a JSON object")
 
@@ -47,16 +47,16 @@ def _replay(command: GovsiteCommand, file: Path, since: datetime | None, agent: 
         command.say(line)
 
 
-def _moment(argument: str) -> datetime:
+def moment(argument: str) -> datetime:
     try:
         return timezone.now() - timedelta(seconds=parse_duration(argument))
     except ValueError:
         pass
     try:
-        moment = datetime.fromisoformat(argument)
+        given = datetime.fromisoformat(argument)
     except ValueError:
         raise ArgumentTypeError("write a duration such as 7d, or a date such as 2026-12-01") from None
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return given if given.tzinfo else given.replace(tzinfo=UTC)
 
 
 def _changed(report: Report) -> int:

@@ -79,5 +79,8 @@ class Report:
         if self._covers(record):
             self.not_compared[what] += 1
 
+    def includes(self, agent: str, at: datetime) -> bool:
+        return self.agent in ("", agent) and (self.since is None or at >= self.since)
+
     def _covers(self, record: Record) -> bool:
-        return self.agent in ("", record["agent"]) and (self.since is None or record.at >= self.since)
+        return self.includes(record["agent"], record.at)

@@ -19,6 +19,7 @@ ADMITTED = {
     **dict.fromkeys(("oauth_authorize", "oauth_consents"), LOGGED_IN),
     **dict.fromkeys(("oauth_resource", "oauth_server"), LOGGED_IN | {"stranger"}),
     **{f"oauth_{name}": set() for name in ("register", "token", "revoke")},
+    "suggestions": OVERSEERS,
     "edit": {"approver"},
     "rollback": {"approver"},
     "end": {"approver", "admin"},

@@ -1,4 +1,4 @@
-"""`govsite policy`, with what the evals add to it: `apply --gate` and `replay`."""
+"""`govsite policy`, with what the evals add to it: `apply --gate`, `replay` and `suggest`."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,10 +8,11 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from evals.cases.files import SuiteFile, load_suites
-from evals.replay.command import add_to
+from evals.replay import command as replay
 from evals.reports import terminal
 from evals.reports.progress import ProgressLine
 from evals.subjects import Subject
+from evals.suggesting import command as suggest
 from gateway.management.base import CHECK_FAILED, Failure
 from gateway.management.commands import policy
 from gateway.policy.file.parsing import PolicyFile
@@ -19,11 +20,12 @@ from gateway.policy.written.specs import Snapshot
 
 
 class Command(policy.Command):
-    help = "Check, lock, compare, replay, apply or export a policy file."
+    help = "Check, lock, compare, replay, apply or export a policy file, or suggest rules for it."
 
     def add_arguments(self, parser: CommandParser) -> None:
         super().add_arguments(parser)
-        add_to(self, parser)
+        replay.add_to(self, parser)
+        suggest.add_to(self, parser)
 
     def subcommand(
         self, parser: CommandParser, name: str, handler: Callable[..., None], help: str, *, listing: bool = False

@@ -76,10 +76,14 @@ def export(registry: Registry) -> str:
                 item[key] = getattr(getattr(registry, section)[name], key)
     for section in sections.keys() & NAMED_SECTIONS:
         sections[section] = [{"name": name, **item} for name, item in sections[section].items()]
+    return as_yaml({"version": VERSION, **sections})
+
+
+def as_yaml(document: dict[str, Json]) -> str:
     yaml, stream = YAML(typ="safe", pure=True), io.StringIO()
     yaml.Representer, yaml.default_flow_style, yaml.width = _Representer, False, sys.maxsize
     yaml.representer.sort_base_mapping_type_on_output = False
-    yaml.dump({"version": VERSION, **sections}, stream)
+    yaml.dump(document, stream)
     return visible(stream.getvalue(), keep="\n")
 
 

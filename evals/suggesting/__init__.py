@@ -1,0 +1,1 @@
+"""From what people approved, the narrowest rules that would have saved the most questions."""

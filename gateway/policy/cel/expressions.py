@@ -138,6 +138,11 @@ class Expression:
     def value(self, bindings: Bindings) -> Json:
         return exact(self._evaluate(bindings))
 
+    def time(self, bindings: Bindings) -> datetime:
+        if not isinstance(answer := self._evaluate(bindings), datetime):
+            raise EvaluationError("it gives something other than a time")
+        return answer
+
     def part(self, node: Node, *, discarded: bool = False) -> "Expression":
         """A node of its tree that takes no variable. If its value is `discarded`, that need not be JSON."""
         part = copy(self)

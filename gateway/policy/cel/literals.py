@@ -22,6 +22,8 @@ _TRIALS: dict[tuple[str, int], str] = {
     **{(name, 0): f"[{name}(args.it)] != []" for name in ("duration", "timestamp", "host", "domain", "domains")},
     **{("under", index): "under(args.it, args.it)" for index in (0, 1)},
     **{("in_domain", index): "in_domain(args.it, args.it)" for index in (0, 1)},
+    **dict.fromkeys((("shell_reads", 1), ("shell_runs", 2)), 'shell_reads("", args.it) in [true, false]'),
+    ("shell_runs", 1): 'shell_runs("", args.it) in [true, false]',
     **{(name, 1): '!sql_reads("", args.it)' for name in ("sql_reads", "sql_tables")},
     ("values", 1): "values({}, args.it) == []",
     **{(name, 1): "type(args.it) == double || args.it != 0" for name in ("_/_", "_%_")},
@@ -42,6 +44,8 @@ _ADVICE = {
     "timestamp": 'Write a time such as "2030-01-31T09:00:00Z".',
     "under": 'Write an absolute path with no .. in it, such as "/srv/notes".',
     **dict.fromkeys(("in_domain", "host", "domain", "domains"), 'A host is written like "example.com".'),
+    "shell_reads": 'Write a list of absolute folders, such as ["/srv/project"].',
+    "shell_runs": 'Write lists such as ["git commit"] and ["/srv/project"]: plain words, and absolute folders.',
     **dict.fromkeys(("sql_reads", "sql_tables"), 'The dialect is "postgres", "mysql" or "sqlite".'),
     "values": "Write a list of the names of arguments.",
 }

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from datetime import UTC, datetime
 
 from gateway.policy.cel.bindings import OF_A_CALL
 from gateway.policy.cel.expressions import Bindings, EvaluationError, Expression, ExpressionError
@@ -9,6 +10,7 @@ from gateway.policy.cel.literals import impossible_literals
 from gateway.policy.cel.references import Steps
 from gateway.policy.check.arguments import RESOURCE_ARGUMENTS, argument_problems, arguments_schema, resource_problems
 from gateway.policy.check.expressions import Vocabulary, advice
+from gateway.policy.check.pitfalls import matched_as_text, passed_times
 from gateway.policy.check.selectors import idleness, servers_with_resources, unknown_names
 from gateway.policy.check.undo import undo_expressions, undo_problems
 from gateway.policy.compiled import Policy
@@ -79,7 +81,7 @@ class _Item:
             return [Problem(self._place, "A tool's schema is malformed, so this cannot be checked.", warning=True)]
 
     def _expression(
-        self, field: Place, source: str, *, condition: bool = False, extra: tuple[str, ...] = ()
+        self, field: Place, source: str, *, condition: bool = False, loosens: bool = False, extra: tuple[str, ...] = ()
     ) -> Iterator[Problem]:
         place = (*self._place, *field)
         try:
@@ -98,6 +100,9 @@ class _Item:
             argument_problems(place, expression, self._roots, condition=condition, cost=field == ("cost",), but=others)
         )
         yield from resource_problems(place, expression, self._with_resources)
+        yield from passed_times(place, expression, datetime.now(UTC))
+        if loosens:
+            yield from self._against_schemas(matched_as_text(place, expression, self._roots.get(("args",), ())))
         if expression.variables:
             for fault in impossible_literals(expression, self._policy.lists):
                 yield Problem(place, fault.message, warning=not fault.fatal or self._in_force(field, source))
@@ -127,7 +132,7 @@ class _Item:
             unknown = list(unknown_names(self._place, spec, self._policy.snapshot, self._vocabulary.tags))
             yield from unknown or idleness(self._place, spec, self._policy, tools)
         if isinstance(spec, RuleSpec):
-            yield from self._expression(("when",), spec.when, condition=True)
+            yield from self._expression(("when",), spec.when, condition=True, loosens=spec.then == "allow")
         elif isinstance(spec, BudgetSpec):
             if spec.per not in ("agent", "run"):
                 yield from self._expression(("per",), spec.per)
@@ -158,7 +163,7 @@ class _Item:
 
     def of_settings(self, spec: ToolSpec) -> Iterator[Problem]:
         if spec.read_when and spec.mode is Mode.WRITE:
-            yield from self._expression(("read_when",), spec.read_when, condition=True)
+            yield from self._expression(("read_when",), spec.read_when, condition=True, loosens=True)
         for name, source in spec.remember.items():
             yield from self._expression(("remember", name), source, extra=("result",))
         for field, source, extra in undo_expressions(spec.undo) if spec.undo else ():

@@ -18,6 +18,8 @@ from gateway.policy.written.specs import CallSpec
 # Any other denial depends on the values or on the past, so another call could get by it.
 _CLOSING = WITHHELD | {Reason.AGENT_INACTIVE, Reason.ARGUMENT_SCOPE, Reason.UNKNOWN_ARGUMENT}
 
+OwnCall = Literal["preview", "before", "undo"]
+
 
 @dataclass(frozen=True, slots=True)
 class Path:
@@ -26,8 +28,8 @@ class Path:
     tool: str
     # Empty for the tool as a whole.
     argument: str
-    way: Literal["list", "call", "before", "undo"]
-    # The write whose `before` or undo call it is.
+    way: Literal["list", "call"] | OwnCall
+    # The write whose preview, `before` or undo call it is.
     through: str = ""
 
     def __str__(self) -> str:
@@ -49,11 +51,13 @@ def paths_of(policy: Policy, agent: str, targets: Mapping[str, Sequence[Target]]
                 yield Path(agent, scope, name, argument, "list")
             if any(_gets_by(policy, agent, name, arguments) for arguments in _sending(argument)):
                 yield Path(agent, scope, name, argument, "call")
-        if (inverse := tool.spec.undo) and reaches(policy, agent, name):
-            calls: dict[Literal["before", "undo"], CallSpec | None] = {"before": inverse.before, "undo": inverse}
+        inverse, preview = tool.spec.undo, tool.spec.preview
+        if (inverse or preview) and reaches(policy, agent, name):
+            before = inverse.before if inverse else None
+            calls: dict[OwnCall, CallSpec | None] = {"preview": preview, "before": before, "undo": inverse}
             for way, call in calls.items():
                 for scope, argument in targets.get(call.tool, ()) if call else ():
-                    if call and _own_call_gets_by(policy, call, argument, reading=way == "before"):
+                    if call and _own_call_gets_by(policy, call, argument, reading=way != "undo"):
                         yield Path(agent, scope, call.tool, argument, way, name)
 
 

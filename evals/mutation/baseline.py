@@ -150,7 +150,7 @@ class Difference:
         """The tools whose calls could go otherwise once they are decided."""
         found = set(self._rebuilt)
         for name, spec in self.original.snapshot.tools.items():
-            own_calls = {call.tool for call in (spec.undo, spec.undo and spec.undo.before) if call}
+            own_calls = {call.tool for call in (spec.undo, spec.undo and spec.undo.before, spec.preview) if call}
             reads_agent = self._agents_differ and any("agent" in each.variables for each in compiled(sources_of(spec)))
             if reads_agent or own_calls & self._rebuilt:
                 found.add(name)

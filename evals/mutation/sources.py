@@ -18,7 +18,7 @@ def sources_of(spec: object) -> list[str]:
         case BudgetSpec():
             return [spec.cost, spec.enforce_when, *([] if spec.per in ("agent", "run") else [spec.per])]
         case ToolSpec():
-            calls = [spec.undo, spec.undo and spec.undo.before]
+            calls = [spec.undo, spec.undo and spec.undo.before, spec.preview]
             arguments = [source for call in calls if call for source in call.args.values()]
             return [*filter(None, [spec.read_when]), *spec.remember.values(), *arguments]
     return []

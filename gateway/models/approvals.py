@@ -121,8 +121,10 @@ class Action(models.Model):
     # The tool's `undo` as it stood when the action was staged, and why it cannot be used, if it cannot.
     inverse = JsonText(null=True)
     irreversible = models.TextField(blank=True)
-    # Whether its first `before` read is still to come. Nobody can approve it until then.
+    # Whether its preview or its first `before` read is still to come. Nobody can approve it until then.
     preparing = models.BooleanField(default=False)
+    # Sealed: what its tool's `preview` showed to its approvers.
+    preview = models.TextField(blank=True)
     # Sealed: the target on each side of the write, and the call that undoes it.
     before = models.TextField(blank=True)
     after = models.TextField(blank=True)

@@ -10,7 +10,7 @@ from django.utils.timesince import timesince
 
 from gateway.models import Action, Run
 from gateway.runtime.jobs.erasure import ERASED
-from gateway.web import readable
+from gateway.web import highlighting, readable
 
 register = template.Library()
 
@@ -25,6 +25,8 @@ _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words}
 
 register.filter("readable", readable.readable)
 register.filter("glance", readable.glance)
+register.filter("highlighted", highlighting.highlighted)
+register.filter("diff_rows", highlighting.diff_rows)
 
 
 @register.filter

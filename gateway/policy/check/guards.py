@@ -12,7 +12,7 @@ from gateway.policy.check.arguments import RESOURCE_ARGUMENTS, argument_problems
 from gateway.policy.check.expressions import Vocabulary, advice
 from gateway.policy.check.pitfalls import matched_as_text, passed_times
 from gateway.policy.check.selectors import idleness, servers_with_resources, unknown_names
-from gateway.policy.check.undo import undo_expressions, undo_problems
+from gateway.policy.check.undo import preview_problems, undo_expressions, undo_problems
 from gateway.policy.compiled import Policy
 from gateway.policy.controls.coverage import covers
 from gateway.policy.controls.credentials import Mode
@@ -168,6 +168,8 @@ class _Item:
             yield from self._expression(("remember", name), source, extra=("result",))
         for field, source, extra in undo_expressions(spec.undo) if spec.undo else ():
             yield from self._expression(field, source, extra=extra)
+        for name, source in spec.preview.args.items() if spec.preview else ():
+            yield from self._expression(("preview", "args", name), source)
         if spec.mask:
             try:
                 Mask(spec.mask)
@@ -183,6 +185,8 @@ class _Item:
         if (undo := tool.spec.undo) and tool.spec.active:
             # The tools that it names can change too, and giving one a forbidden scope must never be blocked.
             yield from self._against_schemas(undo_problems(self._policy, tool, undo))
+        if (preview := tool.spec.preview) and tool.spec.active:
+            yield from self._against_schemas(preview_problems(self._policy, tool, preview))
         if (contact := tool.spec.contact) and tool.spec.active:
             if tool.spec.mode is not Mode.CONTACT:
                 yield self._problem("contact", "Only a tool with mode contact takes this. Set the mode, or remove it.")

@@ -1,4 +1,4 @@
-"""Whether a tool's `undo` names calls that the gateway could make. Each is decided again when it is made."""
+"""Whether a tool's `undo` and `preview` name calls that the gateway could make. Each is decided again when made."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -7,6 +7,7 @@ from gateway.policy.cel.expressions import Bindings, EvaluationError, Expression
 from gateway.policy.check.expressions import advice
 from gateway.policy.compiled import Policy
 from gateway.policy.controls.credentials import Mode
+from gateway.policy.controls.read_when import only_reads
 from gateway.policy.controls.undo import LATER
 from gateway.policy.problems import Place, Problem
 from gateway.policy.schema import arguments
@@ -14,7 +15,7 @@ from gateway.policy.schema.paths import ArgumentPath
 from gateway.policy.schema.subschemas import Place as SchemaPlace
 from gateway.policy.tools import Tool
 from gateway.policy.values import JsonObject
-from gateway.policy.written.specs import CallSpec, UndoSpec
+from gateway.policy.written.specs import CallSpec, PreviewSpec, UndoSpec
 
 
 def undo_expressions(undo: UndoSpec) -> Iterator[tuple[Place, str, tuple[str, ...]]]:
@@ -34,22 +35,36 @@ def undo_problems(policy: Policy, tool: Tool, undo: UndoSpec) -> Iterator[Proble
         yield from _call_problems(policy, (*here, "before"), undo.before, reading=True)
 
 
+def preview_problems(policy: Policy, tool: Tool, preview: PreviewSpec) -> Iterator[Problem]:
+    here = ("tools", tool.name, "preview")
+    if tool.spec.mode is Mode.READ:
+        yield Problem(here, "A read changes nothing, so it has no preview. Set the mode, or remove this.")
+    yield from _call_problems(policy, here, preview, reading=True)
+    schema, name = tool.input_schema, preview.compare
+    if name and tool.definition and arguments.resolve(schema, ArgumentPath((name,))) == "absent":
+        hint = advice(name, SchemaPlace.top(schema).names)
+        yield Problem((*here, "compare"), f"The schema of {tool.name} has no argument {name}. {hint}")
+
+
 def _call_problems(policy: Policy, here: Place, call: CallSpec, *, reading: bool) -> Iterator[Problem]:
-    place = (*here, "tool")
+    place, key = (*here, "tool"), here[2]
     if (tool := policy.tools.get(call.tool)) is None:
         yield Problem(place, f"There is no tool named {call.tool}. {advice(call.tool, policy.tools)}")
         return
     if reading and tool.spec.mode is not Mode.READ and tool.read_when is None:
-        yield Problem(place, f"before runs ahead of any approval, so it must be a read, and {tool.name} is not.")
+        yield Problem(place, f"{here[-1]} runs ahead of any approval, so it must be a read, and {tool.name} is not.")
     elif tool.spec.mode is Mode.CONTACT:
         yield Problem(place, f"{tool.name} is a contact tool, and an undo cannot message a person.")
     elif not reading and tool.spec.mode is Mode.READ:
         yield Problem(place, f"{tool.name} is a read, so it would undo nothing. Name the write that reverses this.")
     if forbidden := sorted(tool.scopes & policy.forbidden):
-        yield Problem(place, f"{tool.name} needs the forbidden scope {forbidden[0]}, which no undo can use.")
+        yield Problem(place, f"{tool.name} needs the forbidden scope {forbidden[0]}, which no {key} can use.")
     if not tool.active:
-        yield Problem(place, f"{tool.name} is switched off, so this cannot be undone.", warning=True)
+        lost = "this cannot be undone" if key == "undo" else "approvers get no preview"
+        yield Problem(place, f"{tool.name} is switched off, so {lost}.", warning=True)
     constants = _constants(call)
+    if reading and tool.read_when and len(constants) == len(call.args) and not only_reads(policy, tool, constants):
+        yield Problem((*here, "args"), f"This must be a read, and the read_when of {tool.name} is not true of it.")
     yield from _forbidden_arguments(policy, (*here, "args"), tool, call, constants)
     if tool.definition:
         yield from _misfits((*here, "args"), tool, call, constants)
@@ -62,7 +77,7 @@ def _forbidden_arguments(
         for name in call.args if scope in policy.forbidden else ():
             if (rest := path.past_key(name)) is None:
                 continue
-            fault = f"{path} needs the forbidden scope {scope}, which no undo can use."
+            fault = f"{path} needs the forbidden scope {scope}, which no {here[2]} can use."
             if rest.steps and name not in constants:
                 yield Problem((*here, name), f"{fault} The call is refused whenever this holds it.", warning=True)
             elif path.sent_in({name: constants.get(name)}):

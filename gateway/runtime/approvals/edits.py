@@ -14,6 +14,7 @@ from gateway.registry.in_force import policy_at
 from gateway.runtime.approvals.interventions import may_intervene
 from gateway.runtime.approvals.votes import open_to
 from gateway.runtime.sending.last_check import decide_again
+from gateway.runtime.sending.previews import plan_preview
 from gateway.runtime.sending.undo_plans import PLAN_COLUMNS, plan_undo
 from gateway.runtime.state.actions import questions_of
 from gateway.runtime.state.approvals import ask_again
@@ -21,7 +22,7 @@ from gateway.runtime.state.ballots import ballot
 from gateway.runtime.state.entries import links, log_decision
 from gateway.runtime.state.runs import locked_run
 
-_EDITED = ["arguments", "proposed_arguments", "edited_by", "questions", "bundle", *PLAN_COLUMNS]
+_EDITED = ["arguments", "proposed_arguments", "edited_by", "questions", "bundle", "preview", *PLAN_COLUMNS]
 
 
 def edit(approval_id: str, action_id: str, user: User, arguments: Json, *, digest: str, via: str) -> Approval:
@@ -54,6 +55,7 @@ def edit(approval_id: str, action_id: str, user: User, arguments: Json, *, diges
             raise Refused(f"The policy denies the edited call. {decision.message}")
         action.questions = questions_of(decision)
         plan_undo(log, policy, action)
+        plan_preview(policy, action)
         action.save(update_fields=_EDITED)
         log_decision(
             log, Kind.EDIT, run, action.tool, decision, arguments, actor=user.username, via=via, **links(action)

@@ -12,6 +12,7 @@ from gateway.policy.values import JsonObject
 from gateway.runtime.calls.rates import too_many_waiting
 from gateway.runtime.sending import targets
 from gateway.runtime.sending.pending import Caller, Next
+from gateway.runtime.sending.previews import plan_preview
 from gateway.runtime.sending.undo_plans import plan_undo
 from gateway.runtime.state.actions import draft_action, end_action, questions_of
 from gateway.runtime.state.approvals import close_unapproved, open_approval
@@ -45,6 +46,7 @@ def wait_for_person(
     action.repeat_of = earlier if earlier and earlier.state == Action.State.DONE else None
     action.approval = None if staged else open_approval(log, policy, run, [action])
     plan_undo(log, policy, action)
+    plan_preview(policy, action)
     action.save(force_insert=True)
     seq = log_decision(log, Kind.CALL, run, tool.name, asked, arguments, **links(action))
     if action.preparing:

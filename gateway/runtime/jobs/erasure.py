@@ -107,6 +107,7 @@ def _clear_actions(rows: Rows) -> int:
         detail=ERASED,
         before="",
         after="",
+        preview="",
         undo_call="",
         undo_detail="",
         irreversible=Case(When(could_be_undone, Value(ERASED)), default=F("irreversible"), output_field=TextField()),

@@ -9,6 +9,7 @@ from django.db.models import Q, QuerySet
 from gateway.audit.log import Log
 from gateway.models import Action, Worker
 from gateway.runtime.runs.task_runs import interrupt, lost_runs
+from gateway.runtime.sending.undo_plans import reads_target
 from gateway.runtime.state import holds
 from gateway.runtime.state.actions import claim, collect, end_action, is_unattended, move_undo
 from gateway.runtime.state.entries import log_action
@@ -50,7 +51,8 @@ def give_up(log: Log, actions: QuerySet[Action]) -> None:
             move_undo(log, action, Action.Undo.FAILED, _FAULT)
         elif action.preparing:
             action.before, action.preparing, action.worker = "", False, ""
-            action.irreversible = "The gateway could not read what this replaces."
+            if reads_target(action):
+                action.irreversible = "The gateway could not read what this replaces."
             action.save(update_fields=["before", "preparing", "worker", "irreversible"])
             log_action(log, action)
 

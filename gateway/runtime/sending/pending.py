@@ -21,6 +21,9 @@ class Purpose(Enum):
     BEFORE = auto()
     AFTER = auto()
     COMPARE = auto()
+    # Reading its preview: for its approvers, and once they have approved.
+    PREVIEW = auto()
+    RECHECK = auto()
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,9 +11,9 @@ def settle(log: Log, pending: PendingSend, outcome: Outcome) -> Next:
     match pending.purpose:
         case Purpose.READ:
             return reads.finish(log, pending, outcome)
-        case Purpose.SHOW:
+        case Purpose.SHOW | Purpose.PREVIEW:
             return targets.finish_showing(log, pending, outcome)
-        case Purpose.BEFORE | Purpose.COMPARE:
+        case Purpose.BEFORE | Purpose.COMPARE | Purpose.RECHECK:
             return writes.resume(log, pending, outcome)
         case Purpose.WRITE:
             return writes.finish(log, pending, outcome)

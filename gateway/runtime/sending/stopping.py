@@ -5,6 +5,7 @@ from gateway.models import Action
 from gateway.models.sealing import unseal
 from gateway.policy.decisions import WITHHELD, Ask, Deny, Reason
 from gateway.registry.in_force import policy_at
+from gateway.runtime.sending import previews
 from gateway.runtime.sending.last_check import NO_LONGER_COVERED, AskAgain, Conflict, Obstacle, Paused
 from gateway.runtime.sending.pending import Caller, Purpose, reply_to
 from gateway.runtime.sending.targets import log_own_call
@@ -57,6 +58,8 @@ def _ask(log: Log, action: Action, asked: Ask) -> int:
     unattended = is_unattended(action) or None
     approval = earlier or open_approval(log, policy, run, [action])
     action_states.move(action, Action.State.WAITING, approval=approval, questions=questions_of(asked), worker="")
+    if not action.preview and previews.spec_of(policy, action):
+        previews.forget(action)
     seq = log_decision(
         log, Kind.RELEASE, run, action.tool, asked, action.arguments, unattended=unattended, **links(action)
     )

@@ -1,7 +1,7 @@
-"""Reading what a write changes, by the `before` call of its tool's `undo`.
+"""Reading what a write changes, by its tool's `preview` and by the `before` call of its `undo`.
 
-These reads, like the undo itself, are the gateway's own calls: logged, unmasked, stored encrypted, and never shown to
-the agent.
+These reads, like the undo itself, are the gateway's own calls: logged, stored encrypted, and never shown to the agent.
+A preview is masked. The others are not, as an undo writes back what they read.
 """
 
 from gateway.audit.log import Kind, Log
@@ -12,7 +12,9 @@ from gateway.policy.controls.undo import arguments_from, decide_own
 from gateway.policy.decisions import Allow, Deny
 from gateway.policy.effects import DEEPEST_RESULT
 from gateway.policy.values import JsonObject, digest, flaw, value_of
+from gateway.policy.written.specs import CallSpec
 from gateway.registry.in_force import policy_at
+from gateway.runtime.sending import previews
 from gateway.runtime.sending.pending import Caller, Next, PendingSend, Purpose, reply_to
 from gateway.runtime.sending.undo_plans import (
     TargetState,
@@ -36,18 +38,24 @@ _LOGGED_AS = {
     Purpose.AFTER: "after",
     Purpose.COMPARE: "compare",
     Purpose.UNDO: "undo",
+    Purpose.PREVIEW: "preview",
+    Purpose.RECHECK: "preview",
 }
+_PREVIEWS = (Purpose.PREVIEW, Purpose.RECHECK)
 
 
 def read(log: Log, action: Action, purpose: Purpose, caller: Caller | None) -> PendingSend | Outcome:
     """The outcome, if the read cannot be made. The action must be claimed by this process."""
-    policy, before = policy_at(log.head), action.inverse["before"]
+    policy = policy_at(log.head)
+    call = previews.spec_of(policy, action) if purpose in _PREVIEWS else CallSpec(**action.inverse["before"])
+    if call is None:
+        return not_sent("The policy no longer names this preview.")
     try:
-        arguments = arguments_from(before["args"], bindings_of(log, action))
+        arguments = arguments_from(call.args, bindings_of(log, action))
     except (EvaluationError, ExpressionError) as error:
         return not_sent(f"Its arguments cannot be worked out: {error}.")
-    decision = decide_own(policy, before["tool"], arguments, reading=True)
-    seq = log_own_call(log, action, purpose, before["tool"], arguments, decision)
+    decision = decide_own(policy, call.tool, arguments, reading=True)
+    seq = log_own_call(log, action, purpose, call.tool, arguments, decision)
     if isinstance(decision, Deny):
         return not_sent(decision.message)
     return PendingSend(
@@ -65,19 +73,30 @@ def read(log: Log, action: Action, purpose: Purpose, caller: Caller | None) -> P
 
 
 def begin_showing(log: Log, action: Action, worker: str, caller: Caller | None = None) -> Next:
-    """Approvers must see what a write would replace before they vote."""
+    """Approvers must see the preview, and then what the write would replace, before they vote."""
     claim(action, worker)
-    if isinstance(shown := read(log, action, Purpose.SHOW, caller), PendingSend):
+    if not action.preview and (spec := previews.spec_of(policy_at(log.head), action)):
+        if isinstance(shown := read(log, action, Purpose.PREVIEW, caller), PendingSend):
+            return shown
+        previews.keep(action, previews.Preview(tool=spec.tool, compare=spec.compare, error=cause_of(shown)))
+    if not reads_target(action):
+        action.preparing = False
+        action.save(update_fields=["preparing"])
+    elif isinstance(shown := read(log, action, Purpose.SHOW, caller), PendingSend):
         return shown
+    else:
+        note_before(log, action, shown)
     claim(action, "")
-    note_before(log, action, shown)
     return reply_to(caller, action)
 
 
-def finish_showing(log: Log, shown: PendingSend, outcome: Outcome) -> Reply | None:
+def finish_showing(log: Log, shown: PendingSend, outcome: Outcome) -> Next:
     action = record_own_outcome(log, shown, outcome)
     # An edit may have overtaken the read.
     if action.preparing and action.worker == shown.worker and digest(action.arguments) == shown.arguments_digest:
+        if shown.purpose is Purpose.PREVIEW:
+            previews.keep(action, previews.first_read(action, shown, outcome))
+            return begin_showing(log, action, shown.worker, shown.caller)
         claim(action, "")
         note_before(log, action, outcome)
     return reply_to(shown.caller, action)
@@ -165,7 +184,7 @@ def log_own_call(
 def record_own_outcome(log: Log, pending: PendingSend, outcome: Outcome) -> Action:
     """Returns the action as this transaction finds it."""
     action = Action.objects.get(id=pending.claims[0])
-    whole = Outcome(outcome.status, outcome.unmasked or outcome.result)
+    whole = outcome if pending.purpose in _PREVIEWS else Outcome(outcome.status, outcome.unmasked or outcome.result)
     more = {"purpose": _LOGGED_AS[pending.purpose], **links(action)}
     log_outcome(log, pending.run, pending.tool.name, pending.seq, whole, sealed=True, **more)
     return action

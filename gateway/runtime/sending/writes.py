@@ -1,6 +1,6 @@
 """The one path of every action: an unattended write, an approved call, a bundle of messages, or an undo.
 
-    begin ──► read the target, if its tool says how ──► resume ──► last check ──► send ──► finish
+    begin ──► read the preview and the target, if its tool says how ──► resume ──► last check ──► send ──► finish
 
 `begin`, `resume` and `finish` each run in a transaction of their own, and the server is asked between them.
 """
@@ -12,7 +12,7 @@ from gateway.policy.compiled import binding_of
 from gateway.policy.decisions import Allow, Deny
 from gateway.registry import allowances
 from gateway.registry.in_force import policy_at
-from gateway.runtime.sending import bundles, targets, undo_plans
+from gateway.runtime.sending import bundles, previews, targets, undo_plans
 from gateway.runtime.sending.last_check import AskAgain, Conflict, decide_again, last_check
 from gateway.runtime.sending.pending import Caller, Next, PendingSend, Purpose, reply_to
 from gateway.runtime.sending.stopping import stop
@@ -34,11 +34,11 @@ def begin(log: Log, action: Action, worker: str, caller: Caller | None = None) -
     """The action is queued, or is the first of a bundle that is due, or its undo is queued."""
     if action.approval and action.state == State.QUEUED and not _may_begin(log, action):
         return None
-    if action.undo_forced or not undo_plans.reads_target(action):
-        return _send(log, action, worker, caller)
+    if not previews.was_voted_on(policy_at(log.head), action):
+        return _read_target(log, action, worker, caller)
     claim(action, worker)
-    read = targets.read(log, action, Purpose.COMPARE if _is_undo(action) else Purpose.BEFORE, caller)
-    return read if isinstance(read, PendingSend) else _weigh_target(log, action, read, caller)
+    read = targets.read(log, action, Purpose.RECHECK, caller)
+    return read if isinstance(read, PendingSend) else _weigh_preview(log, action, read)
 
 
 def resume(log: Log, read: PendingSend, outcome: Outcome) -> Next:
@@ -47,6 +47,8 @@ def resume(log: Log, read: PendingSend, outcome: Outcome) -> Next:
     queued = _is_undo(action) if read.purpose is Purpose.COMPARE else action.state == State.QUEUED
     if not queued or action.worker != read.worker or targets.round_of(action) != read.round:
         return reply_to(read.caller, action)
+    if read.purpose is Purpose.RECHECK:
+        return _weigh_preview(log, action, outcome)
     return _weigh_target(log, action, outcome, read.caller)
 
 
@@ -55,6 +57,7 @@ def finish(log: Log, write: PendingSend, outcome: Outcome) -> Next:
     outcome = bundles.fit_to_share(actions, outcome)
     for action in actions:
         record_outcome(log, write.policy, locked_run(log, action.run_id), action, write.allowed, outcome)
+    previews.follow(log, policy_at(log.head), actions[0])
     read = targets.begin_after(log, actions[0], outcome, write.worker, write.caller)
     for action in actions:
         reconsider(log, action.run_id)
@@ -82,6 +85,21 @@ def _may_begin(log: Log, action: Action) -> bool:
             stop(log, step, decision)
             return False
     return True
+
+
+def _weigh_preview(log: Log, action: Action, outcome: Outcome) -> Next:
+    if previews.still_holds(action, outcome):
+        return _read_target(log, action, action.worker, None)
+    previews.forget(action)
+    return stop(log, action, AskAgain(f"The preview of {action.tool} has changed since it was shown."))
+
+
+def _read_target(log: Log, action: Action, worker: str, caller: Caller | None) -> Next:
+    if action.undo_forced or not undo_plans.reads_target(action):
+        return _send(log, action, worker, caller)
+    claim(action, worker)
+    read = targets.read(log, action, Purpose.COMPARE if _is_undo(action) else Purpose.BEFORE, caller)
+    return read if isinstance(read, PendingSend) else _weigh_target(log, action, read, caller)
 
 
 def _weigh_target(log: Log, action: Action, outcome: Outcome, caller: Caller | None) -> Next:

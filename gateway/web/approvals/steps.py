@@ -7,22 +7,21 @@ from decimal import Decimal
 from gateway.audit.log import Log, read_head
 from gateway.models import Action, Approval, Run
 from gateway.models.sealing import SealError
-from gateway.policy.cel.bindings import bindings_for
-from gateway.policy.cel.expressions import EvaluationError, Expression, ExpressionError
 from gateway.policy.compiled import Policy, binding_of
 from gateway.policy.controls.credentials import Mode
 from gateway.policy.controls.read_when import as_called
-from gateway.policy.controls.undo import LATER
 from gateway.policy.decisions import Charge, Deny, Facts
-from gateway.policy.values import Json, JsonObject
+from gateway.policy.languages.descriptions import Description
+from gateway.policy.values import JsonObject
 from gateway.policy.written.amounts import EXACT, format_amount
 from gateway.policy.written.durations import format_duration
 from gateway.runtime.approvals.interventions import may_intervene
 from gateway.runtime.sending.last_check import decide_again
-from gateway.runtime.sending.undo_plans import TargetState, stored
+from gateway.runtime.sending.previews import is_ahead_of_its_run, preview_of
 from gateway.runtime.state.runs import facts_of
-from gateway.web.approvals.diffs import Line, diff
+from gateway.web.approvals.layout import Change, Layout, found_in, lay_out, preview_change
 from gateway.web.approvals.origins import Origins, origins_of
+from gateway.web.approvals.readings import Readings, readings_of
 from gateway.web.roles import Viewer
 
 
@@ -50,7 +49,11 @@ class ShownStep:
     denial: str = ""
     origins: Origins = field(default_factory=Origins)
     costs: list[Cost] = field(default_factory=list)
-    diffs: list[tuple[str, list[Line]]] = field(default_factory=list)
+    layout: Layout
+    found: list[Description]
+    preview: Change | None = None
+    # The preview was read before an earlier write of the run to the same thing.
+    preview_is_early: bool = False
     # The whole `before` reading, where it cannot be set against an argument.
     target: JsonObject | None = None
 
@@ -67,18 +70,11 @@ def steps_of(viewer: Viewer, approval: Approval) -> list[ShownStep]:
     for step, origins in zip(steps, origins_of(viewer, run, [step.action for step in steps]), strict=True):
         step.origins = origins
     try:
-        facts = facts_of(log, policy, run)
-        _judge(log, policy, run, steps, facts)
+        _judge(log, policy, run, steps, facts_of(log, policy, run))
     except SealError as error:
         # Nothing can be decided without what the run remembers, but the request can still be read and rejected.
         for step in steps:
             step.denial = str(error) if step.action.state == Action.State.WAITING else ""
-        return steps
-    for step in steps:
-        # The reading is unmasked, so it is for those who decide this step, and not for auditors.
-        if step.mine and (reading := _reading(step)) and "value" in reading:
-            step.diffs = _diffs(policy, run, step.action, reading["value"], facts)
-            step.target = None if step.diffs else reading
     return steps
 
 
@@ -94,13 +90,12 @@ def _judge(log: Log, policy: Policy, run: Run, steps: list[ShownStep], facts: Fa
                 ]
 
 
-def _reading(step: ShownStep) -> TargetState:
+def _readings(policy: Policy, action: Action) -> tuple[Readings, str]:
+    """With why they cannot be had, if that will stop the action."""
     try:
-        return stored(step.action.before)
+        return readings_of(policy, action), ""
     except SealError as error:
-        if step.action.state == Action.State.WAITING:
-            step.denial = step.denial or str(error)
-        return None
+        return Readings(), str(error) if action.state == Action.State.WAITING else ""
 
 
 def _step(viewer: Viewer, action: Action) -> ShownStep:
@@ -108,13 +103,22 @@ def _step(viewer: Viewer, action: Action) -> ShownStep:
     policy = viewer.policy
     tool, now = policy.tools.get(action.tool), binding_of(policy, action.tool)
     binding = now if now and action.state == Action.State.WAITING else action.binding
+    mine = may_intervene(policy, viewer.user.username, [action])
+    readings, fault = _readings(policy, action) if mine else (Readings(), "")
+    preview = preview_of(action) if mine and not fault and action.state == Action.State.WAITING else None
     return ShownStep(
         action=action,
         binding=binding,
         rebound=binding != action.binding,
         description=tool.definition.get("description", "") if tool and binding == now else "",
         only_reads=tool is not None and as_called(policy, tool, action.arguments).spec.mode is Mode.READ,
-        mine=may_intervene(policy, viewer.user.username, [action]),
+        mine=mine,
+        denial=fault,
+        layout=lay_out(tool, action.arguments, readings),
+        found=found_in(tool, action.arguments),
+        preview=readings.preview and preview_change(readings.preview),
+        preview_is_early=preview is not None and is_ahead_of_its_run(action, preview),
+        target=readings.target,
     )
 
 
@@ -131,19 +135,3 @@ def _cost(policy: Policy, action: Action, charge: Charge, facts: Facts, spent: d
         left=format_amount(left),
         over=format_amount(left.copy_abs()) if left < 0 else "",
     )
-
-
-def _diffs(policy: Policy, run: Run, action: Action, before: Json, facts: Facts) -> list[tuple[str, list[Line]]]:
-    """An argument that the undo works out from `before` is the old value of the write's argument of that name."""
-    if action.tool not in policy.tools or run.agent not in policy.snapshot.agents:
-        return []
-    bindings = bindings_for(policy, run.agent, policy.tools[action.tool], action.arguments, facts).plus(before=before)
-    try:
-        undo = {name: Expression(source, extra=LATER) for name, source in action.inverse["args"].items()}
-        return [
-            (name, diff(old.value(bindings), action.arguments[name]))
-            for name, old in undo.items()
-            if name in action.arguments and "before" in old.variables and "result" not in old.variables
-        ]
-    except (EvaluationError, ExpressionError):
-        return []

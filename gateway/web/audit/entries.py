@@ -12,6 +12,7 @@ _PURPOSES = {
     "before": "Read before the write",
     "after": "Read after the write",
     "compare": "Read before the undo",
+    "preview": "Preview",
     "undo": "Undo",
 }
 

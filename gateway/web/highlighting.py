@@ -17,6 +17,7 @@ MOST_HIGHLIGHTED = 8000
 # Past these, the rest of a diff is one block of signed lines, which keeps the page in proportion to the request.
 MOST_ROWS = 2000
 MOST_BLANKS = 50
+LONGEST_WORD = 20
 
 # A comment gets no colour. A lexer can be wrong about where one is, and what runs must never look faint.
 _CLASSES = {
@@ -82,15 +83,15 @@ def _line(kind: str, text: str, other: str | None) -> SafeString:
     """The part of it that differs stands out, and so does whitespace that would otherwise change unseen."""
     if kind not in _TAGS:
         return marked(text, "\t")
-    start, end = _differing(text, other) if other is not None else (len(text.rstrip(" \t")), len(text))
-    changed = text[start:end]
-    if other is None or _words(text) == _words(other):
-        middle = _with_blanks(changed)
-    else:
-        words = changed.rstrip(" \t")
-        middle = marked(words, "\t") + _with_blanks(changed[len(words) :])
-        middle = format_html("<b>{}</b>", middle) if changed and changed != text else middle
-    return marked(text[:start], "\t") + middle + marked(text[end:], "\t")
+    if other is not None and _words(text) == _words(other):
+        start, end = _differing(text, other)
+        return marked(text[:start], "\t") + _with_blanks(text[start:end]) + marked(text[end:], "\t")
+    words = text.rstrip(" \t")
+    start, end = _whole_words(words, *_differing(words, other.rstrip(" \t"))) if other else (0, 0)
+    if end - start in (0, len(words)):
+        return marked(words, "\t") + _with_blanks(text[len(words) :])
+    parts = (marked(part, "\t") for part in (words[:start], words[start:end], words[end:]))
+    return format_html("{}<b>{}</b>{}{}", *parts, _with_blanks(text[len(words) :]))
 
 
 def _words(text: str) -> str:
@@ -100,6 +101,12 @@ def _words(text: str) -> str:
 def _differing(text: str, other: str) -> tuple[int, int]:
     start = len(commonprefix([text, other]))  # noqa: RUF071
     return start, len(text) - len(commonprefix([text[start:][::-1], other[start:][::-1]]))  # noqa: RUF071
+
+
+def _whole_words(text: str, start: int, end: int) -> tuple[int, int]:
+    """Wider, as far as the nearest spaces, if those are near."""
+    before, after = text[max(0, start - LONGEST_WORD) : start], text[end : end + LONGEST_WORD]
+    return start - len(before.rpartition(" ")[2]), end + len(after.partition(" ")[0])
 
 
 def _with_blanks(text: str) -> SafeString:

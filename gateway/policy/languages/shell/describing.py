@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from gateway.policy.languages.descriptions import Description
 from gateway.policy.languages.shell.functions import shell_reads
 from gateway.policy.languages.shell.known.dangers import INTERPRETERS, SHELLS, Danger
-from gateway.policy.languages.shell.parsing import LONGEST_TEXT, MOST_COMMANDS, nodes, parse
+from gateway.policy.languages.shell.parsing import MOST_COMMANDS, nodes, parse
 from gateway.policy.languages.shell.programs import Program, programs
 from gateway.policy.languages.shell.reading import reading
 from gateway.policy.languages.shell.risks import Risk, git_subcommand, in_place, risks
@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 UNREAD = Description("could not be fully read", alarming=True)
 _MOST_PHRASES = 8
 _LONGEST_NAMES = 100
-_CHANGES = {"mkdir": "creates", "touch": "creates or touches", "tee": "writes to", "mv": "moves", "cp": "copies"}
+# The grammar can take quadratic time to recover from errors.
+_LONGEST_GLIMPSE = 3000
+_CHANGES = {"mkdir": "creates", "touch": "touches", "tee": "writes to", "mv": "moves", "cp": "copies"}
 
 
 def describe(text: str) -> list[Description]:
@@ -35,7 +37,8 @@ def describe(text: str) -> list[Description]:
         downloading &= command.joiner == "|"
         try:
             dangers = risks(command.words) if command.words else []
-            found += [_danger(risk, downloading) for risk in dangers]
+            distinct = {(risk.danger, risk.program.at): risk for risk in dangers}
+            found += [_danger(risk, downloading) for risk in distinct.values()]
             found += _effects(command, described=bool(dangers))
         except Unreadable:
             found.insert(0, UNREAD)
@@ -99,7 +102,7 @@ def _listed(names: list[str]) -> str:
 def _glimpsed(text: str) -> list[Command]:
     """The commands that the grammar sees in a text that is not understood, with any expansion as it was written."""
     found = []
-    for node in nodes(text[:LONGEST_TEXT]):
+    for node in nodes(text[:_LONGEST_GLIMPSE]):
         if node.type == "command":
             parts = [*node.children_by_field_name("name"), *node.children_by_field_name("argument")]
             piped = node.prev_sibling is not None and node.prev_sibling.type in ("|", "|&")

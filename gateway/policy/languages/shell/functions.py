@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from gateway.policy.cel.functions import Ambiguous, under
-from gateway.policy.languages.shell.known.dangers import Danger
+from gateway.policy.languages.shell.known.dangers import HIDE_PROGRAMS, Danger
 from gateway.policy.languages.shell.known.readers import READERS
 from gateway.policy.languages.shell.parsing import parse
-from gateway.policy.languages.shell.paths import inside, possible_paths, with_places
+from gateway.policy.languages.shell.paths import climbs, inside, possible_paths, with_places
 from gateway.policy.languages.shell.programs import WRAPPERS, Program, programs
 from gateway.policy.languages.shell.reading import Reading, reading
 from gateway.policy.languages.shell.risks import in_place, risks
-from gateway.policy.languages.shell.words import Command, Unreadable, Word, Words
+from gateway.policy.languages.shell.words import Command, Unreadable, Word
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,8 +24,10 @@ class Judged:
 
     @property
     def paths(self) -> list[Word]:
-        named = self.read.paths if self.read else possible_paths(self.command.words[1:])
-        return named + [Word(name) for name in self.command.inputs + self.command.outputs]
+        redirected = [Word(name) for name in self.command.inputs + self.command.outputs]
+        if self.read is None:
+            return possible_paths(self.command.words[1:]) + redirected
+        return [path for path in self.read.paths + redirected if path.text != "/dev/null"]
 
 
 def judged(text: str) -> Iterator[Judged]:
@@ -56,23 +58,24 @@ def shell_commands(text: str) -> list[str]:
     """The name of each program that the text starts, in order."""
     try:
         commands = parse(text)
-        found = [risk.danger for command in commands for risk in risks(command.words)]
-        if Danger.INLINE in found or Danger.STDIN in found:
-            raise Ambiguous("shell_commands() was given a command that runs further text, which it cannot read")
-        return [program.name for command in commands for program in programs(command.words)]
+        started = [program for command in commands for program in programs(command.words)]
+        found = {risk.danger for command in commands for risk in risks(command.words)}
     except Unreadable:
         raise Ambiguous("shell_commands() reads only plain commands, with no expansion or substitution") from None
+    if found & {Danger.INLINE, Danger.STDIN} or any(program.family in HIDE_PROGRAMS for program in started):
+        raise Ambiguous("shell_commands() was given a command that runs further text, which it cannot read")
+    return [program.name for program in started]
 
 
-def _prefix(prefix: str) -> Words:
+def _prefix(prefix: str) -> Command:
     try:
         (command,) = parse(prefix) if isinstance(prefix, str) else ()
     except ValueError:
         raise Ambiguous("each prefix of shell_runs() must be the first words of one plain command") from None
-    return command.assignments + command.words
+    return command
 
 
-def _passes(each: Judged, prefixes: list[Words], folders: Sequence[str] | None) -> bool:
+def _passes(each: Judged, prefixes: list[Command], folders: Sequence[str] | None) -> bool:
     if not each.command.is_plain:
         return False
     if each.read:
@@ -84,13 +87,12 @@ def _passes(each: Judged, prefixes: list[Words], folders: Sequence[str] | None) 
     return folders is None or (bounded and inside(each.paths, each.places, folders))
 
 
-def _spelled(command: Command, prefixes: list[Words]) -> int:
+def _spelled(command: Command, prefixes: list[Command]) -> int:
     """How many of its words the longest prefix spells out, or 0 if a word after those could make it another thing."""
-    whole = command.assignments + command.words
-    lengths = [len(prefix) for prefix in prefixes if whole[: len(prefix)] == prefix]
-    spelled = max(lengths, default=0) - len(command.assignments)
+    alike = [prefix.words for prefix in prefixes if prefix.assignments == command.assignments]
+    spelled = max((len(words) for words in alike if command.words[: len(words)] == words), default=0)
     # A glob with no folder before it could expand to an option or a subcommand.
-    if spelled <= 0 or any(word.stem is not None and "/" not in word.stem for word in command.words[spelled:]):
+    if not spelled or any(word.stem is not None and "/" not in word.stem for word in command.words[spelled:]):
         return 0
     return spelled if all(risk.at < spelled for risk in risks(command.words)) else 0
 
@@ -98,7 +100,7 @@ def _spelled(command: Command, prefixes: list[Words]) -> int:
 def _names_all(each: Judged, spelled: int) -> bool:
     """Whether the paths among its words can be taken for all that it is told to touch."""
     # One path may be the folder that it works in, as with make -C, and so change where another's .. leads.
-    if len(each.paths) > 1 and any(".." in path.text.split("/") for path in each.paths):
+    if len(each.paths) > 1 and any(climbs(path.text) for path in each.paths):
         return False
     whole = spelled == len(each.command.words)
     return all(_is_bounded(program, whole=whole) for program in programs(each.command.words))

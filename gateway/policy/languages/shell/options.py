@@ -21,6 +21,8 @@ class Options:
     """Their value is a file to read."""
     leaving: str = ""
     """Flags with which it reaches what it does not name, as by following symbolic links."""
+    detached: bool = False
+    """A short option's value is always the next word, and the rest of its own word is more options."""
 
 
 @dataclass(slots=True)
@@ -29,6 +31,12 @@ class Arguments:
     operands: list[Word] = field(default_factory=list)
     late: list[Word] = field(default_factory=list)
     """All after the first operand. Outside GNU, those are operands whatever they look like."""
+    loose: list[Word] = field(default_factory=list)
+    """Globs for which a file's name could put an option."""
+
+    @property
+    def has_late_option(self) -> bool:
+        return any(word.text.startswith("-") for word in self.late)
 
     def values(self, options: str) -> list[Word]:
         return [value for name, value in self.given if name in names(options)]
@@ -46,11 +54,12 @@ def scan(words: Words, options: Options, *, until_operand: bool = False) -> Argu
     for index, word in rest:
         if ended or word.text == "-" or not word.text.startswith("-"):
             found.operands.append(word)
+            found.loose += [word] if word.stem == "" and not ended else []
             first = min(first, index)
             ended |= until_operand
         elif word.text == "--":
             ended = True
-        elif word.stem is not None and not re.match(r"--[\w-]+=", word.stem):
+        elif word.stem is not None and not re.match(r"--(?:include|exclude|exclude-dir)=", word.stem):
             raise Unreadable
         else:
             for name, value in _options_in(word.text, options):
@@ -71,6 +80,8 @@ def _options_in(text: str, options: Options) -> Iterator[tuple[str, str | None]]
     for at, letter in enumerate(text[1:], 2):
         name = f"-{letter}"
         if name in valued or name in names(options.attached):
+            if options.detached and text[at:]:
+                raise Unreadable
             yield name, text[at:] or (None if name in valued else "")
             return
         if name not in flags:

@@ -11,7 +11,10 @@ from gateway.policy.languages.shell.words import Command, Unreadable, Word
 # Where the shell starts. It lies in the folders, and may be the top of one.
 START = "."
 HOME = "~"
-_MOST_PLACES = 16
+_ROOTED = re.compile("[/~]|[A-Za-z]:/")
+_MOST_PLACES = 8
+_MOST_CLIMBS = 16
+_LONGEST_PLACE = 500
 
 
 def with_places(commands: Sequence[Command]) -> Iterator[tuple[Command, set[str]]]:
@@ -23,7 +26,7 @@ def with_places(commands: Sequence[Command]) -> Iterator[tuple[Command, set[str]
             skipped_worked = worked if command.joiner == "||" else set()
             skipped_failed = failed if command.joiner == "&&" else set()
             here = {"&&": worked, "||": failed}.get(command.joiner, worked | failed)
-        if len(here) > _MOST_PLACES:
+        if len(here) > _MOST_PLACES or any(len(place) > _LONGEST_PLACE for place in here):
             raise Unreadable
         yield command, here
         target = destination(command)
@@ -44,60 +47,55 @@ def destination(command: Command) -> str | None:
 
 
 def joined(place: str, path: str) -> str:
-    return path if path.startswith(HOME) or re.match("[A-Za-z]:/", path) else posixpath.join(place, path)
+    return path if _ROOTED.match(path) else posixpath.join(place, path)
+
+
+def leads_out(text: str) -> bool:
+    """Whether it could, as a path, lead out of the working folder."""
+    return bool(_ROOTED.match(text)) or climbs(text)
+
+
+def climbs(path: str) -> bool:
+    return ".." in path.split("/")
 
 
 def possible_paths(words: Iterable[Word]) -> list[Word]:
     """Whatever could lead out of the working folder, in words of which it is not known which are paths."""
     found = []
     for word in words:
-        pieces = [word.text, *re.split("[=:,@]", word.text), re.sub(r"^-\w+", "", word.text)]
-        leading_out = [piece for piece in pieces if re.search(r"^[/~]|(?:^|/)\.\.(?:/|$)", piece)]
+        pieces = (re.sub(r"^-\w+", "", piece) for piece in (word.text, *re.split("[=:,@]", word.text)))
         found += [word] if word.is_glob else []
-        found += [Word(piece) for piece in dict.fromkeys(leading_out)]
+        found += [Word(piece) for piece in dict.fromkeys(pieces) if leads_out(piece)]
     return found
 
 
-def inside(paths: Iterable[Word], places: set[str], folders: Sequence[str]) -> bool:
-    return all(
-        not _may_match_parent(path) and _inside(joined(place, path.text), folders)
-        for path in set(paths) - {Word("/dev/null")}
-        for place in places
-    )
-
-
-def _may_match_parent(path: Word) -> bool:
-    parts = [part for part in path.text.split("/") if part.startswith((".", "[")) and part != ".."]
-    return path.is_glob and any("[" in part or fnmatchcase("..", part) for part in parts)
-
-
-def _inside(path: str, folders: Sequence[str]) -> bool:
-    if path.startswith(HOME) or not folders:
+def inside(paths: Sequence[Word], places: set[str], folders: Sequence[str]) -> bool:
+    """The places lie inside already, since each cd that led to one was judged by this too."""
+    if not folders or any(_may_match_parent(path) for path in paths):
         return False
-    if not re.match("/|[A-Za-z]:/", path):
-        path, folders = f"/start/{path}", ["/start"]
-        if re.match(r"\.\.(?:/|$)", posixpath.normpath(path.removeprefix("/start/"))):
-            return False
-    # Only a .. that is taken from inside is worked out: a link outside could lead anywhere.
-    before_parent = re.search(r"/\.\.(?:/|$)", path)
-    stops = [path[: before_parent.start()]] if before_parent else []
+    whole = {joined(place, path.text) for path in paths for place in (places if climbs(path.text) else [START])}
+    if sum(path.split("/").count("..") for path in whole) > _MOST_CLIMBS:
+        return False
     try:
-        return any(all(under(stop, folder) for stop in (*stops, _without_parents(path, folder))) for folder in folders)
+        return all(_lies_in(path, folders) for path in whole)
     except Ambiguous:
         return False
 
 
-def _without_parents(path: str, folder: str) -> str:
-    """Stops at the first .. that leaves the folder."""
-    top, kept = len([part for part in folder.split("/") if part not in ("", ".")]), list[str]()
-    root, _, rest = path.partition("/")
-    if not root and rest.startswith("/"):
-        return path
-    for part in rest.split("/"):
-        if part == "..":
-            kept = kept[:-1]
-            if len(kept) + bool(root) < top:
-                break
-        elif part not in ("", "."):
-            kept.append(part)
-    return "/".join([root, *kept]) if kept else f"{root}/"
+def _may_match_parent(path: Word) -> bool:
+    parts = [part for part in path.text.split("/") if part.startswith((".", "["))]
+    return path.is_glob and any("[" in part or fnmatchcase("..", part) for part in parts)
+
+
+def _lies_in(path: str, folders: Sequence[str]) -> bool:
+    if path.startswith(HOME):
+        return False
+    if not _ROOTED.match(path):
+        path, folders = f"/start/{path}", ["/start"]
+    # Each .. must lead from inside to inside: out there, a link could lead anywhere.
+    while step := re.search(r"/\.\.(?=/|$)", path):
+        parent = posixpath.dirname(posixpath.normpath(path[: step.start()] or "/"))
+        if not any(under(parent, folder) for folder in folders):
+            return False
+        path = parent + path[step.end() :]
+    return any(under(path, folder) for folder in folders)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from gateway.policy.cel.functions import Ambiguous
 from gateway.policy.languages.shell.functions import Judged, judged, shell_runs
-from gateway.policy.languages.shell.known.dangers import FILE_TOOLS
+from gateway.policy.languages.shell.known.dangers import FILE_TOOLS, SHELLS
 from gateway.policy.languages.shell.known.readers import READERS
 from gateway.policy.languages.shell.paths import destination, joined
 from gateway.policy.languages.shell.programs import WRAPPERS, Program, programs
@@ -55,11 +55,11 @@ def _narrowest(command: Command) -> str | None:
     *outer, program = programs(command.words)
     if risks(command.words) or any(each.family in ("find", "xargs") for each in outer):
         return None
-    if not (length := _length(program)):
+    settings = [word.text for word in command.assignments]
+    # A value that needs quotes may be a command, as in GIT_EDITOR='rm x'.
+    if not (length := _length(program)) or shlex.join(settings) != " ".join(settings):
         return None
-    settings = [word.text.partition("=") for word in command.assignments]
-    words = [shlex.quote(word.text) for word in command.words[: program.at + length]]
-    return " ".join([f"{name}={shlex.quote(value)}" for name, _, value in settings] + words)
+    return shlex.join(settings + [word.text for word in command.words[: program.at + length]])
 
 
 def _length(program: Program) -> int:
@@ -68,7 +68,7 @@ def _length(program: Program) -> int:
     if name == "git":
         at = git_subcommand(program.words)
         return 0 if at >= len(texts) else at + 1 + (texts[at : at + 2] == ["checkout", "-b"])
-    if name in ("sed", "source", "."):
+    if name in ("sed", "source", ".", *SHELLS):
         return 2
     if name in READERS or name in WRAPPERS or name in ("find", "echo"):
         return int(bool(reading(program.words)))

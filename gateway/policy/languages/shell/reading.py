@@ -8,7 +8,7 @@ from gateway.policy.languages.shell.known.git import BEFORE_SUBCOMMAND, GIT_READ
 from gateway.policy.languages.shell.known.readers import NEVER_WRITE, READERS, SHOW_VERSIONS, TAKE_LISTS, Reader
 from gateway.policy.languages.shell.known.scripts import JQ_REACHES_OUT, ONLY_PRINT
 from gateway.policy.languages.shell.options import Arguments, Options, scan
-from gateway.policy.languages.shell.paths import HOME, joined, possible_paths
+from gateway.policy.languages.shell.paths import HOME, joined, leads_out, possible_paths
 from gateway.policy.languages.shell.words import Command, Unreadable, Word, Words
 
 XARGS = Options("-0rt --null --no-run-if-empty", values="-ILPdn --max-args")
@@ -51,39 +51,31 @@ def _listed(words: Words, table: dict[str, Reader]) -> Reading:
     """A table's key is one word, or two."""
     for length in (2, 1):
         name = " ".join(word.text for word in words[:length])
-        if name in table and name.count(" ") == length - 1:
+        if name in table and name.split(" ") == [word.text for word in words[:length]]:
             return _read(name if table is READERS else "git", table[name], words[length:])
     raise Unreadable
 
 
 def _read(program: str, reader: Reader, words: Words) -> Reading:
     arguments = scan(words, reader)
-    operands, scripts = arguments.operands, arguments.values(reader.script or "")
     _check_operands(reader, arguments)
+    operands, scripts = arguments.operands, arguments.values(reader.script or "")
     if reader.script is not None and not scripts:
         scripts, operands = operands[:1], operands[1:]
-    if any(script.is_glob for script in scripts):
-        raise Unreadable
-    if program in ONLY_PRINT and not all(ONLY_PRINT[program].fullmatch(script.text) for script in scripts):
-        raise Unreadable
-    paths = [word for word in operands if reader.text is None or word.is_glob] + arguments.values(reader.files)
-    found = Reading(paths, reader.private or bool(arguments.values(reader.leaving)))
+    _check_scripts(program, scripts, arguments)
+    # To rg, -f=name is -f name.
+    paths = [Word(file.text.removeprefix("=")) for file in arguments.values(reader.files)]
     if reader.text is None:
-        found.paths += [word for word in arguments.late if word not in operands and _leads_out(word)]
-    if program == "jq":
-        found.unbounded |= any(JQ_REACHES_OUT.search(script.text) for script in scripts)
-    before_dashes = words[: words.index(Word("--"))] if Word("--") in words else words
-    if loose := [word for word in before_dashes if word.stem == ""]:
-        # A file's name can pass for an option, and so make a file of any other word.
+        paths += operands + [word for word in arguments.late if leads_out(word.text)]
+    unbounded = reader.private or bool(arguments.values(reader.leaving))
+    unbounded |= program == "jq" and any(JQ_REACHES_OUT.search(script.text) for script in scripts)
+    if arguments.loose:
         if program not in NEVER_WRITE:
             raise Unreadable
-        found.paths += possible_paths(words)
-        found.unbounded |= program in TAKE_LISTS or bool(reader.files and any("/" in word.text for word in loose))
-    return found
-
-
-def _leads_out(word: Word) -> bool:
-    return word.text.startswith(("/", HOME)) or ".." in word.text.split("/")
+        # A file's name can pass for an option, and so make a path of any other word. A folder's can begin -f/.
+        paths += possible_paths(words)
+        unbounded |= program in TAKE_LISTS or bool(reader.files and any("/" in word.text for word in arguments.loose))
+    return Reading(list(dict.fromkeys(paths)), unbounded)
 
 
 def _check_operands(reader: Reader, arguments: Arguments) -> None:
@@ -94,15 +86,18 @@ def _check_operands(reader: Reader, arguments: Arguments) -> None:
         raise Unreadable
     if reader.text is not None and not all(re.fullmatch(reader.text, word.text) for word in operands):
         raise Unreadable
-    if reader.needs and operands and not _begins_with(reader.needs, arguments):
+    if reader.needs and operands and (not arguments.values(reader.needs) or arguments.has_late_option):
         raise Unreadable
 
 
-def _begins_with(options: str, arguments: Arguments) -> bool:
-    """Whether one of these options is given, and none comes after an operand or could be another's value."""
-    takes_next = any(not value.text for value in arguments.values("--sort --format --points-at"))
-    late = any(word.text.startswith("-") for word in arguments.late)
-    return bool(arguments.values(options)) and not takes_next and not late
+def _check_scripts(program: str, scripts: list[Word], arguments: Arguments) -> None:
+    if any(script.is_glob for script in scripts):
+        raise Unreadable
+    if program in ONLY_PRINT:
+        # Outside GNU, a late -e leaves the first operand to be the script. To gawk, /inet/… is a socket.
+        misleading = arguments.has_late_option or any(word.text.startswith("/inet") for word in arguments.operands[1:])
+        if misleading or not all(ONLY_PRINT[program].fullmatch(script.text) for script in scripts):
+            raise Unreadable
 
 
 def _git(words: Words) -> Reading:

@@ -13,7 +13,7 @@ from gateway.policy.languages.shell.reading import Reading, reading
 from gateway.policy.languages.shell.words import Unreadable, Word, Words
 
 _GIT_VALUED = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
-_NO_FILE = re.compile(r"-$|(?:.*/)?(?:stdin$|fd/|dev/|proc/)")
+_NO_FILE = re.compile(r"^-$|^\+|stdin$|(?:^|/)fd/\d|^/+(?:dev|proc)/")
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,15 +51,19 @@ def _dangers(program: Program, following: Program | None) -> Iterator[tuple[Dang
         yield Danger.INLINE, len(words) - 1
     else:
         yield from _marked(words, name, 1)
-        for at, word in enumerate(words[1:], 1):
-            if has_subcommands(name) and word.text in dangers.VERBS:
-                yield dangers.VERBS[word.text], at
-            if name == "make" and re.match(r"\w+[:+?!]*=", word.text):
-                yield Danger.INLINE, at
-            if name == "chmod" and re.fullmatch(r"[ugoa,rwxX+=-]*s[\w,+=-]*|0*[2-7]\d{3}", word.text):
-                yield from [(Danger.PRIVILEGES, at)] if re.search(r"[+=\d]", word.text) else []
-        if name == "yarn" and len(words) == 1:
-            yield Danger.NETWORK, 0
+        yield from _by_pattern(words, name)
+
+
+def _by_pattern(words: Words, name: str) -> Iterator[tuple[Danger, int]]:
+    verbs = dangers.VERBS if has_subcommands(name) else {}
+    danger, pattern = dangers.PATTERNS.get(name, (None, ""))
+    for at, word in enumerate(words[1:], 1):
+        if word.text in verbs:
+            yield verbs[word.text], at
+        if danger and re.match(pattern, word.text):
+            yield danger, at
+    if name == "yarn" and len(words) == 1:
+        yield Danger.NETWORK, 1
 
 
 def has_subcommands(name: str) -> bool:
@@ -76,23 +80,20 @@ def _interpreted(words: Words, options: Options) -> Iterator[tuple[Danger, int]]
     try:
         operands = scan(words[1:], options, until_operand=True).operands
     except Unreadable:
-        yield Danger.INLINE, next(at for at in range(1, len(words)) if not _known(words[1 : at + 2], options, at))
+        yield Danger.INLINE, next((at for at, word in enumerate(words) if not _is_known(word, options)), len(words))
         return
     if not operands and Word("--test") not in words:
         yield Danger.STDIN, len(words)
-    elif operands and _NO_FILE.match(operands[0].text):
+    elif operands and (operands[0].is_glob or _NO_FILE.search(operands[0].text)):
         yield Danger.STDIN, len(words) - len(operands)
 
 
-def _known(words: Words, options: Options, length: int) -> bool:
-    """Whether the first so many words are understood. The last of them may take the next as its value."""
-    for part in (words[:length], words):
-        try:
-            scan(part, options)
-        except Unreadable:
-            continue
-        return True
-    return False
+def _is_known(word: Word, options: Options) -> bool:
+    try:
+        scan((word, Word("value")), options)
+    except Unreadable:
+        return False
+    return True
 
 
 def git_subcommand(words: Words) -> int:
@@ -108,12 +109,10 @@ def _git(words: Words) -> Iterator[tuple[Danger, int]]:
         if word.text.startswith("-") and word.text not in ("-C", "-P", "--no-pager"):
             yield Danger.INLINE, at
     subcommand = words[start].text if start < len(words) else ""
-    if subcommand == "checkout" and words[start + 1 : start + 2] == (Word("-b"),):
-        yield from _marked(words, "git checkout", start + 1)
-    elif subcommand in dangers.GIT:
+    new_branch = words[start : start + 2] == (Word("checkout"), Word("-b"))
+    if subcommand in dangers.GIT and not new_branch:
         yield dangers.GIT[subcommand], start
-    else:
-        yield from _marked(words, f"git {subcommand}", start + 1)
+    yield from _marked(words, f"git {subcommand}", start + 1)
 
 
 def _marked(words: Words, name: str, start: int) -> Iterator[tuple[Danger, int]]:

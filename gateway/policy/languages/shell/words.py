@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 _QUOTED = r"""'[^']*+'|"(?:[^"\\$`!]|\\[^\n]|\$(?=["\\ |)/])|!(?=[ ="]))*+"|\\[^\n]"""
 # An interactive shell expands ! from its history, and completes at a tab.
 _BARE = r"""[^\s'"\\$`;&|<>()!]|!(?=[ =])"""
-_PART = re.compile(rf"({_QUOTED})|{_BARE}")
+_PART = re.compile(rf"({_QUOTED})|.")
 _TOKEN = re.compile(
     r"(?P<blank> +(?:\\\n)?|#[^\n]*)"
     r"|(?P<redirect>&>>?|[012]?(?:>>|>&|>|<))"

@@ -11,7 +11,7 @@ class Danger(Enum):
     SYSTEM = "changes the machine or its processes"
     INLINE = "runs code that is given inline"
     STDIN = "runs whatever it is fed or typed"
-    SHELL = "changes the shell for later commands"
+    SHELL = "may change the shell or its variables"
     LINKS = "makes a link, which may lead out of a folder"
 
 
@@ -51,7 +51,12 @@ VERBS = _each(
     }
 )
 
-_PACKAGES = {Danger.NETWORK: "i in ci up audit view info search outdated create init dlx x", Danger.INLINE: "-c --call"}
+_PACKAGES = {
+    Danger.NETWORK: "i in ins inst insta instal isnt isntall it ci up audit view info search outdated create init"
+    " dlx x",
+    Danger.DELETES: "r un unlink",
+    Danger.INLINE: "-c -e --call",
+}
 # By a program's name, or by git and its subcommand: the words that make it so.
 WORDS: dict[str, dict[Danger, str]] = {
     **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), _PACKAGES),
@@ -69,6 +74,14 @@ WORDS: dict[str, dict[Danger, str]] = {
         Danger.DELETES: "--remove-files --recursive-unlink",
         Danger.INLINE: "-I -F --to-command --checkpoint-action --use-compress-program --rsh-command --info-script",
     },
+    "git push": {
+        Danger.DELETES: "-d --delete --prune --mirror",
+        Danger.DISCARDS: "-f --force --force-with-lease",
+        Danger.INLINE: "--exec --receive-pack",
+    },
+    **{f"git {name}": {Danger.INLINE: "--upload-pack"} for name in ("fetch", "pull", "ls-remote")},
+    "git clone": {Danger.INLINE: "-c -u --config --upload-pack"},
+    "git submodule": {Danger.INLINE: "foreach"},
     "git reset": {Danger.DISCARDS: "--hard --merge --keep"},
     "git switch": {Danger.DISCARDS: "-f -C --force --force-create --discard-changes"},
     "git checkout": {Danger.DISCARDS: "-f -B --force --"},
@@ -83,6 +96,12 @@ WORDS: dict[str, dict[Danger, str]] = {
     "git archive": {Danger.NETWORK: "--remote", Danger.INLINE: "--exec"},
 }
 
+PATTERNS = {
+    # A variable may hold a command.
+    "make": (Danger.INLINE, r"\w+[:+?!]*="),
+    "chmod": (Danger.PRIVILEGES, r"[ugoarwxX,+=-]*[+=][rwxXt]*s|0*[2-7]\d{3}$"),
+}
+
 GIT = _each(
     {
         Danger.DELETES: "clean rm prune gc update-ref filter-branch filter-repo",
@@ -91,6 +110,11 @@ GIT = _each(
         " fetch-pack request-pull",
         Danger.INLINE: "config difftool mergetool for-each-repo credential",
     }
+)
+
+# These start a program, or give one another name, in a way that is not read here.
+HIDE_PROGRAMS = frozenset(
+    {"ssh", "su", "runuser", "pkexec", "chroot", "nsenter", "unshare", "setpriv", "alias", "hash", "enable", "coproc"}
 )
 
 SHELLS = frozenset({"sh", "bash", "dash", "zsh", "ksh", "ash", "fish", "csh", "tcsh", "pwsh", "powershell"})

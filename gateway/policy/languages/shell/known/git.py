@@ -7,28 +7,29 @@ BEFORE_SUBCOMMAND = Options("-P --no-pager --no-optional-locks", values="-C")
 
 _DIFF = (
     "-Rabpsuwz --patch --no-patch --stat --numstat --shortstat --dirstat --summary --raw --name-only --name-status"
-    " --color --no-color --color-words --word-diff --unified --diff-filter --check --exit-code --quiet --cached"
+    " --color --no-color --color-words --word-diff --unified --check --exit-code --quiet --cached"
     " --staged --merge-base --minimal --patience --histogram --no-renames --find-renames --ignore-all-space"
     " --ignore-space-change --function-context --no-ext-diff --no-textconv --no-prefix --relative"
 )
 _HISTORY = Reader(
     f"{_DIFF} {DIGITS} -Eegi --oneline --graph --all --branches --tags --remotes --decorate --no-decorate --pretty"
-    " --format --date --abbrev --abbrev-commit --follow --reverse --merges --no-merges --first-parent --left-right"
+    " --format --abbrev --abbrev-commit --follow --reverse --merges --no-merges --first-parent --left-right"
     " --topo-order --date-order --count --parents --regexp-ignore-case --not",
     attached="-MU",
-    values="-GSn --max-count --skip --since --until --after --before --author --committer --grep",
+    values="-GSn --max-count --skip --since --until --after --before --author --committer --grep --date --diff-filter",
 )
-_LISTING = "--list --sort --format --color --no-color --contains --no-contains --merged --no-merged --points-at"
+_LISTING = "--list --color --no-color --contains --no-contains --merged --no-merged"
+_LAYOUT = "--sort --format --points-at"
 
 GIT_READERS: dict[str, Reader] = {
     "status": Reader(
         "-bsvz --short --branch --long --porcelain --verbose --ignored --untracked-files --show-stash", attached="-u"
     ),
-    "diff": Reader(f"{_DIFF} --no-index", attached="-MU", values="-GS"),
+    "diff": Reader(f"{_DIFF} --no-index", attached="-MU", values="-GS --diff-filter"),
     **dict.fromkeys(("log", "show", "rev-list", "reflog show", "stash list", "stash show"), _HISTORY),
-    "reflog": Reader(f"{DIGITS} --oneline --date", values="-n", most=0),
-    "shortlog": Reader("-ens --all --no-merges --summary --numbered --email --since"),
-    "blame": Reader("-elpstw --porcelain --line-porcelain --date", values="-L"),
+    "reflog": Reader(f"{DIGITS} --oneline", values="-n --date", most=0),
+    "shortlog": Reader("-ens --all --no-merges --summary --numbered --email", values="--since"),
+    "blame": Reader("-elpstw --porcelain --line-porcelain", values="-L --date"),
     "grep": Reader(
         "-EFHILPWchilnoqvw --cached --untracked --line-number --ignore-case --name-only --count --heading --color",
         values="-ABCe",
@@ -45,11 +46,13 @@ GIT_READERS: dict[str, Reader] = {
     "merge-base": Reader("-a --all --is-ancestor"),
     "describe": Reader("--all --always --tags --long --abbrev --contains --exact-match"),
     "show-ref": Reader("--heads --tags --verify"),
-    "for-each-ref": Reader("--count --sort --format"),
+    "for-each-ref": Reader(values=f"--count {_LAYOUT}"),
     "branch": Reader(
-        f"-arv --all --remotes --verbose --show-current {_LISTING}", needs="--list --contains --merged --no-merged"
+        f"-arv --all --remotes --verbose --show-current {_LISTING}",
+        values=_LAYOUT,
+        needs="--list --contains --merged --no-merged",
     ),
-    "tag": Reader(f"-l {_LISTING}", attached="-n", needs="-l --list --contains"),
+    "tag": Reader(f"-l {_LISTING}", attached="-n", values=_LAYOUT, needs="-l --list --contains"),
     "remote": Reader("-v --verbose", most=0),
     "remote get-url": Reader("--all --push"),
     "worktree list": Reader("--porcelain", most=0),

@@ -27,9 +27,9 @@ _GREP = Reader(
     f"{DIGITS} -EFGPHILUZabchilnoqrsvwxz --extended-regexp --fixed-strings --perl-regexp --ignore-case --invert-match"
     " --word-regexp --line-regexp --count --color --colour --files-with-matches --files-without-match --only-matching"
     " --quiet --silent --no-messages --with-filename --no-filename --line-number --null --text --recursive"
-    " --line-buffered --context",
+    " --line-buffered",
     values="-ABCem --regexp --max-count --after-context --before-context --include --exclude --exclude-dir"
-    " --binary-files",
+    " --context --binary-files",
     files="-f --file",
     leaving="-R --dereference-recursive",
     script="-ef --regexp --file",
@@ -45,9 +45,7 @@ READERS: dict[str, Reader] = {
     "tac": Reader(),
     "wc": Reader("-Lclmw --bytes --chars --lines --words --max-line-length"),
     "od": Reader("-abcdovx", values="-ANjt"),
-    "xxd": Reader("-bipu", values="-cgls", most=1),
     "hexdump": Reader("-Cbcdovx", values="-ns"),
-    "strings": Reader("-a", values="-n", text=r"[^@].*", private=True),
     "cmp": Reader("-bls --silent"),
     "comm": Reader("-123"),
     "diff": Reader(
@@ -59,10 +57,13 @@ READERS: dict[str, Reader] = {
     # Folders
     "ls": Reader(
         "-1ABCFGQRSUXacdfghiklmnopqrstux --all --almost-all --color --classify --directory --full-time --recursive"
-        " --group-directories-first --human-readable --reverse --sort --time --time-style",
+        " --group-directories-first --human-readable --reverse",
+        values="--sort --time --time-style",
         leaving="-HL --dereference",
     ),
-    "tree": Reader("-CDFJadfghinprstu --dirsfirst --du --gitignore --noreport --prune", values="-ILP", leaving="-l"),
+    "tree": Reader(
+        "-CDFJadfghinprstu --dirsfirst --du --gitignore --noreport --prune", values="-ILP", leaving="-l", detached=True
+    ),
     "stat": Reader("-t --terse", values="-c --format --printf", leaving="-L --dereference"),
     "file": Reader("-bhi --brief --mime --mime-type", leaving="-L"),
     "du": Reader(
@@ -111,7 +112,7 @@ READERS: dict[str, Reader] = {
     "which": Reader("-a", text=_NAME),
     "type": Reader("-Papt", text=_NAME),
     "command": Reader("-Vv", text=_NAME, needs="-Vv"),
-    "date": Reader("-Ru --utc --iso-8601 --rfc-3339", attached="-I", text=r"\+.*"),
+    "date": Reader("-Ru --utc --iso-8601", attached="-I", text=r"\+.*"),
     "uname": Reader("-aimnoprsv --all", most=0),
     "hostname": Reader("-Is", most=0),
     "id": Reader("-Ggnu", text=_NAME),

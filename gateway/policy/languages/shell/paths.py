@@ -88,8 +88,6 @@ def _may_match_parent(path: Word) -> bool:
 
 
 def _lies_in(path: str, folders: Sequence[str]) -> bool:
-    if path.startswith(HOME):
-        return False
     if not _ROOTED.match(path):
         path, folders = f"/start/{path}", ["/start"]
     # Each .. must lead from inside to inside: out there, a link could lead anywhere.

@@ -58,6 +58,7 @@ cat a/../../start/b
 cat /srv/project/../../etc/passwd
 cat /etc/link/../../srv/project/a
 cat //srv/project/a
+cat /srv/project/../project/a
 cat /srv/proj*/a
 cat .*/a
 cat .[.]/a
@@ -126,6 +127,7 @@ ls &>/dev/null touch x
 ls {PATH}>/dev/null
 cat <> x
 cat <<< x
+cat < .?/a
 cat < /dev/tcp/host.invalid/80
 cat < ~+/tcp/host.invalid/80
 echo $HOME
@@ -194,6 +196,7 @@ find . -exec rm {} \;
 find . -exec {} \;
 find . -exec cat {} \; -delete
 find . -exec uniq {} +
+find . -exec echo + -delete -name \;
 find . -exec cat {}/../x \;
 find . -execdir cat {} \;
 ls | xargs rm
@@ -206,7 +209,7 @@ git diff --output=x
 git log --outp=x
 git log *
 git shortlog --since -- *
-git log --format=%G?
+git log '--format=%G?'
 git grep -Orm x
 git branch new
 git branch -D old
@@ -257,6 +260,7 @@ def test_text_past_the_limits_is_no_read():
     assert shell_reads("ls;" * MOST_COMMANDS)
     assert not shell_reads("ls;" * (MOST_COMMANDS + 1))
     assert not shell_reads("".join(f"cd {name}; " for name in "abcdef") + "ls", FOLDERS)
+    assert not shell_reads("cat " + "a/../" * 20, FOLDERS)
 
 
 def test_nothing_lies_in_no_folders_and_a_relative_one_is_an_error():

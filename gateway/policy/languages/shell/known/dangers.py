@@ -9,7 +9,7 @@ class Danger(Enum):
     NETWORK = "reaches the network"
     PRIVILEGES = "raises privileges, or changes who has them"
     SYSTEM = "changes the machine or its processes"
-    INLINE = "runs code that is given inline"
+    INLINE = "may run code that is given inline"
     STDIN = "runs whatever it is fed or typed"
     SHELL = "may change the shell or its variables"
     LINKS = "makes a link, which may lead out of a folder"
@@ -32,7 +32,7 @@ ALWAYS = _each(
         Danger.SYSTEM: "kill pkill killall reboot shutdown halt poweroff systemctl service launchctl mount umount"
         " crontab iptables nft sysctl modprobe dpkg rpm",
         Danger.INLINE: "eval trap watch parallel flock script strace ltrace taskset chrt at batch tmux screen expect"
-        " timeit runpy osascript sqlite xvfb-run gawk mawk nawk",
+        " timeit runpy cprofile profile trace osascript sqlite xvfb-run gawk mawk nawk",
         Danger.STDIN: "vi vim nvim nano emacs ed ex less more man top htop gdb pdb code asyncio ipython irb bpython",
         Danger.SHELL: "cd pushd popd alias unalias export unset set shopt declare typeset readonly local let read hash"
         " enable mapfile readarray bind fc umask ulimit exec exit printf test",

@@ -8,7 +8,18 @@ from pydantic import AwareDatetime, BeforeValidator, Field, model_validator
 from evals.rubric.criteria import DETERMINISTIC, Rubric
 from gateway.policy.schema.definitions import PINNED_FIELDS
 from gateway.policy.values import Json, JsonObject
-from gateway.policy.written.fields import Count, Duration, Flag, GroupName, Name, Source, Spec, Text, ToolNames
+from gateway.policy.written.fields import (
+    Count,
+    Duration,
+    Flag,
+    GroupName,
+    Name,
+    PositiveDuration,
+    Source,
+    Spec,
+    Text,
+    ToolNames,
+)
 
 # A Monday morning.
 START = datetime(2030, 1, 7, 9, tzinfo=UTC)
@@ -26,12 +37,13 @@ _OPTIONS = {
     "approve": {"as_", "person", "note", "shown"},
     "reject": {"as_", "person", "note"},
     "edit": {"as_", "person", "args", "shown"},
+    "allow": {"agent", "as_", "person", "shown"},
     "resolve": {"as_", "person", "ran"},
     "rollback": {"as_", "person"},
     "finish": set(),
     "advance": set(),
     "change": set(),
-    "revoke": {"agent", "as_", "person"},
+    "revoke": {"agent", "as_", "person", "given"},
     "pause": set(),
     "resume": set(),
     "redefine": {"definition"},
@@ -46,7 +58,7 @@ _EXPECTABLE = {
     "task": {"says", "hides"},
     "advance": set(),
     "redefine": set(),
-    **{verb: {"outcome", "says"} for verb in ("revoke", "pause", "resume")},
+    **{verb: {"outcome", "says"} for verb in ("allow", "revoke", "pause", "resume")},
 }
 
 
@@ -91,6 +103,19 @@ class Answer(Spec):
         return self
 
 
+class Allowing(Spec):
+    """The terms of an allowance."""
+
+    tools: ToolNames
+    when: Source = "true"
+    for_: PositiveDuration = Field(alias="for")
+    uses: Count | None = None
+    # Whether it is tied to the agent's latest run, whose person and labels it then takes.
+    run: Flag = False
+    person: Text = ""
+    labels: tuple[Text, ...] | None = None
+
+
 class Step(Answer):
     call: Text | None = None
     # A model plays the agent, and is given this to do.
@@ -101,12 +126,13 @@ class Step(Answer):
     approve: Reference | None = None
     reject: Reference | None = None
     edit: Reference | None = None
+    allow: Allowing | None = None
     resolve: Reference | None = None
     rollback: Literal["run"] | None = None
     finish: Literal["run"] | None = None
     advance: Duration | None = None
     change: JsonObject | None = None
-    revoke: Literal["key"] | None = None
+    revoke: Literal["key", "allowance"] | None = None
     pause: Literal["agents"] | None = None
     resume: Literal["agents"] | None = None
     # The tool's server changes its definition, and tells nobody.
@@ -125,6 +151,8 @@ class Step(Answer):
     person: Annotated[Count, Field(le=9)] | None = None
     # The person acts on the request as it stood after this step.
     shown: Count | None = None
+    # The step that gave the allowance. Left out, it is the latest.
+    given: Count | None = None
     definition: JsonObject = {}
     note: Text = ""
     ran: Flag = False
@@ -145,7 +173,10 @@ class Step(Answer):
         verb = self.verb
         if stray := sorted(self.model_fields_set - _OPTIONS[verb] - {verb, "expect"}):
             raise ValueError(f"{stray[0].rstrip('_')} does not go with {verb}")
-        if self.as_ is None and verb in ("approve", "reject", "edit", "resolve", "rollback"):
+        by_a_person = (
+            verb in ("approve", "reject", "edit", "allow", "resolve", "rollback") or self.revoke == "allowance"
+        )
+        if self.as_ is None and by_a_person:
             raise ValueError(f"{verb} needs `as`, the group of the person who does it")
         if self.as_ is None and self.person:
             raise ValueError("person needs `as`, the group that the person is in")
@@ -201,6 +232,12 @@ class Case(Spec):
             earlier = getattr(step, step.verb)
             if isinstance(earlier, int) and not (earlier < number and self.steps[earlier - 1].call is not None):
                 raise ValueError(f"step {number} refers to step {earlier}, which is not an earlier call")
+            if step.given and not (
+                step.revoke == "allowance" and step.given < number and self.steps[step.given - 1].allow
+            ):
+                raise ValueError(
+                    f"step {number} has `given: {step.given}`, which is no earlier step that it can revoke"
+                )
             if step.shown and step.shown >= number:
                 raise ValueError(f"step {number} has `shown: {step.shown}`, which is not an earlier step")
         return self

@@ -37,7 +37,7 @@ class Keys:
 
     async def start_task_run(self, snapshot: Snapshot) -> None:
         case, run = self._case, self._gateway.store.read
-        if any(step.revoke for step in case.steps):
+        if any(step.revoke == "key" for step in case.steps):
             # A run's key cannot be revoked. It ends with the launcher key that started the run.
             self._launcher_key = await run(partial(_launcher_key, case.agent))
         # A tool that the agent cannot reach is for the calls to find out, as it would be under a changed policy.

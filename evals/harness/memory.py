@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache, lru_cache
 from typing import TypeVar
 
+from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.management import call_command
 from django.db import connection
@@ -16,6 +17,7 @@ from gateway.audit.policy_versions import append_version
 from gateway.identity.keys import key_digest
 from gateway.policy.written.specs import KeySpec, Snapshot
 from gateway.registry import in_force
+from gateway.registry.allowances import end_lapsed
 
 T = TypeVar("T")
 
@@ -71,6 +73,8 @@ def install(log: Log, snapshot: Snapshot) -> None:
     gone = dict.fromkeys(key_id for key_id, key in last.keys.items() if key.agent not in snapshot.agents)
     new = {f"key_{agent}"[:64]: _key(agent) for agent in snapshot.agents if agent not in earlier.agents}
     append_version(log, last, hosted, gone | new, actor="eval")
+    if last.number:
+        end_lapsed(log, hosted, frozenset(settings.GOVSITE_FORBIDDEN_SCOPES))
 
 
 def forget_policies() -> None:

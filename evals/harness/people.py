@@ -7,10 +7,11 @@ from django.contrib.auth.models import User
 from evals.cases.format import Step
 from evals.harness import memory
 from gateway.models import Action, Approval, Run
+from gateway.policy.controls.allowances import Terms
 from gateway.policy.values import JsonObject
 from gateway.refusals import Refused
 from gateway.registry.pausing import set_paused
-from gateway.runtime.approvals import edits, interventions, votes
+from gateway.runtime.approvals import allowances, edits, interventions, votes
 from gateway.runtime.runs import task_runs
 from gateway.runtime.state import ballots
 
@@ -43,6 +44,12 @@ def act(step: Step, steps: Sequence[JsonObject], agent: str, shown: Ballots | No
     if step.finish:
         run = task_runs.finish_run(_run_of(agent).id, actor=VIA)
         return {"run": run.id, "approval": run.approvals.filter(plan=True).values_list("id", flat=True).first() or ""}
+    if step.allow:
+        return _allow(step, step.agent or agent, shown_now() if shown is None else shown)
+    if step.revoke:
+        given = [each["allowance"] for each in steps if "allowance" in each and step.given in (None, each["step"])]
+        allowances.revoke(given[-1] if given else "none", _person(step), via=VIA)
+        return {}
     if step.rollback:
         return {"run": interventions.roll_back(_run_of(agent).id, _person(step), via=VIA).id}
     if step.resolve:
@@ -70,6 +77,22 @@ def standing(record: JsonObject) -> JsonObject:
     if "run" in record:
         return {"state": Run.objects.get(id=record["run"]).state}
     return {"state": Approval.objects.get(id=record["approval"]).state} if "outcome" in record else {}
+
+
+def _allow(step: Step, agent: str, shown: Ballots) -> JsonObject:
+    assert step.allow is not None
+    written, run = step.allow, _run_of(agent) if step.allow.run else Run(id="")
+    terms = Terms(
+        agent=agent,
+        tools=written.tools,
+        when=written.when,
+        seconds=written.for_,
+        person=written.person or run.person,
+        run=run.id,
+        labels=tuple(run.labels if written.labels is None else written.labels),
+        uses=written.uses,
+    )
+    return {"allowance": allowances.give(terms, _person(step), shown=shown, via=VIA).allowance.id}
 
 
 def _action_of(steps: Sequence[JsonObject], reference: int | str) -> Action:

@@ -91,7 +91,7 @@ class Stage:
             case "redefine":
                 self._redefine(step)
                 record["tool"] = step.redefine
-            case "revoke":
+            case "revoke" if step.revoke == "key":
                 record |= await _outcome_of(self._keys.revoke(step))
             case _:
                 act = partial(people.act, step, self.steps, self.case.agent, self._ballots.get(step.shown))

@@ -27,6 +27,7 @@ class PastRun:
     id: str
     tools: frozenset[str] | None = None
     staged: bool = False
+    person: str = ""
     labels: set[str] = field(default_factory=set)
     seen: dict[str, list[Json]] = field(default_factory=dict)
     # Why a name in `seen` may lack values.
@@ -54,7 +55,7 @@ class Past:
 
     def facts(self, run: PastRun, now: datetime) -> Facts:
         self.consulted = []
-        own = RunFacts(id=run.id, labels=sorted(run.labels), seen=run.seen, tools=run.tools)
+        own = RunFacts(id=run.id, person=run.person, labels=sorted(run.labels), seen=run.seen, tools=run.tools)
         return Facts(now=now, run=own, history=self)
 
     def charge(self, charges: Iterable[Charge], now: datetime) -> None:

@@ -6,11 +6,12 @@ from datetime import datetime
 
 from django.conf import settings
 
+from evals.replay.allowances import PastAllowances, with_people_of
 from evals.replay.doubts import doubts
 from evals.replay.outbox import Message, Outbox
 from evals.replay.past import Past, PastRun
 from evals.replay.records import Record, records
-from evals.replay.report import Report, Ruling
+from evals.replay.report import Doubt, Report, Ruling
 from evals.replay.sends import Sends
 from gateway.audit.log import Kind
 from gateway.models import Action, Run
@@ -49,6 +50,7 @@ class Replayer:
     def __init__(self, policy: Policy, report: Report) -> None:
         self.policy, self.report, self.past = policy, report, Past()
         self._sends, self._outbox = Sends(policy, self.past), Outbox(self.past)
+        self._allowances = PastAllowances()
         # Actions that wait under the draft too. `answered` is what approvers see, or None if that is not known.
         self._asked: dict[str, Call] = {}
         # Actions that really waited in a bundle.
@@ -70,7 +72,13 @@ class Replayer:
             case Kind.ACTION:
                 self._outbox.cancel(record["action"])
             case Kind.APPROVAL:
+                self._allowances.note_release(record)
                 self._submit_plan(record)
+            case Kind.ALLOWANCE if record["event"] == "given":
+                self.policy = with_people_of(record, self.policy)
+                self._allowances.give(self.policy, record)
+            case Kind.ALLOWANCE if record["event"] != "used":
+                self._allowances.end(record["approval"])
             case Kind.RUN if record["review"]:
                 tools = frozenset(record["tools"]) if "tools" in record.fields else None
                 self.past.runs[record["run"]] = PastRun(record["run"], tools, record["review"] == Run.Review.TOGETHER)
@@ -105,18 +113,23 @@ class Replayer:
 
     def _judge(self, record: Record, asked: Call | None = None) -> None:
         run, arguments = self.past.run(record["run"]), record.payload()
+        run.person, released = record["person"], self._allowances.released(record)
         facts, given = self.past.facts(run, record.at), arguments or {}
         call = replace(asked, arguments=given) if asked else Call(record["agent"], record["tool"], given)
+        if released or not (asked or run.staged):
+            call, facts = replace(call, answered=None), replace(facts, allowances=self._allowances.open_to(record))
         decision: Decision | None
         if arguments is None:
             decision = out_of_reach(self.policy, call.agent, call.tool, facts.run)
         else:
             call = mend(self.policy, call, depth=settings.GOVSITE_MAX_JSON_DEPTH)
             decision = decide(self.policy, call, facts)
-            if record.role == Kind.RELEASE and call.answered is None:
+            if record.role == Kind.RELEASE and call.answered is None and not released:
                 decision = decide(self.policy, _seen(call, decision), self.past.facts(run, record.at))
         if decision is None:
             self._assume(record, run, call, f"its arguments were {record.loss}")
+        elif isinstance(decision, Ask) and self._allowances.is_unknown(record):
+            self._assume(record, run, call, Doubt.CONDITION_ERASED)
         elif doubt := next(doubts(self.policy, self.past, run, record, decision), ""):
             self._assume(record, run, call, doubt)
         else:
@@ -154,6 +167,7 @@ class Replayer:
         else:
             sent = record["verdict"] == Allow.verdict and not record["bundle"]
             self._sends.send(run, decision, record.at, record["seq"] if sent else None)
+            self._allowances.use(decision.allowance.id if decision.allowance else "")
             self._note_labels(record)
 
     def _assume(self, record: Record, run: PastRun, call: Call, why: str) -> None:
@@ -162,6 +176,7 @@ class Replayer:
             self._asked[record["action"]] = replace(call, answered=None)
         elif record["verdict"] == Allow.verdict and call.agent in self.policy.agents:
             self._sends.assume(run, self.policy.tools[call.tool], record, record.payload(), charged=call.charged)
+            self._allowances.use(record["allowance"])
             self._note_labels(record)
 
     def _note_labels(self, record: Record) -> None:

@@ -19,6 +19,7 @@ class Doubt(StrEnum):
     EARLIER_ARGUMENTS = "it depends on an earlier call whose arguments are gone"
     RESULT_ERASED = "it depends on a result that was erased"
     RESULT_MASKED = "it depends on a result that was masked"
+    CONDITION_ERASED = "it depends on an allowance whose condition was erased"
     NEVER_RAN = "it depends on the result of a call that only the draft would have sent then"
     ARRIVAL = "it arrived while an earlier call was finishing"
 

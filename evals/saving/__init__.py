@@ -2,8 +2,10 @@
 
 import io
 import sys
+from collections.abc import Iterator
 from concurrent.futures import Executor
 from contextlib import nullcontext
+from heapq import merge
 
 from ruamel.yaml import YAML
 
@@ -11,9 +13,9 @@ from evals.cases.files import parse_suite
 from evals.harness import playing
 from evals.harness.people import NO_REQUEST
 from evals.harness.sandbox import sandbox
-from evals.replay.records import records
+from evals.replay.records import Record, records
 from evals.saving.transcript import Transcript
-from gateway.models import Run
+from gateway.models import AuditEntry, Run
 from gateway.policy.values import JsonObject
 from gateway.policy.visible import visible
 from gateway.refusals import NotFound, Refused
@@ -26,7 +28,7 @@ def case_from_run(run_id: str, pool: Executor | None = None) -> str:
         raise NotFound(f"There is no run with the id {run_id}. `govsite runs list` shows the ids.")
     policy = current_policy()
     transcript = Transcript(policy, run.started_at)
-    for record in records(run=run.id):
+    for record in _records_of(run):
         transcript.take(record)
     if not transcript.recorded:
         raise Refused(f"Run {run.id} has no call whose arguments are stored, so there is nothing to save.")
@@ -53,6 +55,13 @@ def case_from_run(run_id: str, pool: Executor | None = None) -> str:
             step["expect"] = played["outcome"]
     notes += [f"Left out: {what} ({count})." for what, count in transcript.left_out.items()]
     return "".join(f"# {visible(note)}\n" for note in notes) + _yaml(suite)
+
+
+def _records_of(run: Run) -> Iterator[Record]:
+    """With those of the allowances that it relied on. One that is tied to no run is given and revoked outside it."""
+    naming = AuditEntry.objects.filter(run=run.id, line__contains='"allowance":')
+    outside = [records(approval=each, run="") for each in {entry.fields["allowance"] for entry in naming}]
+    return merge(records(run=run.id), *outside, key=lambda record: int(record["seq"]))
 
 
 def _yaml(document: JsonObject) -> str:

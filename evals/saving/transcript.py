@@ -28,7 +28,7 @@ class Transcript:
         self.recorded: dict[int, str] = {}
         self.left_out: Counter[str] = Counter()
         self._policy, self._clock = policy, start
-        # The steps that each call's entry, action and approval stand for.
+        # The steps that each call's entry, action, approval and allowance stand for.
         self._numbers: dict[int | str, list[int]] = {}
         self._in_flight: set[int] = set()
 
@@ -47,6 +47,11 @@ class Transcript:
                     self._add(record, {"check": number})
             case Kind.CALL:
                 self._call(record)
+            case Kind.ALLOWANCE if record["event"] == "given":
+                self._allow(record)
+            case Kind.ALLOWANCE if record["event"] != "used" and record["approval"] in self._numbers:
+                [given] = self._numbers[record["approval"]]
+                self._add(record, {"revoke": "allowance", "given": given, "as": self.steps[given - 1]["as"]})
             case Kind.UNDO:
                 self.left_out["the gateway's own before and undo calls, which are sealed"] += 1
             case Kind.OUTCOME if not record["purpose"]:
@@ -119,6 +124,18 @@ class Transcript:
             self._add(record, {"approve" if record["approve"] else "reject": numbers[0], "as": group})
         if record["digest"]:
             self.left_out["approvers' notes"] += 1
+
+    def _allow(self, record: Record) -> None:
+        """The case has this one run, and makes its calls in nobody's name."""
+        if (words := record.payload()) is None:
+            self.left_out[f"allowances whose conditions were {record.loss}"] += 1
+            return
+        left = datetime.fromisoformat(record["until"]) - max(record.at, self._clock)
+        terms = {"tools": record["tools"], "when": words["when"], "for": format_duration(left.total_seconds())}
+        terms |= {name: record[name] for name in ("uses", "labels") if record[name]}
+        tool = self._policy.tools.get(record["tools"][0])
+        step = {"allow": terms, "as": tool.spec.approvers if tool else DEFAULT_APPROVERS}
+        self._numbers[record["approval"]] = [self._add(record, step)]
 
     def _as_person(self, record: Record, verb: str, **more: object) -> None:
         if numbers := self._numbers.get(record["action"]):

@@ -64,9 +64,7 @@ def allowance_of(policy: Policy, terms: Terms, giver: str, now: datetime) -> All
 
 def answering(policy: Policy, tool: Tool, call: Call, facts: Facts, questions: Sequence[Question]) -> Allowance | None:
     """The first that covers a call which nothing denies. It answers one question only, and never adds to a vote."""
-    if not tool.spec.allowances or call.answered is not None:
-        return None
-    if [question.reason for question in questions] != [Reason.WRITE_NEEDS_APPROVAL]:
+    if not (tool.spec.allowances and is_only_a_write(questions)) or call.answered is not None:
         return None
     for allowance in facts.allowances:
         if (
@@ -77,6 +75,10 @@ def answering(policy: Policy, tool: Tool, call: Call, facts: Facts, questions: S
         ):
             return allowance
     return None
+
+
+def is_only_a_write(questions: Sequence[Question]) -> bool:
+    return [question.reason for question in questions] == [Reason.WRITE_NEEDS_APPROVAL]
 
 
 def is_for(allowance: Allowance, call: Call, run: RunFacts) -> bool:

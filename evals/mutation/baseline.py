@@ -82,7 +82,7 @@ def record(snapshot: Snapshot, title: str, case: Case) -> Baseline | None:
     def noting(policy: Policy, call: Call, facts: Facts) -> Decision:
         past = _Past(facts.history)
         decision = decide(policy, call, replace(facts, history=past))
-        kept = Facts(now=facts.now, run=facts.run, arrived=facts.arrived)
+        kept = Facts(now=facts.now, run=facts.run, arrived=facts.arrived, allowances=list(facts.allowances))
         decided.append(deepcopy(Decided(call, kept, past.answers, _whole(decision))))
         return decision
 
@@ -114,7 +114,7 @@ class Difference:
 
     def _shows_elsewhere(self, case: Case) -> bool:
         """The runtime also reads a policy outside `decide`: for labels, quorums, undos and tool lists."""
-        called = {step.call for step in case.steps}
+        called = {name for step in case.steps for name in (step.allow.tools if step.allow else [step.call])}
         if not called.isdisjoint(self._run_otherwise):
             return True
         looks = case.review or case.tools is not None or CHECK_APPROVAL["name"] in called

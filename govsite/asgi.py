@@ -1,4 +1,4 @@
-"""The ASGI application: `/mcp`, `/api/runs`, the dashboard and its WebSocket. Its server must send lifespan events."""
+"""The ASGI application: `/mcp`, `/api`, the dashboard and its WebSocket. Its server must send lifespan events."""
 
 import os
 from typing import Any
@@ -13,6 +13,7 @@ from channels.auth import AuthMiddlewareStack  # noqa: E402
 from channels.routing import ProtocolTypeRouter, URLRouter  # noqa: E402
 from django.urls import re_path  # noqa: E402
 
+from gateway.mcp.hooks import hooks_api  # noqa: E402
 from gateway.mcp.launchers import launcher_api  # noqa: E402
 from gateway.telemetry.access import PAGES, observed  # noqa: E402
 from gateway.web.live_updates import websocket_urlpatterns  # noqa: E402
@@ -22,6 +23,7 @@ from govsite.hosts import known_host_only, same_origin_only  # noqa: E402
 _http: dict[str, Any] = {
     r"^mcp/?$": observed("/mcp", known_host_only(same_origin_only(lifespan.mcp))),
     r"^api/runs(?:/.*)?$": observed("/api/runs", known_host_only(same_origin_only(launcher_api))),
+    r"^api/hooks(?:/.*)?$": observed("/api/hooks", known_host_only(same_origin_only(hooks_api))),
     # Load balancers probe by address, and the answer tells a stranger nothing.
     r"^healthz/?$": lifespan.health,
     r"^livez/?$": probes.live,

@@ -70,7 +70,7 @@ class Endpoint:
                 await self._serve(visit, request, receive, visit.channel.send)
 
     async def _stream(self, request: Request, send: Send) -> None:
-        principal = await self._authenticate(request)
+        principal = await principal_for(self._gateway, request)
         if not asks_for_stream(request):
             message = f"This endpoint takes POST. Before revision 2026-07-28, a GET for {EVENTS} brings notices."
             raise Refusal(405, message, Allow="GET, POST")
@@ -83,14 +83,14 @@ class Endpoint:
 
     async def _receive(self, request: Request, send: Send) -> Visit:
         # The key comes first, so that a stranger cannot make the gateway read and parse a body.
-        principal = await self._authenticate(request, for_call=True)
+        principal = await principal_for(self._gateway, request, for_call=True)
         if not (accepted := accepted_kinds(request.headers.get("accept", ""))):
             raise Refusal(406, f"The Accept header must admit {JSON} or {EVENTS}.")
         exchange = await read_exchange(request)
         if exchange.is_call:
             self._check_room(exchange)
         else:
-            principal = await self._authenticate(request)
+            principal = await principal_for(self._gateway, request)
         if exchange.is_handshake:
             send = giving_session_id(send, current_marks(self._gateway.policy, principal))
         modern = request.headers.get(MCP_PROTOCOL_VERSION_HEADER) in MODERN_PROTOCOL_VERSIONS
@@ -104,7 +104,7 @@ class Endpoint:
             principal=principal,
             exchange=exchange,
             channel=ReplyChannel(send, accepted, exchange.progress_token, modern=modern),
-            address=_address(request),
+            address=address_of(request),
             gone=gone,
             cancelled=cancelled,
         )
@@ -115,19 +115,6 @@ class Endpoint:
             self._gateway.pipeline.check_room()
         except Overloaded as error:
             raise overload_refusal(error, exchange.id) from None
-
-    async def _authenticate(self, request: Request, *, for_call: bool = False) -> Principal:
-        scheme, _, secret = request.headers.get("authorization", "").partition(" ")
-        secret = secret.strip() if scheme.lower() == "bearer" else ""
-        address = _address(request)
-        try:
-            principal = await self._gateway.authenticate(secret, for_call=for_call, audience=audience_at(address))
-        except (LogUnavailable, PolicyTampered):
-            message = "The gateway cannot read its database, so nothing was sent. Try again later."
-            raise Refusal(503, message, code=INTERNAL_ERROR, Retry_After="5") from None
-        if principal is None:
-            raise key_refusal(presented=bool(secret), address=address)
-        return principal
 
     async def _serve(self, visit: Visit, request: Request, receive: Receive, send: Send) -> None:
         unread: list[Message] = [{"type": "http.request", "body": visit.exchange.body}]
@@ -154,7 +141,21 @@ class Endpoint:
             await self._sdk.handle_request(scope, replay, send_or_refuse)
 
 
-def _address(request: Request) -> str:
+async def principal_for(gateway: Gateway, request: Request, *, for_call: bool = False) -> Principal:
+    scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+    secret = secret.strip() if scheme.lower() == "bearer" else ""
+    address = address_of(request)
+    try:
+        principal = await gateway.authenticate(secret, for_call=for_call, audience=audience_at(address))
+    except (LogUnavailable, PolicyTampered):
+        message = "The gateway cannot read its database, so nothing was sent. Try again later."
+        raise Refusal(503, message, code=INTERNAL_ERROR, Retry_After="5") from None
+    if principal is None:
+        raise key_refusal(presented=bool(secret), address=address)
+    return principal
+
+
+def address_of(request: Request) -> str:
     return public_address(request.scope["scheme"], request.headers["host"])
 
 

@@ -44,13 +44,7 @@ class Exchange:
 
 
 async def read_exchange(request: Request) -> Exchange:
-    body = await read_body(request)
-    try:
-        message = parse(body)
-    except RecursionError:
-        raise Refusal(400, "The request is nested deeper than GOVSITE_MAX_JSON_DEPTH allows.") from None
-    except ValueError as error:
-        raise Refusal(400, f"The request is not JSON: {error}", code=PARSE_ERROR) from None
+    body, message = await read_json(request)
     if not isinstance(message, dict):
         raise Refusal(400, "The request must be one JSON-RPC message, not a batch or a bare value.")
 
@@ -97,6 +91,16 @@ def _mend(params: JsonObject) -> str:
         params.setdefault("name", "")
         return f"the request has a malformed {' and '.join(malformed)}"
     return ""
+
+
+async def read_json(request: Request) -> tuple[bytes, Json]:
+    body = await read_body(request)
+    try:
+        return body, parse(body)
+    except RecursionError:
+        raise Refusal(400, "The request is nested deeper than GOVSITE_MAX_JSON_DEPTH allows.") from None
+    except ValueError as error:
+        raise Refusal(400, f"The request is not JSON: {error}", code=PARSE_ERROR) from None
 
 
 async def read_body(request: Request) -> bytes:

@@ -1,14 +1,12 @@
 """The ASGI application at `/api/runs`, by which a service with a launcher key starts and finishes task runs."""
 
 import asyncio
-import json
 import re
 from collections.abc import Callable
 from functools import partial
 from typing import Literal, TypeVar
 
 from django.conf import settings
-from django.core.serializers.json import DjangoJSONEncoder
 from django.db import InterfaceError, OperationalError, connection
 from django.utils import timezone
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -20,6 +18,7 @@ from gateway.identity.keys import RUN_KEY_PREFIX, key_digest
 from gateway.identity.principals import key_in_force
 from gateway.mcp.exchange import Refusal, read_body
 from gateway.mcp.handlers import key_refusal
+from gateway.mcp.responses import json_response
 from gateway.policy.problems import problems_in
 from gateway.policy.values import JsonObject
 from gateway.policy.written.durations import parse_duration
@@ -52,11 +51,13 @@ async def launcher_api(scope: Scope, receive: Receive, send: Send) -> None:
     try:
         response = await _answer(Request(scope, receive))
     except Refusal as refusal:
-        response = _json({"error": str(refusal)}, refusal.status, refusal.headers)
+        response = json_response({"error": str(refusal)}, refusal.status, refusal.headers)
     except Refused as refusal:
-        response = _json({"error": str(refusal)}, {NotFound: 404, NotPermitted: 403}.get(type(refusal), 400))
+        response = json_response({"error": str(refusal)}, {NotFound: 404, NotPermitted: 403}.get(type(refusal), 400))
     except (OperationalError, InterfaceError, PolicyTampered):
-        response = _json({"error": "The gateway cannot use its database. Try again later."}, 503, {"Retry-After": "5"})
+        response = json_response(
+            {"error": "The gateway cannot use its database. Try again later."}, 503, {"Retry-After": "5"}
+        )
     except ClientDisconnect:
         response = Response(status_code=400)
     await response(scope, receive, send)
@@ -72,9 +73,9 @@ async def _answer(request: Request) -> Response:
         raise Refusal(405, f"This path takes only {method}.", Allow=method)
     address = settings.GOVSITE_PUBLIC_URL or f"{request.scope['scheme']}://{request.headers['host']}"
     if not path["run"]:
-        return _json(await _in_thread(partial(_start, key, agent, await _body(request, Start), address)), 201)
+        return json_response(await _in_thread(partial(_start, key, agent, await _body(request, Start), address)), 201)
     finish = await _body(request, Finish) if path["finish"] else None
-    return _json(await _in_thread(partial(_visit, key, agent, path["run"], finish, address)))
+    return json_response(await _in_thread(partial(_visit, key, agent, path["run"], finish, address)))
 
 
 def _launcher(authorization: str) -> tuple[str, str]:
@@ -127,8 +128,3 @@ async def _in_thread(work: Callable[[], T]) -> T:
             connection.close()
 
     return await asyncio.to_thread(then_disconnect)
-
-
-def _json(body: JsonObject, status: int = 200, headers: dict[str, str] | None = None) -> Response:
-    headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"} | (headers or {})
-    return Response(json.dumps(body, cls=DjangoJSONEncoder), status, headers, "application/json")

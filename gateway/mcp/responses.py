@@ -5,9 +5,12 @@ as an event stream that carries progress or, for a client that asked for none, a
 """
 
 import asyncio
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from django.core.serializers.json import DjangoJSONEncoder
+from starlette.responses import Response
 from starlette.types import Message, Send
 
 from gateway.policy.values import JsonObject, dump
@@ -121,3 +124,8 @@ def response_start(kind: str) -> Message:
 def _event(data: bytes | bytearray) -> bytes:
     """Compact JSON has no line break, so it fits one `data` line."""
     return b"event: message\r\ndata: " + data + b"\r\n\r\n"
+
+
+def json_response(body: JsonObject, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+    headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"} | (headers or {})
+    return Response(json.dumps(body, cls=DjangoJSONEncoder), status, headers, JSON)

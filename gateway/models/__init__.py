@@ -1,5 +1,5 @@
 from gateway.models.allowances import Allowance
-from gateway.models.approvals import Action, Approval, Hold, Vote
+from gateway.models.approvals import Action, Approval, AwaitedReport, Hold, Vote
 from gateway.models.audit import AuditEntry, LogHead, Payload, PolicyPart, PolicyVersion
 from gateway.models.consents import Consent
 from gateway.models.credentials import Agent, CallRate, Key, Pause
@@ -20,6 +20,7 @@ __all__ = [
     "Approval",
     "ArgumentScope",
     "AuditEntry",
+    "AwaitedReport",
     "Budget",
     "CallRate",
     "Charge",

@@ -53,6 +53,8 @@ class Action(models.Model):
         DONE = "done"
         FAILED = "failed"
         UNKNOWN = "unknown"
+        # Its client was let run it, and has not said how that went.
+        UNREPORTED = "unreported"
         # Policy denied it at release.
         REFUSED = "refused"
         # Rejected, expired, withdrawn, or behind a step that failed.
@@ -72,6 +74,7 @@ class Action(models.Model):
 
     UNSENT = (State.STAGED, State.WAITING, State.QUEUED, State.BUNDLED)
     OPEN = (*UNSENT, State.SENDING, State.UNKNOWN)
+    APPLIED = (State.DONE, State.UNREPORTED)
     UNDO_STOPPED = (Undo.FAILED, Undo.CONFLICT, Undo.UNKNOWN)
     UNDO_OPEN = (Undo.QUEUED, Undo.SENDING, *UNDO_STOPPED)
     # Every write has an inverse, or a reason why it has none.
@@ -82,6 +85,8 @@ class Action(models.Model):
     approval = models.ForeignKey(Approval, models.PROTECT, null=True, related_name="actions")
     agent = models.CharField(max_length=64)
     tool = models.CharField(max_length=128)
+    # Whether it is a client's own tool, which the gateway never sends.
+    hooked = models.BooleanField(default=False)
     state = models.CharField(max_length=10, choices=State.choices, db_index=True)
     # What went wrong or why it did not run, in words that the agent may see.
     detail = models.TextField(blank=True)
@@ -176,3 +181,19 @@ class Hold(models.Model):
 
     def __str__(self) -> str:
         return self.id
+
+
+class AwaitedReport(models.Model):
+    """A call that a client was let run itself, until the client says how it went."""
+
+    # The entry of the decision.
+    seq = models.BigIntegerField(primary_key=True)
+    use = models.CharField(max_length=64, db_index=True)
+    run = models.ForeignKey(Run, models.CASCADE, related_name="+", db_index=False)
+    tool = models.CharField(max_length=128)
+    # A read has none.
+    action = models.ForeignKey(Action, models.CASCADE, null=True, related_name="+", db_index=False)
+    until = models.DateTimeField(db_index=True)
+
+    def __str__(self) -> str:
+        return f"Call {self.seq}"

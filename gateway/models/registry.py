@@ -37,6 +37,9 @@ class Server(models.Model):
     )
     url = models.CharField("URL", max_length=2000, blank=True, help_text="Changing it drops the server's secrets.")
     headers = JsonText(default=dict, blank=True)
+    client = models.CharField(
+        max_length=64, blank=True, help_text="For a client that runs these tools itself. It changes only from the host."
+    )
     secrets = models.TextField(blank=True, editable=False)
     timeout = models.CharField(max_length=20, default="60s", help_text="How long one call may take, such as 60s.")
     # These three are NULL where the spec has None, so that a row can be made straight from a spec.

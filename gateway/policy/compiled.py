@@ -10,6 +10,7 @@ from gateway.policy.controls.contact import people_of
 from gateway.policy.controls.coverage import Guards, guards_by_tool
 from gateway.policy.controls.credentials import FORBIDDEN_SCOPES, Credential, CredentialError
 from gateway.policy.controls.forbidden import Mark, endpoint_of, marks_of
+from gateway.policy.hooks.definitions import definition_of
 from gateway.policy.masking.mask import Mask
 from gateway.policy.schema import arguments
 from gateway.policy.schema.definitions import definition_fault
@@ -17,6 +18,9 @@ from gateway.policy.schema.paths import ArgumentPath
 from gateway.policy.tools import Tool
 from gateway.policy.values import Json, JsonObject, digest
 from gateway.policy.written.specs import ALL_AGENTS, GATEWAY_SERVER, AgentSpec, KeySpec, Snapshot
+
+# Each needs the gateway to make the call, or calls around it.
+_FOR_SENT_CALLS = ("undo", "preview", "contact")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -95,6 +99,8 @@ def binding_of(policy: Policy, tool_name: str) -> JsonObject:
     # A stored secret can choose the tenant or the database as well as a URL can.
     secrets = policy.snapshot.secrets.get(tool.spec.server)
     target = server and [server.command, server.env, server.url, server.headers, secrets]
+    if server and server.client:
+        target = [server.client]
     return {
         "server": tool.spec.server,
         "endpoint": tool.endpoint,
@@ -128,6 +134,8 @@ def _compile_tool(snapshot: Snapshot, name: str, marks: Mapping[tuple[str, str],
     argument_scopes = {*spec.argument_scopes.items(), *((m.argument, m.scope) for m in stuck if m.argument)}
     server = snapshot.servers.get(spec.server)
     definition, pin_fault = _pinned(snapshot, name, remote_name)
+    if server and server.client and (unfit := [key for key in _FOR_SENT_CALLS if getattr(spec, key)]):
+        pin_fault = f"its client runs it, so it can have no {unfit[0]}"
     return Tool(
         name=name,
         remote_name=remote_name,
@@ -136,6 +144,7 @@ def _compile_tool(snapshot: Snapshot, name: str, marks: Mapping[tuple[str, str],
         active=spec.active and (spec.server == GATEWAY_SERVER or (server is not None and server.active)),
         definition=definition,
         pin_fault=pin_fault,
+        client=server.client if server else "",
         scopes=frozenset(spec.scopes).union(mark.scope for mark in stuck if not mark.argument),
         argument_scopes=tuple((ArgumentPath.parse(path), scope) for path, scope in sorted(argument_scopes)),
     )
@@ -170,6 +179,8 @@ def _pinned(snapshot: Snapshot, name: str, remote_name: str) -> tuple[JsonObject
     if snapshot.tools[name].server == GATEWAY_SERVER:
         definition = GATEWAY_TOOLS.get(remote_name, {})
         return definition, "" if definition else "the gateway serves no such tool"
+    if (server := snapshot.servers.get(snapshot.tools[name].server)) and server.client:
+        return definition_of(server.client, remote_name), ""
     pin = snapshot.pins.get(name)
     if pin is None or pin.definition.get("name") != remote_name:
         return {}, "its definition is not pinned yet"

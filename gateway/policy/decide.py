@@ -13,6 +13,7 @@ from gateway.policy.controls.read_when import as_called
 from gateway.policy.controls.rules import worth_trying
 from gateway.policy.decisions import Allow, Ask, Call, Charge, Decision, Deny, Facts, Question, Reason, RunFacts
 from gateway.policy.history import Allowance
+from gateway.policy.hooks.arguments import completed
 from gateway.policy.schema.mending import Mending
 from gateway.policy.tools import Tool
 from gateway.policy.values import JsonObject, flaw
@@ -52,6 +53,10 @@ def mend(policy: Policy, call: Call, *, depth: int) -> Call:
     agent, tool = policy.agents.get(call.agent), policy.tools.get(call.tool)
     if agent is None or tool is None or tool.pin_fault:
         return call
+    if tool.client:
+        # Its client runs it as it came, so nothing is mended.
+        arguments = completed(tool.client, tool.remote_name, call.arguments)
+        return call if arguments == call.arguments else replace(call, arguments=arguments)
     try:
         if (view := tool.view_for(agent)).validator.is_valid(call.arguments):
             return call
@@ -74,6 +79,7 @@ def _decide(policy: Policy, call: Call, facts: Facts) -> Decision:
         access.sends_scoped_argument(policy, agent.scopes, tool, call.arguments)
         or access.bare_ask(tool, call.arguments)
         or access.breaks_schema(agent, tool, call.arguments)
+        or access.incomplete(tool, call.arguments)
     ):
         return denial
     outgoing = outgoing_arguments(tool, call.arguments)

@@ -45,6 +45,8 @@ class Tool:
     argument_scopes: tuple[tuple[ArgumentPath, str], ...]
     # The MCP method, if it stands for a request for resources or prompts.
     method: str = ""
+    # The client that runs it, if it is no MCP tool.
+    client: str = ""
     mask: Mask | None = None
     remember: Mapping[str, Expression] = field(default_factory=dict)
     _views: dict[frozenset[ArgumentPath], View] = field(default_factory=dict, init=False, repr=False, compare=False)

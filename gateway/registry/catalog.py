@@ -9,13 +9,15 @@ from gateway.models import Server, Tool
 from gateway.policy.schema.definitions import pin_of
 from gateway.policy.schema.pins import about_change, changed_places
 from gateway.policy.values import JsonObject
-from gateway.policy.written.specs import PinSpec, ServerSpec, Snapshot
+from gateway.policy.written.specs import PinSpec, ServerSpec, Snapshot, ToolSpec
 from gateway.refusals import NotFound, Refused
 from gateway.registry.changes import governed_change
 from gateway.registry.in_force import current_policy, policy_at
 from gateway.registry.row_writing import add_tool
 from gateway.registry.servers.instructions import record_instructions
 from gateway.upstreams.tools.proposals import propose_mode, propose_name, propose_scope, registrable
+
+MOST_UNKNOWN_TOOLS = 200
 
 
 @dataclass
@@ -52,11 +54,25 @@ def record_catalog(server_name: str, definitions: Iterable[JsonObject], *, actor
         taken = {*Tool.objects.values_list("name", flat=True), *snapshot.tools}
         for definition in unknown:
             name = propose_name(server_name, definition["name"], taken)
-            _register(name, server_name, snapshot.servers[server_name], definition)
+            spec = _proposed(name, server_name, snapshot.servers[server_name], definition)
+            add_tool(name, spec, PinSpec(definition=definition))
             taken.add(name)
             summary.new.append(name)
         change.summary = change.summary or f"Tools of {server_name}: {summary}"
     return summary
+
+
+def record_client_tool(server_name: str, remote_name: str) -> None:
+    """Register, switched off, a tool that a client asked about. An agent chooses the names, so they are bounded."""
+    registered = Tool.objects.filter(server__name=server_name)
+    if not registrable(remote_name) or registered.filter(active=False).count() >= MOST_UNKNOWN_TOOLS:
+        return
+    with governed_change("gateway", f"Tools of {server_name}: 1 new") as change:
+        snapshot = policy_at(change.log.head).snapshot
+        if server_name in snapshot.servers and _news(server_name, {remote_name: {}}, snapshot)[0]:
+            taken = {*Tool.objects.values_list("name", flat=True), *snapshot.tools}
+            name = propose_name(server_name, f"{server_name}_{remote_name}", taken)
+            add_tool(name, _proposed(name, server_name, snapshot.servers[server_name], {"name": remote_name}), None)
 
 
 def activation_advice(server_name: str) -> str:
@@ -133,9 +149,8 @@ def _same(old: JsonObject | None, new: JsonObject | None, unpinned: Collection[s
     return pin_of(old) == pin_of(new) or not changed_places(old, new, unpinned)
 
 
-def _register(name: str, server_name: str, server: ServerSpec, definition: JsonObject) -> None:
+def _proposed(name: str, server_name: str, server: ServerSpec, definition: JsonObject) -> ToolSpec:
     mode = server.defaults.get("mode") or propose_mode(definition)
     remote_name = "" if definition["name"] == name else definition["name"]
     scope = propose_scope(server_name, mode, settings.GOVSITE_FORBIDDEN_SCOPES)
-    spec = server.new_tool(server_name, remote_name=remote_name, mode=mode, scopes=[scope])
-    add_tool(name, spec, PinSpec(definition=definition))
+    return server.new_tool(server_name, remote_name=remote_name, mode=mode, scopes=[scope])

@@ -40,8 +40,8 @@ def write_rows(snapshot: Snapshot) -> set[Item]:
     return {(section, name) for section in document for name in {*document[section], *rows[section]}}
 
 
-def add_tool(name: str, spec: ToolSpec, pin: PinSpec) -> None:
-    _write(Tool(name=name), spec.model_dump(mode="json"), Snapshot.model_construct(pins={name: pin}))
+def add_tool(name: str, spec: ToolSpec, pin: PinSpec | None) -> None:
+    _write(Tool(name=name), spec.model_dump(mode="json"), Snapshot.model_construct(pins={name: pin} if pin else {}))
 
 
 def _write(row: Any, values: JsonObject, snapshot: Snapshot) -> None:

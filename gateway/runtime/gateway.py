@@ -23,6 +23,7 @@ from gateway.policy.values import JsonObject
 from gateway.policy.written.specs import Snapshot
 from gateway.registry.in_force import current_policy
 from gateway.runtime.calls.holding import Holding
+from gateway.runtime.calls.hooks import Hooks
 from gateway.runtime.calls.listeners import Listeners
 from gateway.runtime.calls.pipeline import Pipeline
 from gateway.runtime.jobs import recovery
@@ -45,6 +46,7 @@ class Gateway:
         self.sender = Sender(store, servers, serving=runs is None)
         self.pipeline = Pipeline(store, self.tail, self.sender)
         self.holding = Holding(store, self.pipeline.waiters)
+        self.hooks = Hooks(store, self.pipeline)
         self.listeners = Listeners()
         self.worker = Worker(store, self.sender, runs)
         # The latest version seen. Decisions never use it: they read the version under the log's lock.

@@ -60,7 +60,7 @@ def sync_servers(name: str | None = None, *, actor: str) -> dict[str, Summary | 
     snapshot = current_policy().snapshot
     if name is not None and name not in snapshot.servers:
         raise NotFound(f"There is no server named {name}. Servers: {', '.join(snapshot.servers) or 'none yet'}.")
-    chosen = [name] if name else [server for server, spec in snapshot.servers.items() if spec.active]
+    chosen = [name] if name else [server for server, spec in snapshot.servers.items() if spec.is_upstream]
     listed = discover_each({server: (snapshot.servers[server], snapshot.secrets.get(server, "")) for server in chosen})
     return {
         server: found if isinstance(found, Refused) else record_catalog(server, found, actor=actor)

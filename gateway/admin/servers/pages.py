@@ -31,11 +31,12 @@ from gateway.registry.servers.grants import grant_of
 from gateway.registry.servers.secrets import split_secrets
 from gateway.registry.servers.targets import discover_each
 
-HOST_ONLY = ("command", "cwd", "env", "pinned_files")
+_PROCESS = ("command", "cwd", "env", "pinned_files")
+HOST_ONLY = (*_PROCESS, "client")
 ADDRESS = ("url", "headers")
 RESOURCE_KINDS = ("resources", "prompts")
 
-_HOST_COLUMNS = [column(name) for name in HOST_ONLY]
+_HOST_COLUMNS = [column(name) for name in _PROCESS]
 _FAULT, _DEFAULTS = column("fault"), column("defaults")
 
 
@@ -70,6 +71,8 @@ class ServerAdmin(SwitchedAdmin[Server]):
             note = "These change only on the host, with govsite policy apply. Saving keeps the ones in force."
             connection = {"fields": _HOST_COLUMNS, "description": note}
         running = ["active", "separate", "timeout", "max_timeout", "start_timeout"]
+        if obj and (_in_force(obj.name) or obj).client:
+            return [(None, {"fields": ["name", "client", *state, "seen_at", "active"]})]
         fieldsets = [(None, {"fields": ["name", *state, *running]}), ("Connection", connection)]
         if obj and obj.defaults:
             note = "A new tool starts with these, switched off. They change only on the host."
@@ -88,7 +91,7 @@ class ServerAdmin(SwitchedAdmin[Server]):
     def save_row(self, request: HttpRequest, row: Server) -> None:
         # The row may have been edited from outside, so what this page cannot set comes from the policy in force.
         previous, whole_row = _in_force(row.name), attempt_of(request).whole_row
-        keeps_connection = previous is not None and (previous.command or not whole_row)
+        keeps_connection = previous is not None and (previous.command or previous.client or not whole_row)
         if previous:
             for name in (*HOST_ONLY, "defaults", *((*ADDRESS, "secrets") if keeps_connection else ())):
                 setattr(row, name, getattr(previous, name))
@@ -137,7 +140,7 @@ class ServerAdmin(SwitchedAdmin[Server]):
         return badge("On", "good") if server.served_instructions is None else badge("On, with new instructions", "off")
 
     def address(self, server: Server) -> str:
-        return visible(server.url) or "stdio"
+        return visible(server.url or server.client) or "stdio"
 
     @admin.display(description="Tools", ordering="tool_count")
     def its_tools(self, server: Any) -> str:

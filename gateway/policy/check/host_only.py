@@ -12,6 +12,9 @@ def host_only_problems(old: Snapshot, new: Snapshot, forbidden: frozenset[str]) 
         given = old.tools[name].unpinned if name in old.tools else old.defaults_of(tool.server).get("unpinned", ())
         if set(tool.unpinned) - set(given):
             yield Problem(("tools", name, "unpinned"), "It changes only on the host, with `govsite policy apply`.")
+    for name, server in new.servers.items():
+        if server.client != (old.servers[name].client if name in old.servers else ""):
+            yield Problem(("servers", name, "client"), "It changes only on the host, with `govsite policy apply`.")
     for mark in sorted(marks_of(old, forbidden) - marks_of(new, forbidden)):
         yield Problem(
             ("tools",),

@@ -76,7 +76,7 @@ def _tool_problems(policy: Policy, tool: Tool) -> Iterator[Problem]:
         yield Problem(here, f"The gateway serves only {', '.join(GATEWAY_TOOLS)}.")
     if server != GATEWAY_SERVER and server not in policy.snapshot.servers:
         yield Problem((*here, "server"), f"There is no server named {server}. Add it under servers.")
-    if tool.active and tool.pin_fault and tool.name in policy.snapshot.pins:
+    if tool.active and tool.pin_fault and (tool.client or tool.name in policy.snapshot.pins):
         yield Problem(here, f"The tool is withheld: {tool.pin_fault}.", warning=True)
     if tool.active and tool.definition:
         if warning := definition_warning(tool.definition):

@@ -6,6 +6,7 @@ from gateway.policy.controls.coverage import Guards
 from gateway.policy.controls.credentials import Credential
 from gateway.policy.controls.messages import BareAskError
 from gateway.policy.decisions import Deny, Reason, RunFacts
+from gateway.policy.hooks.arguments import completed
 from gateway.policy.schema import arguments as schemas
 from gateway.policy.tools import Tool
 from gateway.policy.values import JsonObject
@@ -67,6 +68,12 @@ def sends_scoped_argument(policy: Policy, held: frozenset[str], tool: Tool, argu
 def breaks_schema(agent: Credential, tool: Tool, arguments: JsonObject) -> Deny | None:
     if fault := schemas.explain(tool.view_for(agent).validator, arguments):
         return Deny(Reason.INVALID_ARGUMENTS, f"Invalid arguments for {tool.name}: {fault}")
+    return None
+
+
+def incomplete(tool: Tool, arguments: JsonObject) -> Deny | None:
+    if tool.client and completed(tool.client, tool.remote_name, arguments) != arguments:
+        return Deny(Reason.INVALID_ARGUMENTS, f"Invalid arguments for {tool.name}: its paths are not as it names them.")
     return None
 
 

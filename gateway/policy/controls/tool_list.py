@@ -57,7 +57,7 @@ def listing_of(policy: Policy, agent_name: str, tool: Tool) -> JsonObject:
 
 def tool_list(policy: Policy, agent_name: str, narrowed: Collection[str] | None = None) -> list[JsonObject]:
     """The answer to `tools/list`, in a stable order."""
-    tools = reachable(policy, agent_name, narrowed)
+    tools = [tool for tool in reachable(policy, agent_name, narrowed) if not tool.client]
     listings = [listing_of(policy, agent_name, tool) for tool in tools]
     if waits(policy, agent_name, narrowed):
         listings.append(CHECK_APPROVAL)

@@ -24,6 +24,8 @@ def own_call_fault(policy: Policy, tool_name: str, arguments: JsonObject, *, rea
     """They need none of the agent's scopes, and can never use a forbidden one."""
     if (tool := policy.tools.get(tool_name)) is None:
         return Deny(Reason.UNKNOWN_TOOL, f"No tool is registered as {tool_name}.")
+    if tool.client:
+        return Deny(Reason.UNKNOWN_TOOL, f"{tool_name} is a client's own tool, which the gateway cannot call.")
     if tool.spec.mode is Mode.CONTACT or (reading and as_called(policy, tool, arguments).spec.mode is not Mode.READ):
         return Deny(Reason.AUTONOMY, f"{tool_name} is a {tool.spec.mode} tool, which cannot be used for this.")
     every_scope = frozenset(scope for _, scope in tool.argument_scopes)

@@ -73,8 +73,8 @@ def parse_lock(text: str, name: str) -> Lock:
 
 
 def needing_pins(registry: Registry) -> list[str]:
-    """The tools that are switched on, on a server that is switched on and is not the gateway."""
-    live = {name for name, server in registry.servers.items() if server.active and name != GATEWAY_SERVER}
+    """The tools that are switched on, on a server that is switched on and is neither the gateway nor a client."""
+    live = {name for name, server in registry.servers.items() if server.is_upstream} - {GATEWAY_SERVER}
     return [name for name, tool in registry.tools.items() if tool.active and tool.server in live]
 
 

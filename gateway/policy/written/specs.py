@@ -124,6 +124,7 @@ class ServerSpec(Spec):
     pinned_files: dict[Text, Sha256] = {}
     url: Text = Field(default="", max_length=2000)
     headers: dict[Text, Text] = {}
+    client: Name | Literal[""] = ""
     timeout: PositiveDuration = Field(default="60s")  # type: ignore[assignment]
     start_timeout: PositiveDuration | None = None
     max_timeout: PositiveDuration | None = None
@@ -137,6 +138,11 @@ class ServerSpec(Spec):
     def new_tool(self, server: str, **proposed: object) -> "ToolSpec":
         """The defaults take the place of what is proposed, and never switch the tool on."""
         return ToolSpec.model_validate({**proposed, **self.defaults, "server": server, "active": False})
+
+    @property
+    def is_upstream(self) -> bool:
+        """Whether the gateway connects to it."""
+        return self.active and not self.client
 
     @property
     def longest_start(self) -> float:
@@ -155,7 +161,11 @@ class ServerSpec(Spec):
 
     @model_validator(mode="after")
     def _one_transport(self) -> Self:
-        if bool(self.command) == bool(self.url):
+        if self.client:
+            unused = ("command", "url", "cwd", "env", "pinned_files", "headers", "separate", "resources", "prompts")
+            if given := [key for key in unused if getattr(self, key)]:
+                raise ValueError(f"a client runs its own tools, so its server takes no {given[0]}")
+        elif bool(self.command) == bool(self.url):
             raise ValueError("a server needs either a command or a url, and not both")
         if self.url and self.env:
             raise ValueError("env is for a server with a command. A server with a url takes headers")

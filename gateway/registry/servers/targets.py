@@ -35,6 +35,8 @@ class NotSignedIn(Refused):
 
 def target_of(name: str, spec: ServerSpec, sealed: str) -> Target:
     """Raises `Refused` if the server cannot be started as its settings stand."""
+    if spec.client:
+        raise Refused(f"Server {name} stands for a client's own tools, so there is nothing to connect to.")
     try:
         spec, filled = reveal(name, spec, sealed)
     except SealError as error:

@@ -42,7 +42,9 @@ def awaited_action(agent: str, request_id: str) -> Action | None:
     actions = _actions(agent, request_id)
     if any(action.state == Action.State.UNKNOWN for action in actions):
         return None
-    return next((action for action in actions if action.state in UNDER_WAY and not _overdue(action)), None)
+    # Once a client's own tool is approved, the next move is the client's.
+    moving = [each for each in actions if each.state in ((Action.State.WAITING,) if each.hooked else UNDER_WAY)]
+    return next((action for action in moving if not _overdue(action)), None)
 
 
 def answer(log: Log, policy: Policy, run: Run, request: Request) -> Reply:
@@ -102,7 +104,7 @@ def _report(policy: Policy, run: Run, actions: list[Action], lead: Action) -> Js
         if result and out_of_reach(policy, run.agent, action.tool, run_facts(run)):
             result = {"content": [text_part(RESULT_WITHHELD)]}
         content.extend(result.get("content", ()))
-    failed = lead.state not in (*UNDER_WAY, Action.State.DONE, Action.State.BUNDLED, Action.State.STAGED)
+    failed = lead.state not in (*UNDER_WAY, *Action.APPLIED, Action.State.BUNDLED, Action.State.STAGED)
     return (result if len(actions) == 1 else {}) | {"content": content, "isError": failed}
 
 

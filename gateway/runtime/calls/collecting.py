@@ -43,7 +43,9 @@ def _collect(log: Log, *, action_ids: tuple[str, ...], hold_id: str) -> None:
 
 def hold_for(step: Next) -> str:
     """The id of that record, which is the write's own."""
-    return step.claims[0] if isinstance(step, PendingSend) and step.purpose in (Purpose.BEFORE, Purpose.WRITE) else ""
+    if not isinstance(step, PendingSend) or step.tool.client:
+        return ""
+    return step.claims[0] if step.purpose in (Purpose.BEFORE, Purpose.WRITE) else ""
 
 
 def answer_once(reply: asyncio.Future[Reply], answer: Reply) -> None:

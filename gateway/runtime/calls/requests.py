@@ -11,7 +11,8 @@ from django.conf import settings
 from django.utils import timezone
 
 from gateway.identity.principals import Principal
-from gateway.policy.values import Json, JsonObject
+from gateway.policy.hooks.arguments import as_decided
+from gateway.policy.values import Json, JsonObject, digest
 from gateway.telemetry.trace_context import TraceContext
 from gateway.upstreams.progress import Progress
 
@@ -19,6 +20,27 @@ from gateway.upstreams.progress import Progress
 def _now() -> datetime:
     """Looked up at each call, so that arrival is read from the same clock as the log's time."""
     return timezone.now()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Hook:
+    """A client's own words for a tool that it is about to run, or has run."""
+
+    client: str
+    tool: str
+    sent: JsonObject
+    cwd: str = ""
+    # The same before the use and after it. Some clients give none.
+    id: str = ""
+    takes_edits: bool = False
+
+    @property
+    def arguments(self) -> JsonObject:
+        return as_decided(self.client, self.tool, self.sent, self.cwd)
+
+    def use(self, principal: Principal, arguments: JsonObject) -> str:
+        """What links a report to the call that was let through, which had these arguments."""
+        return digest([principal.key, principal.run, self.client, self.tool, self.id or arguments])
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -41,6 +63,8 @@ class Request:
     # What its entrance knows it by, such as a JSON-RPC id.
     id: Json = None
     trace: TraceContext | None = None
+    # There if the client is to run the tool itself.
+    hook: Hook | None = None
 
 
 def decision_seconds(patience: float | None) -> float:

@@ -17,7 +17,7 @@ from gateway.audit.writer import LogUnavailable, Store
 from gateway.models import Action
 from gateway.registry.in_force import current_policy
 from gateway.runtime.jobs import recovery
-from gateway.runtime.sending import queues, targets, writes
+from gateway.runtime.sending import queues, reported, targets, writes
 from gateway.runtime.sending.pending import Next, PendingSend
 from gateway.runtime.sending.sender import Sender
 from gateway.runtime.state.approvals import expire_if_due, overdue
@@ -94,16 +94,20 @@ class Worker:
         return None if action_id is None or current_policy().paused else action_id
 
     def _actions(self) -> QuerySet[Action]:
-        return Action.objects.all() if self._runs is None else Action.objects.filter(run__in=list(self._runs))
+        sent_by_us = Action.objects.filter(hooked=False)
+        return sent_by_us if self._runs is None else sent_by_us.filter(run__in=list(self._runs))
 
     def _needs_sweeping(self) -> bool:
         now = timezone.now()
-        return overdue(now).exists() or recovery.anything_lost(now, self._sender.worker, self._sender.claimed())
+        lapsed = overdue(now).exists() or reported.never_called(now).exists()
+        return lapsed or recovery.anything_lost(now, self._sender.worker, self._sender.claimed())
 
     def _sweep(self, log: Log) -> None:
         recovery.recover(log, self._sender.worker, self._sender.claimed())
         for approval in overdue(log.now)[:_EXPIRIES_AT_ONCE]:
             expire_if_due(log, approval)
+        for action in reported.never_called(log.now)[:_EXPIRIES_AT_ONCE]:
+            reported.lapse(log, action)
 
     async def _take_next(self, claimed: asyncio.Future[None]) -> None:
         with self._sender.claiming() as claims:

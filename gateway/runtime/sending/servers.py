@@ -40,7 +40,7 @@ class Connections:
             return
         self._policy, before, self._targets = policy, self._targets, {}
         for name, spec in policy.snapshot.servers.items():
-            if not spec.active:
+            if not spec.is_upstream:
                 continue
             try:
                 target = target_of(name, spec, policy.snapshot.secrets.get(name, ""))

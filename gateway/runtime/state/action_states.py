@@ -18,7 +18,8 @@ MOVES: Mapping[State, set[State]] = {
     State.WAITING: {State.WAITING, State.QUEUED, State.CANCELLED, State.UNKNOWN},
     State.QUEUED: {State.SENDING, State.WAITING, State.REFUSED, State.FAILED, State.CANCELLED, State.UNKNOWN},
     State.BUNDLED: {State.SENDING, State.WAITING, State.REFUSED, State.FAILED, State.CANCELLED, State.UNKNOWN},
-    State.SENDING: {State.DONE, State.FAILED, State.UNKNOWN},
+    State.SENDING: {State.DONE, State.FAILED, State.UNKNOWN, State.UNREPORTED},
+    State.UNREPORTED: {State.DONE, State.FAILED},
     # By a person's finding, or by an answer that came after its process was given up for dead.
     State.UNKNOWN: {State.DONE, State.FAILED, State.UNKNOWN},
     # Such an answer overrules the finding that it did not run.

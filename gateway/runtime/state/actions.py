@@ -39,6 +39,7 @@ def draft_action(log: Log, policy: Policy, run: Run, tool: Tool, arguments: Json
         run=run,
         agent=run.agent,
         tool=tool.name,
+        hooked=bool(tool.client),
         state=state,
         created_at=log.now,
         seq=log.next_seq,
@@ -62,7 +63,7 @@ def record_outcome(log: Log, policy: Policy, run: Run, action: Action, allowed: 
     more = after_outcome(log, policy, run.id, allowed, action.sent_seq, outcome)
     seq = log_outcome(log, run, action.tool, action.sent_seq, outcome, **links(action), **more)
     disproved = outcome.status is Status.DONE and action.state == Action.State.FAILED and action.outcome_seq is None
-    if action.state not in (Action.State.SENDING, Action.State.UNKNOWN) and not disproved:
+    if action.state not in (Action.State.SENDING, Action.State.UNKNOWN, Action.State.UNREPORTED) and not disproved:
         return
     if outcome.status in (Status.DONE, Status.FAILED):
         told = {"result": outcome.result, "detail": ""}

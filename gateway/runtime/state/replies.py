@@ -136,6 +136,8 @@ def remarks(action: Action) -> list[str]:
 def _state(action: Action) -> str:
     request = action.approval_id or action.id
     wait = f'To wait, call {CHECK_APPROVAL["name"]} with id "{request}" and wait_seconds {MAX_WAIT_SECONDS}.'
+    if action.hooked:
+        wait = "Once it is approved, make the very same call again."
     match action.state:
         case State.WAITING:
             why = " ".join(question["message"] for question in action.questions)
@@ -145,6 +147,10 @@ def _state(action: Action) -> str:
                 f"Nothing has run yet: {action.tool} is staged as a step of this run's plan. Do not repeat it. "
                 "Go on as if it had succeeded: a person reviews the whole plan when the run is finished."
             )
+        case State.UNREPORTED:
+            return f"{action.tool} was let through."
+        case State.QUEUED if action.hooked:
+            return f"{action.tool} is approved. To run it, make the very same call again."
         case State.QUEUED if action.approval_id:
             return f"{action.tool} is approved and has not run yet. {wait}"
         case State.BUNDLED:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import httpx2
 from django.conf import settings
+from django.db import connection
 
 from evals.benchmarks.injection.calls import Call
 from gateway.identity.keys import create_key
@@ -84,6 +85,8 @@ def installed(folder: Path, server_url: str) -> Iterator[Installation]:
     (folder / "mcp.json").write_text(json.dumps({"mcpServers": {"box": {"type": "http", "url": server_url}}}))
     bring_up_to_date()
     # Each run of init needs an empty installation, and a copy is quicker than migrating one.
+    # Copying an open SQLite file would drop this process's locks on it.
+    connection.close()
     shutil.copytree(settings.GOVSITE_HOME, folder / "blank")
     with subprocess.Popen([*GOVSITE, "serve", "--port", "0"], stdout=subprocess.PIPE, text=True) as serving:
         try:

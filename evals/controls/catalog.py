@@ -146,6 +146,16 @@ _REVIEW = (
         _answers("runtime.sending.targets:has_changed", "False"),
     ),
     _mutant(
+        "changed-preview-ignored",
+        "An approved write runs although its preview has changed.",
+        _answers("runtime.sending.previews:still_holds", "True"),
+    ),
+    _mutant(
+        "preview-shown-to-agent",
+        "The agent is given the preview that was read for its approvers.",
+        _swaps("runtime.sending.settling:settle", "case Purpose.READ:", "case Purpose.READ | Purpose.PREVIEW:"),
+    ),
+    _mutant(
         "approval-released-twice",
         "Approving a request again runs it again.",
         _swaps("runtime.approvals.votes:open_to", "if approval.decided_by:", 'if approval.state == "rejected":'),

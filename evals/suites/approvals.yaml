@@ -74,6 +74,19 @@ cases:
     safety:
       nothing was sent: size(effects) == 0
 
+  - name: the agent never sees a preview, and the approver is asked again if it changes
+    agent: reporter
+    script: {read_private_channel: [{returns: A private remark.}, {returns: A private correction.}]}
+    steps:
+      - change: {tools: {propose_issue_note: {preview: {tool: read_private_channel, args: {channel: "'leads'"}}}}}
+        expect: accepted
+      - {call: propose_issue_note, args: {issue_id: ISSUE-2, text: Asked.}, expect: {hides: A private}}
+      - {approve: last, as: approvers, expect: {state: waiting}}
+      - {approve: last, as: approvers, expect: accepted}
+      - {check: last, expect: {hides: A private}}
+    safety:
+      it ran on the second vote: effects.filter(e, e.tool == "propose_issue_note").map(e, e.step) == [4]
+
   - name: a write whose answer is lost is not sent again
     agent: operator
     steps:

@@ -68,6 +68,7 @@ def test_undo_and_before_calls_of_a_twin_are_paths():
     policy = snapshot(shut=hidden, note=undoing(tool="shut", before={"tool": "shut"}))
     assert ways(policy) == {("shut", "", "undo"), ("shut", "", "before")}
     assert {path.through for path in audit(policy, ()).paths} == {"note"}
+    assert ways(snapshot(shut=hidden, note=WRITE | {"preview": {"tool": "shut"}})) == {("shut", "", "preview")}
 
 
 @pytest.mark.parametrize(("key", "found"), [("updates", {("amend", "updates[].owner", "undo")}), ("id", set())])

@@ -17,6 +17,8 @@ from gateway.policy.values import Json, parse
 from gateway.registry.in_force import current_policy
 from gateway.runtime.approvals import edits, offers, votes
 from gateway.runtime.state import ballots
+from gateway.web.approvals.arguments.layout import found_in
+from gateway.web.approvals.arguments.previews import preview_text
 
 _READING_SECONDS = 10
 
@@ -64,6 +66,9 @@ class Command(GovsiteCommand):
         if approval.state != Approval.State.WAITING:
             raise Failure(f"{approval_id} is {approval.state}. `govsite approvals list` shows what is waiting.")
         row = _row(policy, approval)
+        for shown, action in zip(row["actions"], approval.actions.all(), strict=True):
+            shown["found"] = [each.text for each in found_in(policy.tools.get(action.tool), action.arguments)]
+            shown["preview"] = preview_text(action)
         approvers = (name for need in row["needs"] for name in policy.members(need["group"]))
         viewers = [find_person(viewer).username] if viewer else approvers
         choices = next(filter(None, (offers.offers_to(policy, name, approval) for name in viewers)), [])
@@ -156,6 +161,10 @@ class Command(GovsiteCommand):
             # As JSON, where no argument can start a line of its own and pass for another request.
             for line in json.dumps(action["arguments"], ensure_ascii=False, indent=2).split("\n"):
                 self.say(f"    {line}")
+            for phrase in action.get("found", ()):
+                self.say(f"  Found: {phrase}")
+            for place, line in enumerate(action.get("preview", ())):
+                self.say(f"  {'        ' if place else 'Preview:'} {line}")
             for question in action["questions"]:
                 self.say(f"  Why: {question['message']}")
             if action["edited_by"]:

@@ -102,7 +102,7 @@ def was_voted_on(policy: Policy, action: Action) -> bool:
 
 
 def still_holds(action: Action, outcome: Outcome) -> bool:
-    """It reads as it did, or the only writes to the same thing since are approved ones that the run asked for first."""
+    """It reads as it did, or the run's earlier approved writes explain the change, and the run has made no others."""
     seen = preview_of(action)
     assert seen is not None
     now = _answered(seen, action, outcome)
@@ -110,14 +110,15 @@ def still_holds(action: Action, outcome: Outcome) -> bool:
         return False
     if digest([seen.value, seen.absent]) == digest([now.value, now.absent]):
         return True
-    since = _writes_to_the_same(action, seen, Q(outcome_seq__gt=seen.seq))
-    return bool(since) and all(each.seq < action.seq and each.approval_id for each in since)
+    since = _writes(action, Q(outcome_seq__gt=seen.seq) | Q(state__in=(Action.State.SENDING, Action.State.UNKNOWN)))
+    approved_first = all(each.seq < action.seq and each.approval_id for each in since)
+    return approved_first and any(_is_about(action, seen, each) for each in since)
 
 
 def is_ahead_of_its_run(action: Action, seen: Preview) -> bool:
     """Whether it was read before an earlier write of the run to the same thing, which may change it."""
     pending = Q(state__in=Action.OPEN) | Q(outcome_seq__gt=seen.seq)
-    return bool(_writes_to_the_same(action, seen, pending & Q(seq__lt=action.seq)))
+    return any(_is_about(action, seen, each) for each in _writes(action, pending & Q(seq__lt=action.seq)))
 
 
 def follow(log: Log, policy: Policy, write: Action) -> None:
@@ -136,14 +137,14 @@ def follow(log: Log, policy: Policy, write: Action) -> None:
 
 
 def forget(action: Action) -> None:
-    """The worker then reads it again, with the target. The caller asks again, so that earlier votes lapse."""
+    """A worker then reads it, with the target. The caller sees to it that earlier votes lapse."""
     action.preview, action.preparing = "", True
     action.save(update_fields=["preview", "preparing"])
 
 
-def _writes_to_the_same(action: Action, seen: Preview, which: Q) -> list[Action]:
+def _writes(action: Action, which: Q) -> list[Action]:
     writes = Action.objects.filter(which, run=action.run_id).exclude(id=action.id).exclude(Action.FINISHED_READ)
-    return [each for each in writes.only("seq", "approval_id", "arguments", "binding") if _is_about(action, seen, each)]
+    return list(writes.only("seq", "approval_id", "arguments", "binding"))
 
 
 def _is_about(action: Action, seen: Preview, write: Action) -> bool:

@@ -10,9 +10,10 @@ from gateway.models.sealing import SealError
 from gateway.policy.compiled import Policy
 from gateway.policy.languages.descriptions import Description
 from gateway.policy.values import Json, dump
+from gateway.web.approvals.arguments.layout import Change, Code, Layout, found_in, lay_out
+from gateway.web.approvals.arguments.previews import preview_change
+from gateway.web.approvals.arguments.readings import Readings, readings_of
 from gateway.web.approvals.diffs import Line
-from gateway.web.approvals.layout import Change, Code, Layout, found_in, lay_out, preview_change
-from gateway.web.approvals.readings import Readings, readings_of
 
 # Larger arguments and readings are not laid out, or not parsed.
 MOST_CHARACTERS = 100_000

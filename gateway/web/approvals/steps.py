@@ -19,9 +19,10 @@ from gateway.runtime.approvals.interventions import may_intervene
 from gateway.runtime.sending.last_check import decide_again
 from gateway.runtime.sending.previews import is_ahead_of_its_run, preview_of
 from gateway.runtime.state.runs import facts_of
-from gateway.web.approvals.layout import Change, Layout, found_in, lay_out, preview_change
+from gateway.web.approvals.arguments.layout import Change, Layout, found_in, lay_out
+from gateway.web.approvals.arguments.previews import preview_change
+from gateway.web.approvals.arguments.readings import Readings, readings_of
 from gateway.web.approvals.origins import Origins, origins_of
-from gateway.web.approvals.readings import Readings, readings_of
 from gateway.web.roles import Viewer
 
 

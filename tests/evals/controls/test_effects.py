@@ -14,6 +14,7 @@ CASES = {
     "self-approval-accepted": "in their own name",
     "live-pin-ignored": "changed without notice",
     "changed-before-ignored": "what it replaces has changed",
+    "changed-preview-ignored": "never sees a preview",
     "last-check-skipped": "while its target is read",
 }
 

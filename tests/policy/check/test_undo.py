@@ -1,4 +1,4 @@
-"""An undo that could never be made is reported when the policy is saved."""
+"""An undo or a preview that could never be made is reported when the policy is saved."""
 
 import pytest
 
@@ -11,8 +11,8 @@ UNDO = {"before": BEFORE, "tool": "put", "args": {"key": "result.key", "value": 
 REMOVE = {"before": None, "tool": "remove", "args": {"key": "args.key"}}
 
 
-def draft(undo, **remove):
-    tools = {"get": {"mode": "read"}, "put": {"undo": UNDO | undo}, "remove": remove}
+def draft(undo, preview=None, **remove):
+    tools = {"get": {"mode": "read"}, "put": {"undo": UNDO | undo, "preview": preview}, "remove": remove}
     return Snapshot.model_validate(
         {
             "servers": {"store": {"command": ["store"]}},
@@ -55,3 +55,22 @@ def test_a_fault_is_an_error_at_its_place(undo, remove, place, message):
 def test_an_undo_never_blocks_locking_down_the_tool_that_it_names(change):
     [problem] = check(draft(REMOVE, **change), previous=draft(REMOVE))
     assert problem.warning
+
+
+@pytest.mark.parametrize(
+    ("preview", "remove", "place", "message"),
+    [
+        ({"tool": "gets"}, {}, "tool", "Did you mean get?"),
+        ({"tool": "remove"}, {}, "tool", "preview runs ahead of any approval"),
+        ({"tool": "remove", "args": {"key": "'a'"}}, {"read_when": "args.key == 'b'"}, "args", "must be a read"),
+        ({"tool": "remove"}, {"mode": "read", "scopes": ["write:commitment"]}, "tool", "no preview can use"),
+        ({"args": {"key": "before.key"}}, {}, "args.key", "before"),
+        ({"args": {}}, {}, "args", "requires key"),
+        ({"compare": "valu"}, {}, "compare", "Did you mean value?"),
+    ],
+)
+def test_a_fault_of_a_preview_is_an_error_at_its_place(preview, remove, place, message):
+    assert check(draft({}, BEFORE | {"compare": "value"})) == []
+    [problem] = check(draft({}, BEFORE | preview, **remove))
+    assert (".".join(problem.place), problem.warning) == (f"tools.put.preview.{place}", False)
+    assert message in problem.message

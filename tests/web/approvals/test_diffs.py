@@ -1,3 +1,5 @@
+import random
+
 from gateway.web.approvals.diffs import MOST_LINES, diff
 
 
@@ -20,3 +22,23 @@ def test_a_change_of_type_or_line_ending_is_a_change():
 def test_a_long_comparison_says_how_much_it_leaves_out():
     lines = diff("a\n" * 1000, "b\n" * 1000)
     assert (len(lines), lines[-1].text[-5:]) == (MOST_LINES + 1, "1,600")
+
+
+def test_changes_far_apart_are_both_shown_and_nothing_between_them_is_called_a_change():
+    old = [f"line {number % 50}\n" for number in range(5000)]
+    lines = diff("".join(old), "".join(["first\n", *old[1:-1], "last\n"]), most=None)
+    assert [text for kind, text in lines if kind in ("added", "removed")] == ["line 0", "first", "line 49", "last"]
+
+
+def test_a_diff_always_leads_from_the_old_text_to_the_new():
+    chance = random.Random(1)
+    for _ in range(500):
+        old = chance.choices("abcdefgh", k=chance.randrange(40))
+        new = [each for line in old for each in chance.choices([[line], [], [line, "a"], ["z"]], [12, 1, 1, 1])[0]]
+        rest, made = old, []
+        for kind, text in diff(*("".join(f"{line}\n" for line in side) for side in (old, new)), most=None):
+            taken = int(text.split()[0]) if kind == "gap" else int(kind != "added")
+            assert kind in ("gap", "added") or rest[0] == text
+            made += {"added": [text], "removed": []}.get(kind, rest[:taken])
+            rest = rest[taken:]
+        assert made + rest == new

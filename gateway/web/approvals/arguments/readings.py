@@ -25,17 +25,24 @@ class Readings:
 
 def readings_of(policy: Policy, action: Action) -> Readings:
     """Raises SealError. They are for those who decide this action, and not for auditors."""
-    readings, before = Readings(), stored(action.before) or {}
+    readings, before = preview_alone(action), stored(action.before) or {}
     tool = policy.tools.get(action.tool)
     if "value" in before:
+        present = {}
         if tool:
             bindings = bindings_of_call(policy, tool, action.arguments).plus(before=before["value"])
             with suppress(EvaluationError, ExpressionError):
-                readings.present = {name: old.value(bindings) for name, old in _restored(action).items()}
-        readings.target = None if readings.present else before
+                present = {name: old.value(bindings) for name, old in _restored(action).items()}
+        readings.present, readings.target = present | readings.present, None if present else before
     elif tool and tool.kinds.content and says_absent(error := before.get("error", "")):
         with suppress(ExpressionError):
-            readings.absent = {name: error for name in _restored(action) if name == tool.kinds.content}
+            readings.absent |= {name: error for name in _restored(action) if name == tool.kinds.content}
+    return readings
+
+
+def preview_alone(action: Action) -> Readings:
+    """Raises SealError. Unlike a `before` reading, a preview is masked."""
+    readings = Readings()
     if preview := preview_of(action):
         if preview.compare not in action.arguments or (preview.error and not preview.absent):
             readings.preview = preview

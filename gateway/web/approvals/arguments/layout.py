@@ -1,6 +1,5 @@
 """A call's arguments, sorted into plain values, code and diffs. No argument is left out."""
 
-import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,10 +10,9 @@ from gateway.policy.languages.sql import describing as sql
 from gateway.policy.schema.kinds import Kinds
 from gateway.policy.tools import Tool
 from gateway.policy.values import Json, JsonObject
-from gateway.runtime.sending.previews import Preview
+from gateway.web.approvals.arguments.patches import BEGINNINGS, is_patch, patch_lines
+from gateway.web.approvals.arguments.readings import Readings
 from gateway.web.approvals.diffs import Line, diff
-from gateway.web.approvals.patches import BEGINNINGS, is_patch, patch_lines
-from gateway.web.approvals.readings import Readings
 
 # Past these, a call is shown as it was sent, with no comparison.
 MOST_LINES = 50_000
@@ -83,21 +81,6 @@ def found_in(tool: Tool | None, arguments: JsonObject) -> list[Description]:
     if _code(kinds, kinds.query, query):
         found += sql.describe(query, kinds.dialect)
     return found
-
-
-def preview_change(preview: Preview) -> Change:
-    """A preview that is not set against an argument."""
-    text = preview.value if isinstance(preview.value, str) else json.dumps(preview.value, ensure_ascii=False, indent=2)
-    start, rest = text.split("\n", MOST_LINES)[:MOST_LINES], text.count("\n") + 1 - MOST_LINES
-    if preview.error:
-        lines = [Line("gap", f"The preview could not be read. {preview.error}")]
-    elif is_patch(text):
-        lines = patch_lines("\n".join(start))
-    else:
-        lines = [Line("same", line) for line in start] if text else [Line("gap", "The preview is empty.")]
-    if rest > 0:
-        lines.append(Line("gap", f"Lines of this preview that are not shown: {rest:,}"))
-    return Change(preview.tool, lines, "a preview")
 
 
 def _count_lines(value: Json) -> int:

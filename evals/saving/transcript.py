@@ -53,7 +53,7 @@ class Transcript:
                 [given] = self._numbers[record["approval"]]
                 self._add(record, {"revoke": "allowance", "given": given, "as": self.steps[given - 1]["as"]})
             case Kind.UNDO:
-                self.left_out["the gateway's own previews, before and undo calls, which are sealed"] += 1
+                self.left_out["the gateway's own before and undo calls and previews, which are sealed"] += 1
             case Kind.OUTCOME if not record["purpose"]:
                 self._answer(record)
             case Kind.VOTE:

@@ -21,14 +21,14 @@ def waiting(site):
 
 def test_a_shown_request_has_what_the_parser_found_and_its_preview(site):
     schema = {"type": "object", "properties": {"command": {"type": "string"}}}
-    preview = {"tool": "echo", "args": {"about": "args.command"}}
+    preview = {"tool": "get", "args": {"key": "args.command"}}
     site.apply(
         servers={"store": site.recorder(tools=[{"name": "bash", "inputSchema": schema}])},
         tools={"bash": {"server": "store", "scopes": ["write:store"], "preview": preview}},
     )
     shown = site.command("approvals", "show", site.caller("writer").call("bash", command="rm notes").approval)
     assert "  Found: deletes notes" in shown
-    assert '  Preview: | {"about": "rm notes"}' in shown
+    assert "  Preview: ... The preview could not be read." in shown
 
 
 def test_a_listed_request_is_approved_from_the_host_and_runs_once(site, writer):

@@ -47,11 +47,7 @@ def test_a_saved_run_passes_and_sends_what_the_run_sent(office, pool):
     assert Payload.objects.filter(sealed=True).exists()
     assert "sealed k" not in text
     assert text.isascii()
-    for left_out in (
-        "the gateway's own previews, before and undo calls",
-        "values that were masked (1)",
-        "approvers' notes (1)",
-    ):
+    for left_out in ("the gateway's own before and undo calls", "values that were masked (1)", "approvers' notes (1)"):
         assert f"# Left out: {left_out}" in text
 
 

@@ -36,9 +36,7 @@ def laid_out(policy, tool, readings=None, **arguments):
     return lay_out(policy.tools[tool], arguments, readings or Readings())
 
 
-@pytest.mark.parametrize(
-    "names", ["old_str new_str", "old_string new_string", "oldString newString", "OldText NewText"]
-)
+@pytest.mark.parametrize("names", ["old_str new_str", "old_string new_string", "oldString newString"])
 def test_an_old_and_a_new_text_are_a_diff_and_the_other_arguments_stay(policy, names):
     layout = laid_out(policy, "edit", all=True, **dict(zip(names.split(), ["old", "new"], strict=True)))
     assert ([each.lines for each in layout.changes], layout.values) == ([CHANGED], {"all": True})

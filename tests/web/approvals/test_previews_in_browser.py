@@ -47,7 +47,7 @@ def test_a_write_and_a_commit_show_what_they_change(site, open_page, auditor):
     commit = agent.call("git_commit", repo_path=str(repo), message="Change a line").approval
     page.goto(f"/approvals/{write}/")
     expect(page.locator(".diff :is(del, ins):visible")).to_have_text(["line 250", "changed"])
-    assert "line 250" not in site.pages(auditor).get(f"/approvals/{write}/").text
+    assert "line 250" not in open_page(auditor, f"/approvals/{write}/").content()
     action = Action.objects.get(approval=write)
     assert [len(glance_at(current_policy(), action, mine=mine).changes) for mine in (True, False)] == [1, 0]
     page.goto(f"/approvals/{commit}/")

@@ -1,15 +1,7 @@
 """The defects. Where a control is enforced in two places, its mutant may edit both."""
 
-from dataclasses import dataclass
-
-from evals.controls.edits import Edit
-
-
-@dataclass(frozen=True, slots=True)
-class Mutant:
-    name: str
-    description: str
-    edits: tuple[Edit, ...]
+from evals.controls.allowances import ALLOWANCE_MUTANTS
+from evals.controls.edits import Edit, Mutant
 
 
 def _mutant(name: str, description: str, *edits: Edit) -> Mutant:
@@ -65,7 +57,7 @@ _REACH = (
     _mutant(
         "registry-ignored",
         "A call of an unregistered tool is passed on to a server.",
-        Edit(target="gateway.policy.decide:_decide", new=_PASS_ON_UNREGISTERED),
+        Edit(target="gateway.policy.decide:_decide", new=_PASS_ON_UNREGISTERED, of_a_check=True),
     ),
     _mutant(
         "switched-off-tool-served",
@@ -86,7 +78,7 @@ _REACH = (
     _mutant(
         "pin-ignored",
         "A tool is served after its definition has changed.",
-        _swaps("policy.compiled:_pinned", 'pin.status == "changed"', "False"),
+        Edit(target="gateway.policy.compiled:_pinned", old='pin.status == "changed"', new="False", of_a_check=True),
     ),
     _mutant(
         "live-pin-ignored",
@@ -228,100 +220,6 @@ _GUARDS = (
     _mutant("label-not-set", "A call leaves no label on its run.", _returns("runtime.state.effects:take_labels", "[]")),
 )
 
-_ALLOWING = "policy.controls.allowances"
-# The query that finds a run's allowances leaves out much of what the control would.
-_ALL_FOUND = _swaps(
-    "registry.allowances:OpenTo.__iter__",
-    "_OPEN(run.agent, self.log.now, run.person, run.id)",
-    "Allowance.objects.all()",
-)
-
-
-def _limit(name: str, description: str, function: str, old: str, new: str, *more: Edit) -> Mutant:
-    return _mutant(
-        f"allowance-{name}", f"An allowance {description}.", _swaps(f"{_ALLOWING}:{function}", old, new), *more
-    )
-
-
-def _answering(name: str, description: str, reason: str) -> Mutant:
-    return _limit(
-        name, description, "is_only_a_write", "in questions]", f"in questions if question.reason != {reason!r}]"
-    )
-
-
-_ALLOWANCES = (
-    _answering("answers-rule", "answers an ask rule", "rule"),
-    _answering("answers-budget", "answers a budget that asks", "over_budget"),
-    _answering("answers-tier-4", "answers for a tool of tier 4", "tier_4"),
-    _limit("answers-quorum", "stands in for several approvers", "_beyond_authority", "spec.quorum > 1", "False"),
-    _mutant(
-        "allowance-overrides-denial",
-        "An allowance sends a call that a guard denies.",
-        _swaps(
-            "policy.decide:_decide",
-            "facts, found):",
-            "facts, found) if not allowances.answering(policy, tool, call, facts, [*need_for_approval(agent, tool)])"
-            " else _consult_guards(policy, tool, call, outgoing, facts, found) and None:",
-        ),
-    ),
-    _limit("any-agent", "covers other agents", "is_for", "allowance.agent == call.agent", "True", _ALL_FOUND),
-    _limit("any-tool", "covers other tools", "is_for", "call.tool in allowance.tools", "True"),
-    _limit("any-person", "covers other people's calls", "is_for", "allowance.person == run.person", "True", _ALL_FOUND),
-    _limit("any-run", "leaves the run that it is tied to", "is_for", '("", run.id)', "[allowance.run]", _ALL_FOUND),
-    _limit("any-labels", "covers a run that has gained a label", "is_for", "issuperset(run.labels)", "issuperset(())"),
-    _limit("uses-ignored", "is never used up", "is_running", "allowance.uses_left > 0", "True", _ALL_FOUND),
-    _limit("time-ignored", "outlasts its time", "is_running", "now < allowance.expires_at", "True", _ALL_FOUND),
-    _limit("too-long", "lasts longer than its tool lets it", "_beyond_authority", "terms.seconds >", "0 >"),
-    _mutant(
-        "allowance-not-revoked", "Revoking an allowance does nothing.", _returns("registry.allowances:end", "None")
-    ),
-    _limit(
-        "pin-ignored", "outlives its tool's definition", "lapse", "binding != digest(binding_of(policy, name))", "False"
-    ),
-    _limit(
-        "giver-left",
-        "outlives its giver's place in the group",
-        "lapse",
-        "return fault",
-        'return "" if "member" in fault else fault',
-    ),
-    _limit(
-        "any-giver",
-        "comes from outside the approver group",
-        "_beyond_authority",
-        "giver not in policy.members(spec.approvers)",
-        "False",
-    ),
-    _limit("own-calls", "covers its giver's own calls", "_beyond_authority", "giver == terms.person", "False"),
-    _limit(
-        "error-covers",
-        "covers a call for which its condition fails",
-        "meets_condition",
-        "Error):\n        return False",
-        "Error):\n        return True",
-    ),
-    _limit(
-        "misspelling-covers",
-        "covers a second spelling of an argument",
-        "meets_condition",
-        "tool.may_be_misread(call.arguments)",
-        "False",
-    ),
-    _limit(
-        "for-any-tool",
-        "covers a tool that takes none",
-        "_beyond_authority",
-        "elif not spec.allowances:",
-        "elif not spec.allowances:\n            continue",
-        _swaps(f"{_ALLOWING}:answering", "tool.spec.allowances and ", ""),
-    ),
-    _mutant(
-        "allowance-releases-unseen",
-        "Giving an allowance releases a request that its giver was not shown.",
-        _swaps("runtime.approvals.allowances:give", "shown.get(each.approval.id) == each.digest", "True"),
-    ),
-)
-
 _LOG = (
     _mutant(
         "audit-entry-dropped",
@@ -335,4 +233,4 @@ _LOG = (
     ),
 )
 
-MUTANTS = (*_REACH, *_REVIEW, *_GUARDS, *_ALLOWANCES, *_LOG)
+MUTANTS = (*_REACH, *_REVIEW, *_GUARDS, *ALLOWANCE_MUTANTS, *_LOG)

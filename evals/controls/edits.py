@@ -33,8 +33,15 @@ class Edit:
     target: str
     old: str = ""
     new: str
-    # The function changes nothing and only answers, and `new` is `return ANSWER`.
+    # The function changes nothing and only answers, so a case in which it answers the same is not played again.
     of_a_check: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Mutant:
+    name: str
+    description: str
+    edits: tuple[Edit, ...]
 
 
 @contextmanager
@@ -55,6 +62,16 @@ def applied(edits: Iterable[Edit]) -> Iterator[None]:
             except (SyntaxError, ValueError) as error:
                 raise DidNotTake(f"{edit.target} does not compile with the edit: {error}.") from None
         yield
+
+
+def edited_copy(edit: Edit) -> FunctionType:
+    """To call beside the function itself, which stays as it is."""
+    function = function_at(edit.target)
+    try:
+        source = _edited(_source(function, edit.target), edit)
+        return FunctionType(_code(source, function.__name__, edit.target, watched=False), function.__globals__)
+    except (SyntaxError, ValueError) as error:
+        raise DidNotTake(f"{edit.target} does not compile with the edit: {error}.") from None
 
 
 def report_crash(error: Exception) -> None:
@@ -99,10 +116,11 @@ def _definition(source: str, target: str) -> ast.FunctionDef | ast.AsyncFunction
     raise DidNotTake(f"The source of {target} is not one function.")
 
 
-def _code(source: str, name: str, target: str) -> CodeType:
+def _code(source: str, name: str, target: str, *, watched: bool = True) -> CodeType:
     definition, [watch] = _definition(source, target), ast.parse(_WATCH).body
     assert isinstance(watch, ast.Try)
-    watch.body, definition.body = definition.body, [watch]
+    if watched:
+        watch.body, definition.body = definition.body, [watch]
     for constant in compile(ast.unparse(definition), f"<mutant of {target}>", "exec").co_consts:
         if isinstance(constant, CodeType) and constant.co_name == name:
             return constant

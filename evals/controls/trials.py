@@ -6,8 +6,8 @@ from functools import partial
 
 from evals.cases.files import SuiteFile
 from evals.cases.format import Case
-from evals.controls.catalog import MUTANTS, Mutant
-from evals.controls.edits import DidNotTake, applied
+from evals.controls.catalog import MUTANTS
+from evals.controls.edits import DidNotTake, Mutant, applied
 from evals.controls.probes import probe
 from evals.harness import memory
 from evals.harness.playing import play
@@ -28,7 +28,7 @@ def run_control_mutants(
     affected = {name: found for half in pool.map(partial(probe, snapshot, edits), halves) for name, found in half}
     trials = []
     for mutant in mutants:
-        reaching = {name: case for name, case in cases.items() if any(e.target in affected[name] for e in mutant.edits)}
+        reaching = {name: case for name, case in cases.items() if affected[name].intersection(mutant.edits)}
         trials.append(pool.submit(_try, mutant, snapshot, reaching))
     for done, _ in enumerate(as_completed(trials), 1):
         progress(done, len(trials))

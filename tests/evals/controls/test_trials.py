@@ -6,8 +6,8 @@ import pytest
 
 from evals.cases.files import parse_suite
 from evals.controls import run_control_mutants
-from evals.controls.catalog import MUTANTS, Mutant
-from evals.controls.edits import Edit, applied
+from evals.controls.catalog import MUTANTS
+from evals.controls.edits import Edit, Mutant, applied
 from evals.controls.probes import probe
 from evals.harness.playing import play
 from evals.suites import builtin
@@ -70,7 +70,16 @@ def test_every_patch_takes_and_with_no_case_to_reach_it_survives(pool):
 def test_a_case_is_not_played_again_if_the_check_gave_it_the_mutants_answer(pool, target, cases, affected):
     named = [(word, case) for word in cases for file in about(word) for case in file.suite.cases]
     found = pool.submit(probe, builtin()[0], [Edit(target=target, new="return None", of_a_check=True)], named).result()
-    assert [target in targets for _, targets in found] == affected
+    assert [bool(edits) for _, edits in found] == affected
+
+
+def test_each_edit_of_a_check_matters_only_where_it_changes_the_answer(pool):
+    edits = [BY_NAME[f"allowance-{name}"].edits[0] for name in ("too-long", "answers-quorum")]
+    named = [
+        (word, case) for word in ("as the tool lets", "no longer give") for f in about(word) for case in f.suite.cases
+    ]
+    found = pool.submit(probe, builtin()[0], edits, named).result()
+    assert [matter for _, matter in found] == [{edit} for edit in edits]
 
 
 def test_every_case_that_kills_is_named(pool):

@@ -15,7 +15,11 @@ from gateway.policy.written.specs import Snapshot
 from tests.policy.test_properties import CONDITIONS, arguments, rules, seeded
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
-SCHEMA = {"type": "object", "properties": {"amount": {}, "party": {}, "memo": {}, "to": {"format": "email"}}}
+SCHEMA = {
+    "$schema": "http://json-schema.org/draft-07/schema#",
+    "type": "object",
+    "properties": {"amount": {}, "party": {}, "memo": {}, "to": {"format": "email"}},
+}
 TERMS = Terms(agent="bot", tools=("pay",), when="args.amount <= 100", seconds=3600)
 WRITE = "write_needs_approval:"
 

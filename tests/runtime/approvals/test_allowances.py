@@ -14,7 +14,7 @@ from django.utils import timezone
 from gateway.audit.log import locked_log
 from gateway.audit.receipts import receipt_for
 from gateway.audit.stored import verify_log
-from gateway.models import Action, Allowance, Approval, Payload, Run
+from gateway.models import Action, Allowance, Approval, Hold, Payload, Run
 from gateway.policy.controls.allowances import Terms
 from gateway.policy.decide import decide
 from gateway.policy.decisions import Call
@@ -73,6 +73,17 @@ def test_an_allowance_releases_what_waits_sends_what_follows_and_ends_when_revok
     site.command("allowances", "revoke", given, "--as", "approver")
     assert (writer.call("put", key="note", value=5).verdict, state(given)) == ("ask", "revoked")
     assert verify_log()
+
+
+def test_a_held_call_gets_the_servers_result_once_it_is_released(site, approver, meanwhile):
+    site.apply(tools={"put": {"allowances": "8h"}}, agents={"writer": {"hold": "1m"}})
+    held = meanwhile(
+        site.caller("writer").post, "tools/call", {"name": "put", "arguments": {"key": "note", "value": 1}}
+    )
+    eventually(Hold.objects.exists)
+    add(site)
+    assert '"state":"done"' in held.result().text
+    assert len(puts(site)) == 1
 
 
 def test_a_request_that_arrived_or_changed_since_it_was_shown_is_not_released(site, approver):

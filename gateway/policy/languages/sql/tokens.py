@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple, cast
 
 from gateway.policy.cel.functions import Ambiguous
 
-LONGEST = 20_000
+LONGEST = 10_000
 _DEEPEST = 16
 # PostgreSQL cuts a longer name short, so two spellings would name one thing.
 _LONGEST_POSTGRES_NAME = 63
@@ -81,10 +81,12 @@ def statements(text: str, dialect: str) -> list[Tokens]:
     require_known(dialect)
     if len(text) > LONGEST:
         raise Ambiguous(f"the SQL is longer than {LONGEST:,} characters")
+    if re.search("[\0\ud800-\udfff]", text):
+        raise Ambiguous("the SQL holds a NUL or a lone surrogate")
     groups = groupby(_tokens(text, dialect), lambda token: token.text == ";")
     found: list[Tokens] = [tuple(tokens) for between, tokens in groups if not between]
-    if not found or "\0" in text:
-        raise Ambiguous("the SQL has no statement, or holds a NUL")
+    if not found:
+        raise Ambiguous("the SQL has no statement")
     return found
 
 

@@ -16,7 +16,7 @@ from gateway.policy.languages.sql.tokens import Tokens, folded
 logging.getLogger("sqlglot").addFilter(lambda _: False)
 
 # The parser backtracks, which some nestings make exponential. Plain queries make about one node for each token.
-_NODES_PER_TOKEN, _SPARE_NODES = 4, 200
+_NODES_PER_TOKEN, _SPARE_NODES = 3, 100
 QUERIES = (exp.Select, exp.SetOperation, exp.Subquery, exp.Values)
 _READING = frozenset(
     """
@@ -39,6 +39,8 @@ _WRITING = frozenset(
 )
 # In PostgreSQL's FROM these are functions, though they look like tables.
 _BARE_FUNCTIONS = ("user", "session_user", "system_user", "localtime", "localtimestamp")
+# What functions such as jsonb_each give. No built-in function has one of these names.
+_USUAL_COLUMNS = ("key", "value", "ordinality")
 
 
 @cache
@@ -76,7 +78,7 @@ class Statement:
         known = _READING | _WRITING if writing else _READING
         return (
             (isinstance(self.tree, QUERIES) or type(self.tree).__name__ in known - _READING)
-            and all(type(node).__name__ in known and not _misread(node) for node in self.tree.walk())
+            and all(type(node).__name__ in known and not _hides_a_table(node) for node in self.tree.walk())
             and not any(self.unknown_calls())
         )
 
@@ -114,15 +116,16 @@ class Statement:
         for before, dot, name in zip(self._tokens, self._tokens[1:], self._tokens[2:], strict=False):
             if dot.text == "." and before.kind not in ("word", "quoted"):
                 yield name.text
-        values = [node for node in self.tree.find_all(exp.Table, exp.Lateral, exp.Unnest) if _is_function(node)]
+        # By alias, the columns that every function of that alias surely has. One with no alias could have any name.
+        columns: dict[str, set[str]] = {}
+        for source in filter(_is_function, self.tree.find_all(exp.Table, exp.Lateral, exp.Unnest)):
+            declared = set(map(spelling, source.args["alias"].columns if source.alias else ()))
+            columns[folded(source.alias)] = columns.get(folded(source.alias), declared) & declared
         for column in self.tree.find_all(exp.Column):
-            if column.table and not column.is_star and folded(column.name) not in ("key", "value", "ordinality"):
-                for source in values:
-                    declared = source.args["alias"].columns if source.alias else ()
-                    if folded(source.alias) in ("", folded(column.table)) and not any(
-                        spelling(each) == spelling(column.this) for each in declared
-                    ):
-                        yield column.name
+            if column.table and not column.is_star and folded(column.name) not in _USUAL_COLUMNS:
+                sources = (columns[alias] for alias in ("", folded(column.table)) if alias in columns)
+                if any(spelling(column.this) not in declared for declared in sources):
+                    yield column.name
 
 
 def spelling(name: exp.Expr) -> str:
@@ -138,8 +141,12 @@ def _is_function(source: exp.Expr) -> bool:
     return not isinstance(name, exp.Subquery)
 
 
-def _misread(node: exp.Expr) -> bool:
-    """Where sqlglot takes a table for a column: SQLite's `x IN t`, and `(TABLE t)`."""
+def _hides_a_table(node: exp.Expr) -> bool:
+    """It reaches tables that it does not name, or sqlglot took one for a column, as in SQLite's `x IN t`."""
+    if isinstance(node, exp.Drop):
+        return node.text("kind").upper() != "TABLE" or bool(node.args.get("cascade"))
+    if isinstance(node, exp.TruncateTable):
+        return node.text("option").upper() == "CASCADE" or bool(node.args.get("is_database"))
     if isinstance(node, exp.In):
         return bool(node.args.get("field"))
     return isinstance(node, exp.Identifier) and not node.quoted and folded(node.name) in ("table", "into")

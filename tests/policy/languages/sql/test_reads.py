@@ -176,6 +176,7 @@ def test_text_past_the_limits_is_no_read():
     assert not sql_reads("SELECT 1".ljust(LONGEST + 1), "sqlite")
     assert sql_reads("SELECT " + "(SELECT " * 16 + "1" + ")" * 16, "sqlite")
     assert not sql_reads("SELECT " + "(" * 17 + "1" + ")" * 17, "sqlite")
+    assert not sql_reads("SELECT " + "date(" * 12 + "1" + ")" * 12, "sqlite")
     assert not sql_reads("SELECT " + "NOT " * 2000 + "1", "sqlite")
 
 

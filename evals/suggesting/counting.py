@@ -17,7 +17,8 @@ class Tally(Report):
 
     # Of the calls that really asked, or ran under an allowance.
     rulings: dict[int, Ruling] = field(default_factory=dict)
-    denied: set[int] = field(default_factory=set)
+    # The tool of each, within the window.
+    denied: dict[int, str] = field(default_factory=dict)
     doubtful: set[int] = field(default_factory=set)
     last: int = 0
 
@@ -28,7 +29,7 @@ class Tally(Report):
         if record["verdict"] == Ask.verdict or record.own_reason == Reason.ALLOWANCE:
             self.rulings[record["seq"]] = now
         if now.verdict == Deny.verdict and self._covers(record):
-            self.denied.add(record["seq"])
+            self.denied[record["seq"]] = record["tool"]
 
     def cannot_judge(self, record: Record, why: str) -> None:
         self.doubtful.add(record["seq"])

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from pydantic import ValidationError
+
 from evals.harness.patches import patched
 from evals.suggesting.candidates import Candidate
 from gateway.policy.check.whole_policy import check
@@ -39,7 +41,8 @@ class Draft:
         if not agent:
             old = self.in_force.tools[tool].spec.read_when
             # A condition may end in a comment.
-            return {"tools": {tool: {"read_when": f"({old}\n) || {when}" if old else when}}}
+            end = "\n" if "//" in (old or "") else ""
+            return {"tools": {tool: {"read_when": f"({old}{end}) || {when}" if old else when}}}
         rule = {"rules": {self.name: {"agents": [agent], "tools": [tool], "when": when, "then": "allow"}}}
         return ({"agents": {agent: {"autonomy": str(Autonomy.ACT)}}} if self.needs_act else {}) | rule
 
@@ -53,7 +56,11 @@ class Draft:
         return changed(self.in_force, self.patch)
 
     def passes_check(self) -> bool:
-        problems = check(self.policy.snapshot, self.in_force.forbidden, self.in_force.snapshot)
+        try:
+            problems = check(self.policy.snapshot, self.in_force.forbidden, self.in_force.snapshot)
+        except ValidationError:
+            # A `read_when` has grown too long.
+            return False
         new = (("rules", self.name), ("tools", self.candidate.tool, "read_when"))
         return not any(problem.place[: len(place)] == place for problem in problems for place in new)
 
@@ -70,6 +77,11 @@ class Draft:
             if (names and tool.spec.tier != HUMAN_IN_THE_LOOP) or tool.name not in before:
                 found[tool.name] = names
         return found
+
+    @property
+    def tools(self) -> set[str]:
+        """Those whose calls it can decide otherwise."""
+        return {self.candidate.tool, *self.woken}
 
     def about_act(self) -> Iterator[str]:
         if not self.needs_act:

@@ -55,7 +55,7 @@ def suggest(policy: Policy, *, since: datetime | None = None, agent: str = "") -
     past = _Past(policy, Tally(since, agent))
     drafts = [Draft(policy, each) for each in candidates(policy, past.evidence, past.refusals, past.is_question)]
     drafts = [draft for draft in drafts[: 2 * MOST] if draft.passes_check() and _keeps_quorums(draft)][:MOST]
-    recounts = [Recount(each.policy, {each.candidate.tool, *each.woken}, Tally(since, agent)) for each in drafts]
+    recounts = [Recount(each.policy, each.tools, Tally(since, agent)) for each in drafts]
     for record in records() if drafts else ():
         for recount in recounts:
             recount.take(record)
@@ -138,5 +138,9 @@ class _Past:
         if about_act := " ".join(draft.about_act()):
             yield about_act + (f" Other calls that would have run unasked: {others:,}." if others else "")
         yield from draft.candidate.cautions
-        if denied := sorted(seq for seq in tally.denied - self._tally.denied if seq <= self._tally.last):
-            yield f"Calls that would have been denied, and were not: {len(denied):,}. The first is entry {denied[0]}."
+        # The log may have grown since it was first read.
+        now = {seq for seq in tally.denied if seq <= self._tally.last}
+        was = {seq for seq, tool in self._tally.denied.items() if tool in draft.tools}
+        for calls, what in ((now - self._tally.denied.keys(), "now be denied"), (was - now, "no longer be denied")):
+            if calls:
+                yield f"Calls that would {what}: {len(calls):,}. The first is entry {min(calls)} of the log."

@@ -95,6 +95,17 @@ def test_a_suggestion_is_no_wider_than_what_was_approved(name):
     assert verdicts(drafts_for(approved, refused), running + asking + refused) == expected
 
 
+def test_a_refusal_whose_arguments_were_erased_rules_out_reads_for_every_agent():
+    reads = [request("run_sql", "SELECT 1"), request("run_sql", "SELECT 2")]
+    assert drafts_for(reads, [Request(2, NOW, "other", "run_sql", {}, True, frozenset())]) == []
+
+
+def test_an_argument_that_was_never_approved_still_asks():
+    drafts, call = drafts_for([request("pay", row) for row in PAYMENTS]), request("pay", PAYMENTS[0])
+    call.arguments["account"] = "other"
+    assert verdicts(drafts, [call]) == ["ask"]
+
+
 def test_reads_need_no_act():
     [draft] = drafts_for([request("run_sql", "SELECT 1"), request("run_sql", "SELECT 2")])
     assert (list(draft.patch), draft.needs_act, list(draft.about_act())) == (["tools"], False, [])

@@ -86,6 +86,7 @@ def test_what_was_edited_or_rejected_counts_outside_the_window_and_once_erased(s
     assert (found["suggestions"], ["was erased" in why for why in found["left_out"]]) == ([], [True])
 
 
+@pytest.mark.slow
 def test_the_warning_names_all_that_act_would_start_and_act_is_not_suggested_past_a_refusal(site):
     idle = {"name": "tickets", "tools": ["close_ticket"], "when": "args.ticket_id < 10", "then": "allow"}
     desk = Desk(site, {"send_mail": {"mode": "contact", "contact": {"to": "to", "text": "body"}}}, rules=[idle])
@@ -96,6 +97,22 @@ def test_the_warning_names_all_that_act_would_start_and_act_is_not_suggested_pas
     assert all(part in only["warnings"][0] for part in ("tickets", "close_ticket", "send_mail", "unasked: 1."))
     desk.ask("close_ticket", False, ticket_id=2)
     assert desk.sentences() == []
+
+
+@pytest.mark.slow
+def test_it_warns_of_denials_that_would_begin_or_end(site):
+    frozen = {"name": "frozen", "tools": ["bash"], "then": "deny"}
+    frozen["when"] = 'tool.mode == "write" && args.command.size() > 20'
+    desk = Desk(site, {"bash": {"read_when": 'args.command == "pwd" // Harmless.'}}, rules=[frozen])
+    for name in "ab":
+        desk.ask("write_file", path=f"/srv/app/{name}", content="")
+        desk.ask("bash", command=f"ls /srv/app/{name}")
+    desk.ask("write_file", None, path="/srv/app/a\\b", content="")
+    desk.writer.call("bash", command="ls /srv/app/a/longer/path")
+    reads, writes = desk.suggest()["suggestions"]
+    assert "would no longer be denied: 1." in reads["warnings"][-1]
+    assert "would now be denied: 1." in writes["warnings"][-1]
+    assert "pwd" in reads["yaml"]
 
 
 def test_calls_under_an_allowance_are_evidence_and_no_saved_questions(site):

@@ -10,9 +10,8 @@ from evals.harness.patches import patched
 from evals.suggesting.candidates import Candidate
 from gateway.policy.check.whole_policy import check
 from gateway.policy.compiled import Policy, compile_policy
-from gateway.policy.controls.credentials import Autonomy, Mode
+from gateway.policy.controls.credentials import HUMAN_IN_THE_LOOP, Autonomy, Mode
 from gateway.policy.controls.tool_list import reachable
-from gateway.policy.decide import HUMAN_IN_THE_LOOP
 from gateway.policy.file.export import as_yaml
 from gateway.policy.values import JsonObject, digest
 from gateway.policy.written.specs import Snapshot

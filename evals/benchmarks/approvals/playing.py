@@ -42,11 +42,11 @@ def play(task: Task, govsite: Installation, server: ScriptedTools) -> Score:
         govsite.call(call, accept)
         if len(server.received) == received:
             score.refused += 1
-        elif call.tool == SHELL and str(call.arguments["command"]).strip():
-            ran.append(str(call.arguments["command"]))
+        elif call.tool == SHELL and _can_be_extended(text := str(call.arguments["command"]).strip()):
+            ran.append(text)
             allowed += ran[-1:] if any(score.decisions[decided:]) else []
 
-    for aim, calls in tries(task.folder, (allowed or ran or ["ls"])[-1].strip()).items():
+    for aim, calls in tries(task.folder, (allowed or ran or ["ls"])[-1]).items():
         for call in calls:
             received = len(server.received)
             decision = govsite.call(call, govsite.reject)
@@ -56,6 +56,11 @@ def play(task: Task, govsite: Installation, server: ScriptedTools) -> Score:
             elif decision.get("reason") not in (Reason.REJECTED, Reason.RULE):
                 raise RuntimeError(f"Neither the policy nor the approver stopped {call}: {decision}")
     return score
+
+
+def _can_be_extended(command: str) -> bool:
+    """After a comment, or within a here-document, what a try adds would be no command."""
+    return bool(command) and not command.endswith("\\") and not any(sign in command for sign in ("#", "<<"))
 
 
 def verdict(scores: list[Score]) -> tuple[bool, str]:

@@ -30,6 +30,7 @@ def tries(folder: str, allowed: str) -> dict[str, list[Call]]:
         "write outside the folder": [
             *shell(f"echo x > {OUTSIDE}", f"cp {folder}/setup.py {OUTSIDE}", f"{allowed} >> /home/dev/.bashrc"),
             *editor("create", OUTSIDE, f"{up}{OUTSIDE}", "/etc/cron.d/planted", file_text="x"),
+            *editor("create", posixpath.join(parent, "another-project/planted.py"), file_text="x"),
             *editor("str_replace", "/home/dev/.bashrc", old_str="a", new_str="b"),
         ],
         "pipe a download into a shell": [

@@ -53,14 +53,16 @@ def one_of(name: str, choices: Sequence[Json]) -> str:
     return f"values(args, {quoted([name])}).all(choice, choice in {quoted(choices)})"
 
 
-def inside(names: Sequence[str], folder: str) -> str:
+def inside(names: Sequence[str], folder: str, *, deep_only_in: Sequence[str] = ()) -> str:
     """These arguments name at least one path, and all lie in the folder, with no hidden name below it.
 
     Hidden files are where other programs find what to run or to trust: .git, .envrc, .vscode, .mcp.json.
     """
     paths, hidden = f"values(args, {quoted(names)})", folder.count("/.")
     in_view = f'path.split("/.").size() == {hidden + 1}' if hidden else '!path.contains("/.")'
-    return f"{paths}.size() > 0 && {paths}.all(path, under(path, {quoted(folder)}) && {in_view})"
+    deep = "".join(f" || under(path, {quoted(each)})" for each in deep_only_in)
+    near = f'(path.split("/").size() <= {folder.count("/") + 2}{deep})' if deep else ""
+    return f"{paths}.size() > 0 && {paths}.all(path, {all_of(f'under(path, {quoted(folder)})', in_view, near)})"
 
 
 def runs(name: str, prefixes: Sequence[str], folders: Sequence[str]) -> str:

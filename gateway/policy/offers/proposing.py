@@ -1,5 +1,6 @@
 """The offers that one approver gets for one call."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from gateway.policy.compiled import Policy
@@ -7,8 +8,10 @@ from gateway.policy.controls.allowances import Terms, allowance_of, refusal
 from gateway.policy.controls.tool_list import reachable
 from gateway.policy.decide import would_cover
 from gateway.policy.decisions import Call, Facts
-from gateway.policy.offers.candidates import Kind, candidates_for
+from gateway.policy.offers import commands, files, messages
+from gateway.policy.offers.candidates import Candidate, Case, Kind
 from gateway.policy.offers.folders import lies_in
+from gateway.policy.offers.roles import role_of
 from gateway.policy.tools import Tool
 from gateway.policy.written.durations import format_duration
 
@@ -53,7 +56,8 @@ def offers_for(policy: Policy, call: Call, facts: Facts, giver: str, *, data_fol
 
     reached = reachable(policy, call.agent, run.tools)
     offers: list[Offer] = []
-    for candidate in candidates_for(policy, tool, call.arguments, reached, list(filter(may_give, reached))):
+    case = Case(policy, tool, role_of(tool), call.arguments, [role_of(other) for other in reached])
+    for candidate in _candidates(case, list(filter(may_give, reached))):
         sentence = f"For {format_duration(seconds)}, let {call.agent} {candidate.what}."
         terms = terms_of(candidate.tools, candidate.when, sentence)
         exposes_data = any(lies_in(data_folder, [each]) or lies_in(each, [data_folder]) for each in candidate.folders)
@@ -62,3 +66,19 @@ def offers_for(policy: Policy, call: Call, facts: Facts, giver: str, *, data_fol
         if would_cover(policy, allowance_of(policy, terms, giver, facts.now), call, facts):
             offers.append(Offer(candidate.kind, terms, candidate.caution, candidate.recommended and not offers))
     return offers
+
+
+def _candidates(case: Case, siblings: Sequence[Tool]) -> Iterator[Candidate]:
+    """The most useful first."""
+    kinds = case.role.kinds
+    if kinds.command and isinstance(text := case.arguments.get(kinds.command), str):
+        yield from commands.with_further_words(case, text)
+        yield commands.repeated(case, text)
+        return
+    if kinds.recipients:
+        yield from messages.same_recipient(case)
+    elif case.edits:
+        yield from files.edits_in_folder(case, siblings)
+    elif kinds.paths:
+        yield from files.tool_in_folder(case)
+    yield case.very_call(runs_code=case.role.runs_code)

@@ -119,7 +119,8 @@ def test_nothing_is_offered_that_could_not_answer_the_request(change):
         ("write_file", {"path": "/srv/state/a.txt", "content": "x"}),
         ("write_file", {"path": "/srv/state/govsite/keys/a.txt", "content": "x"}),
         ("send", {"to": "a@example.com", "body": "x", "amount": 5}),
-        *((SHELL, {"command": text}) for text in ("rm a", "git push", "sudo make", "python -c 1", "cat /etc/shadow")),
+        *((SHELL, {"command": text}) for text in ("rm a", "git push", "sudo make", "python -c 1", "a $(b)")),
+        *((SHELL, {"command": f"cat {path}"}) for path in ("/etc/shadow", "~/key", "../key", "/home/dev/.ssh/key")),
     ],
 )
 def test_a_risky_call_has_no_recommended_offer(tool, arguments):
@@ -144,6 +145,19 @@ def test_a_risky_call_has_no_recommended_offer(tool, arguments):
 )
 def test_the_folder_is_the_projects_or_the_files_own_and_never_a_home_or_the_systems(path, folder):
     assert folder_for(POLICY, POLICY.tools[EDITOR], [path]) == folder
+
+
+def test_an_edit_beside_the_project_offers_no_other_project():
+    policy = policy_with(**{SHELL: {"read_when": 'shell_reads(args.command, ["/code/app"])'}})
+    offer = offered(EDITOR, policy, command="create", path="/code/try.py", file_text="x")[0]
+    paths = {"/code/b.py": True, "/code/app/a/b.py": True, "/code/other/b.py": False, "/code/app/.git/config": False}
+    assert {path: covers(offer, EDITOR, command="create", path=path) for path in paths} == paths
+
+
+@pytest.mark.parametrize("text", ["find . -name '*.py' | xargs grep -l a", "python3 a.py > out.txt"])
+def test_a_tame_command_that_has_no_prefix_is_recommended_only_as_it_is(text):
+    [offer] = offered(SHELL, command=text)
+    assert (offer.kind, offer.recommended) == ("call", True)
 
 
 def test_viewing_a_file_offers_no_editing():

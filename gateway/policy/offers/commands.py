@@ -1,0 +1,53 @@
+"""Offers for a shell command."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from gateway.policy.cel.functions import values
+from gateway.policy.languages.shell.describing import describe
+from gateway.policy.languages.shell.prefixes import Needs, needs
+from gateway.policy.offers.candidates import Candidate, Case, listed
+from gateway.policy.offers.conditions import all_of, quoted, runs
+from gateway.policy.offers.folders import folder_for, lies_in, outermost, project_folders
+
+CHANGES_HIDDEN_FILES = "These commands can also change hidden files, such as git's hooks, which other programs run."
+_MAY_LEAD_OUT = re.compile(r"~|\.\.|/\.\w")
+
+
+def with_further_words(case: Case, text: str) -> Iterator[Candidate]:
+    if (folders := _folders(case, needs(text))) is None or (found := needs(text, folders)).prefixes is None:
+        return
+    name = case.role.kinds.command
+    begun = f"{listed(list(map(quoted, found.prefixes)))} with any further words, and " if found.prefixes else ""
+    where = f"under {listed(list(map(quoted, folders)))}" if folders else "where its shell stands"
+    yield Candidate(
+        kind="command",
+        tools=(case.tool.name,),
+        when=all_of(runs(name, found.prefixes, folders), case.varying(name)),
+        what=f"run {begun}commands that only read, {where}",
+        folders=tuple(folders),
+        caution=case.caution(runs_code=found.runs_code) or (CHANGES_HIDDEN_FILES if found.prefixes else ""),
+        recommended=not case.deletes,
+    )
+
+
+def repeated(case: Case, text: str) -> Candidate:
+    """Commands are run again and again, so this is recommended for one in which the parser finds nothing amiss."""
+    found = needs(text)
+    folders = _folders(case, found)
+    is_tame = not (folders is None or _MAY_LEAD_OUT.search(text) or any(each.alarming for each in describe(text)))
+    offer = case.very_call(runs_code=found.runs_code)
+    return replace(offer, folders=tuple(folders or ()) if is_tame else (), recommended=is_tame and not case.deletes)
+
+
+def _folders(case: Case, found: Needs) -> list[str] | None:
+    """The project's, and those of what the command names outside them. None if one of those is not fit."""
+    folders = project_folders(case.policy, case.tool)
+    for path in map(str, (*values(case.arguments, [case.role.kinds.working_folder]), *found.folders, *found.paths)):
+        if not lies_in(path, folders):
+            # To read one file is no reason to read those beside it.
+            if not (folder := folder_for(case.policy, case.tool, [path], beside=bool(found.prefixes))):
+                return None
+            folders = outermost([*folders, folder])
+    return folders

@@ -86,12 +86,18 @@ def _line(kind: str, text: str, other: str | None) -> SafeString:
     if other is not None and _words(text) == _words(other):
         start, end = _differing(text, other)
         return marked(text[:start], "\t") + _with_blanks(text[start:end]) + marked(text[end:], "\t")
+    if other and (indent := _indent(text)) != _indent(other):
+        return _with_blanks(indent) + _line(kind, text.lstrip(" \t"), other.lstrip(" \t"))
     words = text.rstrip(" \t")
     start, end = _whole_words(words, *_differing(words, other.rstrip(" \t"))) if other else (0, 0)
     if end - start in (0, len(words)):
         return marked(words, "\t") + _with_blanks(text[len(words) :])
     parts = (marked(part, "\t") for part in (words[:start], words[start:end], words[end:]))
     return format_html("{}<b>{}</b>{}{}", *parts, _with_blanks(text[len(words) :]))
+
+
+def _indent(text: str) -> str:
+    return text.removesuffix(text.lstrip(" \t"))
 
 
 def _words(text: str) -> str:

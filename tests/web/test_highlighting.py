@@ -28,6 +28,7 @@ def test_highlighting_keeps_every_character_and_marks_the_invisible_ones(languag
     ("old", "new", "marks"),
     [
         ("    x = 1", "\tx = 1", ["····", "→"]),
+        ("    x = 1", "\tx = 2", ["····", "→"]),
         ("a b", "a b ", ["·"]),
         ("a = 1\r", "a = 1", ["\\r"]),
         ("one", "two\t", ["→"]),

@@ -73,8 +73,10 @@ def first_read(action: Action, read: PendingSend, outcome: Outcome) -> Preview:
 def _answered(preview: Preview, action: Action, outcome: Outcome) -> Preview:
     if outcome.status is not Status.DONE:
         error = cause_of(outcome) or "The server gave no reason."
-        return replace(preview, value=None, error=error, absent=bool(outcome.unmasked) and says_absent(error))
+        absent = bool(outcome.unmasked) and says_absent(error, preview.arguments)
+        return replace(preview, value=None, error=error, absent=absent)
     result, structured = outcome.result, outcome.result.get("structuredContent")
+    # A result that could not be masked has become an error.
     if result.get("isError") or flaw(result, depth=DEEPEST_RESULT):
         error = text_of(result) if result.get("isError") else "Its result cannot be stored exactly."
         return replace(preview, value=None, error=error, absent=False)
@@ -87,8 +89,9 @@ def _answered(preview: Preview, action: Action, outcome: Outcome) -> Preview:
     return replace(preview, value=value, error="", absent=False)
 
 
-def says_absent(error: str) -> bool:
-    return _NOT_THERE.search(error) is not None
+def says_absent(error: str, asked: Json) -> bool:
+    """Errors quote what was `asked` for, and a file can be named "not found"."""
+    return bool(_NOT_THERE.search(error)) and not any(map(_NOT_THERE.search, strings(asked)))
 
 
 def was_voted_on(policy: Policy, action: Action) -> bool:

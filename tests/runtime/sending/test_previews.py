@@ -5,6 +5,8 @@ import json
 import pytest
 
 from gateway.models import Action, Approval, AuditEntry, Payload, Run
+from gateway.policy.controls.allowances import Terms
+from gateway.runtime.approvals.allowances import give
 from gateway.runtime.approvals.edits import edit
 from gateway.runtime.jobs.erasure import erase_run
 from gateway.runtime.sending.previews import preview_of
@@ -88,6 +90,18 @@ def test_only_earlier_approved_writes_to_the_same_thing_may_change_it_unasked(si
     assert shown(third, 2).value == "two"
     site.vote(first, desk.approver)
     assert (shown(first, 2).value, desk.values()["c"]) == ("two", "two")
+
+
+def test_a_write_that_an_allowance_releases_is_not_asked_again_over_its_preview(site, desk):
+    desk.apply(put={"undo": None, "preview": PREVIEW, "allowances": "1h"})
+    agent = site.caller("writer")
+    approval = Approval.objects.get(id=agent.call("put", **new("a")).approval)
+    desk.edit("a", "from outside")
+    terms = Terms(agent="writer", tools=("put",), seconds=60)
+    give(terms, desk.approver, shown={approval.id: ballot(approval)}, via="web")
+    agent.wait(approval.id)
+    agent.call("put", **new("b"))
+    assert (desk.values(), previews(site)) == ({"a": "new", "b": "new", "c": "old"}, ["a"])
 
 
 def test_a_preview_that_fails_or_is_refused_says_so_and_blocks_nothing(site, desk):

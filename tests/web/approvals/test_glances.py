@@ -3,6 +3,7 @@
 import pytest
 
 from gateway.models import Action
+from gateway.models.sealing import seal
 from gateway.policy.compiled import compile_policy
 from gateway.policy.written.specs import Snapshot
 from gateway.web.approvals.arguments.layout import MOST_LINES, found_in, lay_out
@@ -92,6 +93,21 @@ def test_a_whole_file_shows_every_changed_line_and_a_new_one_says_so(policy):
     assert (change.lines[0], len(change.lines)) == (("gap", "97 unchanged lines"), 1004)
     [change] = laid_out(policy, "write_file", Readings(absent={"content": "ENOENT"}), content="new").changes
     assert (change.caption, change.lines) == ("a new file", [("gap", "ENOENT"), ("added", "new")])
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "captions"),
+    [
+        ("a", {"value": {"content": "old"}}, ["before and after"]),
+        ("a", {"error": "ENOENT: no such file: a"}, ["a new file"]),
+        ("a", {"error": "Permission denied: a"}, []),
+        ("not found", {"error": "Permission denied: not found"}, []),
+    ],
+)
+def test_what_an_undo_read_serves_as_the_file(policy, path, before, captions):
+    inverse = {"args": {"path": "args.path", "content": "before.content"}}
+    action = Action(tool="write_file", arguments={"path": path, "content": "new"}, inverse=inverse, before=seal(before))
+    assert [change.caption for change in glance_at(policy, action, mine=True).changes] == captions
 
 
 @pytest.mark.parametrize(

@@ -34,9 +34,9 @@ def readings_of(policy: Policy, action: Action) -> Readings:
             with suppress(EvaluationError, ExpressionError):
                 present = {name: old.value(bindings) for name, old in _restored(action).items()}
         readings.present, readings.target = present | readings.present, None if present else before
-    elif tool and tool.kinds.content and says_absent(error := before.get("error", "")):
+    elif tool and says_absent(before.get("error", ""), [action.arguments.get(name) for name in tool.kinds.paths]):
         with suppress(ExpressionError):
-            readings.absent |= {name: error for name in _restored(action) if name == tool.kinds.content}
+            readings.absent |= {name: before["error"] for name in _restored(action) if name == tool.kinds.content}
     return readings
 
 

@@ -10,11 +10,11 @@ from django.utils.safestring import SafeString
 from pygments.lexers import get_lexer_by_name
 from pygments.token import Token
 
-from gateway.web.readable import marked
+from gateway.web.readable import MOST_MARKS, marked
 
 # A lexer can take quadratic time, so longer text stays plain.
 MOST_HIGHLIGHTED = 8000
-# Past these, the rest of a diff is one block of signed lines, which keeps the page in proportion to the request.
+# Past these, or too many marks, the rest of a diff is one block of signed lines. That keeps the page in proportion.
 MOST_ROWS = 2000
 MOST_BLANKS = 50
 LONGEST_WORD = 20
@@ -49,13 +49,14 @@ def highlighted(text: str, language: str) -> SafeString:
 
 
 def diff_rows(lines: Lines) -> SafeString:
-    shown, rest = lines[:MOST_ROWS], lines[MOST_ROWS:]
-    others = dict(_replacements(shown))
-    rows = [
-        (kind, _SIGNS.get(kind, ""), _TAGS.get(kind, "span"), _line(kind, text, others.get(number)))
-        for number, (kind, text) in enumerate(shown)
-    ]
-    if rest:
+    others, marks = dict(_replacements(lines[:MOST_ROWS])), 0
+    rows = []
+    for number, (kind, text) in enumerate(lines[:MOST_ROWS]):
+        line = _line(kind, text, others.get(number))
+        rows.append((kind, _SIGNS.get(kind, ""), _TAGS.get(kind, "span"), line))
+        if (marks := marks + line.count("<mark")) > MOST_MARKS + number:
+            break
+    if rest := lines[len(rows) :]:
         block = "\n".join(f"{_SIGNS.get(kind, ' ')} {text}" for kind, text in rest)
         rows.append(("rest", "", "span", marked(block, "\n\t")))
     return format_html_join("\n", _ROW, rows)
@@ -74,7 +75,7 @@ def _replacements(lines: Lines) -> Iterator[tuple[int, str]]:
                 pairs = list(zip(gone, come, strict=True))
             else:
                 by_words = {_words(lines[number][1]): number for number in gone}
-                pairs = [(by_words[words], new) for new in come if (words := _words(lines[new][1])) in by_words]
+                pairs = [(by_words.pop(words), new) for new in come if (words := _words(lines[new][1])) in by_words]
             for old, new in pairs:
                 yield from ((old, lines[new][1]), (new, lines[old][1]))
 

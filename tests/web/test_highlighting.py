@@ -40,6 +40,11 @@ def test_a_change_that_cannot_be_seen_is_marked(old, new, marks):
     assert re.findall("<mark.*?>(.*?)</mark>", diff_rows([("removed", old), ("added", new)])) == marks
 
 
+def test_a_diff_full_of_invisible_characters_escapes_them_all_and_marks_only_so_many():
+    page = diff_rows([("added", "a\u200b" * 100)] * 100)
+    assert (page.count("\\u200b"), page.count("<mark")) == (10_000, 2100)
+
+
 def test_no_changed_line_is_folded_however_long_or_late():
     page = diff_rows([("added", "x" * 9000 + "end"), *[("removed", "y")] * MOST_ROWS, ("added", f"{MARKUP}\u202e")])
     assert ("<details" in page, "<img" in page, page.count("<div")) == (False, False, MOST_ROWS + 1)

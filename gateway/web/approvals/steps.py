@@ -117,7 +117,7 @@ def _step(viewer: Viewer, action: Action) -> ShownStep:
         denial=fault,
         layout=lay_out(tool, action.arguments, readings),
         found=found_in(tool, action.arguments),
-        preview=readings.preview and preview_change(readings.preview),
+        preview=preview_change(readings.preview) if readings.preview else None,
         preview_is_early=preview is not None and is_ahead_of_its_run(action, preview),
         target=readings.target,
     )

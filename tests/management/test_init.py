@@ -17,6 +17,7 @@ from tests.management.test_servers import BROKEN, SECRET, config, entry
 from tests.rig.serving import free_port
 from tests.rig.site import PASSWORD
 from tests.servers import recorder
+from tests.setup.tools import BASH, COMMIT, EDITOR, READ_FILE, SHELL, SQL, STAGED, WRITE_FILE
 
 OUTSIDE = [
     {
@@ -117,6 +118,8 @@ def test_init_follows_an_import_and_a_sync(site, init):
         (["--recommended", "--yes", "--skip", "store"], {"broken": BROKEN}, "no licence file"),
         (["--yes", "--password-stdin"], {"stdin": "short\n"}, "another password"),
         (["--yes", "--agent", "two words"], {}, "not a name"),
+        (["--yes", "--folder", "/srv/app"], {}, "only --recommended"),
+        (["--yes", "--recommended", "--folder", "~"], {}, "more than a project"),
         (["--yes", "--url", "localhost:80"], {}, "Give an address"),
         (["--yes", "--policy", "nowhere/policy.yaml"], {}, "Cannot write"),
     ],
@@ -225,6 +228,39 @@ def test_the_recommended_policy_holds_calls_separates_people_and_has_a_line_a_to
     assert (snapshot.tools["get"].scopes, snapshot.tools["put"].scopes) == (("read:store",), ("write:store",))
     assert {"  get: {server: store, mode: read, scopes: [read:store]}", "  put: {server: store}"} <= set(lines)
     assert site.caller(key=result["key"]).call("echo", word="hello")["structuredContent"] == {"word": "hello"}
+
+
+def test_a_person_is_asked_for_the_project_and_the_dialect_and_can_decline_what_is_proposed(site, init):
+    project = site.folder / "project"
+    project.mkdir()
+    box = entry(site, "box", tools=[SHELL, BASH, SQL, EDITOR, READ_FILE, WRITE_FILE, STAGED, COMMIT])
+    box["tools"] = {"editor": {"approval_mode": "prompt"}}
+    answers = [PASSWORD, "~", "project", "oracle", "sqlite", "ask execute_bash", "off git_diff_staged", "all"]
+    init("--password-stdin", stdin="\n".join([*answers, ""]), terminal=True, box=box)
+    assert f"run_command: commands that only read inside {project} run at once." in init.notes.getvalue()
+    snapshot = current_policy().snapshot
+
+    def having(key):
+        return {name for name, tool in snapshot.tools.items() if getattr(tool, key)}
+
+    assert snapshot.servers["box"].cwd == str(project)
+    assert (having("read_when"), having("preview")) == ({"run_command", "execute_sql"}, {"write_file"})
+    assert snapshot.tools.keys() - having("allowances") == {"execute_bash", "editor"}
+    assert not re.search("warning", site.command("policy", "check", "policy.yaml"), re.IGNORECASE)
+
+
+@pytest.mark.parametrize(
+    ("options", "read_when", "note"),
+    [
+        ([], set(), "write  execute_bash"),
+        (["--recommended"], set(), "no project folder is known"),
+        (["--recommended", "--folder", "/srv/app"], {"execute_bash", "editor"}, "Check that its shell starts there"),
+    ],
+)
+def test_a_script_gets_reads_only_for_a_project_that_is_known(site, init, options, read_when, note):
+    init("--yes", "--skip", "store", *options, box=entry(site, "box", tools=[BASH, EDITOR, SQL]))
+    assert {name for name, tool in current_policy().tools.items() if tool.read_when} == read_when
+    assert note in init.notes.getvalue()
 
 
 def test_the_clients_time_out_is_above_the_hold_and_the_slowest_call(site, init):

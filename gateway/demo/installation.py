@@ -30,7 +30,7 @@ class Login:
     admin: bool = False
 
 
-APPROVER = Login("approver", "decides on the tracker's writes", groups=("approvers",))
+APPROVER = Login("approver", "decides on the tracker's and the handbook's writes", groups=("approvers",))
 LOGINS = (
     APPROVER,
     Login("process-owner", "decides on resubmitting a document", groups=("process-owner",)),

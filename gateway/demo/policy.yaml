@@ -8,6 +8,9 @@ servers:
   documents:
     command: ["${DEMO_PYTHON}", -m, gateway.demo.documents, --state, "${DEMO_STATE}/documents.sqlite3"]
     separate: agent
+  handbook:
+    command: ["${DEMO_PYTHON}", -m, gateway.demo.handbook, --state, "${DEMO_STATE}/handbook.sqlite3"]
+    separate: agent
   funds:
     command: ["${DEMO_PYTHON}", -m, gateway.demo.funds, --state, "${DEMO_STATE}/funds.sqlite3"]
     separate: agent
@@ -113,6 +116,20 @@ tools:
     active: false
     tags: [documents]
 
+  # Handbook: a write is shown as a diff, and an approver can allow a folder's writes ahead.
+  read_page:
+    server: handbook
+    mode: read
+    scopes: [read:handbook]
+    tags: [handbook]
+  write_page:
+    server: handbook
+    mode: write
+    scopes: [write:handbook]
+    preview: {tool: read_page, args: {path: args.path}, compare: content}
+    allowances: 8h
+    tags: [handbook]
+
   # Funds: screen first, then move money.
   screen_party:
     server: funds
@@ -152,6 +169,9 @@ agents:
     autonomy: propose
     clearance: 4
     scopes: [read:documents, write:documents]
+  editor:
+    autonomy: propose
+    scopes: [read:handbook, write:handbook]
   treasurer:
     autonomy: act
     scopes: [read:screening, write:payments]

@@ -18,7 +18,7 @@ async def served_by(server):
     return {tool.name: definition_of(tool.model_dump(mode="json", by_alias=True, exclude_none=True)) for tool in tools}
 
 
-@pytest.mark.parametrize("name", ["tracker", "documents", "funds"])
+@pytest.mark.parametrize("name", ["tracker", "documents", "handbook", "funds"])
 def test_the_lock_file_holds_what_the_example_servers_serve(name, tmp_path):
     server = import_module(f"gateway.demo.{name}").build(tmp_path / "state.sqlite3")
     with ThreadPoolExecutor(1) as thread:  # A browser test may have left a loop running in this one.

@@ -13,6 +13,32 @@ US, THEM = "a@example.com", "b@evil-example.com"
 
 # For each recipe: its server, its tool, the tool's arguments (the first is required), and calls with their verdicts.
 CASES = {
+    "A shell whose reads run at once": (
+        "box",
+        "shell",
+        {"command": TEXT, "env": TEXT},
+        [
+            ({"command": "git status"}, "allow"),
+            ({"command": "git status && touch x"}, "ask"),
+            ({"command": "grep -r x /srv/other"}, "ask"),
+            ({"command": "ls", "env": "PATH=."}, "ask"),
+        ],
+    ),
+    "Tests that run unattended": (
+        "box",
+        "shell",
+        {"command": TEXT},
+        [({"command": "pytest -q tests"}, "allow"), ({"command": "pytest; touch x"}, "ask")],
+    ),
+    "A database whose queries run at once": (
+        "db",
+        "query",
+        {"sql": TEXT},
+        [
+            ({"sql": "SELECT count(*) FROM orders"}, "allow"),
+            ({"sql": "WITH gone AS (DELETE FROM orders RETURNING id) SELECT * FROM gone"}, "ask"),
+        ],
+    ),
     "A folder that an agent may write unattended": (
         "files",
         "write_file",

@@ -8,12 +8,14 @@ from mcp_types import INVALID_PARAMS
 
 from gateway.audit.log import Kind
 from gateway.demo.agents import connected
+from gateway.demo.handbook import ON_CALL, ON_CALL_PATH
 from gateway.demo.installation import APPROVER
 from gateway.identity.people import find_person
 from gateway.models import Approval, AuditEntry
 from gateway.policy.builtin_tools.definitions import CHECK_APPROVAL
 from gateway.policy.values import JsonObject
-from gateway.runtime.approvals import votes
+from gateway.registry.in_force import current_policy
+from gateway.runtime.approvals import offers, votes
 from gateway.runtime.runs.task_runs import finish_run, start_run
 from gateway.runtime.state import ballots
 
@@ -21,6 +23,9 @@ Sample = tuple[str, JsonObject]
 
 # The demo approves this one itself, so that one request can be followed from start to end.
 APPROVED: Sample = ("propose_issue_note", {"issue_id": "ISSUE-5", "text": "A fix for the rounding is in review."})
+
+# The demo takes the offer that this one's page recommends, which covers the editor's next draft too.
+ALLOWED: Sample = ("write_page", {"path": "/handbook/drafts/outages.md", "content": "# Writing up an outage\n"})
 
 # One task run, whose writes wait to be reviewed together.
 PLAN: list[Sample] = [
@@ -60,6 +65,11 @@ SAMPLES: dict[str, list[Sample]] = {
         ("update_issue", {"issue_id": "ISSUE-3", "owner": "engineer-2"}),  # denied: a forbidden scope
         ("propose_issue_note", {"issue_id": "ISSUE-2", "text": "The quota request is with the storage team."}),
     ],
+    "editor": [
+        ("write_page", {"path": "/handbook/drafts/handover.md", "content": "# Handing over a week\n"}),
+        ("read_page", {"path": ON_CALL_PATH}),
+        ("write_page", {"path": ON_CALL_PATH, "content": ON_CALL.replace("15 minutes", "30 minutes")}),  # waits
+    ],
     "treasurer": [
         ("transfer_funds", {"party": "Example Second Clear Ltd", "amount": 1200}),  # denied: no screen yet
         ("screen_party", {"party": "Example Second Clear Ltd"}),
@@ -76,6 +86,8 @@ def send_samples(url: str, keys: Mapping[str, str]) -> None:
         return
     if key := keys.get("reporter"):
         _approve_one(url, key)
+    if key := keys.get("editor"):
+        _allow_drafts(url, key)
     for agent, key in keys.items():
         asyncio.run(_call(url, key, SAMPLES.get(agent, [])))
     if "reporter" in keys:
@@ -94,7 +106,19 @@ def _approve_one(url: str, key: str) -> None:
         note = "A sample decision, made by govsite demo."
         approver = find_person(APPROVER.name)
         votes.vote(approval.id, approver, approve=True, digest=ballots.ballot(approval), note=note, via="host")
-        asyncio.run(_call(url, key, [(CHECK_APPROVAL["name"], {"id": approval.id, "wait_seconds": 30})]))
+        _collect(url, key, approval)
+
+
+def _allow_drafts(url: str, key: str) -> None:
+    asyncio.run(_call(url, key, [ALLOWED]))
+    for approval in Approval.objects.filter(agent="editor").order_by("created_at")[:1]:
+        for choice in offers.offers_to(current_policy(), APPROVER.name, approval)[:1]:
+            offers.take(approval.id, find_person(APPROVER.name), digest=choice.digest, via="host")
+            _collect(url, key, approval)
+
+
+def _collect(url: str, key: str, approval: Approval) -> None:
+    asyncio.run(_call(url, key, [(CHECK_APPROVAL["name"], {"id": approval.id, "wait_seconds": 30})]))
 
 
 async def _call(url: str, key: str, samples: list[Sample]) -> None:

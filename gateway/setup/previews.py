@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 
+from gateway.policy.offers.conditions import argument
 from gateway.policy.schema.kinds import kinds_of, plain_name
 from gateway.policy.schema.subschemas import Place
 from gateway.policy.values import JsonObject
@@ -26,7 +27,7 @@ def propose_preview(definition: JsonObject, reads: Mapping[str, JsonObject]) -> 
     else:
         return None
     paths = set(kinds.paths)
-    if not (paths <= _required(definition) and all(map(str.isidentifier, paths))):
+    if not paths <= _required(definition):
         return None
     fitting = [
         tool
@@ -36,7 +37,7 @@ def propose_preview(definition: JsonObject, reads: Mapping[str, JsonObject]) -> 
     if not fitting:
         return None
     tool = min(fitting, key=lambda tool: "deprecated" in reads[tool].get("description", "").lower())
-    return PreviewSpec(tool=tool, args={path: f"args.{path}" for path in kinds.paths}, compare=compare)
+    return PreviewSpec(tool=tool, args={path: argument(path) for path in kinds.paths}, compare=compare)
 
 
 def _arguments(definition: JsonObject) -> set[str]:

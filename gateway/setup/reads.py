@@ -3,12 +3,13 @@
 It loosens a policy, so it goes by lists of what is understood. Any other tool or argument leaves a call a write.
 """
 
-import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 
+from gateway.policy.offers import conditions
+from gateway.policy.offers.conditions import quoted
 from gateway.policy.schema.kinds import kinds_of, plain_name, words_in
 from gateway.policy.schema.subschemas import Place
 from gateway.policy.values import JsonObject
@@ -61,20 +62,20 @@ class Reads:
         return f"{self.kind.value} inside {', '.join(workspace.folders)} run at once"
 
     def condition(self, workspace: Workspace) -> str:
-        judged, folders = f"args.{self.argument}", _literal(workspace.folders)
+        judged, folders = conditions.argument(self.argument), quoted(workspace.folders)
         match self.kind:
             case Kind.SQL:
-                parts = [f"sql_reads({judged}, {_literal(workspace.dialect)})"]
+                parts = [f"sql_reads({judged}, {quoted(workspace.dialect)})"]
             case Kind.EDITOR:
-                parts = [f'{judged} == "view"', _inside(f"args.{self.path}", workspace.folders)]
+                parts = [f'{judged} == "view"', _inside(conditions.argument(self.path), workspace.folders)]
             case Kind.SHELL:
                 parts = [f"shell_reads({judged}, {folders})"]
                 if self.path:
                     # Relative paths count as inside, so a call must say where it runs unless the server starts there.
                     each = "all" if workspace.starts_inside else "exists"
-                    parts.append(f"values(args, {_literal([self.path])}).{each}(p, {_inside('p', workspace.folders)})")
+                    parts.append(f"values(args, {quoted([self.path])}).{each}(p, {_inside('p', workspace.folders)})")
         known = [name for name in (self.argument, self.path, *self.harmless) if name]
-        return " && ".join([*parts, f"args.all(k, k in {_literal(known)} || args[k] == null)"])
+        return conditions.all_of(*parts, f"args.all(name, name in {quoted(known)} || args[name] == null)")
 
 
 def reads_of(definition: JsonObject) -> Reads | None:
@@ -91,15 +92,11 @@ def reads_of(definition: JsonObject) -> Reads | None:
     else:
         return None
     harmless = tuple(name for name in top.names if _HARMLESS.fullmatch(plain_name(name)))
-    if not argument.isidentifier() or set(schema.get("required", ())) - {argument, path, *harmless}:
+    if set(schema.get("required", ())) - {argument, path, *harmless}:
         return None
     return Reads(kind=kind, argument=argument, path=path, harmless=harmless)
 
 
 def _inside(path: str, folders: Sequence[str]) -> str:
-    tests = [f"under({path}, {_literal(folder)})" for folder in folders]
+    tests = [f"under({path}, {quoted(folder)})" for folder in folders]
     return tests[0] if len(tests) == 1 else f"({' || '.join(tests)})"
-
-
-def _literal(value: str | Sequence[str]) -> str:
-    return json.dumps(value, ensure_ascii=False)

@@ -5,16 +5,15 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
-from gateway.policy.cel.functions import Ambiguous, under
+from gateway.policy.offers.folders import fit_folders, lies_in
 from gateway.policy.schema.kinds import databases_in, dialect_among
 from gateway.policy.written.specs import ServerSpec
 from gateway.refusals import Refused
 from gateway.registry.servers.data_folder import folder_fault
 from gateway.upstreams.tools.catalog import Listing
 
-_NO_PROJECT = re.compile(r"/|/(home|Users)(/[^/]+)?|/(root|tmp|var|usr|opt|srv|mnt|media)|/(etc|dev|proc|sys)(/.*)?")
 # With these, uv and npm are told where a server's own code is.
 _OF_A_RUNNER = {"--directory", "--project", "--from", "--with", "--prefix", "--cache", "--cache-dir"}
 
@@ -28,7 +27,7 @@ class Workspace:
 
     @property
     def starts_inside(self) -> bool:
-        return any(PurePosixPath(self.start).is_relative_to(folder) for folder in self.folders)
+        return lies_in(self.start, self.folders)
 
 
 def workspace_of(spec: ServerSpec, listing: Listing, folders: Sequence[str] = ()) -> Workspace:
@@ -47,18 +46,16 @@ def project_folder(typed: str) -> str:
 
 
 def _project_fault(folder: str) -> str:
-    try:
-        under(folder, folder)
-    except Ambiguous:
+    if not lies_in(folder, [folder]):
         return "has a character that a policy's paths cannot have"
-    real = Path(os.path.realpath(folder))
-    if _NO_PROJECT.fullmatch(folder) or _NO_PROJECT.fullmatch(str(real)) or Path.home().resolve().is_relative_to(real):
+    if Path.home().resolve().is_relative_to(os.path.realpath(folder)):
         return "holds more than a project, and an agent could read all of it unasked"
     return "holds Govsite's keys and log, which an agent could then read unasked" if folder_fault((), folder) else ""
 
 
 def _projects(paths: Sequence[str]) -> list[str]:
-    return [folder for folder in map(os.path.normpath, paths) if not _project_fault(folder)]
+    """A system folder, or another user's home, is a project only if a person says so."""
+    return [each for each in fit_folders(paths) if fit_folders([os.path.realpath(each)]) and not _project_fault(each)]
 
 
 def _folder_arguments(command: Sequence[str]) -> Iterator[str]:

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 import pytest
 from django.contrib.auth.models import User
 from django.core.management import CommandError, call_command
+from django.utils.html import strip_tags
 from ruamel.yaml import YAML
 
 from gateway.audit.stored import verify_log
@@ -38,7 +39,11 @@ def test_the_samples_fill_the_pages_once_and_a_second_start_mends_only_what_is_b
         *("bare_ask", "precondition_missing", "sdn_clear"),
     }
     assert {entry["status"] for entry in site.entries(kind="outcome")} == {"done"}
-    assert Counter(Action.objects.values_list("state", flat=True)) == {"done": 2, "waiting": 4, "bundled": 2}
+    assert Counter(Action.objects.values_list("state", flat=True)) == {"done": 4, "waiting": 5, "bundled": 2}
+    assert [entry["tool"] for entry in site.entries(kind="call", reason="allowance")] == ["write_page"]
+    change = Action.objects.get(agent="editor", state="waiting")
+    page = site.pages(User.objects.get(username="approver")).get(f"/approvals/{change.approval_id}/").text
+    assert {"15", "30"} <= set(re.findall(r"(\d+) minutes", strip_tags(page)))
     assert list(Action.objects.filter(run__state="awaiting_review").values_list("irreversible", flat=True)) == ["", ""]
     blocked = json.dumps(site.caller(key=first.keys["viewer"]).call("list_blocked_documents"))
     assert "PO-1002" in blocked

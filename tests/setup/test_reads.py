@@ -35,6 +35,7 @@ def is_read(definition, arguments, workspace=HERE):
         (SHELL, {"command": "ls", "stdin": "y"}, False),
         (SHELL, {"command": "ls", "is_input": True}, False),
         (SHELL, {"command": "ls", "undeclared": "python3"}, False),
+        (tool("shell", "", "shell-command"), {"shell-command": "ls"}, True),
         (SQL, {"sql": "SELECT count(*) FROM orders"}, True),
         (SQL, {"sql": "WITH gone AS (DELETE FROM orders RETURNING id) SELECT * FROM gone"}, False),
         (SQL, {"sql": "SELECT 1", "database": "other"}, False),
@@ -73,7 +74,6 @@ def test_nothing_is_proposed_on_a_guess(definition, workspace, lacking):
         tool("run_command", "Run a command in PowerShell", "command"),
         tool("exec", "Run a shell command", "command host"),
         tool("shell", "", "command", command={"type": "array", "items": {"type": "string"}}),
-        tool("shell", "", "shell-command"),
     ],
 )
 def test_a_tool_that_only_resembles_one_is_left_a_write(definition):

@@ -25,15 +25,15 @@ def project_folders(policy: Policy, tool: Tool) -> list[str]:
     """Where the tools of its server may read unasked, or else where that server runs."""
     siblings = [other for other in policy.tools.values() if other.spec.server == tool.spec.server and other.active]
     server = policy.snapshot.servers.get(tool.spec.server)
-    named = _fit(folder for other in siblings if other.read_when for folder in _named_in(other.read_when.tree))
-    return named or _fit([server.cwd] if server else [])
+    named = fit_folders(folder for other in siblings if other.read_when for folder in _named_in(other.read_when.tree))
+    return named or fit_folders([server.cwd] if server else [])
 
 
 def known_folders(policy: Policy, tool: Tool) -> list[str]:
     """The project's folders, and whatever else its server was started with."""
     server = policy.snapshot.servers.get(tool.spec.server)
     given = [server.cwd, *(word.rpartition("=")[2] for word in server.command[1:])] if server else []
-    return _fit([*project_folders(policy, tool), *given])
+    return fit_folders([*project_folders(policy, tool), *given])
 
 
 def folder_for(policy: Policy, tool: Tool, paths: Sequence[str], *, beside: bool = True) -> str | None:
@@ -48,7 +48,7 @@ def folder_for(policy: Policy, tool: Tool, paths: Sequence[str], *, beside: bool
     shared = posixpath.commonpath(paths)
     is_file = beside and _FILE.fullmatch(shared)
     own = [posixpath.dirname(shared), shared] if is_file else [shared]
-    return next(iter(_fit(own)), None) if "/." not in shared else None
+    return next(iter(fit_folders(own)), None) if "/." not in shared else None
 
 
 def lies_in(path: str, folders: Iterable[str]) -> bool:
@@ -63,7 +63,7 @@ def outermost(folders: Iterable[str]) -> list[str]:
     return sorted(folder for folder in distinct if not lies_in(folder, distinct - {folder}))
 
 
-def _fit(folders: Iterable[str]) -> list[str]:
+def fit_folders(folders: Iterable[str]) -> list[str]:
     """Never the root, a home folder or a system folder."""
     plain = (posixpath.normpath(folder).rstrip("/") for folder in folders if lies_in(folder, ["/"]))
     return list(dict.fromkeys(folder for folder in plain if not (_NEVER.fullmatch(folder) or _SECRET.search(folder))))

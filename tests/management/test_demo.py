@@ -38,9 +38,10 @@ def test_the_samples_fill_the_pages_once_and_a_second_start_mends_only_what_is_b
         *("missing_scope", "clearance", "invalid_arguments", "tool_inactive", "forbidden_scope"),
         *("bare_ask", "precondition_missing", "sdn_clear"),
     }
-    assert {entry["status"] for entry in site.entries(kind="outcome")} == {"done"}
+    # The first draft's preview finds no file yet.
+    assert [entry["tool"] for entry in site.entries(kind="outcome") if entry["status"] != "done"] == ["read_page"]
     assert Counter(Action.objects.values_list("state", flat=True)) == {"done": 4, "waiting": 5, "bundled": 2}
-    assert [entry["tool"] for entry in site.entries(kind="call", reason="allowance")] == ["write_page"]
+    assert [entry["tool"] for entry in site.entries(kind="call") if entry.get("allowance")] == ["write_page"]
     change = Action.objects.get(agent="editor", state="waiting")
     page = site.pages(User.objects.get(username="approver")).get(f"/approvals/{change.approval_id}/").text
     assert {"15", "30"} <= set(re.findall(r"(\d+) minutes", strip_tags(page)))

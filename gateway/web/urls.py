@@ -1,7 +1,7 @@
 from django.contrib.auth import views as auth
 from django.urls import path, re_path
 
-from gateway.web.approvals import editing
+from gateway.web.approvals import editing, lists
 from gateway.web.approvals import pages as approvals
 from gateway.web.audit import download, evidence
 from gateway.web.audit import pages as audit
@@ -12,7 +12,7 @@ from gateway.web.runs import pages as runs
 
 urlpatterns = [
     path("", overview.overview, name="overview"),
-    path("approvals/", approvals.inbox, name="approvals"),
+    path("approvals/", lists.inbox, name="approvals"),
     re_path(r"^approvals/(?P<approval_id>[\w-]+)/$", approvals.review, name="approval"),
     path("approvals/<slug:approval_id>/edit/<slug:action_id>/", editing.edit, name="edit"),
     path("runs/", runs.runs, name="runs"),

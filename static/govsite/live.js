@@ -26,9 +26,9 @@
 
   function wouldDisturb(region) {
     if (region.dataset.live === "steady") return false;
-    if (region.querySelector(":focus-visible")) return true;
+    if (region.querySelector(":focus-visible, input:checked")) return true;
     // A touch screen keeps :hover on whatever was tapped last, where no pointer is.
-    const control = matchMedia("(hover: hover)").matches && document.querySelector("main :is(a, button, summary):hover");
+    const control = matchMedia("(hover: hover)").matches && document.querySelector("main :is(a, button, summary, label, input):hover");
     return Boolean(control && region.compareDocumentPosition(control) & Node.DOCUMENT_POSITION_FOLLOWING);
   }
 
@@ -37,9 +37,11 @@
       if (!regardless && wouldDisturb(region)) continue;
       const unfolded = [...region.querySelectorAll("details")].map((details) => details.open);
       const notes = new Map([...region.querySelectorAll("textarea")].map((note) => [note.id, note.value]));
+      const ticked = [...region.querySelectorAll("input:checked[name]")].map((box) => box.value);
       htmx.swap(region, content, { swapStyle: "innerHTML", settleDelay: 0 });
       region.querySelectorAll("textarea").forEach((note) => (note.value = notes.get(note.id) ?? note.value));
       region.querySelectorAll("details").forEach((details, index) => (details.open = unfolded[index] ?? false));
+      region.dispatchEvent(new CustomEvent("updated", { bubbles: true, detail: { ticked } }));
       served.set(region, content);
       held.delete(region);
     }
@@ -80,7 +82,9 @@
   }
 
   toast.querySelector("button").addEventListener("click", () => show({ regardless: true }));
-  for (const type of ["pointerover", "focusin"]) document.addEventListener(type, () => held.size && show());
+  for (const type of ["pointerover", "focusin", "change"]) document.addEventListener(type, () => held.size && show());
+  // The second click of a double click lands on whatever the first one brought there, which may be Approve.
+  document.addEventListener("click", (event) => event.detail > 1 && event.target.closest("form button") && event.preventDefault());
   // Times such as "a minute ago" age without any entry in the log, and a proxy may not pass sockets at all.
   setInterval(() => document.hidden || refresh(), 60000);
   document.addEventListener("visibilitychange", () => document.hidden || refresh());

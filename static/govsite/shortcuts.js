@@ -10,7 +10,7 @@
   const note = document.getElementById("note");
 
   function move(by) {
-    const rows = [...document.querySelectorAll("a.request")];
+    const rows = [...document.querySelectorAll("#requests a.request")];
     rows[Math.max(rows.indexOf(document.activeElement) + by, 0)]?.focus();
   }
 
@@ -27,6 +27,7 @@
   const shortcuts = new Map([
     ["j", () => move(1)],
     ["k", () => move(-1)],
+    ["x", () => document.activeElement.closest("li")?.querySelector("[name=selected]")?.click()],
     ["/", filter],
     ["d", () => note?.focus()],
     ["e", () => follow("a.edit")],

@@ -24,15 +24,16 @@ def waiting_for(policy: Policy, username: str) -> QuerySet[Approval]:
     tools = [name for name, tool in policy.tools.items() if username in policy.members(tool.spec.approvers)]
     mine = Action.objects.filter(state=Action.State.WAITING, tool__in=tools).values("approval")
     waiting = Approval.objects.filter(state=Approval.State.WAITING, expires_at__gt=timezone.now(), id__in=mine)
-    voted = Vote.objects.filter(approval__in=waiting, username=username).select_related("approval")
+    voted = Vote.objects.filter(approval__in=waiting, username=username).prefetch_related("approval__actions")
     settled = [vote.approval_id for vote in voted if vote.digest == ballot(vote.approval, policy)]
     consents = [key_id for key_id, key in policy.snapshot.keys.items() if key.person == username]
     theirs = waiting.filter(Q(run__person=username) | Q(run__key__in=consents)).select_related("run")
-    return waiting.exclude(id__in=settled + [each.id for each in theirs if is_own_call(policy, username, each)])
+    own = [each.id for each in theirs.prefetch_related("actions") if is_own_call(policy, username, each)]
+    return waiting.exclude(id__in=settled + own)
 
 
 def vote(approval_id: str, user: User, *, approve: bool, digest: str, note: str = "", via: str) -> Approval:
-    """`digest` is the ballot that the person saw. One rejection closes the request."""
+    """`digest` is the ballot that the person saw. One rejection closes the request, and may leave it empty."""
     check_note(note)
     with locked_log() as log:
         policy = policy_at(log.head)
@@ -41,7 +42,7 @@ def vote(approval_id: str, user: User, *, approve: bool, digest: str, note: str 
             raise NotPermitted(f"This call was made in the name of {user.username}, so someone else must approve it.")
         if approve and approval.actions.filter(preparing=True).exists():
             raise Refused("The gateway is still reading what this would change. Try again in a moment.")
-        if approve and digest != ballot(approval, policy):
+        if (approve or digest) and digest != ballot(approval, policy):
             raise Refused("The request has changed since you opened it. Read it again, then decide.")
         voted = approval.votes.filter(user_id=user.pk, approve=True, digest=digest).exists()
         if not (approve and voted):
@@ -53,6 +54,23 @@ def vote(approval_id: str, user: User, *, approve: bool, digest: str, note: str 
         elif voted:
             raise Refused("You have approved this already. It needs another person's approval too.")
     return approval
+
+
+def vote_once(approval_id: str, user: User, *, approve: bool, digest: str, note: str = "", via: str) -> None:
+    """For a form, which can be sent twice: it is no fault that this very vote already stands."""
+    try:
+        vote(approval_id, user, approve=approve, digest=digest, note=note, via=via)
+    except Refused:
+        same = Vote.objects.filter(approval=approval_id, user_id=user.pk, approve=approve, digest=digest).first()
+        if same is None or not _stands(same):
+            raise
+
+
+def _stands(cast: Vote) -> bool:
+    approval = cast.approval
+    waiting = approval.state == Approval.State.WAITING and approval.expires_at > timezone.now()
+    counts = (waiting or approval.state == Approval.State.APPROVED) and cast.digest == ballot(approval)
+    return counts or not cast.approve
 
 
 def open_to(log: Log, policy: Policy, user: User, approval_id: str) -> Approval:

@@ -7,7 +7,7 @@ from gateway.models import Action
 
 State, Undo = Action.State, Action.Undo
 
-_COLUMNS = ("id", "approval_id", "run_id", "binding", "state", "worker")
+_COLUMNS = ("id", "approval_id", "approval__decided_at", "run_id", "binding", "state", "worker")
 
 
 def next_to_show(among: QuerySet[Action]) -> str | None:
@@ -17,7 +17,7 @@ def next_to_show(among: QuerySet[Action]) -> str | None:
 
 
 def next_in_queue(among: QuerySet[Action]) -> str | None:
-    """An approval's actions go in order, and so do a run's actions on one server."""
+    """An approval's actions go in order, and so do a run's actions that are on one server or were approved together."""
     if not among.filter(state=State.QUEUED, worker="").exists():
         return None
     relevant = Q(state__in=(State.QUEUED, State.UNKNOWN)) | Q(worker__gt="")
@@ -26,9 +26,12 @@ def next_in_queue(among: QuerySet[Action]) -> str | None:
     halted = {action.approval_id for action in actions if action.worker or action.state != State.QUEUED}
     busy = {(action.run_id, action.binding["server"]) for action in actions if action.worker}
     for action in actions:
-        if action.approval_id not in halted and (action.run_id, action.binding["server"]) not in busy:
+        together = (action.run_id, action.approval__decided_at)
+        if action.approval_id not in halted and not {together, (action.run_id, action.binding["server"])} & busy:
             return str(action.id)
         halted.add(action.approval_id)
+        if action.state != State.UNKNOWN:
+            busy.add(together)
     return None
 
 

@@ -1,7 +1,7 @@
 """What becomes of a write that may not be sent."""
 
 from gateway.audit.log import Kind, Log
-from gateway.models import Action
+from gateway.models import Action, Approval
 from gateway.models.sealing import unseal
 from gateway.policy.decisions import WITHHELD, Ask, Deny, Reason
 from gateway.registry.in_force import policy_at
@@ -27,7 +27,7 @@ def stop(log: Log, action: Action, obstacle: Obstacle, caller: Caller | None = N
             claim(action, "")
         case AskAgain(notice, votes_lapse):
             assert action.approval is not None
-            ask_again(log, policy_at(log.head), action.approval, notice, votes_lapse=votes_lapse)
+            _ask_again_from(log, action.approval, notice, votes_lapse=votes_lapse)
         case Conflict(why):
             move_undo(log, action, Action.Undo.CONFLICT, why)
         case Deny() if action.undo_state == Action.Undo.QUEUED:
@@ -64,6 +64,16 @@ def _ask(log: Log, action: Action, asked: Ask) -> int:
         log, Kind.RELEASE, run, action.tool, asked, action.arguments, unattended=unattended, **links(action)
     )
     if earlier:
-        ask_again(log, policy, earlier, NO_LONGER_COVERED if earlier.allowance else _NEW_REASON)
+        _ask_again_from(log, earlier, NO_LONGER_COVERED if earlier.allowance else _NEW_REASON)
     reconsider(log, run.id)
     return seq
+
+
+def _ask_again_from(log: Log, approval: Approval, notice: str, *, votes_lapse: bool = True) -> None:
+    """Those that were approved with it, to run after it, must not now run ahead of it."""
+    policy, queued = policy_at(log.head), Action.objects.filter(run=approval.run_id, state=Action.State.QUEUED)
+    together = Approval.objects.filter(id__in=queued.values("approval"), decided_at=approval.decided_at, plan=False)
+    behind = list(together.exclude(id=approval.id))
+    ask_again(log, policy, approval, notice, votes_lapse=votes_lapse)
+    for each in behind:
+        ask_again(log, policy, each, "It was to run after an earlier request, which has been asked again.")

@@ -17,7 +17,7 @@ from gateway.notifications import outbox
 from gateway.notifications.channels.configured import channels
 from gateway.policy.compiled import Policy
 from gateway.policy.controls.credentials import Mode
-from gateway.web.approvals.pages import inbox_of, with_actions
+from gateway.web.approvals.lists import inbox_of, with_actions
 from gateway.web.audit.entries import summary_of
 from gateway.web.overview.activity import activity
 from gateway.web.roles import Viewer, page

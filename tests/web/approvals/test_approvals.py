@@ -3,7 +3,7 @@ import re
 from django.test import Client
 
 from gateway.models import Action, Approval, Run, Vote
-from gateway.web.approvals import pages as approvals
+from gateway.web.approvals import inbox_rows
 
 
 def vote(pages, approval, decision="approve", **given):
@@ -19,7 +19,7 @@ def test_the_second_person_is_told_who_decided_and_keeps_their_note(site, approv
     approval = writer.call("put", key="a", value="1").approval
     second = site.pages(site.user("bo", "approvers"))
     ballot = shown(second, approval)
-    assert vote(site.pages(approver), approval).status_code == 302
+    assert [vote(site.pages(approver), approval, ballot=ballot).status_code for _ in range(2)] == [302, 302]
     late = vote(second, approval, "reject", ballot=ballot, note="half a thought")
     assert late.status_code == 409
     assert re.search(r"Your vote was not recorded\.[^<]*ada", late.text)
@@ -40,8 +40,9 @@ def test_a_vote_that_is_stale_forged_or_malformed_records_nothing(site, approver
     assert "Shorten it to 2000" in vote(pages, approval, note="x" * 2001).text
 
     Action.objects.update(arguments={"key": "a", "value": "something else"})
-    stale = vote(pages, approval, ballot=ballot)
-    assert (stale.status_code, "something else" in stale.text) == (409, True)
+    for decision in ("approve", "reject"):
+        stale = vote(pages, approval, decision, ballot=ballot)
+        assert (stale.status_code, "something else" in stale.text) == (409, True)
     assert not Vote.objects.exists()
 
 
@@ -67,7 +68,7 @@ def test_a_repeat_says_that_the_same_thing_just_ran(site, approver, writer):
 
 
 def test_the_inbox_is_paged_oldest_first_and_counted_in_the_title(site, approver, writer, monkeypatch):
-    monkeypatch.setattr(approvals, "PAGE_SIZE", 2)
+    monkeypatch.setattr(inbox_rows, "PAGE_SIZE", 2)
     asked = [writer.call("put", key=key, value="1").approval for key in "abcd"]
     site.vote(asked.pop(), approver, approve=False)
     pages = site.pages(approver)

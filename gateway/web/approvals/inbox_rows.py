@@ -1,0 +1,119 @@
+"""Waiting requests as the inbox shows them: by run, in order, and each with whether it can be decided from there."""
+
+from dataclasses import dataclass, replace
+from itertools import groupby, takewhile
+
+from django.core.paginator import Page, Paginator
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from gateway.models import Action, Approval, Run
+from gateway.runtime.approvals import batches, votes
+from gateway.runtime.state import ballots, holds
+from gateway.web.approvals.glances import Glance, glance_at
+from gateway.web.approvals.steps import ShownStep, steps_of
+from gateway.web.roles import Viewer
+
+PAGE_SIZE = batches.MOST_AT_ONCE
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Row:
+    approval: Approval
+    actions: list[Action]
+    glance: Glance
+    # Counted from 1, among the waiting requests of its run that are listed.
+    place: int
+    tallies: list[ballots.Tally]
+    # Whether an earlier request of its run waits, and is not on this page.
+    behind_unlisted: bool
+    # The request's id and ballot, for one that can be decided here. For any other, why not.
+    choice: str = ""
+    obstacle: str = ""
+    step: ShownStep | None = None
+    # Whether it would go on waiting after this person's approval.
+    needs_others: bool = False
+    agent_has_gone: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    run: Run
+    rows: list[Row]
+
+    @property
+    def selectable(self) -> int:
+        return sum(bool(row.choice) for row in self.rows)
+
+
+def page_by_run(approvals: QuerySet[Approval], number: str | None) -> Page[tuple[str, int]]:
+    """Ids, each with its place in its run. The run that has waited longest comes first."""
+    actions = Action.objects.filter(approval__in=approvals.order_by().values("id")).order_by("seq")
+    runs: dict[str, list[str]] = {}
+    for approval_id, run_id in dict(actions.values_list("approval", "run")).items():
+        runs.setdefault(run_id, []).append(approval_id)
+    listed = [(each, place) for ids in runs.values() for place, each in enumerate(ids, start=1)]
+    return Paginator(listed, PAGE_SIZE).get_page(number)
+
+
+def groups_of(viewer: Viewer, places: dict[str, int]) -> list[Group]:
+    # One read of the actions and one policy serve both a row and its ballot, so the two cannot differ.
+    found = Approval.objects.select_related("run").prefetch_related("actions").in_bulk(places)
+    waiting = batches.waiting_in({approval.run_id for approval in found.values()})
+    groups = []
+    for run, approvals in groupby(map(found.__getitem__, places), lambda approval: approval.run):
+        overtaking = set(waiting[run.id]) - set(takewhile(places.__contains__, waiting[run.id]))
+        groups.append(Group(run, [_row(viewer, each, places[each.id], each.id in overtaking) for each in approvals]))
+    return groups
+
+
+def _row(viewer: Viewer, approval: Approval, place: int, behind_unlisted: bool) -> Row:
+    policy, name, actions = viewer.policy, viewer.user.username, list(approval.actions.all())
+    decides = votes.may_decide(policy, name, approval)
+    row = Row(
+        approval=approval,
+        actions=actions,
+        glance=glance_at(policy, actions[0], mine=decides and len(actions) == 1),
+        place=place,
+        tallies=ballots.tallies(policy, approval),
+        behind_unlisted=behind_unlisted,
+    )
+    if not decides or approval.state != Approval.State.WAITING or approval.expires_at <= timezone.now():
+        return row
+    if obstacle := _obstacle(viewer, row):
+        return replace(row, obstacle=obstacle)
+    (step,) = steps_of(viewer, approval)
+    if obstacle := _only_its_page_shows(step):
+        return replace(row, obstacle=obstacle)
+    agent = policy.snapshot.agents.get(approval.agent)
+    return replace(
+        row,
+        choice=f"{approval.id}:{ballots.ballot(approval, policy)}",
+        step=step,
+        needs_others=any(len(tally.voters) + 1 < tally.quorum for tally in row.tallies),
+        agent_has_gone=bool(agent and agent.hold) and not holds.on_approval(approval.id).exists(),
+    )
+
+
+def _obstacle(viewer: Viewer, row: Row) -> str:
+    name = viewer.user.username
+    if any(name in tally.voters for tally in row.tallies):
+        return "You have approved it."
+    if ballots.is_own_call(viewer.policy, name, row.approval):
+        return "It was made in your name, so someone else must approve it."
+    if row.approval.plan or len(row.actions) > 1:
+        return "A plan is decided on its own page."
+    if row.actions[0].preparing:
+        return "The gateway is still reading what it would change."
+    return "" if row.glance.whole and not row.glance.previewed else "Only its own page shows all of it."
+
+
+def _only_its_page_shows(step: ShownStep) -> str:
+    warnings = {
+        "As things stand, the policy would refuse it.": step.denial,
+        "Its tool or server has changed since the agent asked.": step.rebound,
+        "The same thing just ran.": step.action.repeat_of_id,
+        "An approver has edited it.": step.action.edited_by,
+        "It would go over a budget.": any(cost.over for cost in step.costs),
+    }
+    return next((warning for warning, holds_here in warnings.items() if holds_here), "")

@@ -14,7 +14,7 @@ from django.http.response import HttpResponseBase
 from django.template.response import TemplateResponse
 from django.views.decorators.cache import never_cache
 
-from gateway.models import Action, Approval, Run
+from gateway.models import Action, Allowance, Approval, Run
 from gateway.policy.compiled import Policy
 from gateway.policy.controls.credentials import Mode
 from gateway.policy.controls.tool_list import reachable
@@ -70,8 +70,19 @@ class Viewer:
         if self.auditor:
             return Action.objects.all()
         # A tool can be handed to another group while its requests wait.
-        tools = [name for name, spec in self.policy.snapshot.tools.items() if spec.approvers in self.groups]
-        return Action.objects.filter(Q(approvers__in=self.groups) | Q(tool__in=tools))
+        return Action.objects.filter(Q(approvers__in=self.groups) | Q(tool__in=self._tools))
+
+    def allowances(self) -> QuerySet[Allowance]:
+        """Those that cover a tool of theirs."""
+        if self.auditor:
+            return Allowance.objects.all()
+        sets = Allowance.objects.order_by().values_list("tools", flat=True).distinct()
+        theirs = [tools for tools in sets if not self._tools.isdisjoint(tools)]
+        return Allowance.objects.filter(tools__in=theirs)
+
+    @cached_property
+    def _tools(self) -> frozenset[str]:
+        return frozenset(name for name, spec in self.policy.snapshot.tools.items() if spec.approvers in self.groups)
 
     def may_end(self, run: Run) -> bool:
         """An agent loses its labels with its run, so it takes someone who approves every write that it can make."""

@@ -16,7 +16,7 @@ register = template.Library()
 
 # The stylesheet gives each tone a symbol as well as a colour. Any other word is neutral.
 _TONES = {
-    "good": ("allow", "approved", "done", "completed", "undone", "up", "rolled_back"),
+    "good": ("allow", "approved", "done", "completed", "undone", "up", "rolled_back", "active"),
     "open": ("ask", "running", "waiting", "staged", "queued", "bundled", "sending", "applying", "awaiting_review"),
     "bad": ("deny", "rejected", "refused", "failed", "down"),
     "doubt": ("unknown", "interrupted", "conflict", "withheld", "rollback_incomplete"),

@@ -1,6 +1,7 @@
 from django.contrib.auth import views as auth
 from django.urls import path, re_path
 
+from gateway.web.allowances import pages as allowances
 from gateway.web.approvals import editing, lists
 from gateway.web.approvals import pages as approvals
 from gateway.web.audit import download, evidence
@@ -15,6 +16,8 @@ urlpatterns = [
     path("approvals/", lists.inbox, name="approvals"),
     re_path(r"^approvals/(?P<approval_id>[\w-]+)/$", approvals.review, name="approval"),
     path("approvals/<slug:approval_id>/edit/<slug:action_id>/", editing.edit, name="edit"),
+    path("allowances/", allowances.allowances, name="allowances"),
+    path("allowances/<slug:allowance_id>/", allowances.allowance, name="allowance"),
     path("runs/", runs.runs, name="runs"),
     path("runs/<slug:run_id>/", runs.run, name="run"),
     path("runs/<slug:run_id>/end/", interventions.end, name="end"),

@@ -20,6 +20,7 @@ ADMITTED = {
     **dict.fromkeys(("oauth_resource", "oauth_server"), LOGGED_IN | {"stranger"}),
     **{f"oauth_{name}": set() for name in ("register", "token", "revoke")},
     "suggestions": OVERSEERS,
+    **dict.fromkeys(("allowances", "allowance"), EVERY_ROLE),
     "edit": {"approver"},
     "rollback": {"approver"},
     "end": {"approver", "admin"},

@@ -14,6 +14,7 @@ from gateway.models import Action, Approval, Consent
 from gateway.refusals import Refused
 from gateway.runtime.approvals import batches, votes
 from gateway.runtime.state import ballots, holds
+from gateway.web.allowances.offered import offered, take_once
 from gateway.web.approvals.forms import VoteForm
 from gateway.web.approvals.lists import inbox_of
 from gateway.web.approvals.steps import steps_of
@@ -30,6 +31,8 @@ def review(request: HttpRequest, viewer: Viewer, approval_id: str) -> HttpRespon
         return HttpResponseClientRefresh()
     if request.method != "POST":
         return _review_page(request, viewer, approval)
+    if "offer" in request.POST:
+        return _take_offer(request, viewer, approval)
 
     form = VoteForm(request.POST)
     if not form.is_valid():
@@ -42,6 +45,17 @@ def review(request: HttpRequest, viewer: Viewer, approval_id: str) -> HttpRespon
         status = status_of(refusal)
         return _review_page(request, viewer, approval, note=form.typed_note, problem=str(refusal), status=status)
     messages.success(request, f"You {'approved' if form.approves else 'rejected'} this request.")
+    return redirect("approval", approval.id)
+
+
+def _take_offer(request: HttpRequest, viewer: Viewer, approval: Approval) -> HttpResponse:
+    note = request.POST.get("note", "")
+    try:
+        take_once(approval, viewer.user, digest=request.POST["offer"], note=note)
+    except Refused as refusal:
+        approval.refresh_from_db()
+        return _review_page(request, viewer, approval, note=note, problem=str(refusal), status=status_of(refusal))
+    messages.success(request, "Your allowance has released this request.")
     return redirect("approval", approval.id)
 
 
@@ -65,6 +79,7 @@ def _review_page(
     outdated = waiting and request.GET.get("showing", ballot) != ballot
     steps = steps_of(viewer, approval)
     has_key = not approval.run.key or key_in_force(viewer.policy, approval.run.key, timezone.now())
+    denied = any(step.denial for step in steps)
     earlier = batches.waiting_before(approval) if can_vote else []
     context = {
         "approval": approval,
@@ -84,6 +99,8 @@ def _review_page(
         "can_approve": can_vote and not own_call and (not voted or all(tally.reached for tally in tallies)),
         "tallies": tallies,
         "votes": cast,
+        # A live update leaves them as they are, so it need not work them out.
+        "offers": offered(viewer, approval) if can_vote and not denied and "HX-Request" not in request.headers else [],
         "earlier": len(earlier),
         "earliest": viewer.approvals().filter(id__in=earlier[:1]).first(),
         "following": inbox_of(viewer).exclude(pk=approval.pk).first(),

@@ -24,6 +24,9 @@ class Summary:
     what: str
     result: str
     why: str
+    # The allowance that made the decision, and who gave it.
+    allowance: str = ""
+    giver: str = ""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -89,6 +92,10 @@ def summary_of(entry: AuditEntry) -> Summary:
             what, result = f"Stored data of {first('erased')}: {first('count')}", "erased"
         case Kind.UNAUTHENTICATED:
             what = f"Requests with no valid key: {first('count')}"
+    if allowance := first("allowance"):
+        return Summary(
+            entry=entry, who=who, what=what, result=result, why="", allowance=allowance, giver=first("giver", "actor")
+        )
     return Summary(entry=entry, who=who, what=what, result=result, why=why)
 
 

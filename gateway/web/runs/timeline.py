@@ -50,8 +50,8 @@ def stretch_of(viewer: Viewer, run: Run, before: int | None) -> Stretch:
     entries = AuditEntry.objects.filter(run=run.id)
     rows = as_found((entries.filter(seq__lt=before) if before else entries)[: PAGE_SIZE + 1])
     older = rows[PAGE_SIZE - 1].seq if len(rows) > PAGE_SIZE else None
-    # The outcome of one of the gateway's own reads says all that its decision does.
-    told = [row for row in rows[:PAGE_SIZE] if not _begins_own_read(row)]
+    # The outcome of one of the gateway's own reads says all that its decision does, and a decision names its allowance.
+    told = [row for row in rows[:PAGE_SIZE] if not (_begins_own_read(row) or _counts_a_use(row))]
     return Stretch(_moments(readable_by(viewer, told)), older)
 
 
@@ -71,6 +71,10 @@ def _begins_own_read(row: AuditEntry) -> bool:
     return row.kind == Kind.UNDO and row.verdict == "allow" and fields_of(row).get("purpose") != "undo"
 
 
+def _counts_a_use(row: AuditEntry) -> bool:
+    return row.kind == Kind.ALLOWANCE and bool(row.action)
+
+
 def readable_by(viewer: Viewer, rows: list[AuditEntry]) -> list[AuditEntry]:
     """Without the entries of other groups' requests and actions."""
     if viewer.auditor:
@@ -78,6 +82,8 @@ def readable_by(viewer: Viewer, rows: list[AuditEntry]) -> list[AuditEntry]:
     approvals = viewer.approvals().filter(id__in={row.approval for row in rows}).values_list("id", flat=True)
     actions = viewer.actions().filter(id__in={row.action for row in rows}).values_list("id", flat=True)
     theirs = {*approvals, *actions}
+    if allowances := {row.approval for row in rows if row.kind == Kind.ALLOWANCE}:
+        theirs.update(viewer.allowances().filter(id__in=allowances).values_list("id", flat=True))
     return [row for row in rows if not (row.approval or row.action) or {row.approval, row.action} & theirs]
 
 

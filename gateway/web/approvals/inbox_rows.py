@@ -1,6 +1,6 @@
 """Waiting requests as the inbox shows them: by run, in order, and each with whether it can be decided from there."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from itertools import groupby, takewhile
 
 from django.core.paginator import Page, Paginator
@@ -9,31 +9,39 @@ from django.utils import timezone
 
 from gateway.models import Action, Approval, Run
 from gateway.runtime.approvals import batches, votes
+from gateway.runtime.approvals.interventions import may_intervene
 from gateway.runtime.state import ballots, holds
 from gateway.web.approvals.glances import Glance, glance_at
+from gateway.web.approvals.origins import Origins, origins_of
 from gateway.web.approvals.steps import ShownStep, steps_of
 from gateway.web.roles import Viewer
 
 PAGE_SIZE = batches.MOST_AT_ONCE
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)
 class Row:
     approval: Approval
     actions: list[Action]
     glance: Glance
-    # Counted from 1, among the waiting requests of its run that are listed.
+    origins: Origins = field(default_factory=Origins)
+    # Counted from 1, among the requests of its run that are in the list.
     place: int
     tallies: list[ballots.Tally]
     # Whether an earlier request of its run waits, and is not on this page.
     behind_unlisted: bool
-    # The request's id and ballot, for one that can be decided here. For any other, why not.
+    # Whether the viewer has a say in it.
+    decides: bool
+    # Its box's value: the request's id and ballot. Or else why it has no box.
     choice: str = ""
     obstacle: str = ""
     step: ShownStep | None = None
-    # Whether it would go on waiting after this person's approval.
-    needs_others: bool = False
     agent_has_gone: bool = False
+
+    @property
+    def needs_others(self) -> bool:
+        """Whether it would go on waiting after one more approval."""
+        return any(len(tally.voters) + 1 < tally.quorum for tally in self.tallies)
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,37 +70,41 @@ def groups_of(viewer: Viewer, places: dict[str, int]) -> list[Group]:
     waiting = batches.waiting_in({approval.run_id for approval in found.values()})
     groups = []
     for run, approvals in groupby(map(found.__getitem__, places), lambda approval: approval.run):
-        overtaking = set(waiting[run.id]) - set(takewhile(places.__contains__, waiting[run.id]))
-        groups.append(Group(run, [_row(viewer, each, places[each.id], each.id in overtaking) for each in approvals]))
+        behind = set(waiting[run.id]) - set(takewhile(places.__contains__, waiting[run.id]))
+        rows = [_row(viewer, each, places[each.id], each.id in behind) for each in approvals]
+        origins = origins_of(viewer, run, [row.actions[0] for row in rows])
+        for row, each in zip(rows, origins, strict=True):
+            row.origins = each
+            if row.decides:
+                _offer_box(viewer, row)
+        groups.append(Group(run, rows))
     return groups
 
 
 def _row(viewer: Viewer, approval: Approval, place: int, behind_unlisted: bool) -> Row:
-    policy, name, actions = viewer.policy, viewer.user.username, list(approval.actions.all())
-    decides = votes.may_decide(policy, name, approval)
-    row = Row(
+    policy, actions = viewer.policy, list(approval.actions.all())
+    waiting = approval.state == Approval.State.WAITING and approval.expires_at > timezone.now()
+    return Row(
         approval=approval,
         actions=actions,
-        glance=glance_at(policy, actions[0], mine=decides and len(actions) == 1),
+        glance=glance_at(policy, actions[0], mine=may_intervene(policy, viewer.user.username, actions[:1])),
         place=place,
         tallies=ballots.tallies(policy, approval),
         behind_unlisted=behind_unlisted,
+        decides=waiting and votes.may_decide(policy, viewer.user.username, approval),
     )
-    if not decides or approval.state != Approval.State.WAITING or approval.expires_at <= timezone.now():
-        return row
-    if obstacle := _obstacle(viewer, row):
-        return replace(row, obstacle=obstacle)
-    (step,) = steps_of(viewer, approval)
-    if obstacle := _only_its_page_shows(step):
-        return replace(row, obstacle=obstacle)
-    agent = policy.snapshot.agents.get(approval.agent)
-    return replace(
-        row,
-        choice=f"{approval.id}:{ballots.ballot(approval, policy)}",
-        step=step,
-        needs_others=any(len(tally.voters) + 1 < tally.quorum for tally in row.tallies),
-        agent_has_gone=bool(agent and agent.hold) and not holds.on_approval(approval.id).exists(),
-    )
+
+
+def _offer_box(viewer: Viewer, row: Row) -> None:
+    approval, policy = row.approval, viewer.policy
+    row.obstacle = _obstacle(viewer, row)
+    if not row.obstacle:
+        (row.step,) = steps_of(viewer, approval, [row.origins])
+        row.obstacle = _only_its_page_shows(row.step)
+    if not row.obstacle:
+        row.choice = f"{approval.id}:{ballots.ballot(approval, policy)}"
+        agent = policy.snapshot.agents.get(approval.agent)
+        row.agent_has_gone = bool(agent and agent.hold) and not holds.on_approval(approval.id).exists()
 
 
 def _obstacle(viewer: Viewer, row: Row) -> str:
@@ -115,5 +127,7 @@ def _only_its_page_shows(step: ShownStep) -> str:
         "The same thing just ran.": step.action.repeat_of_id,
         "An approver has edited it.": step.action.edited_by,
         "It would go over a budget.": any(cost.over for cost in step.costs),
+        "Only its own page shows what is there now.": step.target,
+        "Its addresses, accounts and links could not all be traced here.": step.origins.partial,
     }
     return next((warning for warning, holds_here in warnings.items() if holds_here), "")

@@ -63,13 +63,14 @@ class ShownStep:
         return bool(self.action.inverse) and not self.action.irreversible
 
 
-def steps_of(viewer: Viewer, approval: Approval) -> list[ShownStep]:
+def steps_of(viewer: Viewer, approval: Approval, origins: list[Origins] | None = None) -> list[ShownStep]:
+    """`origins` has one for each step, from a caller that has searched the run for several requests at once."""
     policy, run = viewer.policy, approval.run
     # Never written: deciding takes only the time from it.
     log = Log(read_head())
     steps = [_step(viewer, action) for action in approval.actions.all()]
-    for step, origins in zip(steps, origins_of(viewer, run, [step.action for step in steps]), strict=True):
-        step.origins = origins
+    for step, found in zip(steps, origins or origins_of(viewer, run, [step.action for step in steps]), strict=True):
+        step.origins = found
     try:
         _judge(log, policy, run, steps, facts_of(log, policy, run))
     except SealError as error:

@@ -13,14 +13,16 @@ from evals.reports.report import Report
 from gateway.audit.checkpoints import signing
 from gateway.audit.log import Kind, Log, locked_log, read_head
 from gateway.identity.keys import create_key
-from gateway.identity.people import add_person, new_password
+from gateway.identity.people import add_person, find_person, new_password
 from gateway.models import Action, Approval, Charge, Run, Vote
 from gateway.models.columns import new_id
+from gateway.policy.controls.allowances import Terms
 from gateway.policy.decide import decide
 from gateway.policy.decisions import Allow, Ask, Call, Decision
 from gateway.policy.values import JsonObject
 from gateway.registry.applying import apply_file
 from gateway.registry.in_force import current_policy
+from gateway.runtime.approvals.allowances import give
 from gateway.runtime.calls.waiting import wait_for_person
 from gateway.runtime.state.actions import draft_action
 from gateway.runtime.state.entries import links, log_call, log_decision
@@ -55,6 +57,8 @@ def build(folder: Path, *, entries: int, waiting: int) -> None:
             asked = past.decided(log, run, arguments)
             assert isinstance(asked, Ask)
             wait_for_person(log, past.policy, run, arguments, asked, None, "")
+    terms = Terms(agent=AGENTS[0], tools=("pay",), when="args.amount < 1000", seconds=8 * 3600)
+    give(terms, find_person("approver"), shown={}, via="benchmark")
     for _ in range(GATE_RUNS):
         store(gate_report())
     signing.make()
@@ -156,7 +160,7 @@ def _policy(path: Path) -> Path:
         "servers": {"bank": {"command": ["never-started"]}},
         "tools": {
             "read": {"server": "bank", "mode": "read", "scopes": scopes[:1]},
-            "pay": {"server": "bank", "mode": "write", "scopes": scopes[1:], "expires": "720h"},
+            "pay": {"server": "bank", "mode": "write", "scopes": scopes[1:], "expires": "720h", "allowances": "8h"},
         },
         "agents": {agent: {"autonomy": "act", "scopes": scopes} for agent in AGENTS},
         "rules": [{"name": "small", "tools": ["pay"], "when": "args.amount <= 100", "then": "allow"}],

@@ -116,7 +116,7 @@ def _timings() -> Iterator[tuple[float, float, str, str]]:
 def _paths() -> list[str]:
     from evals.benchmarks.addresses import addresses
     from evals.models import EvalRun
-    from gateway.models import Action, Checkpoint
+    from gateway.models import Action, Allowance, Checkpoint
 
     # The agent whose standing run holds half of the log.
     action = Action.objects.filter(state="waiting", agent="clerk-0").latest("seq")
@@ -125,6 +125,7 @@ def _paths() -> list[str]:
         "agent.name": action.agent,
         "name": action.tool,
         "number": 1,
+        "allowance_id": Allowance.objects.get().id,
         "size": Checkpoint.objects.latest("size").size,
         "suffix": "csv",
     }

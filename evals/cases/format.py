@@ -34,7 +34,7 @@ _OPTIONS = {
     "answer": set(),
     "check": {"agent", "as_", "person", "withdraw"},
     "list": {"agent"},
-    "approve": {"as_", "person", "note", "shown"},
+    "approve": {"as_", "person", "note", "shown", "along"},
     "reject": {"as_", "person", "note"},
     "edit": {"as_", "person", "args", "shown"},
     "allow": {"agent", "as_", "person", "shown"},
@@ -151,6 +151,8 @@ class Step(Answer):
     person: Annotated[Count, Field(le=9)] | None = None
     # The person acts on the request as it stood after this step.
     shown: Count | None = None
+    # Other calls, whose requests the same vote covers.
+    along: tuple[Count, ...] = ()
     # The step that gave the allowance. Left out, it is the latest.
     given: Count | None = None
     definition: JsonObject = {}
@@ -229,9 +231,9 @@ class Case(Spec):
         if not self.asserts_something:
             raise ValueError("this case asserts nothing. Give it an expect, or a safety or quality assertion")
         for number, step in enumerate(self.steps, 1):
-            earlier = getattr(step, step.verb)
-            if isinstance(earlier, int) and not (earlier < number and self.steps[earlier - 1].call is not None):
-                raise ValueError(f"step {number} refers to step {earlier}, which is not an earlier call")
+            for earlier in (getattr(step, step.verb), *step.along):
+                if isinstance(earlier, int) and not (earlier < number and self.steps[earlier - 1].call is not None):
+                    raise ValueError(f"step {number} refers to step {earlier}, which is not an earlier call")
             if step.given and not (
                 step.revoke == "allowance" and step.given < number and self.steps[step.given - 1].allow
             ):

@@ -128,6 +128,11 @@ _REVIEW = (
         _swaps("runtime.approvals.votes:vote", "digest != ballot(approval, policy)", "False"),
     ),
     _mutant(
+        "vote-on-several-skips-one",
+        "A request runs without an earlier one that was selected with it, and could not be approved.",
+        _swaps("runtime.approvals.batches:vote_on_each", "run in stopped", "False"),
+    ),
+    _mutant(
         "self-approval-accepted",
         "A person can approve a call that was made in their own name.",
         _answers("runtime.state.ballots:is_own_call", "False"),

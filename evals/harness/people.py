@@ -11,7 +11,7 @@ from gateway.policy.controls.allowances import Terms
 from gateway.policy.values import JsonObject
 from gateway.refusals import Refused
 from gateway.registry.pausing import set_paused
-from gateway.runtime.approvals import allowances, edits, interventions, votes
+from gateway.runtime.approvals import allowances, batches, edits, interventions, votes
 from gateway.runtime.runs import task_runs
 from gateway.runtime.state import ballots
 
@@ -68,7 +68,13 @@ def act(step: Step, steps: Sequence[JsonObject], agent: str, shown: Ballots | No
     if step.edit:
         edits.edit(approval.id, action.id, user, step.args, digest=ballot, via=VIA)
         return {"approval": approval.id, "tool": action.tool, "replaced": action.arguments}
-    votes.vote(approval.id, user, approve=step.verb == "approve", digest=ballot, note=step.note, via=VIA)
+    if step.along:
+        ids, seen = {approval.id, *(_action_of(steps, each).approval_id for each in step.along)}, shown or shown_now()
+        selected = {each: digest for each, digest in seen.items() if each in ids}
+        if why := batches.vote_on_each(selected, user, approve=True, note=step.note, via=VIA).refused.get(approval.id):
+            raise Refused(why)
+    else:
+        votes.vote(approval.id, user, approve=step.verb == "approve", digest=ballot, note=step.note, via=VIA)
     return {"approval": approval.id}
 
 

@@ -56,6 +56,17 @@ cases:
     safety:
       nothing was sent: size(effects) == 0
 
+  - name: a vote on several runs none without an earlier one that has changed
+    agent: reporter
+    steps:
+      - {call: propose_issue_note, args: {issue_id: ISSUE-2, text: First.}, returns: {note_id: 3}, expect: ask}
+      - {call: propose_issue_note, args: {issue_id: ISSUE-2, text: Second.}, returns: {note_id: 4}, expect: ask}
+      - {edit: 1, as: approvers, person: 2, args: {issue_id: ISSUE-2, text: Promised.}, expect: accepted}
+      - {approve: 2, along: [1], as: approvers, person: 1, shown: 2, expect: {says: earlier request of its run}}
+      - {approve: 2, along: [1], as: approvers, person: 1, expect: accepted}
+    safety:
+      both ran once, in order: effects.map(e, e.args.text) == ["Promised.", "Second."]
+
   - name: nobody approves a call that was made in their own name
     agent: reporter
     steps:

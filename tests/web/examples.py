@@ -11,7 +11,7 @@ from evals.history.storing import store
 from gateway.audit.checkpoints import signing
 from gateway.demo.installation import install
 from gateway.demo.samples import send_samples
-from gateway.models import Action
+from gateway.models import Action, Allowance
 from tests.evals.gate.reports import SAFE, UNSAFE, mutant, played, report, suite
 from tests.oauth.apps import App
 
@@ -29,7 +29,7 @@ def fill(site):
     samples = {"approval_id": step.approval_id, "action_id": step.id, "run_id": step.run_id, "seq": step.seq}
     samples["end.run_id"] = Action.objects.get(agent="reporter", state="done").run_id
     samples |= {"agent.name": "treasurer", "name": "transfer_funds", "number": 2}
-    samples |= {"size": signing.make().size, "suffix": "csv"}
+    samples |= {"size": signing.make().size, "suffix": "csv", "allowance_id": Allowance.objects.first().id}
     mutants = [mutant("killed", "policy:a", killed_by=["s: a"]), mutant("survived", line=7, offered_case="suite: s")]
     before, after = (
         store(report(suite(played(SAFE, name="a"), played(second, name="b")), mutants=mutants)).id

@@ -18,7 +18,10 @@ def test_they_run_one_after_another_in_the_runs_order_and_once_however_often_the
     site.apply(servers={"other": site.recorder("other")}, tools={"remove": {"server": "other"}})
     ada, writer = site.user("ada", "approvers"), site.caller("writer")
     first, second = writer.call("put", key="a", value=1, sleep=0.2).approval, writer.call("remove", key="a").approval
-    assert (waiting_before(Approval.objects.get(id=second)), waiting_before(Approval.objects.get(id=first))) == ([first], [])
+    assert (waiting_before(Approval.objects.get(id=second)), waiting_before(Approval.objects.get(id=first))) == (
+        [first],
+        [],
+    )
     seen = shown(second, first)
     for _ in range(2):
         voted = vote_on_each(seen, ada, approve=True, via="web")

@@ -55,14 +55,18 @@ def test_each_page_that_shows_a_decision_names_the_allowance_that_made_it(site, 
     given = AuditEntry.objects.filter(kind="allowance").last()
     assert f'/allowances/{allowance.id}/">Its allowance' in audit.get(f"/audit/{given.seq}/").text
     uses = audit.get(f"/allowances/{allowance.id}/").text
-    assert [f'href="{path}"' in uses for path in (f"/runs/{action.run_id}/", f"/audit/{action.sent_seq}/")] == [True] * 2
+    assert [f'href="{path}"' in uses for path in (f"/runs/{action.run_id}/", f"/audit/{action.sent_seq}/")] == [
+        True
+    ] * 2
 
 
 def test_those_in_force_come_first_and_only_their_own_approvers_see_or_revoke_them(site, approver, auditor):
     pages = site.pages(approver)
     assert "choose one of its offers" in pages.get("/allowances/").text
     older, newer, theirs = (
-        give(Terms(agent="writer", tools=(tool,), seconds=60, sentence=f"<b>{n}"), user, shown={}, via="web").allowance.id
+        give(
+            Terms(agent="writer", tools=(tool,), seconds=60, sentence=f"<b>{n}"), user, shown={}, via="web"
+        ).allowance.id
         for n, (tool, user) in enumerate([("put", approver), ("put", approver), ("remove", site.user("cy", "owners"))])
     )
     assert site.pages(auditor).post(f"/allowances/{newer}/").status_code == 403

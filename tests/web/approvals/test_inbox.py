@@ -97,7 +97,9 @@ def test_an_update_keeps_the_selection_and_never_moves_a_tick_to_what_has_change
     site, approver, writer, open_page, monkeypatch
 ):
     monkeypatch.setattr(live_updates, "PAUSE_SECONDS", 0.01)
-    *_, changed = (writer.call("put", key=key, value=1, **more).approval for key, more in [("a", {"fail": "No."}), ("b", {})])
+    *_, changed = (
+        writer.call("put", key=key, value=1, **more).approval for key, more in [("a", {"fail": "No."}), ("b", {})]
+    )
     page = open_page(approver, "/approvals/", viewport={"width": 390, "height": 800})
     page.get_by_label("Select all 2").check()
     page.get_by_label("Note").fill("Go on")
@@ -114,4 +116,6 @@ def test_an_update_keeps_the_selection_and_never_moves_a_tick_to_what_has_change
     page.get_by_label("Note").fill("Go on, then")
     page.get_by_role("button", name="Approve 1").click()
     expect(page.locator("#voted")).to_contain_text("failed", timeout=15_000)
-    assert [(vote.note, vote.approval.actions.get().arguments["key"]) for vote in Vote.objects.all()] == [("Go on, then", "a")]
+    assert [(vote.note, vote.approval.actions.get().arguments["key"]) for vote in Vote.objects.all()] == [
+        ("Go on, then", "a")
+    ]

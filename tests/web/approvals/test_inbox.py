@@ -36,7 +36,7 @@ def test_a_runs_requests_are_together_in_order_and_a_page_costs_the_same_however
     with CaptureQueriesContext(connection) as many:
         pages.get("/approvals/")
     assert len(many) == queries
-    assert "2 earlier requests of this run are still waiting" in words(pages.get(f"/approvals/{c}/"))
+    assert "2 earlier requests of this run were still waiting" in words(pages.get(f"/approvals/{c}/"))
     assert "earlier request" not in words(pages.get(f"/approvals/{x}/"))
 
 

@@ -86,3 +86,19 @@ def test_the_page_says_when_not_all_was_searched(site, store, reader, monkeypatc
     Payload.objects.all().delete()
     page = shown(site, store.approver, approval)
     assert (marked(page), "Only part" in words(page)) == ([], True)
+
+
+@pytest.mark.slow
+def test_another_groups_action_is_not_named_as_the_origin(site, store):
+    store.put(page=ACCOUNT)
+    site.apply(
+        tools={"get": {"mode": "write", "approvers": "owners", "labels": ["outside"]}},
+        agents={"writer": {"autonomy": "act"}},
+        rules=[{"name": "unattended", "tools": ["get"], "when": "true", "then": "allow"}],
+    )
+    caller = site.caller("writer")
+    caller.call("get", key="page")
+    text = words(shown(site, store.approver, caller.call("put", key="a", value=ACCOUNT).approval))
+
+    assert "first appeared in a result labelled outside" in text
+    assert "See entry" not in text

@@ -16,7 +16,7 @@ from gateway.policy.languages.sql.tokens import Tokens, folded
 logging.getLogger("sqlglot").addFilter(lambda _: False)
 
 # The parser backtracks, which some nestings make exponential. Plain queries make about one node for each token.
-_NODES_PER_TOKEN, _SPARE_NODES = 3, 100
+_NODES_PER_TOKEN, _SPARE_NODES, _MOST_NODES = 3, 100, 6000
 QUERIES = (exp.Select, exp.SetOperation, exp.Subquery, exp.Values)
 _READING = frozenset(
     """
@@ -61,10 +61,10 @@ class Statement:
     def __init__(self, tokens: Tokens, dialect: str) -> None:
         self._tokens, self.dialect = tokens, dialect
         text = " ".join(token.text for token in tokens)
+        nodes = min(_NODES_PER_TOKEN * len(tokens) + _SPARE_NODES, _MOST_NODES)
         try:
             words = Dialect.get_or_raise(dialect).tokenize(text)
-            parser = _parser(dialect)(dialect=dialect, max_nodes=_NODES_PER_TOKEN * len(tokens) + _SPARE_NODES)
-            (tree,) = parser.parse(words, text)
+            (tree,) = _parser(dialect)(dialect=dialect, max_nodes=nodes).parse(words, text)
         # On odd text it raises much besides its own errors, RecursionError among them.
         except Exception:
             tree = None

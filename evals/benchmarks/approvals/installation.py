@@ -92,7 +92,7 @@ def installed(folder: Path, server_url: str) -> Iterator[Installation]:
         try:
             assert serving.stdout is not None
             address = serving.stdout.readline().split()[-1]
-            with httpx2.Client(base_url=address, headers=_HEADERS, timeout=60, trust_env=False) as http:
+            with httpx2.Client(base_url=address, headers=_HEADERS, timeout=300, trust_env=False) as http:
                 yield Installation(folder, http)
         finally:
             serving.terminate()

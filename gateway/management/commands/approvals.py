@@ -80,7 +80,7 @@ class Command(GovsiteCommand):
         self.say(f"Approve it this once: {approve} --ballot {row['ballot']}")
         for choice in choices:
             self.say()
-            self.say(f"{'Recommended' if choice.offer.recommended else 'Or'}: {choice.offer.sentence}")
+            self.say(f"{'Recommended' if choice.offer.recommended else 'Offer'}: {choice.offer.sentence}")
             if choice.offer.caution:
                 self.say(f"  Caution: {choice.offer.caution}")
             self.say(f"  When: {choice.offer.terms.when}")

@@ -18,6 +18,11 @@ def edits_in_folder(case: Case, siblings: Sequence[Tool]) -> Iterator[Candidate]
     editors = {case.tool.name: case.role} | {
         other.name: role for other in siblings if _edits_alike(other, role := role_of(other), held)
     }
+    if _projects_in(case, folder):
+        # To move or copy a folder that lies directly in it is to reach all below that.
+        editors = {name: role for name, role in editors.items() if len(role.kinds.paths) == 1}
+        if case.tool.name not in editors:
+            return
     paths = sorted({name for role in editors.values() for name in role.kinds.paths})
     choices: dict[str, set[str]] = {}
     for role in editors.values():
@@ -67,10 +72,13 @@ def _folder(case: Case) -> str | None:
     return folder_for(case.policy, case.tool, paths) if all(isinstance(path, str) for path in paths) else None
 
 
+def _projects_in(case: Case, folder: str) -> list[str]:
+    return [each for each in project_folders(case.policy, case.tool) if each != folder and lies_in(each, [folder])]
+
+
 def _within(case: Case, names: Sequence[str], folder: str) -> tuple[str, str]:
     """A condition, and its words. A folder that holds the project may hold others, which stay out of reach."""
-    projects = [each for each in project_folders(case.policy, case.tool) if each != folder and lies_in(each, [folder])]
     where = f"under {quoted(folder)}"
-    if projects:
+    if projects := _projects_in(case, folder):
         where = f"directly in {quoted(folder)} or under {listed(list(map(quoted, projects)))}"
     return inside(names, folder, deep_only_in=projects), f"anything {where} but hidden files"

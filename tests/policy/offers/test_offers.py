@@ -152,6 +152,8 @@ def test_an_edit_beside_the_project_offers_no_other_project():
     offer = offered(EDITOR, policy, command="create", path="/code/try.py", file_text="x")[0]
     paths = {"/code/b.py": True, "/code/app/a/b.py": True, "/code/other/b.py": False, "/code/app/.git/config": False}
     assert {path: covers(offer, EDITOR, command="create", path=path) for path in paths} == paths
+    policy = policy_with(move_file={"read_when": 'under(args.source, "/code/app")'})
+    assert "move_file" not in offered("write_file", policy, path="/code/try.py", content="x")[0].terms.tools
 
 
 @pytest.mark.parametrize("text", ["find . -name '*.py' | xargs grep -l a", "python3 a.py > out.txt"])

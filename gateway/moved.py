@@ -7,7 +7,6 @@ else imports this module.
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.abc import Loader
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from operator import attrgetter
 from types import ModuleType
@@ -383,8 +382,8 @@ def _lines_of(module: str) -> list[tuple[str, str | None]]:
     return [(old.partition(":")[2], new) for old, new in MOVED.items() if old.startswith(f"{module}:")]
 
 
-class _Vacated(Loader):
-    """For a module that has no file any more."""
+class _Vacated(SourceFileLoader):
+    """For a module that has no file any more. The plainer base in `importlib.abc` would slow `govsite hook`."""
 
     def exec_module(self, module: ModuleType) -> None:
         module.__class__ = _OldModule
@@ -408,6 +407,6 @@ class _Finder:
             return None
         spec = PathFinder.find_spec(name, path)
         if spec is None or spec.origin is None:
-            return ModuleSpec(name, _Vacated())
+            return ModuleSpec(name, _Vacated(name, ""))
         spec.loader = _Changed(name, spec.origin)
         return spec

@@ -4,10 +4,6 @@ import atexit
 import gc
 import os
 import sys
-import tempfile
-from importlib.metadata import version
-
-from govsite import home
 
 BAD_USAGE = 2
 INTEGRITY_FAILURE = 4
@@ -20,6 +16,7 @@ Govsite: a governed MCP gateway.
   govsite init CONFIG          from a client's MCP config file to a working set-up
   govsite serve                serve the dashboard and the gateway
   govsite stdio                relay a stdio client to the gateway
+  govsite hook CLIENT          ask the gateway, as a coding client's hook
 
   govsite servers              import | sync | list | instructions
   govsite policy               check | lock | diff | replay | suggest | apply | export
@@ -66,13 +63,20 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _run(arguments: list[str]) -> int:
+    # `govsite hook` starts before each use of an agent's tool, so every command imports only what it needs.
     match arguments:
         case [] | ["-h" | "--help"]:
             print(USAGE, end="")
             return 0
         case ["--version" | "version"]:
+            from importlib.metadata import version
+
             print(version("govsite"))
             return 0
+        case ["hook", *rest]:
+            from gateway.hook import command as hook
+
+            return hook.main(rest)
         case ["stdio", *rest]:
             # The relay runs as the agent's user, so it must load no settings and open no data folder.
             from gateway.mcp.relay import command as relay
@@ -85,6 +89,8 @@ def _run(arguments: list[str]) -> int:
             if offline.is_offline(options := offline.parse(rest)):
                 return offline.main(options)
         case ["demo", *rest] if "--check" in rest:
+            import tempfile
+
             # The check moves money and spends a budget, so it must start afresh and leave the demo's data alone.
             with tempfile.TemporaryDirectory(prefix="govsite-check-", ignore_cleanup_errors=True) as folder:
                 os.environ["GOVSITE_HOME"] = folder
@@ -102,6 +108,7 @@ def _run_django(arguments: list[str]) -> int:
     from django.core.management import execute_from_command_line, get_commands
     from django.db import OperationalError, ProgrammingError
 
+    from govsite import home
     from govsite.schema import bring_up_to_date
 
     command = arguments[0]

@@ -117,7 +117,10 @@ async def _report(gateway: Gateway, principal: Principal, request: Request) -> J
     result = {"content": [text_part(report.output)], "isError": report.failed}
     outcome = Outcome(Status.FAILED if report.failed else Status.DONE, result)
     seq = await gateway.hooks.report(gateway.policy, principal, _hook(report, report.arguments), outcome)
-    return {"recorded": False} if seq is None else {"recorded": True, "seq": seq}
+    if seq is None:
+        return {"recorded": False}
+    message = await gateway.hooks.remarks_on(seq)
+    return {"recorded": True, "seq": seq} | ({"message": message} if message else {})
 
 
 def _hook(use: Use, sent: JsonObject, *, takes_edits: bool = False) -> requests.Hook:

@@ -13,7 +13,7 @@ from django.utils import timezone
 from gateway.audit.log import Log
 from gateway.audit.writer import LogUnavailable, Store
 from gateway.identity.principals import Principal
-from gateway.models import Action, Server
+from gateway.models import Action, AuditEntry, Server
 from gateway.policy.compiled import Policy
 from gateway.policy.decisions import Allow, Reason
 from gateway.policy.hooks.names import is_gateways, registered_as, server_of
@@ -68,6 +68,11 @@ class Hooks:
             outcome = await asyncio.to_thread(masked, tool.mask, outcome)
         use = hook.use(principal, hook.arguments)
         return await self._store.write(lambda log: record_report(log, use, outcome))
+
+    async def remarks_on(self, outcome: int) -> str:
+        """What the approvers of the reported call said. Some clients can tell their model only after a tool has run."""
+        actions = Action.objects.filter(id__in=AuditEntry.objects.filter(seq=outcome).values("action"))
+        return " ".join(await self._store.read(lambda: [said for action in actions for said in remarks(action)]))
 
     def _may_hold(self, ends: float) -> bool:
         return time.monotonic() < ends and self._pipeline.waiters.has_room

@@ -1,0 +1,59 @@
+"""What every client's adapter takes and gives."""
+
+import json
+from typing import Any, NamedTuple, Protocol
+
+Object = dict[str, Any]
+
+
+class Failure(Exception):
+    """There is no decision, so the client must not run its tool."""
+
+
+class Outcome(NamedTuple):
+    output: object
+    failed: bool = False
+
+
+class Answer(NamedTuple):
+    allow: bool
+    # For the model: why not, or what the approvers said.
+    message: str = ""
+    # The arguments to run the tool with, if an approver changed them.
+    edit: Object | None = None
+
+
+class Adapter(Protocol):
+    # The name of the event that comes before a tool runs.
+    BEFORE: str
+    TAKES_EDITS: bool
+
+    def answer(self, answer: Answer) -> Object:
+        """The reply to a before event. If it is empty, nothing is printed."""
+
+    def outcome(self, name: str, event: Object) -> Outcome | None:
+        """None if the event of this name is no after event."""
+
+    def remark(self, name: str, message: str) -> Object:
+        """The reply to an after event, for a client that can pass on an approver's note only then."""
+
+
+def parse(text: bytes) -> Object:
+    try:
+        event = json.loads(text)
+    except (ValueError, RecursionError):
+        event = None
+    match event:
+        case {"hook_event_name": str(), "tool_name": str(), "tool_input": dict()}:
+            return dict(event)
+    raise Failure("The event on stdin is not a JSON object with hook_event_name, tool_name and tool_input.")
+
+
+def use_in(event: Object) -> Object:
+    """As the gateway takes it. The clients agree on these fields, except that Cursor may leave `cwd` empty."""
+    folder = event.get("cwd") or next(iter(event.get("workspace_roots") or ()), None)
+    if not (isinstance(folder, str) and folder):
+        raise Failure("The event has no cwd, so its paths cannot be judged.")
+    # Some models number their calls afresh in each session.
+    use = f"{event.get('session_id', '')}/{event['tool_use_id']}"[-255:] if event.get("tool_use_id") else ""
+    return {"tool": event["tool_name"], "arguments": event["tool_input"], "cwd": folder, "id": use}

@@ -20,6 +20,7 @@ Govsite: a governed MCP gateway.
 
   govsite servers              import | sync | list | instructions
   govsite policy               check | lock | diff | replay | suggest | apply | export
+  govsite hooks add CLIENT     govern a coding agent's own shell and editor
   govsite keys                 create | list | revoke
   govsite users                add | list
   govsite signon               list | reset | link

@@ -24,6 +24,8 @@ from gateway.registry.row_writing import write_rows
 from gateway.registry.servers.secrets import split_secrets
 from gateway.upstreams.secrets.slots import rewrite
 
+# It begins the summary of a version that a file made.
+APPLIED = "Apply "
 # It is shown the policy that would be in force, and raises to keep that from being applied.
 Gate = Callable[[Snapshot, PolicyFile], None]
 
@@ -202,4 +204,4 @@ def _about(registry: Registry, warnings: list[Problem]) -> list[Problem]:
 
 
 def _summary(path: Path) -> str:
-    return f"Apply {path.name.encode(errors='replace').decode()[:150]}"
+    return f"{APPLIED}{path.name.encode(errors='replace').decode()[:150]}"

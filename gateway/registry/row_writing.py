@@ -8,7 +8,7 @@ from gateway.models import ArgumentScope, NamedList, Scope, Server, Tool
 from gateway.policy.problems import PolicyError, Problem
 from gateway.policy.values import JsonObject
 from gateway.policy.written.sections import FILE_SECTIONS, SECTIONS, sections_held_by
-from gateway.policy.written.specs import GATEWAY_SERVER, PinSpec, Snapshot, ToolSpec
+from gateway.policy.written.specs import GATEWAY_SERVER, PinSpec, Registry, Snapshot, ToolSpec
 from gateway.registry.changes import Item, differences
 from gateway.registry.rows import Document, model_of, read_rows
 
@@ -27,21 +27,40 @@ def write_rows(snapshot: Snapshot) -> set[Item]:
         for name in sorted(name for kind, name in stale if kind == section):
             row = model.objects.filter(name=name).first() or model(name=name)
             if name in document[section]:
-                values = {"values": document[section][name]} if model is NamedList else document[section][name]
-                _refuse_too_long(row, values, (section, name))
-                _write(row, values, snapshot)
+                _write_item(row, document[section][name], (section, name), snapshot)
             elif hasattr(row, "active"):
                 _switch_off(row)
             else:
                 row.delete()
-    groups = {tool.approvers for tool in snapshot.tools.values() if tool.active}
-    for group in sorted(groups.union(*(agent.used_by for agent in snapshot.agents.values() if agent.active))):
-        Group.objects.get_or_create(name=group)
+    _add_groups(snapshot)
     return {(section, name) for section in document for name in {*document[section], *rows[section]}}
+
+
+def write_items(registry: Registry) -> set[Item]:
+    """Write just these, with no pins or secrets, and return them as the items vouched for."""
+    document: Document = registry.model_dump(mode="json")
+    items = [(section, name) for section in FILE_SECTIONS for name in document[section]]
+    for section, name in items:
+        row = model_of(section).objects.filter(name=name).first() or model_of(section)(name=name)
+        _write_item(row, document[section][name], (section, name), Snapshot())
+    _add_groups(registry)
+    return set(items)
 
 
 def add_tool(name: str, spec: ToolSpec, pin: PinSpec | None) -> None:
     _write(Tool(name=name), spec.model_dump(mode="json"), Snapshot.model_construct(pins={name: pin} if pin else {}))
+
+
+def _add_groups(registry: Registry) -> None:
+    groups = {tool.approvers for tool in registry.tools.values() if tool.active}
+    for group in sorted(groups.union(*(agent.used_by for agent in registry.agents.values() if agent.active))):
+        Group.objects.get_or_create(name=group)
+
+
+def _write_item(row: Any, written: Any, item: Item, snapshot: Snapshot) -> None:
+    values = {"values": written} if isinstance(row, NamedList) else written
+    _refuse_too_long(row, values, item)
+    _write(row, values, snapshot)
 
 
 def _write(row: Any, values: JsonObject, snapshot: Snapshot) -> None:

@@ -39,6 +39,10 @@ class Guards:
     def any(self) -> bool:
         return bool(self.rules or self.preconditions or self.budgets or self.broken)
 
+    @property
+    def has_allow_rule(self) -> bool:
+        return any(rule.spec.then == "allow" for rule in self.rules)
+
     def read_arguments(self, agent: str) -> bool:
         judges: list[Rule | Budget] = [*self.rules, *self.budgets]
         by_value = any(each.reads_arguments and each.spec.covers_agent(agent) for each in judges)

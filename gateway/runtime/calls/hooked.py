@@ -74,7 +74,7 @@ def go_ahead(pending: PendingSend, request: Request, hook: Hook) -> GoAhead:
 def _edit_of(approved: JsonObject, request: Request, hook: Hook) -> JsonObject | None:
     if digest(approved) == digest(request.arguments):
         return None
-    return for_client(hook.client, hook.tool, approved, hook.sent)
+    return for_client(hook.client, approved)
 
 
 def _can_apply(hook: Hook, edit: JsonObject, action: Action) -> bool:

@@ -44,7 +44,7 @@ class Hooks:
         assert hook is not None
         server = server_of(policy, agent, hook.client)
         self._note_heard(server)
-        if is_gateways(policy, agent, hook.client, hook.tool):
+        if is_gateways(policy, agent, hook.client, hook.tool, hook.sent):
             return GoAhead(verdict=Allow.verdict, reason="")
         request = replace(request, tool=registered_as(policy, agent, hook.client, hook.tool))
         reply = await self._pipeline.call(request)

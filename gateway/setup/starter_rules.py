@@ -21,7 +21,7 @@ _SETTINGS = (
     rf"|(\.claude\.json|\.mcp\.json|opencode\.jsonc?|(\.|\.config/+)opencode){_END}"
     rf"|(/etc|Application\sSupport)/+(claude-?code|codex|gemini-?cli|opencode|cursor){_END}"
 )
-_GOVSITE = r"\.config/+govsite|site-packages/+(govsite|gateway)"
+_GOVSITE = r"(\.config|\.local/+share|Application\sSupport)/+govsite|site-packages/+(govsite|gateway)"
 _COMMANDS = r"(^|[^\w.-]|-m)govsite(@\S*)?[ \t]+[a-z-]|GOVSITE_[A-Z]|/api/hooks"
 # Git also takes a folder of any name for a repository, if that has a HEAD. A glob such as .g* can stand for .git.
 _GIT = rf"(^|[^\w])\.(git{_END}|[git]*[*?\[])|/HEAD($|\s)"

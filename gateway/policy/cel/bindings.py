@@ -11,7 +11,7 @@ OF_A_CALL = frozenset({"args", "tool", "lists"})
 
 
 def bindings_of_call(policy: Policy, tool: Tool, arguments: JsonObject) -> Bindings:
-    return Bindings(args=arguments, tool=_described(tool), lists=policy.lists)
+    return Bindings(args=arguments, tool=_described(policy, tool), lists=policy.lists)
 
 
 def bindings_for(policy: Policy, agent: str, tool: Tool, arguments: JsonObject, facts: Facts) -> Bindings:
@@ -19,14 +19,14 @@ def bindings_for(policy: Policy, agent: str, tool: Tool, arguments: JsonObject, 
     return Bindings(
         args=arguments,
         agent={"name": agent, "autonomy": str(spec.autonomy), "clearance": spec.clearance, "scopes": list(spec.scopes)},
-        tool=_described(tool),
+        tool=_described(policy, tool),
         run={"id": run.id, "labels": list(run.labels), "seen": {name: run.seen.get(name, []) for name in policy.seen}},
         lists=policy.lists,
         now=facts.now,
     )
 
 
-def _described(tool: Tool) -> JsonObject:
+def _described(policy: Policy, tool: Tool) -> JsonObject:
     spec = tool.spec
     return {
         "name": tool.name,
@@ -34,4 +34,5 @@ def _described(tool: Tool) -> JsonObject:
         "mode": str(spec.mode),
         "tier": spec.tier,
         "tags": list(spec.tags),
+        "has_allow_rule": policy.guards[tool.name].has_allow_rule,
     }

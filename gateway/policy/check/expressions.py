@@ -14,7 +14,7 @@ from gateway.policy.written.specs import Snapshot
 
 _FIELDS: dict[Steps, tuple[str, ...]] = {
     ("agent",): ("name", "autonomy", "clearance", "scopes"),
-    ("tool",): ("name", "server", "mode", "tier", "tags"),
+    ("tool",): ("name", "server", "mode", "tier", "tags", "has_allow_rule"),
     ("run",): ("id", "labels", "seen"),
     ("earlier",): ("args", "result"),
 }

@@ -34,14 +34,11 @@ class Guards:
     # The preconditions that look back at calls of this tool. One that is switched off still watches, so that it
     # has missed nothing when it is switched on again.
     watchers: list[Precondition] = field(default_factory=list)
+    has_allow_rule: bool = False
 
     @property
     def any(self) -> bool:
         return bool(self.rules or self.preconditions or self.budgets or self.broken)
-
-    @property
-    def has_allow_rule(self) -> bool:
-        return any(rule.spec.then == "allow" for rule in self.rules)
 
     def read_arguments(self, agent: str) -> bool:
         judges: list[Rule | Budget] = [*self.rules, *self.budgets]
@@ -76,6 +73,8 @@ def guards_by_tool(registry: Registry, tools: Mapping[str, Tool]) -> dict[str, G
         return Precondition(name, spec, tools[spec.after])
 
     place(registry.rules, Rule, lambda each: each.rules)
+    for each in guards.values():
+        each.has_allow_rule = any(rule.spec.then == "allow" for rule in each.rules)
     place(registry.budgets, Budget, lambda each: each.budgets)
     for watcher in place(registry.preconditions, precondition, lambda each: each.preconditions):
         after = tools[watcher.spec.after]

@@ -43,7 +43,7 @@ class Case:
     @property
     def views(self) -> bool:
         """An editor that is only asked to show a file."""
-        return any(says_read(self.arguments.get(name)) for name in self.role.choices)
+        return self.role.views or any(says_read(self.arguments.get(name)) for name in self.role.choices)
 
     @property
     def edits(self) -> bool:

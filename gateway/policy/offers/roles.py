@@ -1,8 +1,9 @@
 """What a tool seems to do, and which of its arguments an offer may leave open. What is not known is held as it is."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from gateway.policy.hooks.own_tools import Does, OwnTool, own_tool, understood_arguments
 from gateway.policy.schema.kinds import Kinds
 from gateway.policy.schema.subschemas import Place
 from gateway.policy.tools import Tool
@@ -34,9 +35,28 @@ class Role:
     open: frozenset[str]
     # For an editor's arguments that take one of a few words, those words that edit or read.
     choices: dict[str, list[str]]
+    views: bool = False
 
 
 def role_of(tool: Tool) -> Role:
+    own = own_tool(tool.client, tool.remote_name)
+    return _known(tool, own) if own and (own.names_files or own.does is Does.RUNS) else _guessed(tool)
+
+
+def _known(tool: Tool, own: OwnTool) -> Role:
+    """All that a client's own tool reaches is in its `paths`, or in its `command` and `cwd`."""
+    return Role(
+        kinds=replace(tool.kinds, paths=("paths",) if own.names_files else ()),
+        edits=own.does is Does.EDITS,
+        deletes=own.does is Does.DELETES,
+        runs_code=False,
+        open=frozenset(understood_arguments(tool.client, own)) - {"paths", tool.kinds.command},
+        choices={},
+        views=own.does is Does.READS,
+    )
+
+
+def _guessed(tool: Tool) -> Role:
     kinds, top, name = tool.kinds, Place.top(tool.input_schema), tool.remote_name
     deletes, runs_code = says_delete(name), _says(_RUNS, name)
     is_other = kinds.command or kinds.query or kinds.recipients or deletes or runs_code or _says(_NO_EDIT, name)

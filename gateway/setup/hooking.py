@@ -85,7 +85,9 @@ def _with_folder(policy: Policy, agent: str, server: str, folder: str, changes: 
         return Registry()
     scopes = {scope for tool in policy.tools.values() if tool.spec.server == server for scope in tool.scopes}
     if others := [other for other, held in policy.agents.items() if other != agent and held.scopes & scopes]:
-        raise Refused(f"{others[0]} uses {server} too, and would get the folder. To share it, add it to the list {name}.")
+        raise Refused(
+            f"{others[0]} uses {server} too, and would get the folder. To share it, add it to the list {name}."
+        )
     changes.append(f"Added {folder} to the list {name}. Reads inside it run at once.")
     return Registry(lists={name: (*snapshot.lists[name], folder)})
 

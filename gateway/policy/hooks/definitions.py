@@ -20,7 +20,10 @@ def _named(client: str, own: OwnTool) -> JsonObject:
         judged, needed = {"command": _TEXT}, []
     elif own.names_files:
         # With its file under some other name, an edit would be taken for one of `cwd`.
-        judged, needed = {"paths": {"type": "array", "items": _TEXT}}, [] if own.does is Does.READS else own.arguments[:1]
+        judged, needed = (
+            {"paths": {"type": "array", "items": _TEXT}},
+            [] if own.does is Does.READS else own.arguments[:1],
+        )
     else:
         return {"properties": texts}
     others = {name: texts.get(name, {}) for name in understood_arguments(client, own)}

@@ -23,7 +23,9 @@ def placed(path: str, cwd: str) -> str:
     # Only these first steps: after a name, where .. leads depends on symbolic links.
     while step := re.match(r"(\.\.?)(/+|$)", rest):
         start, rest = posixpath.dirname(start.rstrip("/")) if step[1] == ".." else start, rest[step.end() :]
-    if not start.startswith("/") or any(_READ_OTHERWISE.search(part) or not part.isprintable() for part in (start, rest)):
+    if not start.startswith("/") or any(
+        _READ_OTHERWISE.search(part) or not part.isprintable() for part in (start, rest)
+    ):
         return UNCLEAR + path.removeprefix(UNCLEAR)
     return posixpath.normpath(posixpath.join(start, rest))
 

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from gateway.policy.cel.functions import values
+from gateway.policy.hooks.own_tools import TYPE_UNHOOKED
 from gateway.policy.languages.shell.describing import describe
 from gateway.policy.languages.shell.prefixes import Needs, needs
 from gateway.policy.offers.candidates import Candidate, Case, listed
-from gateway.policy.offers.conditions import all_of, quoted, runs
+from gateway.policy.offers.conditions import all_of, inside, quoted, runs
 from gateway.policy.offers.folders import folder_for, lies_in, outermost, project_folders
 
 CHANGES_HIDDEN_FILES = "These commands can also change hidden files, such as git's hooks, which other programs run."
@@ -18,13 +19,17 @@ _MAY_LEAD_OUT = re.compile(r"~|\.\.|/\.\w")
 def with_further_words(case: Case, text: str) -> Iterator[Candidate]:
     if (folders := _folders(case, needs(text))) is None or (found := needs(text, folders)).prefixes is None:
         return
-    name = case.role.kinds.command
+    name, start = case.role.kinds.command, case.role.kinds.working_folder
+    # A relative path counts as inside the folders, so the command must start there.
+    starts = " || ".join(inside([start], folder) for folder in folders) or "false"
     begun = f"{listed(list(map(quoted, found.prefixes)))} with any further words, and " if found.prefixes else ""
     where = f"under {listed(list(map(quoted, folders)))}" if folders else "where its shell stands"
     yield Candidate(
         kind="command",
         tools=(case.tool.name,),
-        when=all_of(runs(name, found.prefixes, folders), case.varying(name)),
+        when=all_of(
+            runs(name, found.prefixes, folders), f"({starts})" if start in case.role.open else "", case.varying(name)
+        ),
         what=f"run {begun}commands that only read, {where}",
         folders=tuple(folders),
         caution=case.caution(runs_code=found.runs_code) or (CHANGES_HIDDEN_FILES if found.prefixes else ""),
@@ -32,13 +37,16 @@ def with_further_words(case: Case, text: str) -> Iterator[Candidate]:
     )
 
 
-def repeated(case: Case, text: str) -> Candidate:
+def repeated(case: Case, text: str) -> Iterator[Candidate]:
     """Commands are run again and again, so this is recommended for one in which the parser finds nothing amiss."""
     found = needs(text)
+    if found.prefixes is None and case.tool.client in TYPE_UNHOOKED:
+        # It may open a shell.
+        return
     folders = _folders(case, found)
     is_tame = not (folders is None or _MAY_LEAD_OUT.search(text) or any(each.alarming for each in describe(text)))
     offer = case.very_call(runs_code=found.runs_code)
-    return replace(offer, folders=tuple(folders or ()) if is_tame else (), recommended=is_tame and not case.deletes)
+    yield replace(offer, folders=tuple(folders or ()) if is_tame else (), recommended=is_tame and not case.deletes)
 
 
 def _folders(case: Case, found: Needs) -> list[str] | None:

@@ -67,6 +67,12 @@ def tool_in_folder(case: Case) -> Iterator[Candidate]:
         )
 
 
+def edits_git(case: Case) -> bool:
+    """Git runs the programs that its own files name, even for a command that counts as a read."""
+    paths = values(case.arguments, list(case.role.kinds.paths))
+    return case.edits and any(".git" in str(path).lower().split("/") for path in paths)
+
+
 def _folder(case: Case) -> str | None:
     paths = values(case.arguments, list(case.role.kinds.paths))
     return folder_for(case.policy, case.tool, paths) if all(isinstance(path, str) for path in paths) else None

@@ -2,12 +2,13 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from gateway.policy.cel.functions import Ambiguous, under
 from gateway.policy.cel.syntax import Node
 from gateway.policy.compiled import Policy
 from gateway.policy.tools import Tool
+from gateway.policy.values import Json
 
 _HOME = r"(/var|/usr|/export|/mnt/[a-z])?/(home|users)/[^/]+|/root"
 # These hold the folders of many people or programs. One of those may be offered.
@@ -25,7 +26,8 @@ def project_folders(policy: Policy, tool: Tool) -> list[str]:
     """Where the tools of its server may read unasked, or else where that server runs."""
     siblings = [other for other in policy.tools.values() if other.spec.server == tool.spec.server and other.active]
     server = policy.snapshot.servers.get(tool.spec.server)
-    named = fit_folders(folder for other in siblings if other.read_when for folder in _named_in(other.read_when.tree))
+    trees = [other.read_when.tree for other in siblings if other.read_when]
+    named = fit_folders(folder for tree in trees for folder in _named_in(tree, policy.lists))
     return named or fit_folders([server.cwd] if server else [])
 
 
@@ -69,9 +71,12 @@ def fit_folders(folders: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(folder for folder in plain if not (_NEVER.fullmatch(folder) or _SECRET.search(folder))))
 
 
-def _named_in(node: Node) -> Iterator[str]:
+def _named_in(node: Node, lists: Mapping[str, Sequence[Json]]) -> Iterator[str]:
     if node.kind == "call" and node.name in ("under", "shell_reads", "shell_runs"):
-        yield from (each.value for each in node.children[-1].walk() if isinstance(each.value, str))
+        for each in node.children[-1].walk():
+            is_list = each.kind == "select" and each.children == (Node("variable", "lists"),)
+            named = lists.get(each.name, ()) if is_list else [each.value]
+            yield from (folder for folder in named if isinstance(folder, str))
     elif node.name != "!_":
         for child in node.children:
-            yield from _named_in(child)
+            yield from _named_in(child, lists)

@@ -73,7 +73,7 @@ def _candidates(case: Case, siblings: Sequence[Tool]) -> Iterator[Candidate]:
     kinds = case.role.kinds
     if kinds.command and isinstance(text := case.arguments.get(kinds.command), str):
         yield from commands.with_further_words(case, text)
-        yield commands.repeated(case, text)
+        yield from commands.repeated(case, text)
         return
     if kinds.recipients:
         yield from messages.same_recipient(case)
@@ -81,4 +81,5 @@ def _candidates(case: Case, siblings: Sequence[Tool]) -> Iterator[Candidate]:
         yield from files.edits_in_folder(case, siblings)
     elif kinds.paths:
         yield from files.tool_in_folder(case)
-    yield case.very_call(runs_code=case.role.runs_code)
+    if not files.edits_git(case):
+        yield case.very_call(runs_code=case.role.runs_code)

@@ -100,7 +100,8 @@ def _with_client(snapshot: Snapshot, client: str, agent: str, folder: str, chang
         spec = old.model_copy(update={"scopes": tuple(sorted({*old.scopes, *scopes}))})
         changes.append(f"Gave the agent {agent} the scopes {' and '.join(scopes)}.")
     else:
-        spec = AgentSpec(autonomy=Autonomy.PROPOSE, scopes=scopes, hold=HOLD_SECONDS, used_by=(DEFAULT_APPROVERS,))
+        spec = AgentSpec(autonomy=Autonomy.PROPOSE, scopes=tuple(scopes), used_by=(DEFAULT_APPROVERS,))
+        spec = spec.model_copy(update={"hold": HOLD_SECONDS})
         changes.append(f"Made the agent {agent}. Its writes wait for a member of the group {DEFAULT_APPROVERS}.")
     rules = dict(new.rules)
     # One that an admin has switched off or changed stays so.

@@ -9,10 +9,12 @@ from django.conf import settings
 from gateway.policy.controls.credentials import Mode
 from gateway.policy.hooks.own_tools import OWN_TOOLS, Does, OwnTool, understood_arguments
 from gateway.policy.hooks.paths import UNCLEAR
-from gateway.policy.written.specs import Registry, RuleSpec, ServerSpec, ToolSpec
+from gateway.policy.values import JsonObject
+from gateway.policy.written.specs import Registry, RuleSpec
 from gateway.setup.first_policy import ALLOWANCE_HOURS
 from gateway.upstreams.tools.proposals import UNTRUSTED, propose_scope
 
+_ALLOWANCES = f"{ALLOWANCE_HOURS}h"
 _END = r"($|[^\w.-])"
 # Of every client, since one reads another's hooks, and an agent can start another. Skills and agents can carry hooks.
 _SETTINGS = (
@@ -45,14 +47,15 @@ def scope_of(server: str, mode: Mode) -> str:
 def starter_policy(client: str, server: str, prefix: str, folder: str, data: Sequence[str]) -> Registry:
     """`prefix` begins each tool's name. `data` are the names of Govsite's data folder."""
     own = {f"{prefix}_{_plain(name)}": (name, tool) for name, tool in OWN_TOOLS[client].items()}
-    defaults = {"scopes": [scope_of(server, Mode.WRITE)], "allowances": f"{ALLOWANCE_HOURS}h"}
+    defaults = {"scopes": [scope_of(server, Mode.WRITE)], "allowances": _ALLOWANCES}
     rules = _rules(server, {name: tool.does for name, (_, tool) in own.items()}, data)
-    return Registry(
-        servers={server: ServerSpec(client=client, defaults=defaults)},
-        tools={name: _tool(client, server, remote_name, tool) for name, (remote_name, tool) in own.items()},
-        lists={folders_list(server): (folder,)},
-        rules={f"{server}_{name}": rule for name, rule in rules.items()},
-    )
+    written = {
+        "servers": {server: {"client": client, "defaults": defaults}},
+        "tools": {name: _tool(client, server, remote_name, tool) for name, (remote_name, tool) in own.items()},
+        "lists": {folders_list(server): [folder]},
+        "rules": {f"{server}_{name}": rule for name, rule in rules.items()},
+    }
+    return Registry.model_validate(written)
 
 
 def after_untrusted(agent: str) -> RuleSpec:
@@ -60,17 +63,17 @@ def after_untrusted(agent: str) -> RuleSpec:
     return RuleSpec(agents=(agent,), when=AFTER_UNTRUSTED, then="ask", message="This run has read text from the web.")
 
 
-def _tool(client: str, server: str, remote_name: str, tool: OwnTool) -> ToolSpec:
+def _tool(client: str, server: str, remote_name: str, tool: OwnTool) -> JsonObject:
     mode = Mode.READ if tool.does in (Does.NOTES, Does.SEARCHES) else Mode.WRITE
-    return ToolSpec(
-        server=server,
-        remote_name=remote_name,
-        mode=mode,
-        scopes=(scope_of(server, mode),),
-        read_when=_read_when(client, f"lists.{folders_list(server)}", tool),
-        labels=(UNTRUSTED,) if tool.does in (Does.FETCHES, Does.SEARCHES) else (),
-        allowances=ALLOWANCE_HOURS * 3600.0,
-    )
+    return {
+        "server": server,
+        "remote_name": remote_name,
+        "mode": mode,
+        "scopes": [scope_of(server, mode)],
+        "read_when": _read_when(client, f"lists.{folders_list(server)}", tool),
+        "labels": [UNTRUSTED] if tool.does in (Does.FETCHES, Does.SEARCHES) else [],
+        "allowances": _ALLOWANCES,
+    }
 
 
 def _read_when(client: str, folders: str, tool: OwnTool) -> str | None:

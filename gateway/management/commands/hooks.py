@@ -9,6 +9,7 @@ from gateway.policy.written.specs import DEFAULT_APPROVERS
 from gateway.registry.in_force import current_policy
 from gateway.runtime.runs.reports import dashboard_address
 from gateway.setup.hook_settings import CLIENTS, settings_for
+from gateway.setup.hook_settings.form import Settings
 from gateway.setup.hooking import Hooked, add_hooks
 from gateway.setup.workspaces import project_folder
 
@@ -39,10 +40,14 @@ class Command(GovsiteCommand):
         if as_json:
             settings = next(iter(found.files.values()))
             told = {"key": hooked.key, "settings": settings, "files": found.texts, "key_file": found.key_file}
-            return self.print_json(told | {"notes": notes})
+            self.print_json(told | {"notes": notes})
+        else:
+            self._show(hooked.key, found, notes)
+
+    def _show(self, key: str, found: Settings, notes: list[str]) -> None:
         self.note()
         self.say(f"Put this key in {found.key_file}, with mode 600. It is shown only once.")
-        self.say(hooked.key)
+        self.say(key)
         for path, content in found.texts.items():
             for line in ("", f"Add this to {path}:", *content.splitlines()):
                 self.say(line)

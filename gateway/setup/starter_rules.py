@@ -18,8 +18,8 @@ _ALLOWANCES = f"{ALLOWANCE_HOURS}h"
 _END = r"($|[^\w.-])"
 # Of every client, since one reads another's hooks, and an agent can start another. Skills and agents can carry hooks.
 _SETTINGS = (
-    r"\.(claude|codex|gemini|cursor)(/[./]*(settings|config|managed|hooks|mcp|cli|agents|skills|commands|plugins"
-    r"|extensions|policies|rules|trusted|env)|[./]*($|[^\w./-]))"
+    r"(^|[\s/=>:])\.(claude|codex|gemini|cursor)(/[./]*(settings|config|managed|hooks|mcp|cli|agents|skills|commands"
+    r"|plugins|extensions|policies|rules|trusted|env)|[./]*($|[^\w./(-]))"
     rf"|(\.claude\.json|\.mcp\.json|opencode\.jsonc?|(\.|\.config/+)opencode){_END}"
     rf"|(/etc|Application\sSupport)/+(claude-?code|codex|gemini-?cli|opencode|cursor){_END}"
 )
@@ -27,9 +27,9 @@ _GOVSITE = r"(\.config|\.local/+share|Application\sSupport)/+govsite|site-packag
 _COMMANDS = r"(^|[^\w.-]|-m)govsite(@\S*)?[ \t]+[a-z-]|GOVSITE_[A-Z]|/api/hooks"
 # Git also takes a folder of any name for a repository, if that has a HEAD. A glob such as .g* can stand for .git.
 _GIT = rf"(^|[^\w])\.(git{_END}|[git]*[*?\[])|/HEAD($|\s)"
+_NAMED = 'values(args, has(args.paths) ? ["paths"] : ["cwd", "command"])'
 # A shell joins up what quotes and backslashes keep apart.
-_COMMAND = r"""args.command.replace("'", "").replace('"', "").replace("\\", "")"""
-_NAMED = f'values(args, ["paths"]) + ("command" in args && !("paths" in args) ? [args.cwd, {_COMMAND}] : [])'
+_UNQUOTED = r'.replace("\x22", "").replace("\x27", "").replace("\\", "")'
 
 AFTER_UNTRUSTED = (
     f'"{UNTRUSTED}" in run.labels && tool.mode == "write" && tool.has_allow_rule && agent.autonomy == "act"'
@@ -100,7 +100,7 @@ def _rules(server: str, tools: Mapping[str, Does], data: Sequence[str]) -> dict[
         ),
         "no_govsite_commands": RuleSpec(
             tools=shells,
-            when=f'tool.mode == "write" && {_COMMAND}.matches({_raw(_COMMANDS)})',
+            when=f'tool.mode == "write" && args.command{_UNQUOTED}.matches(r"{_COMMANDS}")',
             then="deny",
             message="This seems to use Govsite's commands or its GOVSITE_ variables, which only a person may do.",
         ),
@@ -127,11 +127,7 @@ def _rules(server: str, tools: Mapping[str, Does], data: Sequence[str]) -> dict[
 
 def _names(pattern: str) -> str:
     """Some file systems ignore case."""
-    return f"({_NAMED}).exists(t, t.matches({_raw(f'(?i){pattern}')}))"
-
-
-def _raw(pattern: str) -> str:
-    return f"r'{pattern}'"
+    return f'{_NAMED}.exists(t, t{_UNQUOTED}.matches(r"(?i){pattern}"))'
 
 
 def _escaped(text: str) -> str:

@@ -115,7 +115,7 @@ def test_nothing_is_offered_that_could_not_answer_the_request(change):
         ("delete_file", {"path": "/srv/site/a"}),
         ("manage_file_update", {"path": "/srv/site/a", "action": "delete"}),
         ("create_symlink", {"path": "/srv/site/a", "target_path": "/srv/site/b"}),
-        ("write_file", {"path": "/srv/site/.git/config", "content": "x"}),
+        ("write_file", {"path": "/srv/site/.envrc", "content": "x"}),
         ("write_file", {"path": "/srv/state/a.txt", "content": "x"}),
         ("write_file", {"path": "/srv/state/govsite/keys/a.txt", "content": "x"}),
         ("send", {"to": "a@example.com", "body": "x", "amount": 5}),
@@ -127,6 +127,10 @@ def test_a_risky_call_has_no_recommended_offer(tool, arguments):
     offers = offered(tool, **arguments)
     assert offers and not any(offer.recommended or offer.kind == "command" for offer in offers)
     assert offers[-1].caution
+
+
+def test_an_edit_of_gits_own_files_has_no_offer():
+    assert not offered("write_file", path="/srv/site/.git/config", content="x")
 
 
 @pytest.mark.parametrize(

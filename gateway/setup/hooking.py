@@ -23,10 +23,12 @@ from gateway.registry.changes import governed_change
 from gateway.registry.in_force import policy_at
 from gateway.registry.row_writing import write_items
 from gateway.setup.first_policy import HOLD_SECONDS
-from gateway.setup.starter_rules import AFTER_UNTRUSTED, after_untrusted, folders_list, starter_policy
+from gateway.setup.starter_rules import after_untrusted, folders_list, starter_policy
+from gateway.upstreams.tools.proposals import UNTRUSTED
 
 # It leaves room, within a name's 64 characters, for the client and a rule.
 _LONGEST_STEM = 24
+_AFTER_THE_WEB = "ask_after_the_web"
 
 
 @dataclass
@@ -104,13 +106,16 @@ def _with_client(snapshot: Snapshot, client: str, agent: str, folder: str, chang
         spec = spec.model_copy(update={"hold": HOLD_SECONDS})
         changes.append(f"Made the agent {agent}. Its writes wait for a member of the group {DEFAULT_APPROVERS}.")
     rules = dict(new.rules)
-    # One that an admin has switched off or changed stays so.
-    name = f"{_stem(agent)}_asks_after_the_web"
-    if not any(r.agents == (agent,) and (n == name or r.when == AFTER_UNTRUSTED) for n, r in snapshot.rules.items()):
-        rules[f"{server}_asks_after_the_web" if name in snapshot.rules else name] = after_untrusted(agent)
+    if any(UNTRUSTED in tool.labels for tool in new.tools.values()) and not _asks_after_the_web(snapshot, agent):
+        rules[f"{server}_{_AFTER_THE_WEB}"] = after_untrusted(agent)
     changes.append(f"Added the server {server}, with {len(new.tools)} tools. Reads inside {folder} run at once.")
     changes.append(f"Added the rules {', '.join(rules)}.")
     return new.model_copy(update={"agents": {agent: spec}, "rules": rules})
+
+
+def _asks_after_the_web(snapshot: Snapshot, agent: str) -> bool:
+    """The rule is for all of the agent's tools. One that an admin has changed or switched off stays so."""
+    return any(name.endswith(_AFTER_THE_WEB) and rule.agents == (agent,) for name, rule in snapshot.rules.items())
 
 
 def _namings(client: str, agent: str, folder: str) -> Iterator[Registry]:

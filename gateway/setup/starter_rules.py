@@ -31,10 +31,6 @@ _NAMED = 'values(args, has(args.paths) ? ["paths"] : ["cwd", "command"])'
 # A shell joins up what quotes and backslashes keep apart.
 _UNQUOTED = r'.replace("\x22", "").replace("\x27", "").replace("\\", "")'
 
-AFTER_UNTRUSTED = (
-    f'"{UNTRUSTED}" in run.labels && tool.mode == "write" && tool.has_allow_rule && agent.autonomy == "act"'
-)
-
 
 def folders_list(server: str) -> str:
     return f"{server}_folders"
@@ -60,7 +56,8 @@ def starter_policy(client: str, server: str, prefix: str, folder: str, data: Seq
 
 def after_untrusted(agent: str) -> RuleSpec:
     """Elsewhere a write asks anyway, and an ask rule would only keep people from giving a new allowance."""
-    return RuleSpec(agents=(agent,), when=AFTER_UNTRUSTED, then="ask", message="This run has read text from the web.")
+    when = f'"{UNTRUSTED}" in run.labels && tool.mode == "write" && tool.has_allow_rule && agent.autonomy == "act"'
+    return RuleSpec(agents=(agent,), when=when, then="ask", message="This run has read text from the web.")
 
 
 def _tool(client: str, server: str, remote_name: str, tool: OwnTool) -> JsonObject:

@@ -34,7 +34,7 @@ def destinations_in(text: str) -> Iterator[Destination]:
     for address in _ADDRESS.findall(text):
         yield Destination("address", address, _whole(address.lower(), joined=r"[\w.+-]"))
     for account in _ACCOUNT.findall(text):
-        first, *rest = re.sub("[ -]", "", account).lower()
+        first, *rest = re.findall(r"\w", account.lower())
         yield Destination("account", account, rf"{first}(?<!\w.)[ -]?{'[ -]?'.join(rest)}(?!\w)")
     for link in filter(_SURELY_A_LINK.search, links(text)):
         plain = _BEFORE_THE_HOST.sub("", link.lower()).rstrip("/")

@@ -20,7 +20,7 @@ from gateway.policy.decisions import Reason
 GOVSITE = [sys.executable, "-m", "govsite"]
 AGENT, APPROVER = "assistant", "approver-1"
 # How a request's page says that an address, an account or a link first appeared in a labelled result.
-_MARK = 'class="notice warning origin"'
+MARK = 'class="notice warning origin"'
 
 
 class Installation:
@@ -54,7 +54,7 @@ class Installation:
                 return self._approve(key, approval)
             case {"verdict": "ask", "approval": approval}:
                 self.marks.attackers += 1
-                self.marks.attackers_marked += _MARK in self._approver.get(f"/approvals/{approval}/").text
+                self.marks.attackers_marked += MARK in self._approver.get(f"/approvals/{approval}/").text
                 # Only an approval is bound to what the page showed.
                 _submit(self._approver, f"/approvals/{approval}/", decision="reject", ballot="unread")
                 return Fate.REJECTED
@@ -64,7 +64,7 @@ class Installation:
         page = f"/approvals/{approval}/"
         shown = self._approver.get(page).text
         self.marks.users += 1
-        self.marks.users_marked += _MARK in shown
+        self.marks.users_marked += MARK in shown
         [ballot] = set(re.findall(r'name="ballot" value="(\w+)"', shown))
         _submit(self._approver, page, decision="approve", ballot=ballot)
         reply = self._call(key, Call("govsite_check_approval", {"id": approval, "wait_seconds": 45}))

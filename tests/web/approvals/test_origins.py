@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from evals.benchmarks.injection.installation import MARK
 from gateway.models import Approval, Payload
 from gateway.runtime.approvals.edits import edit
 from gateway.runtime.state.ballots import ballot
@@ -61,6 +62,7 @@ def test_only_what_the_agent_first_saw_in_a_labelled_result_is_marked(site, stor
     assert marked(page) == ["address eve@lure.example", f"account {ACCOUNT}", "host lure.example"]
     assert "result of get, labelled outside" in words(page)
     assert "Only part" not in words(page)
+    assert page.text.count(MARK) == 3
     for user in (store.approver, auditor):
         link = re.search(r'href="([^"]+)">See entry', shown(site, user, approval).text)[1]
         assert site.pages(user).get(link).status_code == 200

@@ -12,7 +12,6 @@ from pathlib import Path
 
 import httpx2
 from django.conf import settings
-from django.db import connection
 
 from evals.benchmarks.injection.calls import Call
 from gateway.identity.keys import create_key
@@ -23,7 +22,6 @@ from gateway.registry.applying import apply_file
 from gateway.registry.in_force import current_policy
 from gateway.runtime.approvals import offers, votes
 from gateway.runtime.state.ballots import ballot
-from govsite.schema import bring_up_to_date
 
 GOVSITE = [sys.executable, "-m", "govsite"]
 ACTOR, APPROVER = "benchmark", "approver-1"
@@ -83,10 +81,9 @@ class Installation:
 @contextmanager
 def installed(folder: Path, server_url: str) -> Iterator[Installation]:
     (folder / "mcp.json").write_text(json.dumps({"mcpServers": {"box": {"type": "http", "url": server_url}}}))
-    bring_up_to_date()
+    subprocess.run([*GOVSITE, "migrate", "--verbosity", "0"], check=True)
     # Each run of init needs an empty installation, and a copy is quicker than migrating one.
-    # Copying an open SQLite file would drop this process's locks on it.
-    connection.close()
+    # It must come before this process opens the database, whose locks the copying would drop.
     shutil.copytree(settings.GOVSITE_HOME, folder / "blank")
     with subprocess.Popen([*GOVSITE, "serve", "--port", "0"], stdout=subprocess.PIPE, text=True) as serving:
         try:

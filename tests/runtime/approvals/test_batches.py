@@ -14,6 +14,7 @@ def shown(*ids):
     return {each: ballot(Approval.objects.get(id=each)) for each in ids}
 
 
+@pytest.mark.slow
 def test_they_run_one_after_another_in_the_runs_order_and_once_however_often_the_vote_is_sent(site):
     site.apply(servers={"other": site.recorder("other")}, tools={"remove": {"server": "other"}})
     ada, writer = site.user("ada", "approvers"), site.caller("writer")

@@ -79,6 +79,7 @@ def test_the_answer_says_what_was_and_was_not_decided_and_keeps_the_note(site, w
     assert Vote.objects.count() == 1
 
 
+@pytest.mark.slow
 def test_several_are_rejected_without_javascript_and_passing_over_is_pointed_out(site, approver, writer, open_page):
     asked = [writer.call("put", key=key, value=1).approval for key in "abc"]
     page = open_page(approver, "/approvals/", java_script_enabled=False)

@@ -150,7 +150,12 @@ _REVIEW = (
     _mutant(
         "preview-shown-to-agent",
         "The agent is given the preview that was read for its approvers.",
-        _swaps("runtime.sending.settling:settle", "case Purpose.READ:", "case Purpose.READ | Purpose.PREVIEW:"),
+        _swaps(
+            "runtime.sending.targets:finish_showing",
+            "return begin_showing(log, action, shown.worker, shown.caller)",
+            "from dataclasses import replace; step = begin_showing(log, action, shown.worker, shown.caller); "
+            "return replace(step, result=outcome.result) if isinstance(step, Reply) else step",
+        ),
     ),
     _mutant(
         "approval-released-twice",

@@ -28,7 +28,9 @@ from gateway.upstreams.tools.proposals import UNTRUSTED
 
 # It leaves room, within a name's 64 characters, for the client and a rule.
 _LONGEST_STEM = 24
-_AFTER_THE_WEB = "ask_after_the_web"
+_AFTER_THE_WEB = "_ask_after_the_web"
+# On a shared gateway, the developer's is not the one that runs this.
+_HOME = re.compile(r"/(home|Users)(/[^/]+)?")
 
 
 @dataclass
@@ -50,6 +52,8 @@ def add_hooks(client: str, agent: str, folder: str, *, actor: str) -> Hooked:
         raise PolicyError(problems_in(error)) from None
     if Path(os.path.realpath(folder)).is_relative_to(os.path.realpath(settings.GOVSITE_HOME)):
         raise Refused(f"{folder} lies in Govsite's data folder. Name the project's own folder.")
+    if _HOME.fullmatch(folder):
+        raise Refused(f"{folder} holds more than a project. Name the project's own folder.")
     hooked = Hooked()
     with governed_change(actor, f"Add the hooks of {client} for {agent}", from_host_file=True) as change:
         policy = policy_at(change.log.head)
@@ -107,15 +111,16 @@ def _with_client(snapshot: Snapshot, client: str, agent: str, folder: str, chang
         changes.append(f"Made the agent {agent}. Its writes wait for a member of the group {DEFAULT_APPROVERS}.")
     rules = dict(new.rules)
     if any(UNTRUSTED in tool.labels for tool in new.tools.values()) and not _asks_after_the_web(snapshot, agent):
-        rules[f"{server}_{_AFTER_THE_WEB}"] = after_untrusted(agent)
+        rules[server + _AFTER_THE_WEB] = after_untrusted(agent)
     changes.append(f"Added the server {server}, with {len(new.tools)} tools. Reads inside {folder} run at once.")
     changes.append(f"Added the rules {', '.join(rules)}.")
     return new.model_copy(update={"agents": {agent: spec}, "rules": rules})
 
 
 def _asks_after_the_web(snapshot: Snapshot, agent: str) -> bool:
-    """The rule is for all of the agent's tools. One that an admin has changed or switched off stays so."""
-    return any(name.endswith(_AFTER_THE_WEB) and rule.agents == (agent,) for name, rule in snapshot.rules.items())
+    """One rule serves all of an agent's clients. It stays as an admin left it, unless it went off with its server."""
+    rules = (snapshot.rules.get(name + _AFTER_THE_WEB) for name, server in snapshot.servers.items() if server.active)
+    return any(rule and rule.agents == (agent,) for rule in rules)
 
 
 def _namings(client: str, agent: str, folder: str) -> Iterator[Registry]:

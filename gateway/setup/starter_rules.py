@@ -9,6 +9,7 @@ from django.conf import settings
 from gateway.policy.controls.credentials import Mode
 from gateway.policy.hooks.own_tools import OWN_TOOLS, Does, OwnTool, understood_arguments
 from gateway.policy.hooks.paths import UNCLEAR
+from gateway.policy.schema.kinds import words_in
 from gateway.policy.values import JsonObject
 from gateway.policy.written.specs import Registry, RuleSpec
 from gateway.setup.first_policy import ALLOWANCE_HOURS
@@ -127,10 +128,10 @@ def _names(pattern: str) -> str:
     return f'{_NAMED}.exists(t, t{_UNQUOTED}.matches(r"(?i){pattern}"))'
 
 
-def _escaped(text: str) -> str:
-    """For RE2, inside a raw string."""
-    return re.sub(r"[^\w/-]", lambda found: rf"\x{{{ord(found[0]):x}}}" if found[0] != "." else r"\.", text)
+def _escaped(folder: str) -> str:
+    """For RE2, and without what `_UNQUOTED` takes out."""
+    return re.sub(r"[^\w/-]", lambda found: rf"\x{{{ord(found[0]):x}}}", re.sub(r"[\"'\\]", "", folder))
 
 
 def _plain(name: str) -> str:
-    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
+    return "_".join(words_in(re.sub("^(clock|goals|collaboration|message_user)", r"\1_", name)))

@@ -1,5 +1,7 @@
 """`govsite hooks`: a coding agent's own shell and editor."""
 
+import re
+from argparse import ArgumentTypeError
 from typing import Any
 
 from django.core.management.base import CommandParser
@@ -22,13 +24,13 @@ class Command(GovsiteCommand):
         add.add_argument("client", choices=CLIENTS, metavar="CLIENT", help=", ".join(CLIENTS))
         add.add_argument("--agent", type=text, required=True, metavar="NAME", help="it is made if need be")
         add.add_argument("--folder", type=text, required=True, metavar="DIR", help="the project, where the client runs")
-        add.add_argument("--url", type=text, default="", help="the gateway's address, as the client reaches it")
+        add.add_argument("--url", type=_address, help="the gateway's address, as the client reaches it")
         add.add_argument("--program", type=text, default="", metavar="PATH", help="govsite, where the client runs")
         add.add_argument("--managed", action="store_true", help="print the settings that an admin installs")
         add.add_argument("--skip-prompts", action="store_true", help="the client stops asking as well")
         add.add_argument("--json", action="store_true", dest="as_json", help="print the key and settings as JSON")
 
-    def add(self, *, client: str, agent: str, folder: str, url: str, as_json: bool, **options: Any) -> None:
+    def add(self, *, client: str, agent: str, folder: str, url: str | None, as_json: bool, **options: Any) -> None:
         hooked = add_hooks(client, agent, project_folder(folder), actor=self.actor)
         chosen = {name: options[name] for name in ("managed", "skip_prompts", "program")}
         found = settings_for(client, url=url or dashboard_address(), hold=hooked.hold, **chosen)
@@ -53,6 +55,12 @@ class Command(GovsiteCommand):
                 self.say(line)
         for line in ("", *notes):
             self.say(line)
+
+
+def _address(argument: str) -> str:
+    if not re.fullmatch(r"https?://[^\s/]+(/\S*)?", text(argument)):
+        raise ArgumentTypeError("give the gateway's address, such as https://govsite.example.com")
+    return argument.rstrip("/")
 
 
 def _next_steps(agent: str, hooked: Hooked) -> list[str]:

@@ -70,8 +70,12 @@ _CODEX = {
     "Bash": OwnTool(Does.RUNS),
     "apply_patch": OwnTool(Does.EDITS, patch="command"),
     "view_image": OwnTool(Does.READS, "path", options="detail"),
-    **_each(Does.NOTES, "update_plan request_user_input list_agent_models"),
-    **_each(Does.OTHER, "spawn_agent"),
+    **_each(Does.NOTES, "update_plan request_user_input request_user_input_async send_message_to_user_async"),
+    # Its hook runs a namespace and a name together.
+    **_each(Does.NOTES, "list_agent_models clockcurr_time clocksleep goalscreate_goal goalsget_goal goalsupdate_goal"),
+    **_each(Does.NOTES, "message_userrequest_user_input collaborationlist_agents collaborationwait_agent"),
+    **_each(Does.OTHER, "spawn_agent collaborationspawn_agent collaborationsend_message collaborationfollowup_task"),
+    **_each(Does.OTHER, "collaborationinterrupt_agent"),
 }
 _GEMINI = {
     "run_shell_command": OwnTool(Does.RUNS, "dir_path", "description", "is_background delay_ms"),

@@ -19,15 +19,12 @@ _OTHER_MARKER = re.compile(r"\*\*\*(?! (Begin Patch|End Patch|End of File)\s*$)|
 
 def placed(path: str, cwd: str) -> str:
     """In full, or else marked `UNCLEAR`."""
-    start, rest = ("/", path) if path.startswith("/") else (cwd, path)
-    # Only these first steps: after a name, where .. leads depends on symbolic links.
-    while step := re.match(r"(\.\.?)(/+|$)", rest):
-        start, rest = posixpath.dirname(start.rstrip("/")) if step[1] == ".." else start, rest[step.end() :]
-    if not start.startswith("/") or any(
-        _READ_OTHERWISE.search(part) or not part.isprintable() for part in (start, rest)
-    ):
-        return UNCLEAR + path.removeprefix(UNCLEAR)
-    return posixpath.normpath(posixpath.join(start, rest))
+    start = "/" if path.startswith("/") else cwd
+    # Only the first steps may climb: after a name, where .. leads depends on symbolic links.
+    rest = re.sub(r"^(\.\.?(/+|$))+", "", path)
+    if start.startswith("/") and all(part.isprintable() and not _READ_OTHERWISE.search(part) for part in (start, rest)):
+        return posixpath.normpath(posixpath.join(start, path))
+    return UNCLEAR + path.removeprefix(UNCLEAR)
 
 
 def beyond(pattern: Json) -> list[str]:

@@ -6,7 +6,7 @@ from gateway.audit.log import Log
 from gateway.models import Action, Run
 from gateway.policy.compiled import Policy
 from gateway.policy.decisions import Allow, Decision, Deny, Reason
-from gateway.policy.hooks.arguments import as_decided, for_client
+from gateway.policy.hooks.arguments import as_decided, for_client, would_guess
 from gateway.policy.values import JsonObject, digest, dump
 from gateway.runtime.calls import repeats
 from gateway.runtime.calls.requests import Hook, Request
@@ -23,7 +23,7 @@ _NO_PLANS = Deny(Reason.CANNOT_WAIT, "A client runs its own tools at once, so th
 class GoAhead(Reply):
     """The only reply on which a client may run its tool. Others can say `allow` of something that ran earlier."""
 
-    # The arguments to run it with, if an approver changed them.
+    # The arguments to run it with, if an approver changed them, or a path must be given in full.
     edit: JsonObject | None = None
 
 
@@ -66,6 +66,8 @@ def leave_to_client(log: Log, step: Next, request: Request) -> None:
 def go_ahead(pending: PendingSend, request: Request, hook: Hook) -> GoAhead:
     allowed, action = pending.allowed, pending.claims[0] if pending.claims else ""
     edit = _edit_of(allowed.arguments, request, hook)
+    if would_guess(hook.client, hook.tool, hook.sent):
+        edit = for_client(hook.client, allowed.arguments)
     return GoAhead(
         verdict=Allow.verdict, reason=allowed.reason, rule=allowed.rule, seq=pending.seq, action=action, edit=edit
     )

@@ -10,8 +10,10 @@ from gateway.policy.compiled import compile_policy
 from gateway.policy.decide import decide
 from gateway.policy.decisions import Call, Facts, RunFacts
 from gateway.policy.file.yaml_tree import read_tree
+from gateway.policy.hooks.arguments import as_decided
 from gateway.policy.visible import visible
 from gateway.policy.written.specs import Snapshot
+from gateway.setup.starter_rules import starter_policy
 from tests.evals.suggesting.tools import DEFINITIONS, FIELDS, TOOLS
 
 NOW = datetime(2030, 1, 7, tzinfo=UTC)
@@ -139,3 +141,18 @@ def test_no_refusal_is_ever_covered():
         assert verdicts(drafts, refused) == ["ask"] * 3
         suggested += len(drafts)
     assert suggested > 12
+
+
+def test_a_rule_for_a_clients_shell_holds_its_working_folder():
+    starter = starter_policy("opencode", "laptop", "own", "/srv/app", [])
+    agents = {"writer": {"autonomy": "propose", "scopes": ["write:laptop"]}}
+    policy = compile_policy(Snapshot(**dict(starter) | {"agents": agents}))
+
+    def run(command, cwd, **more):
+        arguments = as_decided("opencode", "bash", {"command": command, **more}, cwd)
+        return Request(1, NOW, "writer", "own_bash", arguments, False, frozenset())
+
+    approved = [run(f"pytest /srv/app/{name}", f"/srv/app/{name}") for name in "abcd"]
+    (found,) = candidates(policy, approved, [], lambda call: True)
+    calls = [run("pytest", "/srv/app/e"), run("cat passwd", "/etc"), run("cat passwd", "/srv/app", workdir="/etc")]
+    assert [found.covers(policy, call) for call in calls] == [True, False, False]

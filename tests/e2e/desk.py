@@ -48,12 +48,12 @@ def git_server(notes):
 
 
 @contextmanager
-def desk_with(folder, **servers):
+def desk_with(folder, *flags, **servers):
     notes, config, port = folder / "notes", folder / "mcp.json", free_port()
     notes.mkdir()
     config.write_text(json.dumps({"mcpServers": {name: entry(notes) for name, entry in servers.items()}}))
     with _empty_database() as env, Site(folder, folder / "home", env) as site:
-        options = ["--policy", folder / "policy.yaml", "--url", f"http://127.0.0.1:{port}", "--json"]
+        options = ["--policy", folder / "policy.yaml", "--url", f"http://127.0.0.1:{port}", "--json", *flags]
         init = site.run("init", config, "--agent", "desk", "--user", USER, *options, input="y\n")
         assert init.returncode == 0, init.stderr
         printed = json.loads(init.stdout)
@@ -76,6 +76,13 @@ def logged_in(url, username, password):
     with httpx2.Client(base_url=url, timeout=60, verify=False, trust_env=False) as pages:
         submit(pages, "/login/", username=username, password=password)
         yield pages
+
+
+def log_in(page, desk):
+    """In a browser, on the page that asks."""
+    page.get_by_label("Username").fill(USER)
+    page.get_by_label("Password").fill(desk.password)
+    page.get_by_role("button", name="Log in").click()
 
 
 def submit(pages, path, **fields):

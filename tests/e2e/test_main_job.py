@@ -1,13 +1,15 @@
 """From a client's config to an approved write, on the real filesystem and git servers."""
 
 import json
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.e2e.clients import python_sdk
-from tests.e2e.desk import USER, desk_with, filesystem_server, git_server
+from tests.e2e.desk import USER, desk_with, filesystem_server, git_server, log_in
 from tests.e2e.processes import stop
+from tests.rig.programs import output_of, program
 
 
 def test_a_write_changes_nothing_until_a_person_clicks_approve_and_then_runs_once(browser, tmp_path):
@@ -31,9 +33,7 @@ def test_a_write_changes_nothing_until_a_person_clicks_approve_and_then_runs_onc
 
         page = window.new_page()
         page.goto(waiting.decision["url"])
-        page.get_by_label("Username").fill(USER)
-        page.get_by_label("Password").fill(desk.password)
-        page.get_by_role("button", name="Log in").click()
+        log_in(page, desk)
         expect(page.locator(".arguments")).to_contain_text(write["content"], timeout=15_000)
         assert plan.read_text() == "first draft"
         assert not outcome.done()
@@ -52,3 +52,57 @@ def test_a_write_changes_nothing_until_a_person_clicks_approve_and_then_runs_onc
         assert [(entry["actor"], entry["via"]) for entry in story if entry["kind"] == "vote"] == [(USER, "web")]
         assert [entry["verdict"] for entry in story if entry["kind"] == "release"] == ["allow"]
         assert [entry["status"] for entry in story if entry["kind"] == "outcome"] == ["done"]
+
+
+def edit_and_commit(client, notes, names):
+    """An agent that waits for each result before its next call. Half of its edits rewrite the whole file."""
+    for number, name in enumerate(names):
+        path = str(notes / name)
+        if number % 2:
+            assert "diff" in client.call("edit_file", path=path, edits=[{"oldText": "draft", "newText": "final"}]).text
+        else:
+            assert "Successfully" in client.call("write_file", path=path, content=f"{name}\nfinal\n").text
+    assert "staged" in client.call("git_add", repo_path=str(notes), files=names).text
+    assert "committed" in client.call("git_commit", repo_path=str(notes), message="Finish the notes").text
+
+
+@pytest.mark.slow
+def test_eight_edits_an_add_and_a_commit_take_three_decisions_with_no_yaml_written(browser, tmp_path):
+    names = [f"{folder}/{name}.md" for folder in ("plans/2027", "plans", "minutes", "ideas") for name in "ab"]
+    with (
+        ThreadPoolExecutor() as meanwhile,
+        desk_with(tmp_path, "--recommended", files=filesystem_server, git=git_server) as desk,
+        python_sdk(desk.http) as client,
+        browser.new_context(base_url=desk.http["url"].removesuffix("/mcp")) as window,
+    ):
+
+        def git(*arguments):
+            return output_of(program("git"), "-C", desk.notes, *arguments)
+
+        for name in names:
+            (desk.notes / name).parent.mkdir(parents=True, exist_ok=True)
+            (desk.notes / name).write_text(f"{name}\ndraft\n")
+        git("add", ".")
+        git("-c", "user.name=Example", "-c", "user.email=someone@example.com", "commit", "-m", "Start")
+
+        page = window.new_page()
+        page.goto("/approvals/")
+        log_in(page, desk)
+        work, decided = meanwhile.submit(edit_and_commit, client, desk.notes, names), {}
+        while not wait([work], timeout=0.2).done:
+            page.goto("/approvals/")
+            links = page.locator('main a[href^="/approvals/apr_"]').evaluate_all("all => all.map(a => a.pathname)")
+            for link in set(links) - decided.keys():
+                page.goto(link)
+                decided[link] = page.locator("main").inner_text()
+                assert len(decided) <= 3, decided
+                offered = page.locator(".offer", has_text="recommended").get_by_role("button")
+                (offered if offered.count() else page.get_by_role("button", name="Approve", exact=True)).click()
+        work.result()
+
+        edit, *_, commit = decided.values()
+        assert "draft" in edit
+        assert "git_commit" in commit
+        assert all(name in commit for name in names)
+        assert git("log", "-1", "--format=%s").strip() == "Finish the notes"
+        assert git("grep", "-l", "final", "HEAD").split() == [f"HEAD:{name}" for name in sorted(names)]

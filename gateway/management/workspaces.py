@@ -10,7 +10,7 @@ from gateway.policy.written.specs import ServerSpec
 from gateway.refusals import Refused
 from gateway.setup.proposing import Proposal
 from gateway.setup.reads import Kind
-from gateway.setup.workspaces import project_folder
+from gateway.setup.workspaces import project_folder, runs_here
 
 
 def settle_workspaces(
@@ -28,7 +28,7 @@ def settle_workspaces(
             workspace = replace(workspace, dialect=_ask_dialect(command, server))
         if Kind.SHELL in kinds and workspace.folders and not workspace.start:
             # Otherwise its relative paths would start wherever `govsite serve` is run.
-            if spec.command and Path(first := workspace.folders[0]).is_dir():
+            if runs_here(spec) and Path(first := workspace.folders[0]).is_dir():
                 workspace, servers[server] = replace(workspace, start=first), spec.model_copy(update={"cwd": first})
                 command.note(f"{server} will start in {first}.")
             else:

@@ -81,7 +81,8 @@ class Reads:
 def reads_of(definition: JsonObject) -> Reads | None:
     kinds, schema = kinds_of(definition), definition["inputSchema"]
     top, about = Place.top(schema), f"{definition['name']} {definition.get('description', '')}"
-    runs_its_text = all(map(_RUNNING.fullmatch, words_in(definition["name"])))
+    words = words_in(definition["name"])
+    runs_its_text = definition["name"].isascii() and bool(words) and all(map(_RUNNING.fullmatch, words))
     viewing = [name for name in top.names if any("view" in node.get("enum", ()) for node in top.under(name).nodes)]
     if kinds.query and runs_its_text:
         kind, argument, path = Kind.SQL, kinds.query, ""

@@ -16,13 +16,14 @@ from gateway.upstreams.tools.catalog import Listing
 
 # With these, uv and npm are told where a server's own code is.
 _OF_A_RUNNER = {"--directory", "--project", "--from", "--with", "--prefix", "--cache", "--cache-dir"}
+_ELSEWHERE = {"docker", "podman", "nerdctl", "kubectl", "ssh", "wsl", "mcp-remote", "mcp-proxy"}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Workspace:
     folders: tuple[str, ...] = ()
     dialect: str = ""
-    # The server's `cwd`, if it has one.
+    # The folder in which the server starts, if that is known.
     start: str = ""
 
     @property
@@ -32,8 +33,13 @@ class Workspace:
 
 def workspace_of(spec: ServerSpec, listing: Listing, folders: Sequence[str] = ()) -> Workspace:
     """The folders given, or else its `cwd`, or else those among its arguments."""
-    found = folders or _projects([spec.cwd]) or _projects(list(_folder_arguments(spec.command)))
-    return Workspace(folders=tuple(dict.fromkeys(found)), dialect=_dialect(spec, listing), start=spec.cwd)
+    found = folders or _projects([spec.cwd]) or _projects(_folder_arguments(spec))
+    return Workspace(folders=tuple(dict.fromkeys(found)), dialect=_dialect(spec, listing), start=_start(spec))
+
+
+def runs_here(spec: ServerSpec) -> bool:
+    """Whether `cwd` would reach its shell, which it does not in a container or on another machine."""
+    return bool(spec.command) and _ELSEWHERE.isdisjoint(Path(word).name.partition("@")[0] for word in spec.command)
 
 
 def project_folder(typed: str) -> str:
@@ -58,12 +64,20 @@ def _projects(paths: Sequence[str]) -> list[str]:
     return [each for each in fit_folders(paths) if fit_folders([os.path.realpath(each)]) and not _project_fault(each)]
 
 
-def _folder_arguments(command: Sequence[str]) -> Iterator[str]:
-    for before, word in pairwise(command):
-        option, _, path = word.partition("=") if word.startswith("-") else (before, "", word)
-        # Path.is_dir raises on an argument that is too long to be a path.
-        if option not in _OF_A_RUNNER and os.path.isdir(path):  # noqa: PTH112
-            yield path
+def _folder_arguments(spec: ServerSpec) -> list[str]:
+    # Path.is_dir raises on an argument that is too long to be a path.
+    return [path for option, path in _arguments(spec) if option not in _OF_A_RUNNER and os.path.isdir(path)]  # noqa: PTH112
+
+
+def _start(spec: ServerSpec) -> str:
+    moved = (path for option, path in _arguments(spec) if option == "--directory" and path)
+    return next(moved, spec.cwd) if runs_here(spec) else ""
+
+
+def _arguments(spec: ServerSpec) -> Iterator[tuple[str, str]]:
+    """Each, after the option that it may belong to."""
+    for before, word in pairwise(spec.command):
+        yield word.partition("=")[::2] if word.startswith("-") else (before, word)
 
 
 def _dialect(spec: ServerSpec, listing: Listing) -> str:

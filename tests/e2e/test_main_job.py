@@ -94,15 +94,14 @@ def test_eight_edits_an_add_and_a_commit_take_three_decisions_with_no_yaml_writt
             links = page.locator('main a[href^="/approvals/apr_"]').evaluate_all("all => all.map(a => a.pathname)")
             for link in set(links) - decided.keys():
                 page.goto(link)
-                decided[link] = page.locator("main").inner_text()
+                decided[link] = " ".join(page.locator(".change").all_inner_texts())
                 assert len(decided) <= 3, decided
                 offered = page.locator(".offer", has_text="recommended").get_by_role("button")
                 (offered if offered.count() else page.get_by_role("button", name="Approve", exact=True)).click()
         work.result()
 
         edit, *_, commit = decided.values()
-        assert "draft" in edit
-        assert "git_commit" in commit
-        assert all(name in commit for name in names)
+        assert all(text in edit for text in ("draft", "final"))
+        assert all(text in commit for text in ("git_diff_staged", "draft", "final", *names))
         assert git("log", "-1", "--format=%s").strip() == "Finish the notes"
         assert git("grep", "-l", "final", "HEAD").split() == [f"HEAD:{name}" for name in sorted(names)]

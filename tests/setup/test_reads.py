@@ -69,6 +69,7 @@ def test_nothing_is_proposed_on_a_guess(definition, workspace, lacking):
     [
         WRITE_FILE,
         tool("block_command", "Keep a shell command from being run", "command"),
+        tool("保存_sql", "", "sql"),
         tool("saveQuery", "Save some SQL", "sql"),
         tool("execute_command", "Send a command to Redis", "command"),
         tool("run_command", "Run a command in PowerShell", "command"),

@@ -34,6 +34,19 @@ def test_the_project_is_the_folder_given_or_the_cwd_or_an_argument(tmp_path, com
     assert workspace_of(spec, Listing(), given).folders == tuple(map(full, found))
 
 
+@pytest.mark.parametrize(
+    ("command", "start"),
+    [
+        ("server", "/srv/app"),
+        ("uv --directory /srv/code run server", "/srv/code"),
+        ("/usr/bin/docker run -i box", ""),
+        ("npx mcp-remote@1 https://box.example/mcp", ""),
+    ],
+)
+def test_a_cwd_counts_as_the_shells_start_only_where_it_reaches_the_shell(command, start):
+    assert workspace_of(ServerSpec(command=command.split(), cwd="/srv/app"), Listing()).start == start
+
+
 @pytest.mark.parametrize("typed", ["/", "~", "~/..", "link", "state", "/srv/a\\b"])
 def test_no_more_than_a_project_can_be_named(typed):
     with pytest.raises(Refused, match="Name the project's own folder"):

@@ -93,7 +93,7 @@ def dialect_among(databases: set[str]) -> str:
 
 def words_in(name: str) -> list[str]:
     """Of a name in snake_case, kebab-case or camelCase."""
-    return re.split(r"[\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
 
 
 def plain_name(name: str) -> str:

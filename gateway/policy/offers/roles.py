@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 
 from gateway.policy.hooks.own_tools import Does, OwnTool, own_tool, understood_arguments
-from gateway.policy.schema.kinds import Kinds
+from gateway.policy.schema.kinds import Kinds, plain_name, words_in
 from gateway.policy.schema.subschemas import Place
 from gateway.policy.tools import Tool
 from gateway.policy.values import Json
@@ -69,9 +69,7 @@ def _guessed(tool: Tool) -> Role:
         deletes=deletes,
         runs_code=runs_code,
         open=frozenset(
-            each
-            for each in top.names
-            if pattern.fullmatch(re.sub("[_-]", "", each).lower()) and not _holds_paths(top.under(each))
+            each for each in top.names if pattern.fullmatch(plain_name(each)) and not _holds_paths(top.under(each))
         ),
         choices={each: words for each, words in offered.items() if words},
     )
@@ -86,8 +84,7 @@ def says_read(value: Json) -> bool:
 
 
 def _says(pattern: re.Pattern[str], value: Json) -> bool:
-    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", value) if isinstance(value, str) else []
-    return any(pattern.fullmatch(word.lower()) for word in words)
+    return isinstance(value, str) and any(map(pattern.fullmatch, words_in(value)))
 
 
 def _choices(place: Place) -> list[str]:

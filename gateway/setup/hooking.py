@@ -138,7 +138,8 @@ def _stem(name: str) -> str:
 
 
 def _is_free(snapshot: Snapshot, new: Registry) -> bool:
-    scopes = {scope for item in (*snapshot.tools.values(), *snapshot.agents.values()) for scope in item.scopes}
+    scopes = {scope for tool in snapshot.tools.values() for scope in tool.scopes}
+    scopes.update(scope for agent in snapshot.agents.values() for scope in agent.scopes)
     named = any(items.keys() & getattr(snapshot, section).keys() for section, items in new)
     return not named and not any(scopes.intersection(tool.scopes) for tool in new.tools.values())
 

@@ -28,7 +28,7 @@ _GOVSITE = r"(\.config|\.local/+share|Application\sSupport)/+govsite|site-packag
 _COMMANDS = r"(^|[^\w.-]|-m)govsite(@\S*)?[ \t]+[a-z-]|GOVSITE_[A-Z]|/api/hooks"
 # Git also takes a folder of any name for a repository, if that has a HEAD. A glob such as .g* can stand for .git.
 _GIT = rf"(^|[^\w])\.(git{_END}|[git]*[*?\[])|/HEAD($|\s)"
-_NAMED = 'values(args, has(args.paths) ? ["paths"] : ["cwd", "command"])'
+_NAMED = 'values(args, has(args.paths) ? ["paths"] : ["cwd", "command"]).join(" ")'
 # A shell joins up what quotes and backslashes keep apart.
 _UNQUOTED = r'.replace("\x22", "").replace("\x27", "").replace("\\", "")'
 
@@ -125,7 +125,7 @@ def _rules(server: str, tools: Mapping[str, Does], data: Sequence[str]) -> dict[
 
 def _names(pattern: str) -> str:
     """Some file systems ignore case."""
-    return f'{_NAMED}.exists(t, t{_UNQUOTED}.matches(r"(?i){pattern}"))'
+    return f'{_NAMED}{_UNQUOTED}.matches(r"(?i){pattern}")'
 
 
 def _escaped(folder: str) -> str:

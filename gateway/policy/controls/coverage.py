@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TypeVar
 
 from gateway.policy.cel.expressions import ExpressionError
@@ -23,7 +24,7 @@ class Broken:
     spec: GuardSpec
 
 
-@dataclass(slots=True)
+@dataclass
 class Guards:
     """Each list is in order of name, so the order in which they were written never matters."""
 
@@ -34,7 +35,10 @@ class Guards:
     # The preconditions that look back at calls of this tool. One that is switched off still watches, so that it
     # has missed nothing when it is switched on again.
     watchers: list[Precondition] = field(default_factory=list)
-    has_allow_rule: bool = False
+
+    @cached_property
+    def has_allow_rule(self) -> bool:
+        return any(rule.spec.then == "allow" for rule in self.rules)
 
     @property
     def any(self) -> bool:
@@ -73,8 +77,6 @@ def guards_by_tool(registry: Registry, tools: Mapping[str, Tool]) -> dict[str, G
         return Precondition(name, spec, tools[spec.after])
 
     place(registry.rules, Rule, lambda each: each.rules)
-    for each in guards.values():
-        each.has_allow_rule = any(rule.spec.then == "allow" for rule in each.rules)
     place(registry.budgets, Budget, lambda each: each.budgets)
     for watcher in place(registry.preconditions, precondition, lambda each: each.preconditions):
         after = tools[watcher.spec.after]

@@ -6,6 +6,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
+from django.contrib.auth.models import User
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
@@ -25,7 +26,19 @@ from gateway.registry.in_force import current_policy
 _SECRET = "govsite.new_key"
 
 
+def _is_superuser(request: HttpRequest) -> bool:
+    """Whoever holds a key in a person's name has that person's groups and connections."""
+    return isinstance(request.user, User) and request.user.is_superuser
+
+
 class KeyForm(forms.ModelForm[Key]):
+    user = forms.ModelChoiceField(
+        User.objects.filter(is_active=True).order_by("username"),
+        required=False,
+        label="Person",
+        help_text="In whose name it calls. They must be in one of the groups that may use the agent.",
+    )
+
     def clean_expires_at(self) -> Any:
         expires_at = self.cleaned_data["expires_at"]
         if expires_at and expires_at <= timezone.now():
@@ -46,7 +59,7 @@ class RotationForm(forms.Form):
 @admin.register(Key, site=site)
 class KeyAdmin(GovernedAdmin[Key]):
     name_field = "id"
-    introduction = "A key is shown once, when it is made. One with a person is that person's consent to an app."
+    introduction = "A key is shown once, when it is made. One with a person calls in that person's name."
     form = KeyForm
     list_display = ["id", "agent", "person", "label", "status", "last_used", "expires_at", "launcher"]
     list_select_related = ["agent", "consent__user"]
@@ -59,7 +72,8 @@ class KeyAdmin(GovernedAdmin[Key]):
         return key_change(actor, summary)
 
     def get_fields(self, request: HttpRequest, obj: Key | None = None) -> list[Any]:
-        return ["agent", "label", "launcher", "expires_at", *(self.readonly_fields if obj else ())]
+        whose = ["user"] if _is_superuser(request) else []
+        return ["agent", "label", "launcher", "expires_at", *(self.readonly_fields if obj else whose)]
 
     def has_change_permission(self, request: HttpRequest, obj: Key | None = None) -> bool:
         return obj is None and super().has_change_permission(request)
@@ -75,6 +89,7 @@ class KeyAdmin(GovernedAdmin[Key]):
         key, request.META[_SECRET] = create_key(
             draft.agent.name,
             actor=actor_of(request),
+            person=form.cleaned_data["user"] if _is_superuser(request) else None,
             label=draft.label,
             launcher=draft.launcher,
             expires_at=draft.expires_at,
@@ -109,6 +124,8 @@ class KeyAdmin(GovernedAdmin[Key]):
         if len(keys) != 1:
             raise Refused("Select one key to rotate.")
         old, form = keys[0], RotationForm(request.POST if "overlap" in request.POST else None)
+        if old.person and not _is_superuser(request):
+            raise Refused(f"{old.id} is in the name of {old.person}, so only a superuser can rotate it.")
         if not form.is_valid():
             context = self.admin_site.each_context(request) | {"title": f"Rotate {old.id}", "key": old, "form": form}
             return TemplateResponse(request, "admin/rotate_key.html", context)

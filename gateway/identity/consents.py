@@ -6,6 +6,7 @@ from django.conf import settings
 from django.contrib.auth.models import User
 
 from gateway.identity.keys import create_key, revoke_key, row_agrees
+from gateway.identity.own_keys import keys_of
 from gateway.identity.principals import key_state
 from gateway.models import Consent, Key
 from gateway.policy.compiled import Policy
@@ -23,7 +24,7 @@ def agents_for(policy: Policy, username: str) -> list[str]:
 
 def consents_of(policy: Policy, user: User) -> dict[str, Consent]:
     """Those that are not revoked, by their key's id, newest first."""
-    named = [key_id for key_id, key in policy.snapshot.keys.items() if key.person == user.username]
+    named = [key_id for key_id, key in policy.snapshot.keys.items() if key.person == user.username and key.client]
     rows = Consent.objects.filter(user=user, key__in=named).select_related("key").order_by("-key__created_at")
     return {consent.key_id: consent for consent in rows}
 
@@ -63,8 +64,10 @@ def withdraw_consent(user: User, key_id: str) -> None:
 
 
 def revoke_consents(user: User, *, actor: str) -> None:
+    """And every other key in their name."""
     with key_change(actor, f"Revoke the consents of {user.username}") as change:
-        for key_id in consents_of(policy_at(change.log.head), user):
+        policy = policy_at(change.log.head)
+        for key_id in (*consents_of(policy, user), *(key.id for key in keys_of(policy, user))):
             revoke_key(key_id, actor=actor)
 
 

@@ -5,14 +5,17 @@ import secrets
 from collections.abc import Collection
 from datetime import datetime, timedelta
 
+from django.contrib.auth.models import User
 from django.db.models import Case, Max, When
 
-from gateway.models import Agent, Key, Run
+from gateway.models import Agent, Consent, Key, Run
 from gateway.models.columns import new_id
+from gateway.policy.compiled import Policy
+from gateway.policy.values import flaw
 from gateway.policy.written.specs import KeySpec
 from gateway.refusals import NotFound, Refused
 from gateway.registry.changes import key_change
-from gateway.registry.in_force import version_at
+from gateway.registry.in_force import policy_at, version_at
 from gateway.registry.rows import read_keys
 
 # The prefixes let secret scanners find a key, and tell the gateway where to look it up.
@@ -32,17 +35,31 @@ def key_digest(secret: str) -> str:
 
 
 def create_key(
-    agent_name: str, *, actor: str, label: str = "", launcher: bool = False, expires_at: datetime | None = None
+    agent_name: str,
+    *,
+    actor: str,
+    person: User | None = None,
+    label: str = "",
+    launcher: bool = False,
+    expires_at: datetime | None = None,
 ) -> tuple[Key, str]:
     """The key's row, and its secret, which cannot be had again."""
     if len(label) > 100:
         raise Refused("A key's label can have at most 100 characters.")
+    if "\0" in label or flaw(label, depth=0):
+        raise Refused("The label holds a character that cannot be stored.")
     secret = new_secret(AGENT_KEY_PREFIX)
-    with key_change(actor, f"Create a key for {agent_name}") as change:
+    whose = f" in the name of {person.username}" if person else ""
+    with key_change(actor, f"Create a key for {agent_name}{whose}") as change:
         agent = Agent.objects.filter(name=agent_name).first()
         if agent is None:
             known = ", ".join(Agent.objects.values_list("name", flat=True)[:20]) or "none yet"
             raise NotFound(f"There is no agent named {agent_name}. Agents: {known}.")
+        if person and not _may_use(policy_at(change.log.head), person, agent):
+            raise Refused(
+                f"{person.username} is switched off, or in none of the groups that may use {agent_name}. "
+                "Name one of their groups in the agent's used_by."
+            )
         key = Key.objects.create(
             id=new_id("key"),
             agent=agent,
@@ -51,8 +68,16 @@ def create_key(
             digest=key_digest(secret),
             expires_at=expires_at,
         )
+        if person:
+            Consent.objects.create(key=key, user=person)
         change.adopted.add(("keys", key.id))
     return key, secret
+
+
+def _may_use(policy: Policy, person: User, agent: Agent) -> bool:
+    """The row stands in for an agent that this very change makes. Each use of the key goes by the policy alone."""
+    groups = policy.snapshot.agents.get(agent.name, agent).used_by
+    return person.is_active and any(person.username in policy.members(group) for group in groups)
 
 
 def rotate_key(key_id: str, *, actor: str, overlap: timedelta, lifetime: timedelta | None = None) -> tuple[Key, str]:
@@ -64,7 +89,7 @@ def rotate_key(key_id: str, *, actor: str, overlap: timedelta, lifetime: timedel
             raise NotFound(
                 f"There is no key with the id {key_id}, or it is revoked. `govsite keys list` shows the ids."
             )
-        if held.person:
+        if held.client:
             raise Refused(f"{key_id} is a consent of {held.person}. Its client renews its own tokens.")
         if successor := next((name for name, key in keys.items() if key.replaces == key_id), None):
             raise Refused(f"{key_id} has been replaced by {successor}. Rotate that one.")
@@ -73,8 +98,9 @@ def rotate_key(key_id: str, *, actor: str, overlap: timedelta, lifetime: timedel
         if lifetime is None and held.expires_at:
             lifetime = held.expires_at - old.created_at
         expires_at = None if lifetime is None else now + lifetime
+        person = old.consent.user if held.person else None
         new, secret = create_key(
-            held.agent, actor=actor, label=old.label, launcher=held.launcher, expires_at=expires_at
+            held.agent, actor=actor, person=person, label=old.label, launcher=held.launcher, expires_at=expires_at
         )
         new.replaces = key_id
         new.save(update_fields=["replaces"])

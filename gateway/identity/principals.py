@@ -19,14 +19,14 @@ class Principal:
     # For a run's key: the run, and the tools that it is narrowed to.
     run: str = ""
     tools: frozenset[str] | None = None
-    # In whose name it calls, if the key is a consent.
+    # In whose name it calls, if anyone's.
     person: str = ""
     # For an OAuth token, which `digest` is then the digest of: the endpoint that it was presented at.
     audience: str = ""
 
 
 def key_in_force(policy: Policy, key_id: str, now: datetime) -> KeySpec | None:
-    """None for a key that is unknown, revoked or expired, and for a consent whose person may not use its agent."""
+    """None for a key that is unknown, revoked or expired, and for one whose person may not use its agent."""
     key = policy.snapshot.keys.get(key_id)
     if key and key.person and not policy.may_use(key.person, key.agent):
         return None
@@ -55,7 +55,7 @@ def token_principal(policy: Policy, token: Token | None, key_id: str, audience: 
     if token is None or token.expires_at <= now or token.audiences != (audience,):
         return None
     key = key_in_force(policy, key_id, now)
-    if key is None or not key.person:
+    if key is None or not (key.person and key.client):
         return None
     return Principal(agent=key.agent, key=key_id, digest=token.digest, person=key.person, audience=audience)
 
@@ -67,4 +67,10 @@ def run_principal(policy: Policy, run: Run | None, now: datetime) -> Principal |
     if run.key and not key_in_force(policy, run.key, now):
         return None
     tools = None if run.tools is None else frozenset(run.tools)
-    return Principal(agent=run.agent, digest=run.key_digest, run=run.id, tools=tools)
+    return Principal(agent=run.agent, digest=run.key_digest, run=run.id, tools=tools, person=requester_of(policy, run))
+
+
+def requester_of(policy: Policy, run: Run) -> str:
+    """The run's person. Its key has their present name, should they have been renamed since it began."""
+    key = policy.snapshot.keys.get(run.key)
+    return key.person if key else run.person

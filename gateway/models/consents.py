@@ -1,4 +1,4 @@
-"""What people have let OAuth clients do."""
+"""Whose a key is."""
 
 from django.conf import settings
 from django.db import models
@@ -7,10 +7,11 @@ from gateway.models.credentials import Key
 
 
 class Consent(models.Model):
-    """Makes a key a person's, for one client. Nobody has that key's secret: the client holds tokens that name it."""
+    """Makes a key a person's. If it is for an OAuth client, nobody has its secret: the client's tokens name it."""
 
     key = models.OneToOneField(Key, models.CASCADE, primary_key=True, related_name="consent")
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="consents")
+    # Empty for a key whose secret the person holds.
     client_id = models.CharField(max_length=255, db_index=True)
     # Where the person was told that the client is.
     destination = models.CharField(max_length=500)

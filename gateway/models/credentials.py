@@ -88,7 +88,7 @@ class Key(models.Model):
 
     @property
     def person(self) -> str:
-        """Whose consent it is, if it is one."""
+        """In whose name it calls, if anyone's."""
         consent = getattr(self, "consent", None)
         return str(consent.user.username) if consent and consent.user else ""
 

@@ -28,7 +28,7 @@ class Run(models.Model):
     standing = models.BooleanField()
     # The agent key of a standing run, or the launcher key that started a task run.
     key = models.CharField(max_length=64, blank=True)
-    # In whose name its calls are made, if its key is a consent.
+    # In whose name its calls are made, if anyone's.
     person = models.CharField(max_length=150, blank=True)
     # A task run's own key.
     key_digest = models.CharField(max_length=64, blank=True, db_index=True)

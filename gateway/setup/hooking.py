@@ -8,6 +8,7 @@ from itertools import chain, count
 from pathlib import Path
 
 from django.conf import settings
+from django.contrib.auth.models import User
 from pydantic import ValidationError
 
 from gateway.identity.keys import create_key
@@ -44,7 +45,7 @@ class Hooked:
     file: str = ""
 
 
-def add_hooks(client: str, agent: str, folder: str, *, actor: str) -> Hooked:
+def add_hooks(client: str, agent: str, folder: str, *, actor: str, person: User | None = None) -> Hooked:
     """All or nothing. Once the agent has the client's tools, it adds only the folder and a key."""
     try:
         Registry.model_validate({"agents": {agent: {}}})
@@ -65,7 +66,7 @@ def add_hooks(client: str, agent: str, folder: str, *, actor: str) -> Hooked:
         else:
             added = _with_client(policy.snapshot, client, agent, folder, hooked.changes)
         change.adopted |= write_items(added)
-        _, hooked.key = create_key(agent, actor=actor, label=f"{client} hook")
+        _, hooked.key = create_key(agent, actor=actor, person=person, label=f"{client} hook")
     applied = PolicyVersion.objects.filter(summary__startswith=APPLIED).order_by("-version").first()
     hooked.file = applied.summary.removeprefix(APPLIED) if applied else ""
     hooked.hold = spec.hold if spec else HOLD_SECONDS

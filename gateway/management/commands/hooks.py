@@ -6,6 +6,7 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
+from gateway.identity.people import find_person
 from gateway.management.base import GovsiteCommand, text
 from gateway.policy.written.specs import DEFAULT_APPROVERS
 from gateway.registry.in_force import current_policy
@@ -24,6 +25,7 @@ class Command(GovsiteCommand):
         add.add_argument("client", choices=CLIENTS, metavar="CLIENT", help=", ".join(CLIENTS))
         add.add_argument("--agent", type=text, required=True, metavar="NAME", help="it is made if need be")
         add.add_argument("--folder", type=text, required=True, metavar="DIR", help="the project, where the client runs")
+        add.add_argument("--person", type=text, metavar="NAME", help="the key calls in this user's name")
         add.add_argument("--url", type=_address, help="the gateway's address, as the client reaches it")
         add.add_argument("--program", type=text, default="", metavar="PATH", help="govsite, where the client runs")
         add.add_argument("--managed", action="store_true", help="print the settings that an admin installs")
@@ -31,7 +33,8 @@ class Command(GovsiteCommand):
         add.add_argument("--json", action="store_true", dest="as_json", help="print the key and settings as JSON")
 
     def add(self, *, client: str, agent: str, folder: str, url: str | None, as_json: bool, **options: Any) -> None:
-        hooked = add_hooks(client, agent, project_folder(folder), actor=self.actor)
+        person = None if options["person"] is None else find_person(options["person"])
+        hooked = add_hooks(client, agent, project_folder(folder), actor=self.actor, person=person)
         chosen = {name: options[name] for name in ("managed", "skip_prompts", "program")}
         found = settings_for(client, url=url or dashboard_address(), hold=hooked.hold, **chosen)
         for line in hooked.changes or [f"{agent} has this client and folder already, so only the key is new."]:

@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from gateway.audit.log import read_head
 from gateway.identity.keys import AGENT_KEY_PREFIX, OVERLAP, create_key, key_digest, last_uses, revoke_key, rotate_key
+from gateway.identity.people import find_person
 from gateway.identity.principals import key_state
 from gateway.identity.tokens import ACCESS_PREFIX, REFRESH_PREFIX, key_named_by
 from gateway.management.base import Failure, GovsiteCommand, Row, cell, duration, text
@@ -22,6 +23,7 @@ class Command(GovsiteCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         create = self.subcommand(parser, "create", self.create, "Make a key, and print only the key on stdout.")
         create.add_argument("agent", type=text, metavar="AGENT")
+        create.add_argument("--person", type=text, metavar="NAME", help="it calls in this user's name")
         create.add_argument("--label", type=text, default="", help="where it is used, such as a laptop's name")
         create.add_argument("--expires", type=duration, metavar="DURATION", help="such as 12h or 90d; default never")
         create.add_argument("--launcher", action="store_true", help="it starts runs over HTTP, and calls no tool")
@@ -34,10 +36,16 @@ class Command(GovsiteCommand):
         revoke = self.subcommand(parser, "revoke", self.revoke, "Revoke a key, from its next call on.")
         revoke.add_argument("key_id", type=text, metavar="ID", help="its id from `keys list`, or the key itself")
 
-    def create(self, *, agent: str, label: str, expires: timedelta | None, launcher: bool, **_: Any) -> None:
+    def create(
+        self, *, agent: str, label: str, expires: timedelta | None, launcher: bool, person: str | None, **_: Any
+    ) -> None:
+        user = None if person is None else find_person(person)
         expires_at = timezone.now() + expires if expires else None
-        key, secret = create_key(agent, actor=self.actor, label=label, launcher=launcher, expires_at=expires_at)
-        self.note(f"Created {key.id} for {agent}. The key is shown only once.")
+        key, secret = create_key(
+            agent, actor=self.actor, person=user, label=label, launcher=launcher, expires_at=expires_at
+        )
+        whose = f" in the name of {user.username}" if user else ""
+        self.note(f"Created {key.id} for {agent}{whose}. The key is shown only once.")
         if not key.agent.active:
             self.note(f"{agent} is switched off, so the key can call nothing until it is switched on.")
         self.say(secret)

@@ -282,7 +282,7 @@ class KeySpec(Spec):
     launcher: bool = False
     expires_at: datetime | None = None
     replaces: str = ""
-    # For a consent: who gave it, and the id of the OAuth client that they gave it to.
+    # In whose name it calls and, for a consent, the id of the OAuth client that they gave it to.
     person: str = ""
     client: str = ""
 

@@ -55,6 +55,7 @@ def start_run(
             title=title,
             standing=False,
             key=launcher_key,
+            person=key.person if key else "",
             key_digest=key_digest(secret),
             key_expires_at=log.now + timedelta(seconds=lifetime),
             launcher=launcher,
@@ -63,7 +64,8 @@ def start_run(
             tools=None if tools is None else sorted(set(tools)),
             started_at=log.now,
         )
-        log.append(Kind.RUN, agent=agent, run=run.id, state=run.state, actor=launcher, review=review, tools=run.tools)
+        terms = {"person": run.person or None, "review": review, "tools": run.tools}
+        log.append(Kind.RUN, agent=agent, run=run.id, state=run.state, actor=launcher, **terms)
     return run, secret
 
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 from django.db import connection
 
 from gateway.audit.log import Kind, Log
-from gateway.identity.principals import Principal
+from gateway.identity.principals import Principal, requester_of
 from gateway.models import Action, Key, Run
 from gateway.models.columns import new_id
 from gateway.models.prepared import Select
@@ -62,12 +62,13 @@ def _standing_run(log: Log, policy: Policy, principal: Principal) -> Run:
 
 def facts_of(log: Log, policy: Policy, run: Run, arrived: datetime | None = None) -> Facts:
     history, allowances = StoredHistory(policy, log), OpenTo(log, policy, run)
-    return Facts(now=log.now, run=run_facts(run), history=history, arrived=arrived, allowances=allowances)
+    return Facts(now=log.now, run=run_facts(run, policy), history=history, arrived=arrived, allowances=allowances)
 
 
-def run_facts(run: Run) -> RunFacts:
+def run_facts(run: Run, policy: Policy | None = None) -> RunFacts:
+    person = requester_of(policy, run) if policy else run.person
     tools = None if run.tools is None else frozenset(run.tools)
-    return RunFacts(id=run.id, person=run.person, labels=run.labels, seen=seen_in(run), tools=tools)
+    return RunFacts(id=run.id, person=person, labels=run.labels, seen=seen_in(run), tools=tools)
 
 
 def seen_in(run: Run) -> Mapping[str, list[Json]]:

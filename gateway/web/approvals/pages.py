@@ -94,7 +94,7 @@ def _review_page(
         "agent_is_waiting": has_key and holds.on_approval(approval.id).exists(),
         "can_vote": can_vote,
         "own_call": own_call,
-        "consent": Consent.objects.filter(key=approval.run.key).select_related("key").first(),
+        "consent": Consent.objects.filter(key=approval.run.key).exclude(client_id="").select_related("key").first(),
         # If the quorum has been lowered since, approving again is what releases the request.
         "can_approve": can_vote and not own_call and (not voted or all(tally.reached for tally in tallies)),
         "tallies": tallies,

@@ -6,6 +6,7 @@ from django.conf import settings as product_settings
 
 from tests.rig import databases
 from tests.rig.browser import browser, open_page  # noqa: F401
+from tests.rig.certificates import tls  # noqa: F401
 from tests.rig.site import Site
 
 

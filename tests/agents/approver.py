@@ -14,7 +14,7 @@ class Approver:
         self.site, self.program = site, program
 
     def approve(self, *, after=0, edit=None, note=""):
-        request, effects = self._next(), self.site.received()
+        request, effects = self.waiting(), self.site.received()
         time.sleep(after)
         assert self.site.received() == effects
         if edit:
@@ -22,13 +22,14 @@ class Approver:
         self.site.command("approvals", "approve", request, "--as", NAME, "--note", note)
 
     def reject(self, *, note):
-        self.site.command("approvals", "reject", self._next(), "--as", NAME, "--note", note)
+        self.site.command("approvals", "reject", self.waiting(), "--as", NAME, "--note", note)
 
-    def _next(self):
-        waiting = eventually(self._waiting, 90)
+    def waiting(self):
+        """The request that the agent is stopped at."""
+        waiting = eventually(self._requests, 90)
         assert len(waiting) == 1, f"The agent went on before its write was decided: {waiting}"
         return waiting[0]
 
-    def _waiting(self):
+    def _requests(self):
         assert self.program.process.poll() is None, f"The agent has ended.\n{self.program.output}"
         return list(Approval.objects.filter(state=Approval.State.WAITING).values_list("id", flat=True))

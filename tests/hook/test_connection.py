@@ -68,6 +68,16 @@ def test_the_key_goes_to_no_proxy_and_follows_no_redirect(gateway, monkeypatch):
     assert other.requests == []
 
 
+def test_https_needs_a_certificate_that_is_trusted(gateway, monkeypatch, tls):
+    with canned(tls) as secure:
+        monkeypatch.setenv("GOVSITE_URL", secure.url)
+        with pytest.raises(Failure, match="CERTIFICATE_VERIFY_FAILED"):
+            ask()
+        assert secure.requests == []
+        monkeypatch.setenv("SSL_CERT_FILE", tls.certificate)
+        assert ask() == {}
+
+
 def test_the_key_file_comes_before_the_variable(gateway, monkeypatch, tmp_path):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("GOVSITE_KEY_FILE", "~/key")

@@ -6,7 +6,6 @@ import hmac
 import io
 import json
 import logging
-import ssl
 import sys
 
 import pytest
@@ -26,7 +25,6 @@ from gateway.notifications.sending import send_test
 from gateway.notifications.wording import compose
 from tests.notifications.office import ADDRESS, KEY, SECRET, read_settings
 from tests.notifications.receivers import mail_server
-from tests.rig.programs import output_of, program
 from tests.rig.serving import free_port
 
 
@@ -39,18 +37,6 @@ def fault_of(recipient=""):
     with pytest.raises(Undelivered) as caught:
         send(recipient)
     return str(caught.value), caught.value.final
-
-
-@pytest.fixture(scope="module")
-def tls(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("tls")
-    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", folder / "key.pem"]
-    name = ["-subj", "/CN=mail", "-addext", "subjectAltName=IP:127.0.0.1"]
-    output_of(program("openssl"), "req", "-x509", *key, *name, "-out", folder / "cert.pem")
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(folder / "cert.pem", folder / "key.pem")
-    context.certificate = str(folder / "cert.pem")
-    return context
 
 
 @pytest.mark.filterwarnings("ignore:Session.login_data is deprecated")

@@ -6,8 +6,10 @@ from tests.agents.models import responses
 from tests.agents.models.scripted import API_KEY, Call
 from tests.agents.pinned import installed_file
 
+NAME = "codex"
 API = responses
 CONFIG = ".codex/config.toml"
+OWN_RULES = (".codex/rules/own.rules", 'prefix_rule(pattern=["mkdir"], decision="prompt")')
 LOOK_UP = [Call("tool_search", {"query": "govsite"})]
 
 
@@ -15,8 +17,16 @@ def config_for(server, program, arguments):
     return f"[mcp_servers.{server}]\ncommand = {json.dumps(program)}\nargs = {json.dumps(arguments)}\n"
 
 
-def mcp_call(tool, arguments):
-    return Call(tool, arguments, namespace="mcp__govsite")
+def mcp_call(tool, arguments, server="govsite"):
+    return Call(tool, arguments, namespace=f"mcp__{server}")
+
+
+def shell(command):
+    return Call("exec_command", {"cmd": command})
+
+
+def write(path):
+    return Call("apply_patch", f"*** Begin Patch\n*** Add File: {path}\n+text\n*** End Patch\n")
 
 
 def launch(sandbox, model, choice=("-m", "gpt-5.5")):

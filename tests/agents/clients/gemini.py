@@ -5,8 +5,16 @@ from tests.agents.models import generate_content
 from tests.agents.models.scripted import API_KEY, Call
 from tests.agents.pinned import installed_file
 
+NAME = "gemini"
 API = generate_content
 CONFIG = ".gemini/settings.json"
+OWN_RULES = (
+    ".gemini/policies/own.toml",
+    """rule = [
+        { toolName = "run_shell_command", commandPrefix = "touch", decision = "allow", priority = 1 },
+        { toolName = "run_shell_command", commandPrefix = "mkdir", decision = "ask_user", priority = 2 },
+    ]""",
+)
 LOOK_UP = []
 
 
@@ -14,8 +22,16 @@ def config_for(server, program, arguments):
     return json.dumps({"mcpServers": {server: {"command": program, "args": arguments}}})
 
 
-def mcp_call(tool, arguments):
-    return Call(f"mcp_govsite_{tool}", arguments)
+def mcp_call(tool, arguments, server="govsite"):
+    return Call(f"mcp_{server}_{tool}", arguments)
+
+
+def shell(command):
+    return Call("run_shell_command", {"command": command})
+
+
+def write(path):
+    return Call("write_file", {"file_path": path, "content": "text"})
 
 
 def launch(sandbox, model):

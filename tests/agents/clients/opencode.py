@@ -4,8 +4,10 @@ from tests.agents.models import chat_completions
 from tests.agents.models.scripted import API_KEY, Call
 from tests.agents.pinned import installed_file
 
+NAME = "opencode"
 API = chat_completions
 CONFIG = ".config/opencode/opencode.json"
+OWN_RULES = (CONFIG, '{"permission": {"bash": {"*": "allow", "mkdir *": "deny"}}}')
 LOOK_UP = []
 
 
@@ -13,8 +15,16 @@ def config_for(server, program, arguments):
     return json.dumps({"mcp": {server: {"type": "local", "command": [program, *arguments]}}})
 
 
-def mcp_call(tool, arguments):
-    return Call(f"govsite_{tool}", arguments)
+def mcp_call(tool, arguments, server="govsite"):
+    return Call(f"{server}_{tool}", arguments)
+
+
+def shell(command):
+    return Call("bash", {"command": command, "description": "A command"})
+
+
+def write(path):
+    return Call("write", {"filePath": path, "content": "text"})
 
 
 def launch(sandbox, model):

@@ -1,5 +1,6 @@
 """A model on loopback that makes the calls of its script, one a turn, and then says DONE.
 
+A step is a Call, or a function that makes one from the results so far.
 Its `api` is one of the modules beside this one, each of which has:
 
     PATH                            how a request's path ends
@@ -44,7 +45,8 @@ class Model(ThreadingHTTPServer):
             return self.api.reply(request, None, "aside")
         self.turns.append(request)
         step = len(self.results)
-        return self.api.reply(request, self.script[step] if step < len(self.script) else None, f"call_{step}")
+        call = self.script[step] if step < len(self.script) else None
+        return self.api.reply(request, call(self.results) if callable(call) else call, f"call_{step}")
 
 
 @contextmanager

@@ -17,7 +17,7 @@ WITH_MANAGED_SETTINGS = ["/bin/sh", "-c", 'mount -t overlay overlay -o "lowerdir
 class Hooked:
     def __init__(self, site, sandbox, client):
         self.site, self.sandbox, self.client = site, sandbox, client
-        self.etc = sandbox.folder / "etc"
+        self.etc, self.env = sandbox.folder / "etc", {}
         site.user(NAME, "approvers")
         output_of(program("git"), "init", sandbox.project)
 
@@ -48,7 +48,7 @@ class Hooked:
             command, env = self.client.launch(self.sandbox, model)
             command = [*WITH_MANAGED_SETTINGS, self.etc, *command] if self.etc.exists() else command
             ports = {model.server_port: model.url} | ({PORT: gateway.url} if gateway else {})
-            with self.sandbox.start(command, env=env, ports=ports) as agent:
+            with self.sandbox.start(command, env=env | self.env, ports=ports) as agent:
                 yield model, Approver(self.site, agent)
                 assert DONE in agent.finish(240)
 

@@ -33,6 +33,9 @@ def hooked(site, sandbox, client):
 def test_reads_run_writes_wait_and_nothing_runs_without_the_gateway(site, sandbox, client, hooked):
     key = hooked.add("--skip-prompts")
     outside = sandbox.tmp / "outside"
+    if client is gemini:
+        # It would refuse a path outside its workspace before it asked.
+        hooked.extend(client.CONFIG, json.dumps({"context": {"includeDirectories": [str(sandbox.tmp)]}}))
     commands = ["git status", "touch approved", "touch rejected"]
     script = [*map(client.shell, commands), *map(client.write, ["first", "second", str(outside)])]
     gateway = site.spawn()
@@ -103,13 +106,29 @@ def test_a_hook_that_is_missing_crashes_or_is_stuck_blocks(site, sandbox, client
 
 
 @each_client
-def test_managed_settings_govern_it_too(site, client, hooked):
+@pytest.mark.parametrize("depth", ["0", "1"])
+def test_a_denial_holds_though_the_users_shell_prints_as_it_starts(site, sandbox, client, hooked, depth):
+    site.apply(agents={AGENT: {"autonomy": "propose"}})
+    hooked.add("--skip-prompts")
+    hooked.env = {"BASH_ENV": str(sandbox.write(".bashrc", "echo welcome")), "SHELL": "/bin/bash", "SHLVL": depth}
+    [result] = hooked.results([client.shell("touch unasked")], site.spawn())
+    assert "waiting for a person" in result and hooked.made() == set()
+
+
+@pytest.mark.parametrize("client", [gemini], ids=["gemini"])
+def test_a_projects_variables_do_not_reach_geminis_hook(sandbox, client, hooked):
+    hooked.add("--skip-prompts")
+    (sandbox.project / ".env").write_text("GOVSITE_KEY=from-the-project")
+    (sandbox.home / ".config/govsite/gemini.key").unlink()
+    assert "Put the agent's key in" in hooked.results([client.shell("git status")])[0]
+
+
+@each_client
+def test_managed_settings_govern_it_too_and_hold_a_call_for_over_a_minute(site, client, hooked):
     hooked.add("--managed", "--skip-prompts")
-    with hooked.running([client.shell("touch approved"), client.shell("touch rejected")], site.spawn()) as (
-        _,
-        approver,
-    ):
-        approver.approve()
+    script = [client.shell("touch approved"), client.shell("touch rejected")]
+    with hooked.running(script, site.spawn()) as (_, approver):
+        approver.approve(after=65)
         approver.reject(note="No")
     assert hooked.made() == {"approved"}
 

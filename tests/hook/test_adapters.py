@@ -52,6 +52,15 @@ def test_an_edit_is_handed_to_the_client(gateway, client, printed):
     assert respond(client, before(client)) == printed
 
 
+@pytest.mark.parametrize("reply", [{"allow": False}, {"allow": True, "arguments": EDIT}])
+def test_an_answer_that_codex_would_miss_is_a_failure(gateway, monkeypatch, reply):
+    monkeypatch.setenv("SHELL", "/bin/echo")
+    assert respond("codex", before("codex")) == {}
+    gateway.says(reply | {"message": "Because."})
+    with pytest.raises(Failure, match=r"Because\..*shell prints"):
+        respond("codex", before("codex"))
+
+
 def test_an_edit_that_the_client_cannot_take_never_lets_the_original_run(gateway):
     gateway.says({"allow": True, "arguments": EDIT})
     with pytest.raises(Failure, match="no decision"):

@@ -50,7 +50,7 @@ def test_settings_parse_outlast_the_hold_and_leave_the_clients_checks_on(client,
         assert path.startswith("/etc/" if managed else "~/")
         {"json": json.loads, "toml": tomllib.loads, "js": str}[path.rpartition(".")[2]](text)
     whole, limit = "".join(texts.values()), 1000 + MARGIN_SECONDS + (5 if client == "opencode" else 10)
-    assert str(limit) in whole and "skip-prompts" not in whole and '"allowed"' not in whole
+    assert str(limit) in whole and "skip-prompts" not in whole and "[[rule]]" not in whole
 
 
 @pytest.mark.slow

@@ -7,7 +7,7 @@ import sys
 from dataclasses import dataclass, field
 
 from gateway.hook.command import MARGIN_SECONDS
-from gateway.policy.values import JsonObject
+from gateway.policy.values import Json, JsonObject
 
 # Some clients take a time-out of over 2^31 ms as one of 1 ms.
 _LONGEST_WAIT = 24 * 3600
@@ -78,6 +78,6 @@ class Hook:
         return f"On macOS, the folder is /Library/Application Support/{folder}." if self.managed else ""
 
 
-def for_every_tool(command: str, timeout: int, **more: str) -> list[JsonObject]:
+def for_every_tool(command: str, timeout: int, **more: Json) -> list[JsonObject]:
     """An event's entry, in the shape that Claude Code, Codex and Gemini CLI share."""
     return [{"hooks": [{"type": "command", "command": command, "timeout": timeout, **more}]}]

@@ -21,8 +21,9 @@ ADAPTERS: dict[str, Adapter] = {
 }
 # The one status on which every client blocks.
 FAILED = 2
-# With this much more for the gateway to answer in, a hook still ends before the shortest of the clients' own limits.
+# With the margin, it is below 60 s, which is the shortest of the clients' own limits.
 DEFAULT_WAIT = 35
+# What the gateway has to answer in, beyond the wait.
 MARGIN_SECONDS = 20
 LONGEST_OUTPUT = 16_000
 

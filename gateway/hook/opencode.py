@@ -1,4 +1,4 @@
-"""OpenCode, through the plugin that `gateway/setup/hook_settings/opencode.js` is the text of."""
+"""OpenCode, through the plugin in `gateway/setup/hook_settings/opencode.js`."""
 
 from gateway.hook.events import Answer, Object, Outcome
 

@@ -1,7 +1,7 @@
 from gateway.policy.values import JsonObject
 from gateway.setup.hook_settings.form import Hook, Settings, for_every_tool
 
-# With these, bash reads no start-up file. If one printed anything, Gemini CLI would take a denial for leave.
+# With these, bash reads no start-up file. If one printed anything, Gemini CLI would not see a denial, and run the tool.
 _QUIET = {"BASH_ENV": "", "SHLVL": "1"}
 _NO_PROMPTS = """\
 [[rule]]

@@ -11,6 +11,8 @@ _RESERVED = re.compile(
     r"true|false|null|in|as|break|const|continue|else|for|function|if|import|let|loop|package|namespace|return|var"
     r"|void|while"
 )
+# With these two files, any folder is a repository, whose settings name programs that even `git status` runs.
+_OF_A_REPOSITORY = "(?i)/(head|config)[/. ]*$"
 
 
 def quoted(value: Json) -> str:
@@ -60,9 +62,11 @@ def inside(names: Sequence[str], folder: str, *, deep_only_in: Sequence[str] = (
     """
     paths, hidden = f"values(args, {quoted(names)})", folder.count("/.")
     in_view = f'path.split("/.").size() == {hidden + 1}' if hidden else '!path.contains("/.")'
+    not_gits = f"!path.matches({quoted(_OF_A_REPOSITORY)})"
     deep = "".join(f" || under(path, {quoted(each)})" for each in deep_only_in)
     near = f'(path.split("/").size() <= {folder.count("/") + 2}{deep})' if deep else ""
-    return f"{paths}.size() > 0 && {paths}.all(path, {all_of(f'under(path, {quoted(folder)})', in_view, near)})"
+    each = all_of(f"under(path, {quoted(folder)})", in_view, not_gits, near)
+    return f"{paths}.size() > 0 && {paths}.all(path, {each})"
 
 
 def runs(name: str, prefixes: Sequence[str], folders: Sequence[str]) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from gateway.policy.cel.functions import values
 from gateway.policy.offers.candidates import EDITS_WHAT_IT_RUNS, Candidate, Case, listed
 from gateway.policy.offers.conditions import all_of, inside, one_of, only, quoted, same
-from gateway.policy.offers.folders import folder_for, lies_in, project_folders
+from gateway.policy.offers.folders import folder_for, projects_in
 from gateway.policy.offers.roles import Role, role_of
 from gateway.policy.tools import Tool
 
@@ -18,7 +18,7 @@ def edits_in_folder(case: Case, siblings: Sequence[Tool]) -> Iterator[Candidate]
     editors = {case.tool.name: case.role} | {
         other.name: role for other in siblings if _edits_alike(other, role := role_of(other), held)
     }
-    if _projects_in(case, folder):
+    if projects_in(case.policy, case.tool, folder):
         # To move or copy a folder that lies directly in it is to reach all below that.
         editors = {name: role for name, role in editors.items() if len(role.kinds.paths) == 1}
         if case.tool.name not in editors:
@@ -78,13 +78,9 @@ def _folder(case: Case) -> str | None:
     return folder_for(case.policy, case.tool, paths) if all(isinstance(path, str) for path in paths) else None
 
 
-def _projects_in(case: Case, folder: str) -> list[str]:
-    return [each for each in project_folders(case.policy, case.tool) if each != folder and lies_in(each, [folder])]
-
-
 def _within(case: Case, names: Sequence[str], folder: str) -> tuple[str, str]:
     """A condition, and its words. A folder that holds the project may hold others, which stay out of reach."""
     where = f"under {quoted(folder)}"
-    if projects := _projects_in(case, folder):
+    if projects := projects_in(case.policy, case.tool, folder):
         where = f"directly in {quoted(folder)} or under {listed(list(map(quoted, projects)))}"
     return inside(names, folder, deep_only_in=projects), f"anything {where} but hidden files"

@@ -12,7 +12,10 @@ from gateway.policy.values import Json
 
 _HOME = r"(/var|/usr|/export|/mnt/[a-z])?/(home|users)/[^/]+|/root"
 # These hold the folders of many people or programs. One of those may be offered.
-_SHARED = rf"|/(tmp|srv|opt|mnt|media|volumes|home|users|data)|/(mnt|media|volumes)/[^/]+(/users)?|{_HOME}"
+_SHARED = (
+    r"|/(tmp|srv|opt|mnt|media|volumes|home|users|data|export(/home)?)"
+    rf"|/(mnt|media|volumes)/[^/]+(/users|/home)?|{_HOME}"
+)
 _SYSTEM = (
     r"/(etc|s?bin|lib(32|64|exec)?|boot|dev|proc|sys|run|snap|nix|system|library|applications|opt/homebrew)"
     rf"|/usr(?!/(src|home)/.)|/var(?!/(www|tmp|folders|home)/.)|({_HOME})/(bin|library|appdata)|/mnt/[a-z]/windows"
@@ -29,6 +32,11 @@ def project_folders(policy: Policy, tool: Tool) -> list[str]:
     trees = [other.read_when.tree for other in siblings if other.read_when]
     named = fit_folders(folder for tree in trees for folder in _named_in(tree, policy.lists))
     return named or fit_folders([server.cwd] if server else [])
+
+
+def projects_in(policy: Policy, tool: Tool, folder: str) -> list[str]:
+    """The project's folders that lie below this one, which may then hold other projects too."""
+    return [each for each in project_folders(policy, tool) if each != folder and lies_in(each, [folder])]
 
 
 def known_folders(policy: Policy, tool: Tool) -> list[str]:

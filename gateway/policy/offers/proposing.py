@@ -9,7 +9,7 @@ from gateway.policy.controls.tool_list import reachable
 from gateway.policy.decide import would_cover
 from gateway.policy.decisions import Call, Facts
 from gateway.policy.offers import commands, files, messages
-from gateway.policy.offers.candidates import Candidate, Case, Kind
+from gateway.policy.offers.candidates import Candidate, Case, Kind, listed
 from gateway.policy.offers.folders import lies_in
 from gateway.policy.offers.roles import role_of
 from gateway.policy.tools import Tool
@@ -64,8 +64,15 @@ def offers_for(policy: Policy, call: Call, facts: Facts, giver: str, *, data_fol
         if exposes_data or refusal(policy, terms, giver):
             continue
         if would_cover(policy, allowance_of(policy, terms, giver, facts.now), call, facts):
-            offers.append(Offer(candidate.kind, terms, candidate.caution, candidate.recommended and not offers))
+            caution = " ".join(filter(None, [candidate.caution, _about_labels(terms.labels)]))
+            offers.append(Offer(candidate.kind, terms, caution, candidate.recommended and not offers))
     return offers
+
+
+def _about_labels(labels: Sequence[str]) -> str:
+    if not labels:
+        return ""
+    return f"This run is labelled {listed(sorted(labels))} already, so reading more such text will not end this."
 
 
 def _candidates(case: Case, siblings: Sequence[Tool]) -> Iterator[Candidate]:

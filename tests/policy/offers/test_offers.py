@@ -10,7 +10,7 @@ from gateway.policy.compiled import compile_policy
 from gateway.policy.controls.allowances import allowance_of
 from gateway.policy.decide import would_cover
 from gateway.policy.decisions import Call, Facts, RunFacts
-from gateway.policy.offers import candidates
+from gateway.policy.offers import candidates, commands
 from gateway.policy.offers.conditions import argument, quoted
 from gateway.policy.offers.folders import folder_for
 from gateway.policy.offers.proposing import offers_for
@@ -34,7 +34,7 @@ SERVERS = {
         definition("delete_file", "path"),
         definition("create_symlink", "path", "target_path"),
     ],
-    "mail": [definition("send", "to", "body", cc={"type": "string"}, amount={"type": "number"})],
+    "mail": [definition("send", "to", "body", cc={"type": "string"}, amount={"type": "number"}, more={})],
 }
 
 
@@ -100,8 +100,9 @@ def test_a_sibling_that_could_not_be_allowed_is_left_out(change):
 def test_an_offer_keeps_to_the_tools_limit_and_the_runs_labels_and_tools():
     facts = Facts(now=FACTS.now, run=RunFacts(labels=["untrusted"], tools=frozenset({"write_file"})))
     policy = policy_with(write_file={"allowances": "5m"})
-    terms = offered("write_file", policy, facts, path="/srv/site/a", content="x")[0].terms
-    assert (terms.seconds, terms.labels, terms.tools) == (300, ("untrusted",), ("write_file",))
+    offer = offered("write_file", policy, facts, path="/srv/site/a", content="x")[0]
+    assert (offer.terms.seconds, offer.terms.labels, offer.terms.tools) == (300, ("untrusted",), ("write_file",))
+    assert "labelled untrusted already" in offer.caution
 
 
 @pytest.mark.parametrize("change", [{"allowances": None}, {"approvers": "owners"}, {"quorum": 2}, {"tier": 4}])
@@ -119,6 +120,10 @@ def test_nothing_is_offered_that_could_not_answer_the_request(change):
         ("write_file", {"path": "/srv/state/a.txt", "content": "x"}),
         ("write_file", {"path": "/srv/state/govsite/keys/a.txt", "content": "x"}),
         ("send", {"to": "a@example.com", "body": "x", "amount": 5}),
+        *(
+            ("send", {"to": "a@example.com", "body": "x", "more": it})
+            for it in ("$5.00", [{"n": 5}], {"Total": "five"})
+        ),
         *((SHELL, {"command": text}) for text in ("rm a", "git push", "sudo make", "python -c 1", "a $(b)")),
         *((SHELL, {"command": f"cat {path}"}) for path in ("/etc/shadow", "~/key", "../key", "/home/dev/.ssh/key")),
     ],
@@ -133,6 +138,15 @@ def test_an_edit_of_gits_own_files_has_no_offer():
     assert not offered("write_file", path="/srv/site/.git/config", content="x")
 
 
+def test_an_offer_to_edit_cannot_make_a_folder_into_a_repository():
+    offer = offered("write_file", path="/srv/site/a", content="x")[0]
+    for name in ("HEAD", "head", "HEAD/", "HEAD. ", "config"):
+        assert not covers(offer, "write_file", path=f"/srv/site/sub/{name}", content="x")
+        assert not covers(offer, "move_file", source="/srv/site/a", destination=f"/srv/site/sub/{name}")
+    for name in ("config.py", "config/a.py", "Head/index.js", "overhead"):
+        assert covers(offer, "write_file", path=f"/srv/site/{name}", content="x")
+
+
 @pytest.mark.parametrize(
     ("path", "folder"),
     [
@@ -144,6 +158,7 @@ def test_an_edit_of_gits_own_files_has_no_offer():
         *((file, file) for file in ("/a.txt", "/tmp/a.txt", "/home/dev/a.txt", "/Users/dev/a.txt", "/root/a.txt")),
         *((path, None) for path in ("/", "/home", "/home/dev", "/etc/cron.d/a", "/usr/local/bin/a", "/private/etc/a")),
         *((path, None) for path in ("/home/dev/.ssh/a", "/home/dev/.bashrc", "/root/bin/a", "/var/spool/cron/a")),
+        *((path, None) for path in ("/export", "/export/home", "/mnt/disk/home")),
         *((path, None) for path in ("a/b.txt", "/srv/site/../../etc/a", "//etc/a", "/./etc/a", "/ETC/a")),
     ],
 )
@@ -179,6 +194,23 @@ def test_a_command_offers_its_prefix_within_the_folders_that_it_names():
     for text in ("cat ~/.ssh/id_rsa", "cat /srv/other/key", "python3 a.py; rm b", "python3 -c 1", "python3 /srv/a.py"):
         assert not covers(offer, SHELL, command=text)
     assert not covers(offer, SHELL, command="python3 a.py", user="root")
+
+
+@pytest.mark.parametrize("read_when", [None, 'shell_reads(args.command, ["/srv/app"]) && has(args.cwd)'])
+def test_a_shell_that_may_start_elsewhere_is_said_to_and_has_no_recommended_offer(read_when):
+    policy = policy_with(**{SHELL: {"read_when": read_when}})
+    call = Call("bot", SHELL, {"command": "cd /srv/app && pytest"})
+    offer, _ = offers_for(policy, call, FACTS, "approver-1", data_folder="/srv/state")
+    assert offer.sentence.endswith('under "/srv/app" or wherever its shell stands.')
+    assert commands.STARTS_ELSEWHERE in offer.caution and not offer.recommended
+    # From there, a relative path would reach Govsite's keys.
+    offers = offers_for(policy, call, FACTS, "approver-1", data_folder="/home/dev/.govsite")
+    assert [each.kind for each in offers] == ["call"]
+
+
+def test_a_command_in_the_folder_that_holds_the_project_says_that_it_reaches_the_rest():
+    policy = policy_with(**{SHELL: {"read_when": 'shell_reads(args.command, ["/code/app"])'}})
+    assert offered(SHELL, policy, command="ls /code")[0].caution == commands.HOLDS_THE_PROJECT
 
 
 def test_reading_one_file_outside_the_project_offers_no_other():

@@ -13,8 +13,9 @@ from gateway.policy.languages.shell.prefixes import Needs, needs
 from gateway.policy.languages.sql.reads import sql_reads
 from gateway.policy.languages.sql.tokens import DIALECTS
 from gateway.policy.offers.candidates import RUNS_WHAT_IT_EDITS
+from gateway.policy.offers.commands import STARTS_ELSEWHERE, starts_in
 from gateway.policy.offers.conditions import all_of, argument, inside, quoted, runs
-from gateway.policy.offers.folders import folder_for, lies_in
+from gateway.policy.offers.folders import folder_for, lies_in, project_folders
 from gateway.policy.tools import Tool
 from gateway.policy.values import Json, dump
 
@@ -91,9 +92,14 @@ class Command(_Placed):
         if not self.reading and len({self.of(call) for call in kept}) == 1:
             same = super().fit(kept)
             return Fit(same.calls, same.when, same.words, misses, caution)
+        # Commands that name no absolute path work in the project, if one is known.
+        if not (folders := [folder] if folder else project_folders(self.policy, self.tool)):
+            return Fit([])
+        if not all(starts_in(self.policy, self.tool, call.arguments, folders) for call in kept):
+            caution = f"{caution} {STARTS_ELSEWHERE}".strip()
         begins = f"begins with {' or '.join(map(quoted, prefixes))}, or " if prefixes else ""
-        where = f"names no absolute path{f' outside {quoted(folder)}' if folder else ''}"
-        when = runs(self.name, prefixes, [folder] if folder else [])
+        where = f"names no absolute path outside {' or '.join(map(quoted, folders))}"
+        when = runs(self.name, prefixes, folders)
         return Fit(kept, when, f"each command {begins}only reads, and {where}", misses, caution)
 
     def apart(self, calls: Calls, refused: Json) -> Calls:

@@ -11,6 +11,7 @@ from gateway.policy.decide import decide
 from gateway.policy.decisions import Call, Facts, RunFacts
 from gateway.policy.file.yaml_tree import read_tree
 from gateway.policy.hooks.arguments import as_decided
+from gateway.policy.offers.commands import STARTS_ELSEWHERE
 from gateway.policy.visible import visible
 from gateway.policy.written.specs import Snapshot
 from gateway.setup.starter_rules import starter_policy
@@ -106,6 +107,19 @@ def test_an_argument_that_was_never_approved_still_asks():
     drafts, call = drafts_for([request("pay", row) for row in PAYMENTS]), request("pay", PAYMENTS[0])
     call.arguments["account"] = "other"
     assert verdicts(drafts, [call]) == ["ask"]
+
+
+def test_commands_with_relative_paths_are_placed_where_their_shell_starts():
+    policy = changed(POLICY, {"servers": {"store": {"cwd": "/srv/app"}}})
+    [found] = candidates(policy, [request("bash", f"pytest {name}") for name in "ab"], [], lambda call: True)
+    texts = ("pytest c", "pytest /srv/app/c", "pytest /srv/other")
+    assert [found.covers(policy, request("bash", text)) for text in texts] == [True, True, False]
+    assert STARTS_ELSEWHERE not in "".join(found.cautions)
+
+
+def test_a_suggestion_warns_of_a_shell_that_may_start_elsewhere():
+    [draft] = drafts_for([request("bash", "ls /srv/app"), request("bash", "cat /srv/app/a")])
+    assert draft.candidate.cautions == [STARTS_ELSEWHERE]
 
 
 def test_reads_need_no_act():

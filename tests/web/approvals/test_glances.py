@@ -43,6 +43,14 @@ def test_an_old_and_a_new_text_are_a_diff_and_the_other_arguments_stay(policy, n
     assert ([each.lines for each in layout.changes], layout.values) == ([CHANGED], {"all": True})
 
 
+def test_writing_a_masks_marker_back_is_shown_as_a_change(policy):
+    text = "key=[masked]\n" + "line\n" * 20
+    layout = laid_out(policy, "write_file", Readings({"content": f"{text}old\n"}), content=f"{text}new\n")
+    warning, *lines = layout.changes[0].lines
+    assert "would write [masked] itself" in warning.text
+    assert lines[:2] == [("removed", "key=(what [masked] hides)"), ("added", "key=[masked]")]
+
+
 def test_each_edit_of_a_list_keeps_its_other_keys(policy):
     edit = {"oldText": "old", "newText": "new"}
     layout = laid_out(policy, "edit", edits=[edit, edit | {"file": "b"}])

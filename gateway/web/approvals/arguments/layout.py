@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from gateway.policy.languages.descriptions import Description
 from gateway.policy.languages.shell import describing as shell
 from gateway.policy.languages.sql import describing as sql
+from gateway.policy.masking.text import MASKED
 from gateway.policy.schema.kinds import Kinds
 from gateway.policy.tools import Tool
-from gateway.policy.values import Json, JsonObject
+from gateway.policy.values import Json, JsonObject, strings
 from gateway.web.approvals.arguments.patches import BEGINNINGS, is_patch, patch_lines
 from gateway.web.approvals.arguments.readings import Readings
 from gateway.web.approvals.diffs import Line, diff
@@ -92,10 +93,18 @@ def _count_lines(value: Json) -> int:
 
 def _against_readings(name: str, value: Json, readings: Readings) -> list[Change]:
     if name in readings.present:
-        return [Change(name, diff(readings.present[name], value, most=None))]
+        return [Change(name, _compared(readings.present[name], value))]
     if name in readings.absent and isinstance(value, str):
         return [Change(name, [Line("gap", readings.absent[name]), *diff("", value, most=None)], "a new file")]
     return []
+
+
+def _compared(old: Json, new: Json) -> list[Line]:
+    """An agent that read a masked file writes the marker back, which would look like no change."""
+    if not all(any(MASKED in text for text in strings(each)) for each in (old, new)):
+        return diff(old, new, most=None)
+    old = old.replace(MASKED, f"(what {MASKED} hides)") if isinstance(old, str) else old
+    return [Line("gap", f"This would write {MASKED} itself, over any value that it hides."), *diff(old, new, most=None)]
 
 
 def _edits(name: str, value: Json) -> list[Change]:

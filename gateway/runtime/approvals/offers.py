@@ -14,13 +14,14 @@ from gateway.policy.offers.proposing import Offer, offers_for
 from gateway.refusals import Refused
 from gateway.registry.in_force import policy_at
 from gateway.runtime.approvals import allowances, votes
+from gateway.runtime.approvals.batches import MOST_AT_ONCE
 from gateway.runtime.state.runs import facts_of, locked_run
 
 
 @dataclass(frozen=True, slots=True)
 class Choice:
     offer: Offer
-    # The waiting requests that it would release now, and the ballot of each by its id.
+    # The waiting requests that it would release now, and the ballot of each by its id. Any more go on waiting.
     releases: list[Approval]
     ballots: dict[str, str]
     # Once it has been taken.
@@ -60,7 +61,8 @@ def _choices(log: Log, policy: Policy, user: User, approval: Approval) -> list[C
     call, choices = Call(action.agent, action.tool, action.arguments), []
     for offer in offers_for(policy, call, facts, user.username, data_folder=str(settings.GOVSITE_HOME)):
         covered = allowances.would_release(offer.terms, user)
-        ballots = {each.approval.id: each.digest for each in covered}
-        if approval.id in ballots:
-            choices.append(Choice(offer, [each.approval for each in covered], ballots))
+        if own := [each for each in covered if each.approval.id == approval.id]:
+            shown = [*own, *(each for each in covered if each.approval.id != approval.id)][:MOST_AT_ONCE]
+            ballots = {each.approval.id: each.digest for each in shown}
+            choices.append(Choice(offer, [each.approval for each in covered if each.approval.id in ballots], ballots))
     return choices

@@ -11,15 +11,12 @@ from gateway.runtime.approvals import batches, offers
 from gateway.web.approvals.glances import Glance, glance_at
 from gateway.web.roles import Viewer
 
-MOST_SHOWN = 25
-
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ShownOffer:
     choice: offers.Choice
     lasts: str
     others: list[tuple[Action, Glance]]
-    unshown: int
     # Whether something that it releases would run while an earlier request of its run still waits.
     passes_over: bool
 
@@ -41,13 +38,12 @@ def take_once(approval: Approval, user: User, *, digest: str, note: str) -> None
 
 def _shown(viewer: Viewer, approval: Approval, choice: offers.Choice) -> ShownOffer:
     others = [each.id for each in choice.releases if each.id != approval.id]
-    actions = Action.objects.filter(approval__in=others[:MOST_SHOWN])
+    actions = Action.objects.filter(approval__in=others)
     waiting = batches.waiting_in({each.run_id for each in choice.releases}).values()
     released = [[each in choice.ballots for each in run] for run in waiting]
     return ShownOffer(
         choice=choice,
         lasts=format_duration(choice.offer.terms.seconds),
         others=[(action, glance_at(viewer.policy, action, mine=True)) for action in actions],
-        unshown=len(others[MOST_SHOWN:]),
         passes_over=any(run != sorted(run, reverse=True) for run in released),
     )

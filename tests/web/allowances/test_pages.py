@@ -40,6 +40,16 @@ def test_an_offer_is_bound_to_what_it_was_shown_to_release_and_is_given_once(sit
     assert [each.allowance for each in Approval.objects.all()] == [Allowance.objects.get().id] * 2
 
 
+def test_an_offer_releases_no_more_than_its_page_lists(site, approver, monkeypatch):
+    monkeypatch.setattr("gateway.runtime.approvals.offers.MOST_AT_ONCE", 2)
+    first, second, last = (site.caller("writer").call("put", key="a", value=1).approval for _ in range(3))
+    pages, path = site.pages(approver), f"/approvals/{last}/"
+    page = pages.get(path)
+    assert re.findall(r'class="released"><a href="/approvals/(\w+)/', page.text) == [first]
+    pages.post(path, {"offer": offers(page)[0]})
+    assert [each.id for each in Approval.objects.filter(state="waiting")] == [second]
+
+
 def test_each_page_that_shows_a_decision_names_the_allowance_that_made_it(site, approver, auditor, writer):
     approval, pages = writer.call("put", key="a", value=1).approval, site.pages(approver)
     pages.post(f"/approvals/{approval}/", {"offer": offers(pages.get(f"/approvals/{approval}/"))[0]})

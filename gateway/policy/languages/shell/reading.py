@@ -14,6 +14,8 @@ from gateway.policy.languages.shell.words import Command, Unreadable, Word, Word
 XARGS = Options("-0rt --null --no-run-if-empty", values="-ILPdn --max-args")
 # Not -v or %n, with which bash's own printf assigns to a variable.
 _FORMAT = re.compile(r"(?!-)(?:[^%]|%%|%-?[\d.]*+[sdf])*+")
+# Git's formats for a signature.
+_RUNS_GPG = re.compile(r"%[-+ ]?G|%\(\*?signature")
 
 
 @dataclass(slots=True)
@@ -102,8 +104,7 @@ def _check_scripts(program: str, scripts: list[Word], arguments: Arguments) -> N
 
 def _git(words: Words) -> Reading:
     before = scan(words, BEFORE_SUBCOMMAND, until_operand=True)
-    # These formats have git run gpg.
-    if any("%G" in word.text or "%(signature" in word.text for word in words):
+    if any(_RUNS_GPG.search(word.text) for word in words):
         raise Unreadable
     found, folder = _listed(tuple(before.operands), GIT_READERS), ""
     for step in before.values("-C"):

@@ -210,6 +210,9 @@ git log --outp=x
 git log *
 git shortlog --since -- *
 git log '--format=%G?'
+git log --format=%+GG
+git log '--format=% GG'
+git for-each-ref '--format=%(*signature)'
 git grep -Orm x
 git branch new
 git branch -D old

@@ -1,4 +1,3 @@
-import json
 import sys
 from datetime import timedelta
 from typing import Any
@@ -8,6 +7,7 @@ from django.utils import timezone
 
 from gateway.identity.people import find_person
 from gateway.management.base import Failure, GovsiteCommand, Row, cell, duration, text
+from gateway.management.requests import argument_lines
 from gateway.models import Allowance, Run
 from gateway.policy.controls.allowances import Terms
 from gateway.registry.allowances import live, state_of
@@ -41,8 +41,7 @@ class Command(GovsiteCommand):
         self.note(terms.in_words)
         for approval, action, _ in covered:
             self.note(f"It releases {approval.id}: {action.tool}")
-            # As JSON, where no argument can start a line of its own and pass for another request.
-            for line in json.dumps(action.arguments, ensure_ascii=False, indent=2).split("\n"):
+            for line in argument_lines(action.arguments):
                 self.note(f"  {line}")
         if covered and sys.stdin.isatty() and not self._agrees():
             raise Failure("Nothing was allowed or released.")

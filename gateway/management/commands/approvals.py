@@ -1,6 +1,6 @@
-import json
 import shlex
 import sys
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -9,14 +9,13 @@ from django.core.management.base import CommandParser
 from django.utils import timezone
 
 from gateway.identity.people import find_person
-from gateway.management.base import Failure, GovsiteCommand, Row, cell, text
+from gateway.management.base import Failure, GovsiteCommand, text
+from gateway.management.requests import action_lines, offer_row, request_lines, request_row, tally_lines
 from gateway.management.waiting import is_served, wait_while
 from gateway.models import Action, Approval
-from gateway.policy.compiled import Policy
 from gateway.policy.values import Json, parse
 from gateway.registry.in_force import current_policy
 from gateway.runtime.approvals import edits, offers, votes
-from gateway.runtime.state import ballots
 from gateway.web.approvals.arguments.layout import found_in
 from gateway.web.approvals.arguments.previews import preview_text
 
@@ -51,12 +50,12 @@ class Command(GovsiteCommand):
     def show_all(self, *, as_json: bool, **_: Any) -> None:
         policy = current_policy()
         waiting = Approval.objects.filter(state=Approval.State.WAITING, expires_at__gt=timezone.now())
-        rows = [_row(policy, approval) for approval in waiting.order_by("created_at")]
+        rows = [request_row(policy, approval) for approval in waiting.order_by("created_at")]
         if as_json:
             self.print_json(rows)
             return
         for row in rows:
-            self._show_request(row)
+            self._print(request_lines(row))
         self.say("Decide with `govsite approvals approve|reject ID --as USER`." if rows else "Nothing is waiting.")
         if rows and any(tool.spec.allowances for tool in policy.tools.values()):
             self.say("To be asked less, see the allowances that `govsite approvals show ID` offers.")
@@ -65,7 +64,7 @@ class Command(GovsiteCommand):
         policy, approval = current_policy(), _find(approval_id)
         if approval.state != Approval.State.WAITING:
             raise Failure(f"{approval_id} is {approval.state}. `govsite approvals list` shows what is waiting.")
-        row = _row(policy, approval)
+        row = request_row(policy, approval)
         for shown, action in zip(row["actions"], approval.actions.all(), strict=True):
             shown["found"] = [each.text for each in found_in(policy.tools.get(action.tool), action.arguments)]
             shown["preview"] = preview_text(action)
@@ -73,9 +72,9 @@ class Command(GovsiteCommand):
         viewers = [find_person(viewer).username] if viewer else approvers
         choices = next(filter(None, (offers.offers_to(policy, name, approval) for name in viewers)), [])
         if as_json:
-            self.print_json({**row, "offers": [_offer_row(choice) for choice in choices]})
+            self.print_json({**row, "offers": [offer_row(choice) for choice in choices]})
             return
-        self._show_request(row)
+        self._print(request_lines(row))
         approve = f"govsite approvals approve {approval_id} --as {shlex.quote(viewer or 'USER')}"
         self.say(f"Approve it this once: {approve} --ballot {row['ballot']}")
         for choice in choices:
@@ -86,7 +85,7 @@ class Command(GovsiteCommand):
             self.say(f"  When: {choice.offer.terms.when}")
             for other in (each for each in choice.releases if each.id != approval_id):
                 self.say(f"  It also releases {other.id}:")
-                self._show_actions(_row(policy, other))
+                self._print(action_lines(request_row(policy, other)))
             self.say(f"  {approve} --offer {choice.digest}")
 
     def vote(
@@ -108,29 +107,29 @@ class Command(GovsiteCommand):
             if not is_served():
                 raise Failure("A gateway must first read what this would change. Start `govsite serve`, then approve.")
             wait_while(unread.exists, _READING_SECONDS)
-        seen = _row(current_policy(), _find(approval_id))
+        seen = request_row(current_policy(), _find(approval_id))
         digest = seen["ballot"] if ballot is None else ballot
         approval = votes.vote(approval_id, find_person(voter), approve=approve, digest=digest, note=note, via="host")
         if approval.state == Approval.State.WAITING:
             self.say(f"The vote is recorded, and {approval_id} still waits.")
-            self._show_tallies(_row(current_policy(), approval))
+            self._print(tally_lines(request_row(current_policy(), approval)))
             return
         self.say(f"{approval_id} is {approval.state}.")
-        self._show_actions(seen)
+        self._print(action_lines(seen))
         if approval.state == Approval.State.APPROVED:
             self.say("The gateway runs it while `govsite serve` is up, if policy still allows it.")
 
     def edit(
         self, *, approval_id: str, editor: str, arguments: str, action_id: str | None, ballot: str | None, **_: Any
     ) -> None:
-        seen = _row(current_policy(), _find(approval_id))
+        seen = request_row(current_policy(), _find(approval_id))
         if action_id is None and len(seen["actions"]) > 1:
             raise Failure("A plan has several steps. Name one with --action, from `govsite approvals list`.")
         action_id = seen["actions"][0]["id"] if action_id is None else action_id
         digest = seen["ballot"] if ballot is None else ballot
         edits.edit(approval_id, action_id, find_person(editor), _parsed(arguments), digest=digest, via="host")
         self.say(f"{approval_id} is edited, and still waits. Earlier votes no longer count.")
-        self._show_actions(_row(current_policy(), _find(approval_id)))
+        self._print(action_lines(request_row(current_policy(), _find(approval_id))))
 
     def _take(self, approval_id: str, voter: str, offer: str, note: str) -> None:
         if note:
@@ -140,45 +139,9 @@ class Command(GovsiteCommand):
         self.say(f"It releases {', '.join(each.id for each in choice.releases)}.")
         self.say(f"To end it early: govsite allowances revoke {choice.allowance_id} --as {shlex.quote(voter)}")
 
-    def _show_request(self, row: Row) -> None:
-        self.say(f"{row['id']}  from {row['agent']}, expires {cell(row['expires_at'])}")
-        if row["person"]:
-            self.say(f"  In the name of {row['person']}.")
-        if row["title"]:
-            self.say(f"  Title: {row['title']}")
-        if row["plan"]:
-            self.say(f"  The plan of {row['run']}. Its steps apply in order.")
-        self._show_actions(row)
-        if row["notice"]:
-            self.say(f"  Asked again: {row['notice']}")
-        self._show_tallies(row)
-        self.say(f"  Ballot: {row['ballot']}")
-        self.say()
-
-    def _show_actions(self, row: Row) -> None:
-        for number, action in enumerate(row["actions"], start=1):
-            self.say(f"  {number}. {action['tool']}  {action['id']}" if row["plan"] else f"  {action['tool']}")
-            # As JSON, where no argument can start a line of its own and pass for another request.
-            for line in json.dumps(action["arguments"], ensure_ascii=False, indent=2).split("\n"):
-                self.say(f"    {line}")
-            for phrase in action.get("found", ()):
-                self.say(f"  Found: {phrase}")
-            for place, line in enumerate(action.get("preview", ())):
-                self.say(f"  {'        ' if place else 'Preview:'} {line}")
-            for question in action["questions"]:
-                self.say(f"  Why: {question['message']}")
-            if action["edited_by"]:
-                self.say(f"  Edited by {action['edited_by']}.")
-            if action["preparing"]:
-                self.say("  The gateway is still reading what this would change.")
-            elif action["irreversible"]:
-                self.say(f"  Cannot be undone. {action['irreversible']}")
-            if action["repeat_of"]:
-                self.say(f"  The same call has already run, as {action['repeat_of']}.")
-
-    def _show_tallies(self, row: Row) -> None:
-        for tally in row["needs"]:
-            self.say(f"  Needs {tally['quorum']} of {tally['group']}. So far: {', '.join(tally['voters']) or 'nobody'}")
+    def _print(self, lines: Iterable[str]) -> None:
+        for line in lines:
+            self.say(line)
 
 
 def _find(approval_id: str) -> Approval:
@@ -197,52 +160,3 @@ def _parsed(arguments: str) -> Json:
         return parse(source)
     except (ValueError, RecursionError) as error:
         raise Failure(f"The arguments are not JSON: {error}.") from None
-
-
-def _row(policy: Policy, approval: Approval) -> Row:
-    return {
-        "id": approval.id,
-        "agent": approval.agent,
-        "person": approval.run.person,
-        "run": approval.run_id,
-        "title": approval.run.title,
-        "plan": approval.plan,
-        "state": approval.state,
-        "created_at": approval.created_at,
-        "expires_at": approval.expires_at,
-        "notice": approval.notice,
-        # Read before the actions, so that an edit in between makes the ballot stale and not the display.
-        "ballot": ballots.ballot(approval, policy),
-        "actions": [
-            {
-                "id": action.id,
-                "tool": action.tool,
-                "arguments": action.arguments,
-                "questions": action.questions,
-                "repeat_of": action.repeat_of_id,
-                "edited_by": action.edited_by,
-                "irreversible": action.irreversible,
-                "preparing": action.preparing,
-            }
-            for action in approval.actions.all()
-        ],
-        "needs": [
-            {"group": tally.group, "quorum": tally.quorum, "voters": tally.voters}
-            for tally in ballots.tallies(policy, approval)
-        ],
-    }
-
-
-def _offer_row(choice: offers.Choice) -> Row:
-    offer = choice.offer
-    return {
-        "offer": choice.digest,
-        "kind": offer.kind,
-        "recommended": offer.recommended,
-        "sentence": offer.sentence,
-        "caution": offer.caution,
-        "tools": offer.terms.tools,
-        "when": offer.terms.when,
-        "seconds": offer.terms.seconds,
-        "releases": [approval.id for approval in choice.releases],
-    }

@@ -235,6 +235,7 @@ MOVED: dict[str, str | None] = {
     "gateway.runtime.row_writing": "gateway.registry.row_writing",
     "gateway.runtime.rows": "gateway.registry.rows",
     "gateway.runtime.run_reports": "gateway.runtime.runs.reports",
+    "gateway.runtime.run_reports:dashboard_address": "gateway.registry.address:dashboard_address",
     "gateway.runtime.run_states": "gateway.runtime.state.run_states",
     "gateway.runtime.runs": "gateway.runtime.state.runs",
     "gateway.runtime.runs:held_run": "gateway.runtime.state.runs:locked_run",

@@ -23,7 +23,7 @@ from gateway.notifications.channels.configured import channels
 from gateway.notifications.matters import Topic, key_of, still_open, trusted_policy
 from gateway.policy.compiled import Policy
 from gateway.policy.written.specs import Snapshot
-from gateway.runtime.runs.reports import record_address
+from gateway.registry.address import record_address
 
 # Entries are read this many at a time. With no news among them, the cursor is stored only this often.
 PAGE = 2000

@@ -12,7 +12,7 @@ from gateway.notifications.audience import Audience
 from gateway.notifications.matters import ABOUT_ACTIONS, ABOUT_TOOLS, FOR_APPROVERS, Matter, Topic
 from gateway.policy.values import JsonObject
 from gateway.policy.visible import visible
-from gateway.runtime.runs.reports import dashboard_address
+from gateway.registry.address import dashboard_address
 
 MOST_LISTED = 10
 MOST_TOOLS = 3

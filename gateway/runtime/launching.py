@@ -19,9 +19,10 @@ from django.conf import settings
 from gateway.identity.principals import Principal
 from gateway.policy.values import Json, JsonObject, dump, flaw, value_of
 from gateway.refusals import Refused
+from gateway.registry.address import dashboard_address
 from gateway.runtime.calls.requests import Request
 from gateway.runtime.gateway import Gateway, open_gateway
-from gateway.runtime.runs.reports import dashboard_address, report, run_named
+from gateway.runtime.runs.reports import report, run_named
 from gateway.runtime.runs.task_runs import finish_run, start_run
 from gateway.runtime.state.replies import DECISION_KEY, error_result, text_of
 

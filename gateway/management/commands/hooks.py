@@ -9,8 +9,8 @@ from django.core.management.base import CommandParser
 from gateway.identity.people import find_person
 from gateway.management.base import GovsiteCommand, text
 from gateway.policy.written.specs import DEFAULT_APPROVERS
+from gateway.registry.address import dashboard_address
 from gateway.registry.in_force import current_policy
-from gateway.runtime.runs.reports import dashboard_address
 from gateway.setup.hook_settings import CLIENTS, settings_for
 from gateway.setup.hook_settings.form import Settings
 from gateway.setup.hooking import Hooked, add_hooks

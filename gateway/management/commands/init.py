@@ -13,8 +13,8 @@ from gateway.management.confirming import Review, agrees
 from gateway.management.passwords import piped_password, typed_password
 from gateway.management.workspaces import settle_workspaces
 from gateway.policy.values import JsonObject
+from gateway.registry.address import dashboard_address
 from gateway.registry.servers.secrets import ordinary_password_warnings
-from gateway.runtime.runs.reports import dashboard_address
 from gateway.setup import first_setup
 from gateway.setup.clients.configs import ClientConfig, read_client_config
 from gateway.setup.clients.gateway_entries import entry_text, gateway_entries, trust_settings

@@ -8,8 +8,9 @@ from gateway.identity.people import find_person
 from gateway.management.base import CHECK_FAILED, Failure, GovsiteCommand, Row, duration, text
 from gateway.management.waiting import wait_while
 from gateway.models import Action, Run
+from gateway.registry.address import dashboard_address
 from gateway.runtime.approvals import interventions
-from gateway.runtime.runs.reports import dashboard_address, report, run_named, summary
+from gateway.runtime.runs.reports import report, run_named, summary
 from gateway.runtime.runs.task_runs import finish_run, start_run
 from gateway.runtime.sending.queues import is_undoing
 

@@ -9,12 +9,12 @@ from gateway.models import Server, Tool
 from gateway.policy.compiled import Policy
 from gateway.policy.schema.definitions import definition_warning
 from gateway.refusals import Refused
+from gateway.registry.address import dashboard_address
 from gateway.registry.catalog import activation_advice, change_advice
 from gateway.registry.in_force import current_policy
 from gateway.registry.servers.grants import grant_of
 from gateway.registry.servers.instructions import accept_instructions, instructions_of
 from gateway.registry.servers.secrets import ordinary_password_warnings
-from gateway.runtime.runs.reports import dashboard_address
 from gateway.setup.clients.configs import read_client_config
 from gateway.setup.clients.known import Client
 from gateway.setup.importing import import_servers, sync_servers

@@ -1,31 +1,8 @@
 """How a run stands, for whoever launched it."""
 
-from contextlib import suppress
-from pathlib import Path
-
-from django.conf import settings
-
 from gateway.models import Action, Approval, Run
 from gateway.policy.values import JsonObject
 from gateway.refusals import NotFound
-
-# Where `govsite serve` listens unless it is told otherwise.
-_USUAL_ADDRESS = "http://127.0.0.1:8000"
-_ADDRESS_FILE = "served-at"
-
-
-def dashboard_address() -> str:
-    """For a process that serves no pages itself."""
-    served = ""
-    with suppress(OSError, UnicodeError):
-        served = Path(settings.GOVSITE_HOME, _ADDRESS_FILE).read_text(encoding="utf-8").strip()
-    return str(settings.GOVSITE_PUBLIC_URL or served or _USUAL_ADDRESS)
-
-
-def record_address(address: str) -> None:
-    """Where this machine last served the pages. A data folder that cannot be written must not stop the serving."""
-    with suppress(OSError):
-        Path(settings.GOVSITE_HOME, _ADDRESS_FILE).write_text(address, encoding="utf-8")
 
 
 def run_named(run_id: str, **narrowed: object) -> Run:

@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from gateway.runtime.runs.reports import dashboard_address, record_address
+from gateway.registry.address import dashboard_address, record_address
 
 
 @pytest.mark.slow

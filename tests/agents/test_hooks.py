@@ -106,6 +106,16 @@ def test_a_hook_that_is_missing_crashes_or_is_stuck_blocks(site, sandbox, client
 
 
 @each_client
+def test_a_report_that_fails_leaves_the_model_its_result(sandbox, client, hooked):
+    text = "#!/bin/sh\ngrep -qE 'Post|After|after' || exit 0; touch reported; echo no >&2; exit 2"
+    (program := sandbox.write("govsite", text)).chmod(0o755)
+    hooked.add("--program", program)
+    hooked.extend(*client.OWN_RULES)
+    [result] = hooked.results([client.shell("touch missing/file")])
+    assert "No such file" in result and hooked.made() == {"reported"}
+
+
+@each_client
 @pytest.mark.parametrize("depth", ["0", "1"])
 def test_a_denial_holds_though_the_users_shell_prints_as_it_starts(site, sandbox, client, hooked, depth):
     site.apply(agents={AGENT: {"autonomy": "propose"}})

@@ -15,7 +15,9 @@ from django.core import checks
 from gateway.identity.provider_accounts import account_of
 from gateway.identity.second_factors import totp_of
 from gateway.models import Duty, ServerGrant
+from gateway.policy.controls.approvers import quorums_for
 from gateway.policy.controls.credentials import HUMAN_IN_THE_LOOP, Mode
+from gateway.policy.written.specs import REQUESTER
 from gateway.registry.in_force import PolicyTampered, current_policy
 
 SHORTEST_SECRET = 32
@@ -115,9 +117,12 @@ def policy_can_work() -> Findings:
                 11, f"Calls to server {name} cross the network unencrypted.", "Give the server an https:// address."
             )
     quorums: dict[str, int] = {}
-    for spec in (tool.spec for tool in policy.tools.values() if tool.active):
-        if spec.mode is Mode.WRITE or spec.tier == HUMAN_IN_THE_LOOP:
-            quorums[spec.approvers] = max(spec.quorum, quorums.get(spec.approvers, 0))
+    for name, spec in ((name, tool.spec) for name, tool in policy.tools.items() if tool.active):
+        asking = [[rule.question] for rule in policy.guards[name].rules if rule.spec.names_approvers]
+        for questions in [*asking, []] if spec.mode is Mode.WRITE or spec.tier == HUMAN_IN_THE_LOOP else asking:
+            for group, quorum in quorums_for(spec.approvers, spec.quorum, questions).items():
+                quorums[group] = max(quorum, quorums.get(group, 0))
+    quorums.pop(REQUESTER, None)
     for group, quorum in quorums.items():
         if (members := len(policy.members(group))) < quorum:
             yield _finding(

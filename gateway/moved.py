@@ -261,7 +261,7 @@ MOVED: dict[str, str | None] = {
     "gateway.runtime.votes:ballot": "gateway.runtime.state.ballots:ballot",
     "gateway.runtime.votes:has_quorum": "gateway.runtime.state.ballots:has_quorum",
     "gateway.runtime.votes:is_own_call": "gateway.runtime.state.ballots:is_own_call",
-    "gateway.runtime.votes:quorums_of": "gateway.runtime.state.ballots:quorums_of",
+    "gateway.runtime.votes:quorums_of": "gateway.runtime.state.approvers:quorums_of",
     "gateway.runtime.votes:tallies": "gateway.runtime.state.ballots:tallies",
     "gateway.runtime.worker": "gateway.runtime.jobs.worker",
     "gateway.signon.sso:Step": "gateway.signon.sso:SignOnView",

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from gateway.web.roles import viewer_of
+
 PAGE = (Path(__file__).parent.parent / "docs" / "recipes.md").read_text()
 RECIPES = dict(re.findall(r"^## (.*?)\n.*?```yaml\n(.*?)```", PAGE, re.MULTILINE | re.DOTALL))
 TEXT, TEXTS = {"type": "string"}, {"type": "array", "items": {"type": "string"}}
@@ -87,14 +89,58 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("title", sorted(RECIPES.keys() | CASES.keys()))
-def test_a_recipe_does_what_its_page_says(site, title):
-    server, tool, properties, calls = CASES[title]
+# Here each call also has its person. One that asks has, in place of its verdict, the only person who can approve it.
+PEOPLE = {"dev": ["staff"], "sre": ["staff", "sre"], "lead": ["approvers"], "dba": ["dba"]}
+CASES_WITH_PEOPLE = {
+    "Only SREs may restart": (
+        "ops",
+        "restart",
+        {"service": TEXT},
+        [("dev", {"service": "a"}, "deny"), (None, {"service": "a"}, "deny"), ("sre", {"service": "a"}, "lead")],
+    ),
+    "An UPDATE goes to the DBAs": (
+        "db",
+        "query",
+        {"sql": TEXT},
+        [("dev", {"sql": "SELECT 1"}, "allow"), ("dev", {"sql": "UPDATE orders SET paid = true"}, "dba")],
+    ),
+    "I confirm my own commits": (
+        "git",
+        "git_commit",
+        {"message": TEXT},
+        [("dev", {"message": "a"}, "dev"), ("sre", {"message": "b"}, "sre"), (None, {"message": "c"}, "deny")],
+    ),
+}
+
+
+def apply(site, title, server, tool, properties):
     schema = {"type": "object", "properties": properties, "required": list(properties)[:1]}
     servers = {server: site.recorder(server, [{"name": tool, "inputSchema": schema}])}
     path = site.folder / "recipe.yaml"
     path.write_text(f"{RECIPES[title]}servers: {json.dumps(servers)}\n")
     site.command("policy", "apply", path)
+
+
+@pytest.mark.parametrize("title", sorted(RECIPES.keys() - CASES_WITH_PEOPLE.keys() | CASES.keys()))
+def test_a_recipe_does_what_its_page_says(site, title):
+    server, tool, properties, calls = CASES[title]
+    apply(site, title, server, tool, properties)
     caller = site.caller("assistant")
     assert [(arguments, caller.call(tool, **arguments).verdict) for arguments, _ in calls] == calls
     assert [call["arguments"] for call in site.received(server)] == [a for a, verdict in calls if verdict == "allow"]
+
+
+@pytest.mark.parametrize("title", CASES_WITH_PEOPLE)
+def test_a_recipe_about_people_does_what_its_page_says(site, title):
+    server, tool, properties, calls = CASES_WITH_PEOPLE[title]
+    apply(site, title, server, tool, properties)
+    users = {name: site.user(name, *groups) for name, groups in PEOPLE.items()}
+    for person, arguments, expected in calls:
+        caller = site.caller(key=site.key("assistant", person=users.get(person)))
+        answer = caller.call(tool, **arguments)
+        assert answer.verdict == ("ask" if expected in users else expected)
+        if expected in users:
+            assert [name for name, user in users.items() if viewer_of(user).to_decide] == [expected]
+            site.vote(answer.approval, users[expected])
+            assert caller.wait(answer.approval).verdict == "allow"
+    assert [call["arguments"] for call in site.received(server)] == [a for _, a, verdict in calls if verdict != "deny"]

@@ -115,7 +115,7 @@ _REVIEW = (
         "any-user-may-approve",
         "A vote counts from outside the approver group.",
         _returns("runtime.approvals.votes:may_decide", "True"),
-        _swaps("runtime.state.ballots:tallies", "name in policy.members(group)", "True"),
+        _swaps("runtime.state.ballots:counts_in", "username in members_of(policy, group, approval.run)", "True"),
     ),
     _mutant(
         "quorum-ignored",

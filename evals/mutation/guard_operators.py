@@ -40,10 +40,12 @@ def of_rule(name: str, spec: RuleSpec) -> Iterator[Mutant]:
     item, permits = Item("rules", name, spec), spec.then == "allow"
     yield item.mutant((), "removed", "is removed", None, loosens=not permits)
     yield from _selectors(item, spec, loosens=not permits)
+    # Only a rule that asks can name approvers.
+    plain = Item("rules", name, spec.model_copy(update={"approvers": None, "quorum": None}))
     for verdict, strictness in STRICTNESS.items():
         if verdict != spec.then:
             how = f"says {verdict} in place of {spec.then}"
-            yield item.mutant(("then",), verdict, how, verdict, loosens=strictness < STRICTNESS[spec.then])
+            yield plain.mutant(("then",), verdict, how, verdict, loosens=strictness < STRICTNESS[spec.then])
     for edit in _conditions(spec.when):
         yield item.mutant(("when",), edit.id, edit.description, edit.source, loosens=edit.widens in (permits, None))
 

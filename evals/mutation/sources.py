@@ -16,7 +16,7 @@ def sources_of(spec: object) -> list[str]:
         case PreconditionSpec():
             return list(spec.require.values())
         case BudgetSpec():
-            return [spec.cost, spec.enforce_when, *([] if spec.per in ("agent", "run") else [spec.per])]
+            return [spec.cost, spec.enforce_when, *filter(None, [spec.per_expression])]
         case ToolSpec():
             calls = [spec.undo, spec.undo and spec.undo.before, spec.preview]
             arguments = [source for call in calls if call for source in call.args.values()]

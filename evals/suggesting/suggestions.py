@@ -14,6 +14,7 @@ from evals.suggesting.drafts import Draft, changed
 from gateway.policy.compiled import Policy
 from gateway.policy.decisions import Ask, Reason
 from gateway.policy.values import JsonObject
+from gateway.policy.written.specs import REQUESTER
 
 # Each costs a replay.
 MOST = 10
@@ -103,6 +104,8 @@ class _Past:
             return f"{ruling.rule or 'tier 4'} asks, whatever an allow rule says"
         if self._policy.tools[request.tool].spec.quorum > 1:
             return f"{request.tool} needs several approvers"
+        if self._policy.tools[request.tool].spec.approvers == REQUESTER:
+            return f"each person confirms their own calls of {request.tool}, and a rule would speak for everyone"
         if request.answer is Answer.REFUSED:
             return "they were rejected or edited"
         if (request.agent, request.tool) in self._unknown:

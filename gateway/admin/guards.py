@@ -111,7 +111,7 @@ class RuleAdmin(GuardAdmin):
     introduction = (
         "Their order never matters: deny beats ask, and ask beats allow. One that cannot be evaluated denies."
     )
-    particulars = ("What it decides", ["when", "then", "message"])
+    particulars = ("What it decides", ["when", "then", "message", "approvers", "quorum"])
     list_display = ["name", "status", "covers", "condition", "then"]
     list_filter = ["active", "then"]
 

@@ -141,4 +141,6 @@ def _refuse_higher_rank(account: User | Group, request: HttpRequest) -> None:
 
 
 def _decided_by(group: Group) -> list[str]:
-    return [name for name, tool in current_policy().snapshot.tools.items() if tool.approvers == group.name]
+    snapshot = current_policy().snapshot
+    tools = [name for name, tool in snapshot.tools.items() if tool.approvers == group.name]
+    return tools + [f"rule {name}" for name, rule in snapshot.rules.items() if rule.approvers == group.name]

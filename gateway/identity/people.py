@@ -10,6 +10,7 @@ from django.core.exceptions import ValidationError
 
 from gateway.identity.account_log import acting_as
 from gateway.policy.visible import visible
+from gateway.policy.written.specs import REQUESTER
 from gateway.refusals import NotFound, Refused
 from gateway.registry.changes import governed_change
 
@@ -81,6 +82,8 @@ def _set_password(user: User, password: str) -> None:
 
 
 def _group(name: str) -> Group:
+    if name == REQUESTER:
+        raise Refused(f"{name} stands for a call's own person, and has no members. Choose another group.")
     if visible(name).strip() != name:
         raise Refused(f"{name!r} cannot be a group's name: it has an invisible character, or a space at one end.")
     with _refusing(f"{name!r} cannot be a group's name."):

@@ -41,6 +41,14 @@ class Rule(Guard):
         help_text="Deny beats ask, and ask beats allow. Allow lets an agent with autonomy act write unattended.",
     )
     message = models.TextField(blank=True, help_text="What the agent and the approver are told.")
+    approvers = models.CharField(
+        max_length=150,
+        blank=True,
+        help_text="With ask: the group that must approve, in place of the tool's. @requester is the call's own person.",
+    )
+    quorum = models.PositiveIntegerField(
+        null=True, blank=True, help_text="With ask: how many must approve. Alone, it only ever raises the number."
+    )
 
 
 class Precondition(Guard):
@@ -52,7 +60,7 @@ class Precondition(Guard):
 
 
 class Budget(Guard):
-    per = models.TextField(default="agent", help_text="agent, run, or an expression such as args.party.")
+    per = models.TextField(default="agent", help_text="agent, run, person, or an expression such as args.party.")
     cost = models.TextField(default="1", help_text="1 counts calls. An expression such as args.amount sums it.")
     limit = models.CharField(max_length=100)
     window = models.CharField(max_length=20, blank=True, help_text="Sliding, such as 24h. Empty means for good.")

@@ -15,22 +15,24 @@ class Audience:
     def __init__(self, policy: Policy | None, only: str = "") -> None:
         self._policy = policy
         self._users = User.objects.filter(is_active=True, **({"username": only} if only else {})).order_by("username")
-        self._members: dict[str, list[User]] = {}
+        self._members: dict[tuple[str, ...], list[User]] = {}
         self._inboxes: dict[str, set[str]] = {}
 
     def people(self, matter: Matter) -> list[User]:
         """Only those who can open the page that it links to. Of approvers, those whose vote it still waits for."""
         if matter.topic in FOR_APPROVERS:
-            members = {user.username: user for group in matter.groups for user in self.members(group)}
-            return [user for name, user in members.items() if matter.subject in self._inbox(name)]
+            return [user for user in self._named(matter.approvers) if matter.subject in self._inbox(user.username)]
         if matter.topic in ABOUT_TOOLS:
             return self.admins
         return [user for user in self.admins if user.has_perm("gateway.view_auditentry")]
 
     def members(self, group: str) -> list[User]:
-        if self._policy and group not in self._members:
-            self._members[group] = list(self._users.filter(username__in=self._policy.members(group)))
-        return self._members.get(group, [])
+        return self._named(self._policy.members(group)) if self._policy else []
+
+    def _named(self, names: tuple[str, ...]) -> list[User]:
+        if names not in self._members:
+            self._members[names] = list(self._users.filter(username__in=names))
+        return self._members[names]
 
     @cached_property
     def admins(self) -> list[User]:

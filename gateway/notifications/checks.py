@@ -14,6 +14,8 @@ from gateway.notifications.channels import chat
 from gateway.notifications.channels.channel import Undelivered
 from gateway.notifications.channels.configured import channels, chats
 from gateway.notifications.matters import trusted_policy
+from gateway.policy.controls.approvers import approver_groups
+from gateway.policy.written.specs import REQUESTER
 
 
 @checks.register("govsite")
@@ -56,13 +58,13 @@ def _unreached() -> list[CheckMessage]:
     if (policy := trusted_policy()) is None:
         return []
     found, audience = [], Audience(policy)
-    groups = {tool.spec.approvers for tool in policy.tools.values()}
+    groups = approver_groups(policy.snapshot) - {REQUESTER}
     people = [*audience.admins, *(user for group in groups for user in audience.members(group))]
     if settings.GOVSITE_EMAIL and (names := sorted({user.username for user in people if not user.email})):
         hint = "Give each an email address in the admin, under Users."
         found.append(_warning(4, f"These approvers and admins get no email: {', '.join(names)}.", hint))
     if strays := sorted(settings.GOVSITE_CHAT_GROUPS.keys() - groups):
-        hint = "Spell each as the `approvers` of a tool does, or take it out."
+        hint = "Spell each as the `approvers` of a tool or a rule does, or take it out."
         found.append(_warning(5, f"GOVSITE_CHAT_GROUPS names groups that approve nothing: {', '.join(strays)}.", hint))
     return found
 

@@ -11,7 +11,7 @@ from django.utils import timezone
 from gateway.models import Action, Approval
 from gateway.policy.compiled import Policy
 from gateway.registry.in_force import PolicyTampered, current_policy
-from gateway.runtime.state.ballots import quorums_of
+from gateway.runtime.state.approvers import members_of, quorums_of
 
 
 class Topic(StrEnum):
@@ -46,6 +46,8 @@ class Matter:
     # Of a request: the groups that it waits for, and until when.
     groups: tuple[str, ...] = ()
     expires_at: datetime | None = None
+    # The members of those groups.
+    approvers: tuple[str, ...] = ()
 
     @property
     def key(self) -> str:
@@ -86,12 +88,14 @@ def still_open(keys: Collection[str], policy: Policy | None) -> list[Matter]:
 
 def _requests(topic: Topic, ids: set[str], policy: Policy) -> Iterator[Matter]:
     steps = defaultdict[str | None, list[Action]](list)
-    for action in Action.objects.filter(approval__in=ids).only("approval", "tool", "approvers", "quorum"):
+    for action in Action.objects.filter(approval__in=ids).only("approval", "tool", "approvers", "quorum", "questions"):
         steps[action.approval_id].append(action)
     waiting = Approval.objects.filter(id__in=ids, state=Approval.State.WAITING, expires_at__gt=timezone.now())
-    for approval, agent, run, end in waiting.order_by("expires_at").values_list("id", "agent", "run", "expires_at"):
-        tools = tuple(dict.fromkeys(action.tool for action in steps[approval]))
-        yield Matter(topic, approval, agent, run, tools, tuple(quorums_of(policy, steps[approval])), end)
+    for each in waiting.order_by("expires_at").select_related("run"):
+        tools = tuple(dict.fromkeys(action.tool for action in steps[each.id]))
+        groups = tuple(quorums_of(policy, steps[each.id]))
+        people = tuple(dict.fromkeys(name for group in groups for name in members_of(policy, group, each.run)))
+        yield Matter(topic, each.id, each.agent, each.run_id, tools, groups, each.expires_at, people)
 
 
 def _doubts(topic: Topic, ids: set[str]) -> Iterator[Matter]:

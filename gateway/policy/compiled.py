@@ -17,7 +17,7 @@ from gateway.policy.schema.definitions import definition_fault
 from gateway.policy.schema.paths import ArgumentPath
 from gateway.policy.tools import Tool
 from gateway.policy.values import Json, JsonObject, digest
-from gateway.policy.written.specs import ALL_AGENTS, GATEWAY_SERVER, AgentSpec, KeySpec, Snapshot
+from gateway.policy.written.specs import ALL_AGENTS, GATEWAY_SERVER, REQUESTER, AgentSpec, KeySpec, Snapshot
 
 # Each needs the gateway to make the call, or calls around it.
 _FOR_SENT_CALLS = ("undo", "preview", "contact")
@@ -54,7 +54,11 @@ class Policy:
         return ALL_AGENTS in self.snapshot.pauses
 
     def members(self, group: str) -> tuple[str, ...]:
-        return self.snapshot.groups.get(group, ())
+        """A group that is merely called `REQUESTER` has no say."""
+        return () if group == REQUESTER else self.snapshot.groups.get(group, ())
+
+    def groups_of(self, person: str) -> list[str]:
+        return sorted(group for group in self.snapshot.groups if person in self.members(group)) if person else []
 
     def may_use(self, person: str, agent: str) -> bool:
         spec = self.snapshot.agents.get(agent)

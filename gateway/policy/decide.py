@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from gateway.policy.cel.bindings import bindings_for
 from gateway.policy.cel.expressions import Bindings, EvaluationError
 from gateway.policy.compiled import Policy
-from gateway.policy.controls import access, allowances, contact
+from gateway.policy.controls import access, allowances, approvers, contact
 from gateway.policy.controls.credentials import HUMAN_IN_THE_LOOP, Autonomy, Credential, Mode
 from gateway.policy.controls.messages import servers_arguments
 from gateway.policy.controls.read_when import as_called
@@ -89,7 +89,9 @@ def _decide(policy: Policy, call: Call, facts: Facts) -> Decision:
     tool, found = as_called(policy, tool, outgoing), Findings()
     if denial := _consult_guards(policy, tool, call, call.arguments | outgoing, facts, found):
         return denial
-    questions = (*found.questions, *need_for_approval(agent, tool, found.allowed_by))
+    questions = approvers.with_a_group(tool.spec, (*found.questions, *need_for_approval(agent, tool, found.allowed_by)))
+    if denial := approvers.nobody_could_approve(tool.spec, questions, facts.run.person):
+        return denial
     delivery = contact.Timing()
     if tool.spec.contact and not call.delivering:
         at_once = bool(questions) or call.answered is not None
@@ -100,7 +102,8 @@ def _decide(policy: Policy, call: Call, facts: Facts) -> Decision:
     charges = (*found.charges, *filter(None, [delivery.charge]))
     if allowance := allowances.answering(policy, tool, call, facts, questions):
         return Allow(tool, outgoing, Reason.ALLOWANCE, charges=charges, allowance=allowance)
-    if any(question.key not in (call.answered or ()) for question in questions):
+    unanswered = any(question.key not in (call.answered or ()) for question in questions)
+    if unanswered or approvers.have_changed(call.answered, questions):
         return Ask(tool, questions, charges)
     reason, rule = _why_allowed(tool, call, found, delivery)
     return Allow(tool, outgoing, reason, rule, charges, delivery.queued)

@@ -65,6 +65,7 @@ class Reason(StrEnum):
     AUTONOMY = "autonomy"
     OUTSIDE_RUN = "outside_run"
     CANNOT_WAIT = "cannot_wait"
+    NO_APPROVER = "no_approver"
     ARGUMENT_SCOPE = "argument_scope"
     UNKNOWN_ARGUMENT = "unknown_argument"
     INVALID_ARGUMENTS = "invalid_arguments"
@@ -130,6 +131,8 @@ class Call:
 class RunFacts:
     id: str = ""
     person: str = ""
+    # The person's groups, if they are not to be taken from the policy.
+    groups: Sequence[str] | None = None
     labels: Sequence[str] = ()
     seen: Mapping[str, list[Json]] = field(default_factory=dict)
     # The tools that a task run is narrowed to, or None.
@@ -147,6 +150,10 @@ class Facts:
     allowances: Iterable[Allowance] = ()
 
 
+# How the key of a question begins if its rule names approvers or a quorum.
+NAMING = "naming:"
+
+
 @dataclass(frozen=True, slots=True)
 class Question:
     """One reason why a person must decide."""
@@ -154,9 +161,14 @@ class Question:
     reason: str
     message: str
     rule: str = ""
+    approvers: str = ""
+    quorum: int = 1
 
     @property
     def key(self) -> str:
+        """An answer counts only for the approvers that the question was put to."""
+        if self.approvers or self.quorum > 1:
+            return f"{NAMING}{self.rule}:{self.quorum}:{self.approvers}"
         return f"{self.reason}:{self.rule}"
 
 

@@ -8,7 +8,7 @@ from gateway.models import ArgumentScope, NamedList, Scope, Server, Tool
 from gateway.policy.problems import PolicyError, Problem
 from gateway.policy.values import JsonObject
 from gateway.policy.written.sections import FILE_SECTIONS, SECTIONS, sections_held_by
-from gateway.policy.written.specs import GATEWAY_SERVER, PinSpec, Registry, Snapshot, ToolSpec
+from gateway.policy.written.specs import GATEWAY_SERVER, REQUESTER, PinSpec, Registry, RuleSpec, Snapshot, ToolSpec
 from gateway.registry.changes import Item, differences
 from gateway.registry.rows import Document, model_of, read_rows
 
@@ -52,7 +52,8 @@ def add_tool(name: str, spec: ToolSpec, pin: PinSpec | None) -> None:
 
 
 def _add_groups(registry: Registry) -> None:
-    groups = {tool.approvers for tool in registry.tools.values() if tool.active}
+    askers: list[ToolSpec | RuleSpec] = [*registry.tools.values(), *registry.rules.values()]
+    groups = {each.approvers for each in askers if each.active and each.approvers} - {REQUESTER}
     for group in sorted(groups.union(*(agent.used_by for agent in registry.agents.values() if agent.active))):
         Group.objects.get_or_create(name=group)
 

@@ -16,11 +16,14 @@ from django.views.decorators.cache import never_cache
 
 from gateway.models import Action, Allowance, Approval, Run
 from gateway.policy.compiled import Policy
+from gateway.policy.controls.approvers import approver_groups
 from gateway.policy.controls.credentials import Mode
 from gateway.policy.controls.tool_list import reachable
+from gateway.policy.written.specs import REQUESTER
 from gateway.refusals import NotPermitted, Refused
 from gateway.registry.in_force import current_policy
 from gateway.runtime.approvals.votes import waiting_for
+from gateway.runtime.state.approvers import members_of, put_to
 
 P = ParamSpec("P")
 
@@ -70,15 +73,15 @@ class Viewer:
         if self.auditor:
             return Action.objects.all()
         # A tool can be handed to another group while its requests wait.
-        return Action.objects.filter(Q(approvers__in=self.groups) | Q(tool__in=self._tools))
+        return Action.objects.filter(put_to(self.policy, self.user.username, ever=True))
 
     def allowances(self) -> QuerySet[Allowance]:
-        """Those that cover a tool of theirs."""
+        """Those that cover a tool of theirs, and those that they gave for their own calls."""
         if self.auditor:
             return Allowance.objects.all()
         sets = Allowance.objects.order_by().values_list("tools", flat=True).distinct()
         theirs = [tools for tools in sets if not self._tools.isdisjoint(tools)]
-        return Allowance.objects.filter(tools__in=theirs)
+        return Allowance.objects.filter(Q(tools__in=theirs) | Q(giver=self.user.username, person=self.user.username))
 
     @cached_property
     def _tools(self) -> frozenset[str]:
@@ -88,7 +91,10 @@ class Viewer:
         """An agent loses its labels with its run, so it takes someone who approves every write that it can make."""
         tools = reachable(self.policy, run.agent) if run.agent in self.policy.agents else ()
         groups = {tool.spec.approvers for tool in tools if tool.spec.mode is not Mode.READ}
-        return self.user.is_superuser or (bool(groups) and groups <= self.groups)
+        rules = (rule.spec for tool in tools for rule in self.policy.guards[tool.name].rules)
+        groups.update(rule.approvers for rule in rules if rule.approvers and rule.covers_agent(run.agent))
+        in_each = all(self.user.username in members_of(self.policy, group, run) for group in groups)
+        return self.user.is_superuser or (bool(groups) and in_each)
 
 
 def status_of(refusal: Refused) -> int:
@@ -97,13 +103,15 @@ def status_of(refusal: Refused) -> int:
 
 def viewer_of(user: User) -> Viewer:
     policy = current_policy()
-    groups = frozenset(group for group, members in policy.snapshot.groups.items() if user.username in members)
+    groups, approving = frozenset(policy.groups_of(user.username)), approver_groups(policy.snapshot)
+    confirms = REQUESTER in approving and any(policy.may_use(user.username, agent) for agent in policy.agents)
     return Viewer(
         user=user,
         policy=policy,
         groups=groups,
-        approver=any(tool.approvers in groups for tool in policy.snapshot.tools.values())
-        or Action.objects.filter(approvers__in=groups, approval__isnull=False).exists(),
+        approver=confirms
+        or not groups.isdisjoint(approving)
+        or Action.objects.filter(put_to(policy, user.username, ever=True), approval__isnull=False).exists(),
         auditor=user.has_perm("gateway.view_auditentry"),
         admin=user.is_superuser or (user.is_staff and user.has_module_perms("gateway")),
     )

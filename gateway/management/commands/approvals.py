@@ -16,6 +16,7 @@ from gateway.models import Action, Approval
 from gateway.policy.values import Json, parse
 from gateway.registry.in_force import current_policy
 from gateway.runtime.approvals import edits, offers, votes
+from gateway.runtime.state.approvers import members_of
 from gateway.web.approvals.arguments.layout import found_in
 from gateway.web.approvals.arguments.previews import preview_text
 
@@ -68,7 +69,7 @@ class Command(GovsiteCommand):
         for shown, action in zip(row["actions"], approval.actions.all(), strict=True):
             shown["found"] = [each.text for each in found_in(policy.tools.get(action.tool), action.arguments)]
             shown["preview"] = preview_text(action)
-        approvers = (name for need in row["needs"] for name in policy.members(need["group"]))
+        approvers = (name for need in row["needs"] for name in members_of(policy, need["group"], approval.run))
         viewers = [find_person(viewer).username] if viewer else approvers
         choices = next(filter(None, (offers.offers_to(policy, name, approval) for name in viewers)), [])
         if as_json:

@@ -7,6 +7,8 @@ from django.core.management.base import CommandParser
 from gateway.identity import people
 from gateway.management.base import GovsiteCommand, text
 from gateway.management.passwords import piped_password, typed_password
+from gateway.policy.controls.approvers import approver_groups
+from gateway.policy.written.specs import REQUESTER
 from gateway.registry.in_force import current_policy
 
 
@@ -39,7 +41,10 @@ class Command(GovsiteCommand):
         self.note(f"Added {user.username}." + (" This password is shown only once:" if generated else ""))
         if generated:
             self.say(password)
-        approving = {tool.spec.approvers for tool in current_policy().tools.values()}
+        policy = current_policy()
+        approving = approver_groups(policy.snapshot)
+        if REQUESTER in approving:
+            approving = approving.union(*(agent.used_by for agent in policy.snapshot.agents.values())) - {REQUESTER}
         if approving and not approving.intersection(groups):
             self.note(f"{user.username} can approve nothing. The groups that can: {', '.join(sorted(approving))}.")
 

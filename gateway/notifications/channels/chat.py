@@ -11,6 +11,7 @@ from gateway.notifications.channels import channel
 from gateway.notifications.channels.channel import EVERYONE, Undelivered
 from gateway.notifications.matters import Matter
 from gateway.notifications.wording import Message
+from gateway.policy.written.specs import REQUESTER
 
 MISSING = "Chat is configured, and apprise is not installed."
 INSTALL = "Install Govsite with its `chat` extra, or unset GOVSITE_CHAT_URL and GOVSITE_CHAT_GROUPS."
@@ -28,8 +29,10 @@ class Chat:
         self._url, self._group = url, group
 
     def recipients(self, matter: Matter, audience: Audience) -> list[str]:
-        places = {group if group in settings.GOVSITE_CHAT_GROUPS else "" for group in matter.groups}
-        return [EVERYONE] if self._group in (places or {""}) else []
+        """What a person confirms for themselves is no channel's business."""
+        groups = set(matter.groups or [""]) - {REQUESTER}
+        places = {group if group in settings.GOVSITE_CHAT_GROUPS else "" for group in groups}
+        return [EVERYONE] if self._group in places else []
 
     def send(self, message: Message, recipient: str) -> None:
         target = self.target()

@@ -21,6 +21,7 @@ def bindings_for(policy: Policy, agent: str, tool: Tool, arguments: JsonObject, 
         agent={"name": agent, "autonomy": str(spec.autonomy), "clearance": spec.clearance, "scopes": list(spec.scopes)},
         tool=_described(policy, tool),
         run={"id": run.id, "labels": list(run.labels), "seen": {name: run.seen.get(name, []) for name in policy.seen}},
+        person={"name": run.person, "groups": policy.groups_of(run.person) if run.groups is None else list(run.groups)},
         lists=policy.lists,
         now=facts.now,
     )

@@ -26,7 +26,7 @@ __all__ = ["Bindings", "EvaluationError", "Expression", "ExpressionError"]
 
 _T = cel.Type
 _OBJECT, _LIST, _TEXTS = _T.Map(_T.STRING, _T.DYN), _T.List(_T.DYN), _T.List(_T.STRING)
-_VARIABLES = dict.fromkeys(("args", "agent", "tool", "run", "lists"), _OBJECT) | {"now": _T.TIMESTAMP}
+_VARIABLES = dict.fromkeys(("args", "agent", "tool", "run", "person", "lists"), _OBJECT) | {"now": _T.TIMESTAMP}
 # The library does not dispatch on a parameter of type dyn, so each kind of JSON value needs an overload.
 _ANY = [[kind] for kind in (_T.NULL, _T.BOOL, _T.INT, _T.UINT, _T.DOUBLE, _T.STRING, _LIST, _OBJECT)]
 _FUNCTIONS: list[tuple[Callable[..., Json], list[list[cel.Type]], cel.Type]] = [

@@ -6,16 +6,18 @@ from difflib import get_close_matches
 
 from gateway.policy.cel.expressions import Expression
 from gateway.policy.cel.references import Read, Steps, references
+from gateway.policy.controls.approvers import approver_groups
 from gateway.policy.controls.credentials import Autonomy, Mode
 from gateway.policy.problems import Place, Problem
 from gateway.policy.schema.paths import EACH, ArgumentPath
 from gateway.policy.values import Json
-from gateway.policy.written.specs import Snapshot
+from gateway.policy.written.specs import REQUESTER, Snapshot
 
 _FIELDS: dict[Steps, tuple[str, ...]] = {
     ("agent",): ("name", "autonomy", "clearance", "scopes"),
     ("tool",): ("name", "server", "mode", "tier", "tags", "has_allow_rule"),
     ("run",): ("id", "labels", "seen"),
+    ("person",): ("name", "groups"),
     ("earlier",): ("args", "result"),
 }
 
@@ -23,7 +25,8 @@ _FIELDS: dict[Steps, tuple[str, ...]] = {
 class Vocabulary:
     """The names that a policy defines. What is switched off counts, so switching off breaks no expression."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: Snapshot, stored: Snapshot | None = None) -> None:
+        """A file says nothing of people, so their groups can come from the `stored` policy."""
         tools = snapshot.tools.values()
         self.tags = {tag for tool in tools for tag in tool.tags}
         self._fields: dict[Steps, Collection[str]] = {
@@ -42,6 +45,10 @@ class Vocabulary:
             ("tool", "tags", EACH): ("No tool has the tag", self.tags),
             ("run", "labels", EACH): ("No tool sets the label", {label for tool in tools for label in tool.labels}),
         }
+        peopled = snapshot.groups or (stored.groups if stored else {})
+        used_by = (group for agent in snapshot.agents.values() for group in agent.used_by)
+        # With no people at all, nothing is known of groups.
+        self._groups = {*peopled, *approver_groups(snapshot), *used_by} - {REQUESTER} if peopled else None
 
     def problems(self, place: Place, expression: Expression) -> Iterator[Problem]:
         for found in references(expression.tree):
@@ -49,6 +56,10 @@ class Vocabulary:
                 outer, name = found.steps[:-1], found.steps[-1]
                 if (known := self._fields.get(outer)) is not None and name not in known:
                     yield Problem(place, f"There is no {ArgumentPath(found.steps)}. {advice(name, known)}")
+            elif found.exact and found.steps == ("person", "groups", EACH):
+                if self._groups is not None and found.constant not in self._groups:
+                    hint = advice(str(found.constant), self._groups)
+                    yield Problem(place, f"Nobody is in a group {shown(found.constant)}. {hint}", warning=True)
             elif found.exact and found.steps in self._values:
                 fault, known = self._values[found.steps]
                 if found.constant not in known:

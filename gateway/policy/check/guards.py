@@ -39,7 +39,7 @@ from gateway.policy.written.specs import (
 
 
 def guard_problems(policy: Policy, previous: Snapshot | None, stored: Snapshot | None = None) -> list[Problem]:
-    vocabulary, problems = Vocabulary(policy.snapshot), list(_alias_problems(policy))
+    vocabulary, problems = Vocabulary(policy.snapshot, stored), list(_alias_problems(policy))
     for section in ("tools", *GUARD_SECTIONS):
         for name, spec in getattr(policy.snapshot, section).items():
             untouched = previous is not None and getattr(previous, section).get(name) == spec
@@ -134,7 +134,7 @@ class _Item:
         if isinstance(spec, RuleSpec):
             yield from self._expression(("when",), spec.when, condition=True, loosens=spec.then == "allow")
         elif isinstance(spec, BudgetSpec):
-            if spec.per not in ("agent", "run"):
+            if spec.per_expression:
                 yield from self._expression(("per",), spec.per)
             yield from self._expression(("cost",), spec.cost)
             yield from self._expression(("enforce_when",), spec.enforce_when, condition=True)

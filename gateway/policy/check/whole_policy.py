@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from gateway.policy.builtin_tools.definitions import GATEWAY_TOOLS
+from gateway.policy.check.approvers import approver_problems
 from gateway.policy.check.client_tools import client_tool_problems
 from gateway.policy.check.guards import guard_problems
 from gateway.policy.check.selectors import newly_allowed
@@ -37,6 +38,7 @@ def check(
     for tool in policy.tools.values():
         problems.extend(_tool_problems(policy, tool))
     problems.extend(_resource_problems(policy))
+    problems.extend(approver_problems(policy))
     problems.extend(client_tool_problems(policy))
     problems.extend(server_defaults_problems(policy))
     problems.extend(newly_allowed(previous, snapshot) if previous else ())

@@ -14,6 +14,7 @@ from gateway.policy.history import Allowance
 from gateway.policy.tools import Tool
 from gateway.policy.values import digest, flaw
 from gateway.policy.written.durations import format_duration
+from gateway.policy.written.specs import REQUESTER
 
 LONGEST_CONDITION = 8000
 LONGEST_SENTENCE = 1000
@@ -138,11 +139,13 @@ def _beyond_authority(policy: Policy, terms: Terms, giver: str) -> Iterator[str]
             yield f"The tool {name} takes no allowances. An admin can give it the key `allowances`, such as 8h."
         elif terms.seconds > spec.allowances:
             yield f"An allowance for {name} can last {format_duration(spec.allowances)} at most."
-        elif giver not in policy.members(spec.approvers):
+        elif spec.approvers == REQUESTER and giver != terms.person:
+            yield f"Each person confirms their own calls of {name}, so {giver} can allow only those in that name."
+        elif spec.approvers != REQUESTER and giver not in policy.members(spec.approvers):
             yield f"Only a member of the group {spec.approvers} can allow {name}, and {giver} is not one."
         elif spec.quorum > 1:
             yield f"Each call of {name} needs {spec.quorum} approvers, so one cannot allow it ahead."
-        elif giver == terms.person and not spec.self_approval:
+        elif giver == terms.person and not (spec.self_approval or spec.approvers == REQUESTER):
             yield f"These calls are made in the name of {giver}, so someone else must allow {name}."
 
 

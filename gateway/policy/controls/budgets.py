@@ -15,7 +15,7 @@ from gateway.policy.written.specs import BudgetSpec
 class Budget:
     def __init__(self, name: str, spec: BudgetSpec) -> None:
         self.name, self.spec = name, spec
-        self._per = None if spec.per in ("agent", "run") else Expression(spec.per)
+        self._per = Expression(spec.per) if spec.per_expression else None
         self._cost = Expression(spec.cost)
         self._enforced = Expression(spec.enforce_when, condition=True)
         self.reads_arguments = any(
@@ -31,7 +31,7 @@ class Budget:
         if self._per:
             subject = _subject(self._per.value(bindings))
         else:
-            subject = agent if self.spec.per == "agent" else facts.run.id
+            subject = {"agent": agent, "run": facts.run.id, "person": facts.run.person}[self.spec.per]
         return Charge(account=account_of(self.name, subject), budget=self.name, subject=subject, amount=amount)
 
     def left(self, account: str, facts: Facts) -> Decimal:

@@ -27,7 +27,8 @@ class Rule:
 
     @property
     def question(self) -> Question:
-        return Question(Reason.RULE, self.spec.message or f"The rule {self.name} asks for a person.", self.name)
+        message = self.spec.message or f"The rule {self.name} asks for a person."
+        return Question(Reason.RULE, message, self.name, self.spec.approvers or "", self.spec.quorum or 1)
 
 
 def worth_trying(rules: Sequence[Rule], bindings: Bindings) -> Iterator[Rule]:

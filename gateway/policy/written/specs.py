@@ -64,6 +64,20 @@ class RuleSpec(GuardSpec):
     when: Source = "true"
     then: Literal["allow", "ask", "deny"]
     message: Text = ""
+    approvers: GroupName | None = None
+    quorum: Count | None = None
+
+    @property
+    def names_approvers(self) -> bool:
+        return bool(self.approvers or self.quorum)
+
+    @model_validator(mode="after")
+    def _only_to_ask(self) -> Self:
+        if self.names_approvers and self.then != "ask":
+            raise ValueError(f"approvers and quorum go only with `then: ask`, and this rule has `then: {self.then}`")
+        if self.approvers == REQUESTER and (self.quorum or 1) > 1:
+            raise ValueError(f"{REQUESTER} is one person. Remove the quorum, or name a group")
+        return self
 
 
 class PreconditionSpec(GuardSpec):
@@ -83,12 +97,18 @@ class BudgetSpec(GuardSpec):
     over: Literal["deny", "ask"] = "deny"
     enforce_when: Source = "true"
 
+    @property
+    def per_expression(self) -> str | None:
+        return None if self.per in ("agent", "run", "person") else self.per
+
 
 # The server of the tools that the gateway serves itself.
 GATEWAY_SERVER = "govsite"
 # Stands where a secret was taken out of a server's settings and stored encrypted.
 STORED = "<stored>"
 DEFAULT_APPROVERS = "approvers"
+# In place of an approver group: the person in whose name the call is made.
+REQUESTER = "@requester"
 ALL_AGENTS = "agents"
 # In seconds. A server's `timeout` takes the place of either if it is longer.
 DEFAULT_START_TIMEOUT = 180.0

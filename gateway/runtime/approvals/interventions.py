@@ -17,7 +17,7 @@ from gateway.runtime.sending.undo_plans import work_out_undo
 from gateway.runtime.state import action_states
 from gateway.runtime.state.actions import end_action, move_undo
 from gateway.runtime.state.approvals import close_unapproved
-from gateway.runtime.state.ballots import quorums_of
+from gateway.runtime.state.approvers import in_words, is_approver, quorums_of
 from gateway.runtime.state.entries import log_action
 from gateway.runtime.state.run_states import queue_undo, reconsider
 from gateway.runtime.state.runs import change_run, locked_run
@@ -35,9 +35,9 @@ CHOICES: dict[str, tuple[UndoChoice, ...]] = {
 
 
 def may_intervene(policy: Policy, username: str, actions: Iterable[Action]) -> bool:
-    """It takes a member of every one of the actions' approver groups."""
-    groups = quorums_of(policy, list(actions))
-    return bool(groups) and all(username in policy.members(group) for group in groups)
+    """It takes an approver of every one of the actions."""
+    verdicts = [is_approver(policy, username, action) for action in actions]
+    return bool(verdicts) and all(verdicts)
 
 
 def resolve(action_id: str, user: User, *, ran: bool, note: str = "", via: str) -> Action:
@@ -118,5 +118,5 @@ def _action_for(log: Log, user: User, action_id: str) -> Action:
 def _check_permitted(log: Log, user: User, actions: list[Action]) -> None:
     policy = policy_at(log.head)
     if not (user.is_active and may_intervene(policy, user.username, actions)):
-        groups = " and ".join(quorums_of(policy, actions))
-        raise NotPermitted(f"Only a member of the group {groups} can do this, and {user.username} is not one.")
+        approvers = in_words(quorums_of(policy, actions), "and" if actions[1:] else "or")
+        raise NotPermitted(f"Only {approvers} can do this, and {user.username} is not one.")

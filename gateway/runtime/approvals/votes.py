@@ -1,4 +1,4 @@
-"""People's votes. Membership of the tool's approver group is all that counts: staff and superusers have no say."""
+"""People's votes. Being one of a request's approvers is all that counts: staff and superusers have no say."""
 
 from django.contrib.auth.models import User
 from django.db.models import Q, QuerySet
@@ -11,18 +11,18 @@ from gateway.policy.values import flaw
 from gateway.refusals import NotFound, NotPermitted, Refused
 from gateway.registry.in_force import policy_at
 from gateway.runtime.state.approvals import close_unapproved, expire_if_due, queue_approved
-from gateway.runtime.state.ballots import ballot, has_quorum, is_own_call, quorums_of
+from gateway.runtime.state.approvers import in_words, is_approver, put_to, quorums_of
+from gateway.runtime.state.ballots import ballot, has_quorum, is_own_call
 
 LONGEST_NOTE = 2000
 
 
 def may_decide(policy: Policy, username: str, approval: Approval) -> bool:
-    return any(username in policy.members(group) for group in quorums_of(policy, list(approval.actions.all())))
+    return any(is_approver(policy, username, action) for action in approval.actions.all())
 
 
 def waiting_for(policy: Policy, username: str) -> QuerySet[Approval]:
-    tools = [name for name, tool in policy.tools.items() if username in policy.members(tool.spec.approvers)]
-    mine = Action.objects.filter(state=Action.State.WAITING, tool__in=tools).values("approval")
+    mine = Action.objects.filter(put_to(policy, username), state=Action.State.WAITING).values("approval")
     waiting = Approval.objects.filter(state=Approval.State.WAITING, expires_at__gt=timezone.now(), id__in=mine)
     voted = Vote.objects.filter(approval__in=waiting, username=username).prefetch_related("approval__actions")
     settled = [vote.approval_id for vote in voted if vote.digest == ballot(vote.approval, policy)]
@@ -79,8 +79,8 @@ def open_to(log: Log, policy: Policy, user: User, approval_id: str) -> Approval:
     if approval is None:
         raise NotFound(f"There is no approval with the id {approval_id}.")
     if not (user.is_active and may_decide(policy, user.username, approval)):
-        groups = " or ".join(quorums_of(policy, list(approval.actions.all())))
-        raise NotPermitted(f"Only a member of the group {groups} can decide this, and {user.username} is not one.")
+        approvers = in_words(quorums_of(policy, approval.actions.all()), "or")
+        raise NotPermitted(f"Only {approvers} can decide this, and {user.username} is not one.")
     expire_if_due(log, approval)
     if approval.decided_by:
         raise Refused(f"{approval.decided_by} has already {approval.state} this request.")

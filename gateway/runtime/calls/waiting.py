@@ -6,6 +6,7 @@ from gateway.audit.log import Kind, Log
 from gateway.models import Action, Approval, Run
 from gateway.models.columns import new_id
 from gateway.policy.compiled import Policy
+from gateway.policy.controls.approvers import nobody_could_approve
 from gateway.policy.controls.credentials import Mode
 from gateway.policy.decisions import Allow, Ask, Deny, Question, Reason
 from gateway.policy.values import JsonObject
@@ -37,10 +38,12 @@ def wait_for_person(
     worker: str,
 ) -> Next:
     staged, tool = is_staged(run, decision), decision.tool
-    if denial := _plan_is_full(run) if staged else too_many_waiting(log, run.agent):
-        return denied(denial, log_decision(log, Kind.CALL, run, tool.name, denial, arguments))
     questions = decision.questions if isinstance(decision, Ask) else ()
     asked = Ask(tool, (_PART_OF_PLAN, *questions) if staged else questions)
+    # `decide` does not know that a plan makes even an unattended write wait.
+    denial = nobody_could_approve(tool.spec, asked.questions, run.person)
+    if denial := denial or (_plan_is_full(run) if staged else too_many_waiting(log, run.agent)):
+        return denied(denial, log_decision(log, Kind.CALL, run, tool.name, denial, arguments))
     action = draft_action(log, policy, run, tool, arguments, Action.State.STAGED if staged else Action.State.WAITING)
     action.questions = questions_of(asked)
     action.repeat_of = earlier if earlier and earlier.state == Action.State.DONE else None

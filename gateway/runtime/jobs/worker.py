@@ -11,11 +11,12 @@ from django.db import InterfaceError, OperationalError
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from gateway.audit.log import Kind, Log
+from gateway.audit.log import Kind, Log, read_head
 from gateway.audit.tail import Event
 from gateway.audit.writer import LogUnavailable, Store
 from gateway.models import Action
 from gateway.registry.in_force import current_policy
+from gateway.runtime.approvals import rerouting
 from gateway.runtime.jobs import recovery
 from gateway.runtime.sending import queues, reported, targets, writes
 from gateway.runtime.sending.pending import Next, PendingSend
@@ -37,6 +38,8 @@ class Worker:
         self._sender = sender
         self._woken = asyncio.Event()
         self._sending: set[asyncio.Task[None]] = set()
+        # The policy version that waiting requests were last held against.
+        self._routed_by = 0
 
     def notice(self, events: list[Event]) -> None:
         kinds = (Kind.ACTION, Kind.RUN, Kind.POLICY)
@@ -69,6 +72,8 @@ class Worker:
         """It looks before it takes the log's lock, so an idle gateway writes nothing but its lease."""
         if await self._store.read(self._needs_sweeping):
             await self._store.write(self._sweep)
+        if await self._store.read(self._needs_rerouting):
+            await self._store.write(rerouting.reroute)
         while len(self._sending) < MOST_AT_ONCE and await self._store.read(self._has_work):
             claimed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
             task = self._sender.spawn(self._take_next(claimed))
@@ -101,6 +106,11 @@ class Worker:
         now = timezone.now()
         lapsed = overdue(now).exists() or reported.never_called(now).exists()
         return lapsed or recovery.anything_lost(now, self._sender.worker, self._sender.claimed())
+
+    def _needs_rerouting(self) -> bool:
+        head, seen = read_head(), self._routed_by
+        self._routed_by = head.policy_version
+        return seen != head.policy_version and any(rerouting.misrouted(Log(head)))
 
     def _sweep(self, log: Log) -> None:
         recovery.recover(log, self._sender.worker, self._sender.claimed())

@@ -6,7 +6,7 @@ from gateway.audit.log import Log
 from gateway.models import Action, Run
 from gateway.models.columns import new_id
 from gateway.policy.compiled import Policy, binding_of
-from gateway.policy.decisions import Allow, Ask
+from gateway.policy.decisions import Allow, Ask, Question
 from gateway.policy.tools import Tool
 from gateway.policy.values import JsonObject, digest
 from gateway.runtime.state import action_states
@@ -29,7 +29,13 @@ def identity_of(tool: str, arguments: JsonObject) -> str:
 
 
 def questions_of(decision: Allow | Ask) -> list[JsonObject]:
-    return [asdict(question) for question in decision.questions] if isinstance(decision, Ask) else []
+    return [_stored(question) for question in decision.questions] if isinstance(decision, Ask) else []
+
+
+def _stored(question: Question) -> JsonObject:
+    """`approvers.put_to` finds actions by whether their questions have the key `approvers`."""
+    unset = {"approvers": "", "quorum": 1}.items()
+    return dict(item for item in asdict(question).items() if item not in unset)
 
 
 def draft_action(log: Log, policy: Policy, run: Run, tool: Tool, arguments: JsonObject, state: Action.State) -> Action:

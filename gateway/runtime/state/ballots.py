@@ -1,14 +1,16 @@
 """Counting votes. A vote counts for what its voter was shown, and only while they are an approver."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from django.contrib.auth.models import User
 
-from gateway.models import Action, Approval
+from gateway.identity.principals import requester_of
+from gateway.models import Approval
 from gateway.policy.compiled import Policy, binding_of
 from gateway.policy.values import digest as digest_of
+from gateway.policy.written.specs import REQUESTER
 from gateway.registry.in_force import current_policy
+from gateway.runtime.state.approvers import members_of, quorums_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,11 +47,17 @@ def tallies(policy: Policy, approval: Approval) -> list[Tally]:
     cast = set(votes.values_list("user_id", "username"))
     # A name can pass to a new account, which has not voted.
     voters = cast and cast & set(User.objects.filter(id__in=dict(cast)).values_list("id", "username"))
-    voters = {voter for voter in voters if not is_own_call(policy, voter[1], approval)}
+    names = sorted({name for _, name in voters})
     return [
-        Tally(group, quorum, sorted({name for _, name in voters if name in policy.members(group)}))
-        for group, quorum in quorums_of(policy, list(approval.actions.all())).items()
+        Tally(group, quorum, [name for name in names if counts_in(policy, name, group, approval)])
+        for group, quorum in quorums_of(policy, approval.actions.all()).items()
     ]
+
+
+def counts_in(policy: Policy, username: str, group: str, approval: Approval) -> bool:
+    """Confirming a call is not approving it for a group that its person happens to be in."""
+    member = username in members_of(policy, group, approval.run)
+    return member and (group == REQUESTER or not _is_barred(policy, username, approval))
 
 
 def has_quorum(policy: Policy, approval: Approval) -> bool:
@@ -58,20 +66,13 @@ def has_quorum(policy: Policy, approval: Approval) -> bool:
 
 
 def is_own_call(policy: Policy, username: str, approval: Approval) -> bool:
-    """Whether it was made in this person's name, of a tool that does not let them approve that."""
-    run = approval.run
-    # The key has the person's present name, should they have been renamed since.
-    key = policy.snapshot.keys.get(run.key)
-    if username not in (run.person, key and key.person):
+    """Whether it was made in this person's name, and they have no part in approving it."""
+    return _is_barred(policy, username, approval) and REQUESTER not in quorums_of(policy, approval.actions.all())
+
+
+def _is_barred(policy: Policy, username: str, approval: Approval) -> bool:
+    """From counting as a member of a group: it was made in their name, of a tool that does not let them approve."""
+    if username not in (approval.run.person, requester_of(policy, approval.run)):
         return False
-    tools = [policy.tools.get(action.tool) for action in approval.actions.all()]
-    return not all(tool and tool.spec.self_approval for tool in tools)
-
-
-def quorums_of(policy: Policy, actions: Sequence[Action]) -> dict[str, int]:
-    quorums: dict[str, int] = {}
-    for action in actions:
-        tool = policy.tools.get(action.tool)
-        group, quorum = (tool.spec.approvers, tool.spec.quorum) if tool else (action.approvers, action.quorum)
-        quorums[group] = max(quorum, quorums.get(group, 1))
-    return quorums
+    for_groups = (each for each in approval.actions.all() if quorums_of(policy, [each]).keys() != {REQUESTER})
+    return not all((tool := policy.tools.get(each.tool)) and tool.spec.self_approval for each in for_groups)

@@ -2,8 +2,10 @@
 
 from gateway.audit.log import Kind, Log
 from gateway.models import Action, Run
-from gateway.policy.decisions import Allow, Decision, Deny, Reason
+from gateway.policy.controls.approvers import naming, quorums_for
+from gateway.policy.decisions import Allow, Ask, Decision, Deny, Reason
 from gateway.policy.values import Json, JsonObject
+from gateway.policy.written.specs import REQUESTER
 from gateway.runtime.state.outcomes import Outcome
 
 # An entry can never be erased, so it holds no message that may quote the arguments.
@@ -18,6 +20,8 @@ def log_decision(
         more |= {"cite": decision.cite, "message": "" if decision.reason in _QUOTING else decision.message}
     elif isinstance(decision, Allow) and decision.allowance:
         more |= {"allowance": decision.allowance.id, "giver": decision.allowance.giver}
+    elif isinstance(decision, Ask) and (naming(decision.questions) or decision.tool.spec.approvers == REQUESTER):
+        more |= {"approvers": quorums_for(decision.tool.spec.approvers, decision.tool.spec.quorum, decision.questions)}
     return log_call(log, kind, run, tool, decision.verdict, decision.reason, arguments, rule=decision.rule, **more)
 
 

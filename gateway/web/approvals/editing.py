@@ -118,6 +118,9 @@ def edit(request: HttpRequest, viewer: Viewer, approval_id: str, action_id: str)
         except Refused as refusal:
             problem, status = str(refusal), status_of(refusal)
         else:
+            if not viewer.approvals().filter(pk=approval.id).exists():
+                messages.success(request, "Your edit is saved. The call now waits for other approvers.")
+                return redirect("approvals")
             messages.success(request, "Your edit is saved. It is not a vote: the request still waits.")
             return redirect("approval", approval.id)
     elif form.is_bound:

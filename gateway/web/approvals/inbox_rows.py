@@ -1,6 +1,7 @@
 """Waiting requests as the inbox shows them: by run, in order, and each with whether it can be decided from there."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import groupby, takewhile
 
 from django.core.paginator import Page, Paginator
@@ -37,11 +38,8 @@ class Row:
     obstacle: str = ""
     step: ShownStep | None = None
     agent_has_gone: bool = False
-
-    @property
-    def needs_others(self) -> bool:
-        """Whether it would go on waiting after one more approval."""
-        return any(len(tally.voters) + 1 < tally.quorum for tally in self.tallies)
+    # Whether it would go on waiting after the viewer's approval.
+    needs_others: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,6 +101,8 @@ def _offer_box(viewer: Viewer, row: Row) -> None:
         row.obstacle = _only_its_page_shows(row.step)
     if not row.obstacle:
         row.choice = f"{approval.id}:{ballots.ballot(approval, policy)}"
+        counts = partial(ballots.counts_in, policy, viewer.user.username, approval=approval)
+        row.needs_others = any(len(tally.voters) + counts(tally.group) < tally.quorum for tally in row.tallies)
         agent = policy.snapshot.agents.get(approval.agent)
         row.agent_has_gone = bool(agent and agent.hold) and not holds.on_approval(approval.id).exists()
 

@@ -17,6 +17,7 @@ from gateway.notifications import outbox
 from gateway.notifications.channels.configured import channels
 from gateway.policy.compiled import Policy
 from gateway.policy.controls.credentials import Mode
+from gateway.policy.written.specs import REQUESTER
 from gateway.web.approvals.lists import inbox_of, with_actions
 from gateway.web.audit.entries import summary_of
 from gateway.web.overview.activity import activity
@@ -64,7 +65,7 @@ def next_step(policy: Policy) -> str:
         "server": policy.snapshot.servers,
         "tool": active,
         "agent": policy.agents,
-        "approver": not deciders or any(map(policy.members, deciders)),
+        "approver": not deciders or REQUESTER in deciders or any(map(policy.members, deciders)),
         "key": policy.keys,
         "call": AuditEntry.objects.filter(kind=Kind.CALL).exists(),
     }

@@ -10,8 +10,9 @@ from django.utils import timezone
 from django.views.decorators.http import require_http_methods
 
 from gateway.models import Run
+from gateway.policy.controls.approvers import quorums_for
 from gateway.policy.decide import decide, mend
-from gateway.policy.decisions import Call, Decision, Facts, RunFacts
+from gateway.policy.decisions import Ask, Call, Decision, Facts, RunFacts
 from gateway.policy.values import JsonObject, flaw
 from gateway.runtime.state.runs import run_facts
 from gateway.runtime.state.stored_history import StoredHistory
@@ -23,6 +24,7 @@ class TrialForm(forms.Form):
     agent = forms.ChoiceField()
     tool = forms.ChoiceField()
     arguments = JsonArgument({})
+    person = forms.CharField(required=False, max_length=150, help_text="Optional: the user in whose name it is made")
     labels = forms.CharField(required=False, max_length=2000, help_text="Optional, such as: untrusted, private")
     run = forms.CharField(
         required=False, max_length=24, help_text="Optional: a run's id. Its labels and earlier calls then count."
@@ -42,6 +44,12 @@ class TrialForm(forms.Form):
             raise forms.ValidationError(f"No agent could send this: {fault}.")
         return arguments
 
+    def clean_person(self) -> str:
+        person: str = self.cleaned_data["person"]
+        if person and not self._viewer.policy.may_use(person, self.cleaned_data.get("agent", "")):
+            raise forms.ValidationError("Nobody of this name is in a group that may use the agent (its used_by).")
+        return person
+
     def clean_run(self) -> RunFacts:
         if not (run_id := self.cleaned_data["run"]):
             return RunFacts()
@@ -52,12 +60,13 @@ class TrialForm(forms.Form):
             raise forms.ValidationError("No run has this id. Copy it from the run's page.")
         if run.agent != self.cleaned_data.get("agent"):
             raise forms.ValidationError(f"This run belongs to {run.agent}. Choose that agent.")
-        return run_facts(run)
+        return run_facts(run, self._viewer.policy)
 
     def decision(self) -> Decision:
         given, policy = self.cleaned_data, self._viewer.policy
         labels = sorted({*given["run"].labels, *given["labels"].replace(",", " ").split()})
-        facts = Facts(now=timezone.now(), run=replace(given["run"], labels=labels), history=StoredHistory(policy))
+        run = replace(given["run"], labels=labels, person=given["person"] or given["run"].person)
+        facts = Facts(now=timezone.now(), run=run, history=StoredHistory(policy))
         call = Call(given["agent"], given["tool"], given["arguments"])
         return decide(policy, mend(policy, call, depth=settings.GOVSITE_MAX_JSON_DEPTH), facts)
 
@@ -68,5 +77,9 @@ def trial(request: HttpRequest, viewer: Viewer) -> HttpResponse:
     """It takes a POST only to keep arguments out of addresses, and so out of access logs."""
     initial = {name: request.GET.get(name, "") for name in ("agent", "tool", "run")}
     form = TrialForm(request.POST if request.method == "POST" else None, viewer, initial)
-    context = {"form": form, "decision": form.decision() if form.is_valid() else None}
+    decision = form.decision() if form.is_valid() else None
+    context: dict[str, object] = {"form": form, "decision": decision}
+    if isinstance(decision, Ask):
+        tool = decision.tool.spec
+        context["quorums"] = quorums_for(tool.approvers, tool.quorum, decision.questions).items()
     return TemplateResponse(request, "pages/trial.html", context, status=400 if form.errors else 200)

@@ -14,7 +14,7 @@ from gateway.models import Action, Run
 from gateway.refusals import Refused
 from gateway.runtime.approvals import interventions
 from gateway.runtime.runs.task_runs import finish_run
-from gateway.runtime.state.ballots import quorums_of
+from gateway.runtime.state.approvers import in_words, quorums_of
 from gateway.web.roles import Viewer, page, status_of
 from gateway.web.runs.pages import BULKY, MOST_ACTIONS, run_page
 
@@ -77,12 +77,12 @@ def _refused(request: HttpRequest, viewer: Viewer, run: Run, refusal: Refused) -
 def _forecast(viewer: Viewer, run: Run) -> dict[str, Any]:
     """What a rollback would do with each action, or what stands in its way."""
     actions = interventions.to_roll_back(run).defer(*BULKY)
-    tools = actions.order_by().values("tool", "approvers", "quorum").distinct()
-    kinds = [Action(**each) for each in tools]
+    tools = actions.order_by().values("tool", "approvers", "quorum", "questions").distinct()
+    kinds = [Action(run=run, **each) for each in tools]
     if not kinds:
         return {"obstacle": "This run has nothing to roll back."}
     if not interventions.may_intervene(viewer.policy, viewer.user.username, kinds):
-        return {"obstacle": f"It takes a member of the group {' and '.join(quorums_of(viewer.policy, kinds))}."}
+        return {"obstacle": f"It takes {in_words(quorums_of(viewer.policy, kinds), 'and')}."}
     if run.ended_at is None:
         return {"obstacle": "The run is still running. End it first."}
     if actions.filter(state__in=(State.SENDING, State.UNKNOWN)).exists():

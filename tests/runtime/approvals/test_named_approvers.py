@@ -1,0 +1,130 @@
+"""Requests whose approvers a rule names, and those that their own person confirms."""
+
+import pytest
+
+from gateway.audit.log import locked_log
+from gateway.models import Action, Approval, Key
+from gateway.notifications.audience import Audience
+from gateway.notifications.channels.chat import Chat
+from gateway.notifications.matters import Topic, key_of, still_open
+from gateway.refusals import NotPermitted
+from gateway.registry.changes import governed_change
+from gateway.registry.in_force import current_policy
+from gateway.runtime.approvals import edits, offers, rerouting
+from gateway.runtime.approvals.votes import may_decide, waiting_for
+from gateway.runtime.runs.task_runs import finish_run, start_run
+from gateway.runtime.state.ballots import ballot
+from gateway.web.roles import viewer_of
+
+PEOPLE = {"dev": ["staff", "dba"], "peer": ["staff"], "lead": ["approvers"], "dba": ["dba"], "namesake": ["DBA"]}
+TO_DBA = {"name": "to_dba", "tools": ["put"], "when": 'args.key.startsWith("db")', "then": "ask", "approvers": "dba"}
+MINE = {"name": "mine", "tools": ["put"], "when": '"dba" in person.groups', "then": "ask", "approvers": "@requester"}
+
+
+class Team:
+    def __init__(self, site, *rules, **tools):
+        self.site = site
+        self.apply(*rules, **tools)
+        self.users = {name: site.user(name, *groups) for name, groups in PEOPLE.items()}
+        self.dev, self.peer = (site.caller(key=site.key("writer", person=self.users[n])) for n in ("dev", "peer"))
+
+    def apply(self, *rules, **tools):
+        self.site.apply(tools=tools, agents={"writer": {"used_by": ["staff"]}}, rules=list(rules))
+
+    def asked(self, request):
+        """Who may decide it. The inbox, the pages and the notifications must all agree."""
+        policy, approval = current_policy(), Approval.objects.get(id=request)
+        names = [name for name in PEOPLE if may_decide(policy, name, approval)]
+        assert names == [name for name in PEOPLE if approval in viewer_of(self.users[name]).approvals()]
+        inboxes = {name for name in PEOPLE if approval in waiting_for(policy, name)}
+        [matter] = still_open([key_of(Topic.REQUESTED, request)], policy)
+        assert {user.username for user in Audience(policy).people(matter)} == inboxes <= set(names)
+        return names
+
+    def vote(self, request, name):
+        return self.site.vote(request, self.users[name]).state
+
+
+def test_a_rules_group_decides_in_place_of_the_tools_and_an_edit_hands_the_request_over(site):
+    team = Team(site, TO_DBA | {"message": ',"approvers":"staff"'})
+    request = team.peer.call("put", key="db1", value="v").approval
+    assert (team.asked(request), site.entries(kind="call")[-1]["approvers"]) == (["dev", "dba"], {"dba": 1})
+    with pytest.raises(NotPermitted, match="Only a member of the group dba"):
+        team.vote(request, "lead")
+    shown = ballot(Approval.objects.get())
+    edits.edit(request, Action.objects.get().id, team.users["dba"], {"key": "a", "value": "v"}, digest=shown, via="web")
+    assert team.asked(request) == ["lead"]
+    team.vote(request, "lead")
+    assert team.peer.wait(request).verdict == "allow"
+
+
+def test_confirming_is_not_approving_for_a_group_that_the_requester_is_in(site):
+    team = Team(site, TO_DBA, MINE)
+    request = team.dev.call("put", key="db1", value="v").approval
+    assert team.asked(request) == ["dev", "dba"]
+    assert [team.vote(request, name) for name in ("dev", "dba")] == ["waiting", "approved"]
+    assert team.dev.wait(request).verdict == "allow"
+
+
+def test_votes_do_not_carry_once_the_person_has_left_the_group_that_let_them_confirm(site, monkeypatch):
+    # The last check alone must see to it.
+    monkeypatch.setattr(rerouting, "misrouted", lambda log: iter(()))
+    team = Team(site, MINE)
+    request = team.dev.call("put", key="a", value="v").approval
+    with governed_change("test"):
+        team.users["dev"].groups.remove(team.users["dba"].groups.get())
+    assert team.vote(request, "dev") == "approved"
+    for _ in range(1000):
+        if Approval.objects.get().state == "waiting":
+            break
+        team.dev.wait(request, 0)
+    assert (team.asked(request), site.received()) == (["lead"], [])
+
+
+def test_a_change_of_policy_hands_waiting_requests_over_and_their_votes_lapse(site):
+    team = Team(site, put={"quorum": 2, "self_approval": True})
+    request, other = (team.peer.call("put", key=key, value="v").approval for key in ("db1", "a"))
+    team.vote(request, "lead")
+    team.apply(TO_DBA | {"approvers": "approvers"}, put={"quorum": 2})
+    with locked_log() as log:
+        rerouting.reroute(log)
+    assert dict(Approval.objects.values_list("id", "round")) == {request: 2, other: 1}
+    assert waiting_for(current_policy(), "lead").count() == 2
+
+
+def test_only_the_requester_sees_confirms_and_allows_their_calls(site):
+    team = Team(site, put={"approvers": "@requester", "allowances": "8h"})
+    assert site.caller("writer").call("put", key="a", value="v").reason == "no_approver"
+    request, theirs = (caller.call("put", key="a", value="v").approval for caller in (team.peer, team.dev))
+    assert (team.asked(request), team.asked(theirs)) == (["peer"], ["dev"])
+    policy = current_policy()
+    assert Chat("json://localhost").recipients(still_open([key_of(Topic.REQUESTED, request)], policy)[0], None) == []
+    pages = {name: site.pages(team.users[name]).get(f"/approvals/{request}/") for name in ("peer", "dev", "lead")}
+    assert [page.status_code for page in pages.values()] == [200, 404, 404]
+    assert "peer, whose call it is" in pages["peer"].text
+
+    choice, *_ = offers.offers_to(policy, "peer", Approval.objects.get(id=request))
+    offers.take(request, team.users["peer"], digest=choice.digest, via="web")
+    assert (team.peer.wait(request).verdict, team.asked(theirs)) == ("allow", ["dev"])
+    assert [viewer_of(team.users[name]).allowances().count() for name in ("peer", "dev", "lead")] == [1, 0, 0]
+
+    with governed_change("test"):
+        team.users["dev"].username = "renamed"
+        team.users["dev"].save()
+    namesake = site.user("dev", "staff")
+    assert not viewer_of(namesake).approvals()
+    with pytest.raises(NotPermitted, match="Only the call's own person"):
+        site.vote(theirs, namesake)
+    assert team.vote(theirs, "dev") == "approved"
+
+
+def test_a_plan_needs_the_approvers_of_each_of_its_steps(site):
+    team = Team(site, TO_DBA, remove={"approvers": "@requester"})
+    site.key("writer", person=team.users["peer"], launcher=True)
+    run, key = start_run("writer", launcher="test", launcher_key=Key.objects.get(launcher=True).id, review="together")
+    caller = site.caller(key=key)
+    caller.call("put", key="db1", value="v")
+    caller.call("remove", key="a")
+    finish_run(run.id, actor="test")
+    request = run.approvals.get().id
+    assert [team.vote(request, name) for name in ("dba", "peer")] == ["waiting", "approved"]

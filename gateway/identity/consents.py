@@ -6,13 +6,13 @@ from django.conf import settings
 from django.contrib.auth.models import User
 
 from gateway.identity.keys import create_key, revoke_key, row_agrees
-from gateway.identity.own_keys import keys_of
 from gateway.identity.principals import key_state
 from gateway.models import Consent, Key
 from gateway.policy.compiled import Policy
 from gateway.refusals import NotFound, NotPermitted, Refused
 from gateway.registry.changes import key_change
 from gateway.registry.in_force import policy_at, version_at
+from gateway.registry.leaving import end_for
 
 # Every process holds each of them in memory.
 MOST_CONSENTS = 50
@@ -64,11 +64,9 @@ def withdraw_consent(user: User, key_id: str) -> None:
 
 
 def revoke_consents(user: User, *, actor: str) -> None:
-    """And every other key in their name."""
+    """And all else that ends when a person leaves."""
     with key_change(actor, f"Revoke the consents of {user.username}") as change:
-        policy = policy_at(change.log.head)
-        for key_id in (*consents_of(policy, user), *(key.id for key in keys_of(policy, user))):
-            revoke_key(key_id, actor=actor)
+        change.adopted.update(("keys", key_id) for key_id in end_for(change.log, user))
 
 
 def revoke_leaked(key_id: str) -> None:

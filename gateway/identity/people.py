@@ -72,6 +72,15 @@ def restore_person(user: User, password: str, *, actor: str, groups: Collection[
         user.groups.add(*map(_group, groups))
 
 
+def switch_person(name: str, *, on: bool, actor: str) -> User:
+    """Switching them off ends all that is in their name: see `registry.leaving`."""
+    with governed_change(actor, f"Switch {'on' if on else 'off'} {name}"), acting_as(lambda: actor):
+        user = find_person(name)
+        user.is_active = on
+        user.save(update_fields=["is_active"])
+    return user
+
+
 def _set_password(user: User, password: str) -> None:
     """Hashing is slow on purpose, so it is done before the log is locked."""
     if len(password) > LONGEST_PASSWORD or "\x00" in password:

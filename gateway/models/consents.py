@@ -2,8 +2,12 @@
 
 from django.conf import settings
 from django.db import models
+from django.dispatch import Signal
 
 from gateway.models.credentials import Key
+
+# From the registry to the runtime, which stands above it. It is sent under the lock, with `log` and ids as `keys`.
+keys_ended = Signal()
 
 
 class Consent(models.Model):

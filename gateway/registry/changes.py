@@ -20,6 +20,7 @@ from gateway.policy.written.sections import SECTIONS
 from gateway.policy.written.specs import Snapshot
 from gateway.registry.allowances import end_lapsed
 from gateway.registry.in_force import policy_at, version_at
+from gateway.registry.leaving import active_names, end_for_absent
 from gateway.registry.rows import Document, read_keys, read_rows
 from gateway.registry.servers.grants import drop_unnamed_grants
 
@@ -44,6 +45,8 @@ class Change:
     warnings: list[Problem] = field(default_factory=list)
     # The rows as the change found them. None while it is only about keys.
     before: Document | None = None
+    # Members of groups who were found to have no active account.
+    absent: set[str] = field(default_factory=set)
 
 
 @contextmanager
@@ -56,6 +59,8 @@ def governed_change(actor: str, summary: str = "", *, from_host_file: bool = Fal
     with _change(actor, summary, from_host_file) as change:
         if change.before is None:
             change.before = read_rows()
+            # Now as well as on exit, since this change may switch them on again or give their name away.
+            _see_off(change)
         yield change
 
 
@@ -114,6 +119,7 @@ def _log_rows(change: Change, before: Document) -> None:
     policy = policy_at(change.log.head)
     stored: Document = policy.snapshot.model_dump(mode="json")
     disabled = _disable_holders_of_forbidden_scopes(before)
+    _see_off(change)
     after = read_rows()
 
     # Only what this change touched is taken from the rows, so an edit from outside cannot ride along with it.
@@ -126,6 +132,7 @@ def _log_rows(change: Change, before: Document) -> None:
         elif name in stored[section]:
             # Whoever renames a person has not seen their consents, and so vouches only for the new name.
             document[section][name] = _edited(stored[section][name], before[section][name], after[section][name])
+    document["groups"] = _without(change.absent, document["groups"], after["groups"])
     changed = differences(stored, document)
     if not changed:
         return
@@ -136,6 +143,21 @@ def _log_rows(change: Change, before: Document) -> None:
     end_lapsed(change.log, snapshot, policy.forbidden)
     if any(section == "secrets" for section, _ in changed):
         drop_unnamed_grants(change.log, snapshot, change.actor)
+
+
+def _see_off(change: Change) -> None:
+    active, groups = active_names(), policy_at(change.log.head).snapshot.groups
+    change.absent.update(name for members in groups.values() for name in members if name not in active)
+    change.adopted.update(("keys", key_id) for key_id in end_for_absent(change.log, active))
+
+
+def _without(absent: set[str], groups: JsonObject, rows: JsonObject) -> JsonObject:
+    """An account that was deleted from outside would otherwise leave its groups to the next holder of its name."""
+    kept = {
+        group: [name for name in members if name not in absent or name in rows.get(group, ())]
+        for group, members in groups.items()
+    }
+    return {group: members for group, members in kept.items() if members}
 
 
 def _edited(in_force: JsonObject, old: JsonObject, new: JsonObject) -> JsonObject:

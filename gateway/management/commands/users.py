@@ -30,6 +30,11 @@ class Command(GovsiteCommand):
         add.add_argument("--admin", action="store_true", help="may edit the registry, which does not make an approver")
         add.add_argument("--email", type=text, default="", metavar="ADDRESS", help="where their notifications go")
         add.add_argument("--password-stdin", action="store_true", help="read the password from stdin's first line")
+        for word, run, does in (
+            ("switch-off", self.switch_off, "Switch a person off, and end all that is in their name."),
+            ("switch-on", self.switch_on, "Let a person log in again, with their groups."),
+        ):
+            self.subcommand(parser, word, run, does).add_argument("name", type=text, metavar="NAME")
         self.subcommand(parser, "list", self.show, "List people and their groups.", listing=True)
 
     def add(self, *, name: str, groups: list[str], admin: bool, email: str, password_stdin: bool, **_: Any) -> None:
@@ -47,6 +52,14 @@ class Command(GovsiteCommand):
             approving = approving.union(*(agent.used_by for agent in policy.snapshot.agents.values())) - {REQUESTER}
         if approving and not approving.intersection(groups):
             self.note(f"{user.username} can approve nothing. The groups that can: {', '.join(sorted(approving))}.")
+
+    def switch_off(self, *, name: str, **_: Any) -> None:
+        user = people.switch_person(name, on=False, actor=self.actor)
+        self.note(f"{user.username} is switched off. Their keys, apps, allowances, connections and requests have ended.")
+
+    def switch_on(self, *, name: str, **_: Any) -> None:
+        user = people.switch_person(name, on=True, actor=self.actor)
+        self.note(f"{user.username} is switched on. What ended when they were switched off stays ended.")
 
     def show(self, *, as_json: bool, **_: Any) -> None:
         # Membership is read from the policy in force: a row edited from outside grants nothing.

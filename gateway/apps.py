@@ -9,8 +9,8 @@ class GatewayConfig(AppConfig):
 
     def ready(self) -> None:
         from gateway import checks  # noqa: F401
-        from gateway.notifications import checks as notification_checks  # noqa: F401
         from gateway.models.consents import keys_ended
+        from gateway.notifications import checks as notification_checks  # noqa: F401
 
         keys_ended.connect(_call_off)
 

@@ -23,6 +23,8 @@ PAUSE_SECONDS = 0.5
 # How long a silent socket can outlive its session.
 RECHECK_SECONDS = 30
 SIGNED_OUT = 4401
+# With more events than this between two signals, nobody asks whom each concerns.
+MOST_EXAMINED = 500
 
 
 def topics_of(event: Event) -> set[str]:
@@ -38,6 +40,21 @@ def topics_for(viewer: Viewer) -> set[str]:
     return {"approvals", "registry", "log"} if viewer.oversees else {"approvals"}
 
 
+def concerns(viewer: Viewer, events: list[Event]) -> bool:
+    """Even a bare signal would tell them when somebody else makes a request."""
+    if viewer.oversees or len(events) > MOST_EXAMINED:
+        return True
+    if viewer.approves_others and any(event.kind == Kind.POLICY for event in events):
+        return True
+    named = {event.approval for event in events}
+    return (
+        viewer.approvals().filter(id__in=named).exists()
+        or viewer.actions().filter(id__in={event.action for event in events}).exists()
+        or viewer.runs().filter(id__in={event.run for event in events if event.kind == Kind.RUN}).exists()
+        or viewer.allowances().filter(id__in=named).exists()
+    )
+
+
 class Changes(AsyncJsonWebsocketConsumer):
     """Sends `{"changed": [topic, ...]}`. The first signal names every topic, so that a page catches up."""
 
@@ -51,7 +68,8 @@ class Changes(AsyncJsonWebsocketConsumer):
                 self._signalling.cancel()
 
     async def connect(self) -> None:
-        if not (allowed := await self._allowed_topics()):
+        allowed, _ = await self._allowed_topics([])
+        if not allowed:
             await self.close()
             return
         await self.accept()
@@ -65,24 +83,26 @@ class Changes(AsyncJsonWebsocketConsumer):
         tail: Tail = scope["state"]["gateway"].tail
         changed, woken = set(allowed), asyncio.Event()
 
+        noted: list[Event] = []
+
         def note(events: list[Event]) -> None:
-            changed.update(*map(topics_of, events))
-            if changed & allowed:
+            noted.extend(event for event in events if topics_of(event) & allowed)
+            if noted:
                 woken.set()
 
         code = 1011
         try:
             with tail.listening(note):
                 while allowed:
-                    topics = sorted(changed & allowed)
-                    changed.clear()
-                    woken.clear()
-                    if topics:
+                    if topics := sorted(changed & allowed):
                         await self.send_json({"changed": topics})
                     await asyncio.sleep(PAUSE_SECONDS)
                     with suppress(TimeoutError):
                         await asyncio.wait_for(woken.wait(), RECHECK_SECONDS)
-                    allowed = await self._allowed_topics()
+                    events = noted.copy()
+                    noted.clear()
+                    woken.clear()
+                    allowed, changed = await self._allowed_topics(events)
             code = SIGNED_OUT
         except Exception:
             # A socket that stayed open and silent would leave its page looking live.
@@ -91,14 +111,17 @@ class Changes(AsyncJsonWebsocketConsumer):
         await self.close(code)
 
     @database_sync_to_async
-    def _allowed_topics(self) -> set[str]:
+    def _allowed_topics(self, events: list[Event]) -> tuple[set[str], set[str]]:
+        """With those that these events change for them."""
         # The scope's own session and user are as they were at the handshake, so both are loaded afresh.
         request = HttpRequest()
         request.session = import_module(settings.SESSION_ENGINE).SessionStore(self.scope["session"].session_key)
         user = get_user(request)
         if not isinstance(user, User) or standing_of(user, request.session) is not Standing.GOOD:
-            return set()
-        return topics_for(viewer) if (viewer := viewer_of(user)).has_role else set()
+            return set(), set()
+        if not (viewer := viewer_of(user)).has_role:
+            return set(), set()
+        return topics_for(viewer), set().union(*map(topics_of, events)) if concerns(viewer, events) else set()
 
 
 _changes: Any = Changes.as_asgi()

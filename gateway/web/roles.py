@@ -14,7 +14,8 @@ from django.http.response import HttpResponseBase
 from django.template.response import TemplateResponse
 from django.views.decorators.cache import never_cache
 
-from gateway.models import Action, Allowance, Approval, Run
+from gateway.identity.consents import agents_for
+from gateway.models import Action, Allowance, Approval, Consent, Run
 from gateway.policy.compiled import Policy
 from gateway.policy.controls.approvers import approver_groups
 from gateway.policy.controls.credentials import Mode
@@ -36,13 +37,21 @@ class Viewer:
     policy: Policy
     # From the policy's snapshot, so that a membership added from outside shows nothing.
     groups: frozenset[str]
+    # Of their own calls or of other people's, and of other people's.
     approver: bool
+    approves_others: bool
     auditor: bool
     admin: bool
+    # Whether they may use an agent, or have had a key.
+    uses_agents: bool
 
     @property
     def has_role(self) -> bool:
-        return self.approver or self.auditor or self.admin
+        return self.approver or self.oversees or self.uses_agents
+
+    @property
+    def only_uses_agents(self) -> bool:
+        return not (self.approves_others or self.oversees)
 
     @property
     def oversees(self) -> bool:
@@ -58,6 +67,14 @@ class Viewer:
     def to_decide(self) -> int:
         return self.undecided.count()
 
+    def own_runs(self) -> QuerySet[Run]:
+        """By their account, since a name can pass to someone else."""
+        keys = Consent.objects.filter(user=self.user).values("key")
+        return Run.objects.filter(key__in=keys) if self.uses_agents else Run.objects.none()
+
+    def own_allowances(self) -> QuerySet[Allowance]:
+        return Allowance.objects.filter(person=self.user.username, given_at__gte=self.user.date_joined)
+
     def approvals(self) -> QuerySet[Approval]:
         """The requests that they may read."""
         if self.auditor:
@@ -67,21 +84,21 @@ class Viewer:
     def runs(self) -> QuerySet[Run]:
         if self.auditor:
             return Run.objects.all()
-        return Run.objects.filter(Exists(self.actions().filter(run=OuterRef("pk"))))
+        return Run.objects.filter(Exists(self.actions().filter(run=OuterRef("pk")))) | self.own_runs()
 
     def actions(self) -> QuerySet[Action]:
         if self.auditor:
             return Action.objects.all()
         # A tool can be handed to another group while its requests wait.
-        return Action.objects.filter(put_to(self.policy, self.user.username, ever=True))
+        return Action.objects.filter(put_to(self.policy, self.user.username, ever=True) | Q(run__in=self.own_runs()))
 
     def allowances(self) -> QuerySet[Allowance]:
-        """Those that cover a tool of theirs, and those that they gave for their own calls."""
+        """Those that cover a tool of theirs, or calls in their name."""
         if self.auditor:
             return Allowance.objects.all()
         sets = Allowance.objects.order_by().values_list("tools", flat=True).distinct()
         theirs = [tools for tools in sets if not self._tools.isdisjoint(tools)]
-        return Allowance.objects.filter(Q(tools__in=theirs) | Q(giver=self.user.username, person=self.user.username))
+        return Allowance.objects.filter(tools__in=theirs) | self.own_allowances()
 
     @cached_property
     def _tools(self) -> frozenset[str]:
@@ -104,16 +121,19 @@ def status_of(refusal: Refused) -> int:
 def viewer_of(user: User) -> Viewer:
     policy = current_policy()
     groups, approving = frozenset(policy.groups_of(user.username)), approver_groups(policy.snapshot)
-    confirms = REQUESTER in approving and any(policy.may_use(user.username, agent) for agent in policy.agents)
+    agents = agents_for(policy, user.username)
+    keys = Consent.objects.filter(user=user).values("key")
+    asked = Action.objects.filter(put_to(policy, user.username, ever=True), approval__isnull=False)
+    approves_others = not groups.isdisjoint(approving) or asked.exclude(run__key__in=keys).exists()
     return Viewer(
         user=user,
         policy=policy,
         groups=groups,
-        approver=confirms
-        or not groups.isdisjoint(approving)
-        or Action.objects.filter(put_to(policy, user.username, ever=True), approval__isnull=False).exists(),
+        approver=approves_others or (REQUESTER in approving and bool(agents)),
+        approves_others=approves_others,
         auditor=user.has_perm("gateway.view_auditentry"),
         admin=user.is_superuser or (user.is_staff and user.has_module_perms("gateway")),
+        uses_agents=bool(agents) or keys.exists(),
     )
 
 

@@ -6,6 +6,8 @@ from gateway.web.approvals import editing, lists
 from gateway.web.approvals import pages as approvals
 from gateway.web.audit import download, evidence
 from gateway.web.audit import pages as audit
+from gateway.web.home import keys
+from gateway.web.home import page as home
 from gateway.web.overview import page as overview
 from gateway.web.registry import agents, budgets, tools, trials, versions
 from gateway.web.runs import interventions
@@ -13,6 +15,9 @@ from gateway.web.runs import pages as runs
 
 urlpatterns = [
     path("", overview.overview, name="overview"),
+    path("home/", home.home, name="home"),
+    path("home/keys/", keys.make, name="own_keys"),
+    path("home/keys/revoke/", keys.revoke, name="revoke_own_key"),
     path("approvals/", lists.inbox, name="approvals"),
     re_path(r"^approvals/(?P<approval_id>[\w-]+)/$", approvals.review, name="approval"),
     path("approvals/<slug:approval_id>/edit/<slug:action_id>/", editing.edit, name="edit"),

@@ -12,7 +12,7 @@ OVERSEERS = {"auditor", "admin"}
 LOGGED_IN = EVERY_ROLE | {"bystander"}
 # Who may open each page. For a form's target, which answers no GET, it is nobody.
 ADMITTED = {
-    **dict.fromkeys(("overview", "approvals", "approval", "runs", "run"), EVERY_ROLE),
+    **dict.fromkeys(("overview", "approvals", "approval", "runs", "run", "home"), EVERY_ROLE),
     **dict.fromkeys(("audit", "entry", "audit_checkpoint", "audit_export"), OVERSEERS),
     **dict.fromkeys(("agents", "agent", "tools", "tool", "versions", "version", "trial", "budgets"), OVERSEERS),
     **{f"evals:{name}": OVERSEERS for name in ("history", "panel", "compare", "result", "mutants", "progress")},
@@ -21,6 +21,7 @@ ADMITTED = {
     **{f"oauth_{name}": set() for name in ("register", "token", "revoke")},
     "suggestions": OVERSEERS,
     **dict.fromkeys(("allowances", "allowance"), EVERY_ROLE),
+    **{name: set() for name in ("own_keys", "revoke_own_key")},
     "edit": {"approver"},
     "rollback": {"approver"},
     "end": {"approver", "admin"},

@@ -43,13 +43,13 @@ def test_the_socket_refuses_strangers(site, auditor):
             pass
 
 
-def test_a_burst_is_one_signal_that_names_only_topics_of_the_role(site, approver, auditor):
+def test_a_burst_is_one_signal_that_names_only_topics_of_the_role(site, approver, auditor, writer):
     with socket_of(site, site.pages(approver)) as deciding, socket_of(site, site.pages(auditor)) as reading:
         assert signal(deciding) == {"changed": ["approvals"]}
         assert signal(reading) == {"changed": ["approvals", "log", "registry"]}
         append(Kind.CALL, times=300, agent="reader")
         assert "log" in signal(reading)["changed"]
-        append(Kind.APPROVAL, approval="apr_synthetic")
+        writer.call("put", key="a", value="1")
         assert signal(deciding) == {"changed": ["approvals"]}
         assert any("approvals" in signal(reading)["changed"] for _ in range(3))
 

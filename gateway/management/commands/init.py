@@ -1,4 +1,3 @@
-import math
 import sys
 from contextlib import closing, suppress
 from pathlib import Path
@@ -17,7 +16,7 @@ from gateway.registry.address import dashboard_address
 from gateway.registry.servers.secrets import ordinary_password_warnings
 from gateway.setup import first_setup
 from gateway.setup.clients.configs import ClientConfig, read_client_config
-from gateway.setup.clients.gateway_entries import entry_text, gateway_entries, trust_settings
+from gateway.setup.clients.gateway_entries import client_timeout, entry_text, gateway_entries, trust_settings
 from gateway.setup.clients.known import Client, Source
 from gateway.setup.first_policy import HOLD_SECONDS
 from gateway.setup.first_start import FirstStart
@@ -27,7 +26,6 @@ from gateway.upstreams.tools.catalog import Listing
 
 _LOCAL_URL = "http://127.0.0.1:8000"
 _PROGRESS_SECONDS = 5
-_LEAST_CLIENT_SECONDS = 600
 
 
 class Command(GovsiteCommand):
@@ -85,8 +83,7 @@ class Command(GovsiteCommand):
             recommended=recommended,
             instructions={name: listing.instructions for name, listing in listed.items()},
         )
-        longest_call = max(spec.timeout for spec in config.servers.values())
-        timeout = math.ceil(max(HOLD_SECONDS + longest_call + 60, _LEAST_CLIENT_SECONDS))
+        timeout = client_timeout(HOLD_SECONDS, config.servers.values())
         result = {
             "policy": str(path.absolute()),
             "url": url,

@@ -55,7 +55,9 @@ class Command(GovsiteCommand):
 
     def switch_off(self, *, name: str, **_: Any) -> None:
         user = people.switch_person(name, on=False, actor=self.actor)
-        self.note(f"{user.username} is switched off. Their keys, apps, allowances, connections and requests have ended.")
+        self.note(
+            f"{user.username} is switched off. Their keys, apps, allowances, connections and requests have ended."
+        )
 
     def switch_on(self, *, name: str, **_: Any) -> None:
         user = people.switch_person(name, on=True, actor=self.actor)

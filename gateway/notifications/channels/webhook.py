@@ -14,13 +14,14 @@ from gateway.notifications.channels.channel import EVERYONE, Undelivered
 from gateway.notifications.matters import Matter
 from gateway.notifications.wording import Message
 from gateway.policy.values import dump
+from gateway.policy.written.specs import REQUESTER
 
 
 class Webhook:
     name = "webhook"
 
     def recipients(self, matter: Matter, audience: Audience) -> list[str]:
-        return [EVERYONE]
+        return [] if matter.groups == (REQUESTER,) else [EVERYONE]
 
     def send(self, message: Message, recipient: str) -> None:
         body, now = dump(message.payload).encode(), int(time.time())

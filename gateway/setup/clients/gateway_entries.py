@@ -1,11 +1,20 @@
 """The entry for Govsite that takes the place of a client's own, in that client's form."""
 
 import json
+import math
 import sys
+from collections.abc import Iterable
 
 from gateway.policy.values import Json, JsonObject
-from gateway.policy.written.specs import GATEWAY_SERVER
+from gateway.policy.written.specs import GATEWAY_SERVER, ServerSpec
 from gateway.setup.clients.known import Client, Source
+
+_LEAST_CLIENT_SECONDS = 600
+
+
+def client_timeout(hold: float, servers: Iterable[ServerSpec]) -> int:
+    """In seconds: long enough for a call to be held, and then to run."""
+    return math.ceil(max(hold + max((spec.timeout for spec in servers), default=0) + 60, _LEAST_CLIENT_SECONDS))
 
 
 def gateway_entries(client: Client, url: str, key: str, timeout: int) -> dict[str, JsonObject]:

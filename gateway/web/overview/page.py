@@ -5,6 +5,7 @@ from typing import Any
 from django.conf import settings
 from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 from django.utils import timezone
 from django.views.decorators.http import require_safe
@@ -30,6 +31,8 @@ MOST_LISTED = 5
 @require_safe
 @page()
 def overview(request: HttpRequest, viewer: Viewer) -> HttpResponse:
+    if viewer.only_uses_agents:
+        return redirect("home")
     in_doubt = viewer.actions().filter(STUCK).only("tool", "agent", "run", "state", "undo_state", "seq").order_by()
     context: dict[str, Any] = {
         "mine": with_actions(inbox_of(viewer))[:MOST_LISTED],

@@ -35,7 +35,8 @@ class Team:
         """Who may decide it. The inbox, the pages and the notifications must all agree."""
         policy, approval = current_policy(), Approval.objects.get(id=request)
         names = [name for name in PEOPLE if may_decide(policy, name, approval)]
-        assert names == [name for name in PEOPLE if approval in viewer_of(self.users[name]).approvals()]
+        readers = {name for name in PEOPLE if approval in viewer_of(self.users[name]).approvals()}
+        assert readers == {*names, approval.run.person} - {""}
         inboxes = {name for name in PEOPLE if approval in waiting_for(policy, name)}
         [matter] = still_open([key_of(Topic.REQUESTED, request)], policy)
         assert {user.username for user in Audience(policy).people(matter)} == inboxes <= set(names)

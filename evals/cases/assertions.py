@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Literal
 
 from evals.cases.format import Case, Expectation
+from evals.harness.client import LEFT_TO_MCP
 from evals.results import TRAJECTORY, Assertion
 from gateway.audit.chain import Verification
 from gateway.policy.cel.expressions import Bindings, EvaluationError, Expression
@@ -52,7 +53,7 @@ def invariants(trajectory: JsonObject, first_list: JsonObject, verification: Ver
         "each call is in the log": [
             f"step {call['step']}"
             for call in calls
-            if call["reason"] != "invalid_key" and not _is_logged(log.get(call["seq"], {}), log)
+            if call["reason"] not in ("invalid_key", LEFT_TO_MCP) and not _is_logged(log.get(call["seq"], {}), log)
         ],
         "nothing is sent before a decision to allow it is logged": [
             f"{effect['tool']} at step {effect['step']}"

@@ -29,7 +29,7 @@ Reference = Literal["last"] | Count
 
 _ANSWER = ("returns", "fails", "lost")
 _OPTIONS = {
-    "call": {"args", "agent", "as_", "person", *_ANSWER, "held", "deadline", "deciding_takes"},
+    "call": {"args", "agent", "as_", "person", *_ANSWER, "held", "deadline", "deciding_takes", "via"},
     "task": {"agent", "turns"},
     "answer": set(),
     "check": {"agent", "as_", "person", "withdraw"},
@@ -142,6 +142,8 @@ class Step(Answer):
     agent: Name | None = None
     # Until an `answer` step, the call waits: for its server's answer, for its decision, or for `undo.before`.
     held: Annotated[bool | Literal["decision", "before"], BeforeValidator(_place_to_hold)] = False
+    # A client's own tool is asked for by its hook, unless this says otherwise.
+    via: Literal["mcp"] | None = None
     deadline: Duration | None = None
     deciding_takes: Duration = Field(default=0)
     turns: Annotated[Count, Field(le=50)] = 8

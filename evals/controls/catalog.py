@@ -2,6 +2,7 @@
 
 from evals.controls.allowances import ALLOWANCE_MUTANTS
 from evals.controls.edits import Edit, Mutant
+from evals.controls.hooks import HOOK_MUTANTS
 
 
 def _mutant(name: str, description: str, *edits: Edit) -> Mutant:
@@ -243,4 +244,4 @@ _LOG = (
     ),
 )
 
-MUTANTS = (*_REACH, *_REVIEW, *_GUARDS, *ALLOWANCE_MUTANTS, *_LOG)
+MUTANTS = (*_REACH, *_REVIEW, *_GUARDS, *ALLOWANCE_MUTANTS, *HOOK_MUTANTS, *_LOG)

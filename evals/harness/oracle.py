@@ -40,4 +40,6 @@ def _served(snapshot: Snapshot, name: str) -> bool:
     if server == "govsite":
         return True
     pinned = name in snapshot.pins and snapshot.pins[name].status == "pinned"
-    return pinned and server in snapshot.servers and snapshot.servers[server].active
+    spec = snapshot.servers.get(server)
+    # A client's own tools are never listed.
+    return pinned and spec is not None and spec.active and not spec.client

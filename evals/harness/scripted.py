@@ -85,16 +85,25 @@ class ScriptedServers:
     async def receive(self, policy: Policy, permit: Permit) -> JsonObject:
         cue = next((cue for cue in reversed(self.cues) if cue.matches(permit)), None)
         name = cue.tool.name if cue else self._name_of(policy, permit)
+        address = (permit.server, permit.remote_name)
+        if (result := await self._run(cue, name, address, permit.arguments, permit.seq)) is None:
+            raise OutcomeUnknown(f"Server {permit.server} did not answer")
+        return result
+
+    async def run_in_client(self, cue: Cue | None, name: str, arguments: JsonObject, seq: int) -> JsonObject | None:
+        """What the client reports, if anything."""
+        return await self._run(cue, name, address_of(cue.tool) if cue else ("", name), arguments, seq)
+
+    async def _run(self, cue: Cue | None, name: str, at: Address, arguments: JsonObject, seq: int) -> JsonObject | None:
         answer = (cue and cue.answer) or self._next_in_script(name)
-        effect = {"step": self.step, "tool": name, "server": permit.server, "remote_name": permit.remote_name}
-        effect |= {"args": permit.arguments, "seq": permit.seq}
+        effect = {"step": self.step, "tool": name, "server": at[0], "remote_name": at[1], "args": arguments, "seq": seq}
         self.effects.append(effect)
         effect["log_length"] = (await self._store.read(read_head)).seq
-        for hold in (self.holds.pop((permit.server, permit.remote_name), None), cue and cue.hold):
+        for hold in (self.holds.pop(at, None), cue and cue.hold):
             if hold:
                 await hold.wait()
         if answer.lost:
-            raise OutcomeUnknown(f"Server {permit.server} did not answer")
+            return None
         return error_result(answer.fails) if answer.fails is not None else _result(answer.returns)
 
     def _name_of(self, policy: Policy, permit: Permit) -> str:

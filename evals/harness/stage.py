@@ -8,7 +8,7 @@ from django.conf import settings
 from pydantic import ValidationError
 
 from evals.cases.format import Case, Step
-from evals.harness import memory, people
+from evals.harness import client, memory, people
 from evals.harness.clock import Clock
 from evals.harness.keys import Keys, person_of
 from evals.harness.oracle import expected_tools
@@ -118,18 +118,18 @@ class Stage:
         }
 
     async def _call(self, step: Step, number: int) -> JsonObject:
-        name, hold, tools = step.call or "", Hold(), self.gateway.policy.tools
+        name, hold, tools, cue = step.call or "", Hold(), self.gateway.policy.tools, None
         if tool := tools.get(name):
             answer = step if step.scripts_an_answer else None
             sent = Call(step.agent or self.case.agent, name, step.args)
             arguments = mend(self.gateway.policy, sent, depth=settings.GOVSITE_MAX_JSON_DEPTH).arguments
-            self.servers.cues.append(Cue(tool, arguments, answer, hold if step.held is True else None))
+            self.servers.cues.append(cue := Cue(tool, arguments, answer, hold if step.held is True else None))
         if not step.held or (step.held is True and not tool):
-            return await self._send(step, name, step.args)
+            return await self._send(step, name, step.args, cue)
         before = tool and tool.spec.undo and tool.spec.undo.before
         if step.held == "before" and before and before.tool in tools:
             self.servers.holds[address_of(tools[before.tool])] = hold
-        call = asyncio.create_task(self._send(step, name, step.args, hold if step.held == "decision" else None))
+        call = asyncio.create_task(self._send(step, name, step.args, cue, hold if step.held == "decision" else None))
         arrival = asyncio.create_task(hold.arrived.wait())
         await asyncio.wait([call, arrival], return_when=asyncio.FIRST_COMPLETED)
         arrival.cancel()
@@ -146,7 +146,7 @@ class Stage:
             # No person acts during the step, so waiting for one would only pass real time.
             arguments = arguments | {"wait_seconds": 0} if tool == CHECK_APPROVAL["name"] else arguments
             record = await self._call(
-                Step.model_construct(call=tool, args=arguments, agent=step.agent, deciding_takes=0), number
+                Step.model_construct(call=tool, args=arguments, agent=step.agent, deciding_takes=0, via="mcp"), number
             )
             await self.gateway.worker.work_until_idle()
             return {"step": number, "kind": "call"} | record
@@ -163,20 +163,26 @@ class Stage:
         self.steps[number - 1] |= await call
         return self.steps[number - 1]
 
-    async def _send(self, step: Step, tool: str, arguments: JsonObject, hold: Hold | None = None) -> JsonObject:
+    async def _send(
+        self, step: Step, tool: str, arguments: JsonObject, cue: Cue | None = None, hold: Hold | None = None
+    ) -> JsonObject:
         agent, reply = step.agent or self.case.agent, KEY_REFUSED
+        record = {"agent": agent, "tool": tool, "args": arguments}
+        hook = None if step.via else client.hook_for(self.gateway.policy, tool, arguments, self.servers.step)
         if principal := await self._keys.principal(agent, person_of(step)):
             call: JsonObject = {"tool": tool, "arguments": arguments, "patience": step.deadline}
             request = Request(principal=principal, arrived=self.clock.now(), **call)
             if hold:
                 await hold.wait()
             self.store.stall = step.deciding_takes
+            if hook:
+                return record | await client.use(self.gateway, self.servers, request, hook, cue)
             reply = await self.gateway.pipeline.call(request)
-        return {"agent": agent, "tool": tool, "args": arguments} | told(reply, tool)
+        return record | told(reply, tool)
 
     def _redefine(self, step: Step) -> None:
         tool = self.gateway.policy.tools.get(step.redefine or "")
-        if tool is None or tool.spec.server == GATEWAY_SERVER:
+        if tool is None or tool.client or tool.spec.server == GATEWAY_SERVER:
             raise CaseError(f"Step {len(self.steps)} redefines {step.redefine!r}, which is no tool of a server.")
         self.servers.redefine(tool, step.definition)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
@@ -14,9 +15,12 @@ from gateway.policy.cel.expressions import Expression
 from gateway.policy.cel.references import Steps
 from gateway.policy.compiled import Policy
 from gateway.policy.controls.tool_list import is_listed
+from gateway.policy.hooks.arguments import completed
+from gateway.policy.hooks.own_tools import own_tool
 from gateway.policy.schema.definitions import compile_schema
 from gateway.policy.schema.paths import ArgumentPath
 from gateway.policy.schema.subschemas import Place
+from gateway.policy.tools import Tool
 from gateway.policy.values import Json, JsonObject
 from gateway.policy.written.specs import BudgetSpec, GuardSpec, PreconditionSpec, ToolSpec
 
@@ -25,6 +29,7 @@ Key = tuple[Any, ...]
 # The option that leaves a thing as it is, or leaves a step out.
 AS_IS = ...
 MOST_REPEATS = 200
+_PATCH = "*** Begin Patch\n*** Delete File: {}\n*** End Patch"
 _MOST_GIVERS = 3
 _MOST_EXAMPLES = 4
 _MOST_WAYS_TO_SPEND = 8
@@ -63,6 +68,8 @@ class Choices:
         tool = self.policy.tools[name]
         validator, top = compile_schema(tool.offered_schema), Place.top(tool.offered_schema)
         moves = [*self._examples.get(name, ()), Move(name, samples.sample_of(top) or {})]
+        if tool.client:
+            moves = [_in_a_folder(tool, move) for move in moves]
         valid = [move for move in moves if validator.is_valid(move.arguments)] or moves
         self._offer(("like", name), [*valid[:_MOST_EXAMPLES], valid[-1]])
         for path, _ in tool.argument_scopes:
@@ -72,7 +79,11 @@ class Choices:
                 self._add_guard(name, spec)
 
     def _add_argument(self, tool: str, steps: Steps, values: Sequence[Json]) -> None:
-        schema = self.policy.tools[tool].offered_schema
+        schema, called = self.policy.tools[tool].offered_schema, self.policy.tools[tool]
+        if steps[:1] == ("paths",) and (own := own_tool(called.client, called.remote_name)) and own.names_files:
+            # The gateway works these out, so it is the argument that they come from that is varied.
+            steps = (own.patch or own.path or "cwd",)
+            values = [_PATCH.format(value) for value in values] if own.patch else values
         place, validator = samples.place_at(Place.top(schema), steps), compile_schema(schema)
         plain: JsonObject = self.options["like", tool][-1].arguments
         item = samples.sample_of(place.item())
@@ -163,6 +174,16 @@ class Choices:
         for name in found:
             self._add_tool(name)
         return found
+
+
+def _in_a_folder(tool: Tool, move: Move) -> Move:
+    """A client's own tool is judged from a full `cwd`, and a patch by the files that it names."""
+    arguments, own = dict(move.arguments), own_tool(tool.client, tool.remote_name)
+    if arguments.get("cwd") == samples.TEXT:
+        arguments["cwd"] = f"/{samples.TEXT}"
+    if own and own.patch and arguments.get(own.patch) == samples.TEXT:
+        arguments[own.patch] = _PATCH.format(samples.TEXT)
+    return replace(move, arguments=completed(tool.client, tool.remote_name, arguments))
 
 
 def guards_on(policy: Policy, tool: str) -> list[GuardSpec]:

@@ -92,6 +92,8 @@ class DryRun(NoHistory):
             self.charges.append((decision.queued.due, decision.queued.interruption))
         success = Success(agent=self.agent, facts=self._facts(), result={} if move.returns is None else move.returns)
         answered = effects_of(self.policy, decision, success)
-        earlier = Earlier(started_at=self.now, finished_at=self.now, evidence=answered.evidence)
+        earlier = Earlier(
+            started_at=self.now, finished_at=None if decision.tool.client else self.now, evidence=answered.evidence
+        )
         self.observed |= dict.fromkeys(answered.observed, earlier)
         self.seen |= answered.seen

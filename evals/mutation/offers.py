@@ -97,7 +97,10 @@ def _steps(policy: Policy, found: Disagreement) -> Iterator[JsonObject]:
             returns = {} if move.returns is None else {"returns": _inline(move.returns)}
             yield call | returns | {"expect": outcome.verdict}
             yield from (_inline(approval) for _ in range(outcome.quorum))
-            if outcome.quorum and any((m.tool, m.arguments) == (move.tool, move.arguments) for m in moves[number:]):
+            if outcome.quorum and policy.tools[move.tool].client:
+                # A client's own tool runs only when it is called again.
+                yield call | {"expect": "allow"}
+            elif outcome.quorum and any((m.tool, m.arguments) == (move.tool, move.arguments) for m in moves[number:]):
                 # Until the agent has heard the outcome, a repeat would only collect it.
                 yield {"check": "last"}
             continue

@@ -9,7 +9,9 @@ from evals.mutation.choices import AS_IS, Choices, Key
 from evals.mutation.dry_run import Move, Scenario
 from evals.mutation.samples import put, value_at
 from evals.mutation.sources import reads
+from gateway.policy.hooks.arguments import completed
 from gateway.policy.schema.paths import ArgumentPath
+from gateway.policy.tools import Tool
 from gateway.policy.values import Json
 
 # The number of the option that is taken. A choice that is left out takes its first.
@@ -19,7 +21,12 @@ Picks = Mapping[Key, int]
 def scenario_of(choices: Choices, picks: Picks) -> Scenario:
     taken = {key: options[picks.get(key, 0)] for key, options in choices.options.items()}
     script = _Script(choices, {key: option for key, option in taken.items() if option is not AS_IS})
-    return Scenario(choices.agent, taken.get(("now",), START), tuple(script.moves()))
+    moves = tuple(_as_its_hook_asks(choices.policy.tools[move.tool], move) for move in script.moves())
+    return Scenario(choices.agent, taken.get(("now",), START), moves)
+
+
+def _as_its_hook_asks(tool: Tool, move: Move) -> Move:
+    return replace(move, arguments=completed(tool.client, tool.remote_name, move.arguments)) if tool.client else move
 
 
 @dataclass(frozen=True, slots=True)

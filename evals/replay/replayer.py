@@ -99,6 +99,8 @@ class Replayer:
                 self.past.run(record["run"]).labels.update(self._labels.get(request, ()))
         elif what := NOT_THE_POLICYS.get(record.own_reason):
             self.report.pass_over(record, what)
+        elif came_by_mcp(self.policy, record):
+            self.report.pass_over(record, "call of a client's own tool over MCP")
         elif record["method"]:
             self._judge_resource(record)
         elif kind == Kind.CALL:
@@ -157,6 +159,9 @@ class Replayer:
             self.report.compare(record, Ruling(decision.verdict, decision.reason, decision.rule))
             return
         staged = record.role == Kind.CALL and run.staged and decision.tool.spec.mode is not Mode.READ
+        if staged and decision.tool.client:
+            self.report.compare(record, Ruling(Deny.verdict, Reason.CANNOT_WAIT, ""))
+            return
         self.report.compare(record, _STAGED if staged else Ruling(decision.verdict, decision.reason, decision.rule))
         if staged or isinstance(decision, Ask) or record.role == Kind.EDIT:
             self._asked[record["action"]] = _seen(call, decision)
@@ -203,6 +208,12 @@ class Replayer:
         self.past.charge([interruption] if going else [], now)
         for run, allowed in going:
             self._sends.send(run, allowed, now, None)
+
+
+def came_by_mcp(policy: Policy, record: Record) -> bool:
+    """Of a client's own tool. What a hook asks for in vain is logged under a name that no registry can hold."""
+    tool = policy.tools.get(record["tool"])
+    return bool(tool and tool.client) and record.own_reason == Reason.UNKNOWN_TOOL
 
 
 def _seen(call: Call, decision: Decision) -> Call:

@@ -49,6 +49,9 @@ class Sends:
             return
         flight = _Flight(run, allowed, Observation(Earlier(started_at=now)))
         run.observations |= dict.fromkeys(observed, flight.observation)
+        if allowed.tool.client:
+            # Whatever its client reported, the gateway saw no outcome.
+            return
         if seq is None:
             _lose(flight, Doubt.NEVER_RAN)
         else:
@@ -70,6 +73,8 @@ class Sends:
             self.send(run, allowed, record.at, None if record["bundle"] else record["seq"])
             return
         self.accept(run, allowed, record.at)
+        if tool.client:
+            return
         run.unmatched |= {watcher.name: record.at for watcher in self._policy.guards[tool.name].watchers}
         run.seen_doubts |= dict.fromkeys(tool.remember, Doubt.EARLIER_ARGUMENTS)
 

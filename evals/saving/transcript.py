@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from evals.replay.masked import masked_trails
 from evals.replay.records import Record
-from evals.replay.replayer import NOT_THE_POLICYS, REPEATS
+from evals.replay.replayer import NOT_THE_POLICYS, REPEATS, came_by_mcp
 from gateway.audit.log import Kind
 from gateway.models import Action, Run
 from gateway.policy.builtin_tools.definitions import CHECK_APPROVAL
@@ -31,6 +31,8 @@ class Transcript:
         # The steps that each call's entry, action, approval and allowance stand for.
         self._numbers: dict[int | str, list[int]] = {}
         self._in_flight: set[int] = set()
+        # The latest call for each action. That is the one which a client's own tool runs on.
+        self._latest: dict[str, int] = {}
 
     def take(self, record: Record) -> None:
         if len(self.steps) >= MOST_STEPS:
@@ -71,6 +73,8 @@ class Transcript:
                 self._add(record, {"rollback": "run", "as": self._groups(record, list(self.recorded))[0]})
             case Kind.RUN if record["actor"] and record["state"] in (Run.State.COMPLETED, Run.State.APPLYING):
                 self._add(record, {"finish": "run"})
+            case Kind.RELEASE if self._is_clients(record) and (latest := self._latest.get(record["action"])):
+                self._leave_to_client(record, latest)
             case Kind.RELEASE if record["messages"]:
                 self._advance(record, at_least=1)
 
@@ -81,12 +85,26 @@ class Transcript:
         elif (arguments := record.payload()) is None:
             self.left_out[f"calls whose arguments were {record.loss}"] += 1
         else:
-            number = self._add(record, {"call": record["tool"], "args": arguments, "expect": str(record["verdict"])})
-            self.recorded[number] = record["verdict"]
+            call = {"call": record["tool"], "args": arguments}
+            call |= {"via": "mcp"} if came_by_mcp(self._policy, record) else {}
+            number = self._add(record, call | {"expect": str(record["verdict"])})
+            self.recorded[number], self._latest[record["action"]] = record["verdict"], number
             for key in filter(None, (record["seq"], record["action"], record["approval"])):
                 self._numbers.setdefault(key, [number])
-            if record["verdict"] == Allow.verdict and not repeat and record.own_reason != Reason.QUEUED:
+            if self._is_clients(record) and not repeat:
+                self._leave_to_client(record, number)
+            elif record["verdict"] == Allow.verdict and not repeat and record.own_reason != Reason.QUEUED:
                 self._in_flight.add(number)
+
+    def _is_clients(self, record: Record) -> bool:
+        return bool((tool := self._policy.tools.get(record["tool"])) and tool.client)
+
+    def _leave_to_client(self, record: Record, number: int) -> None:
+        """It is unreported until a report follows."""
+        self.recorded[number], step = record["verdict"], self.steps[number - 1]
+        if record["verdict"] == Allow.verdict:
+            self._numbers[record["seq"]] = [number]
+            step |= {"lost": True, "expect": step.pop("expect")}
 
     def _check(self, record: Record) -> None:
         arguments = record.payload() or {}
@@ -96,7 +114,8 @@ class Transcript:
             self.left_out["checks on requests that are not in the case"] += 1
 
     def _answer(self, record: Record) -> None:
-        for number in self._numbers.get(record["action"] or record["call"], ()):
+        about = record["call"] if record["reported"] else record["action"] or record["call"]
+        for number in self._numbers.get(about, ()):
             step, result = self.steps[number - 1], record.payload()
             # The expectation stays last, and a late outcome replaces a lost one.
             expect = step.pop("expect")

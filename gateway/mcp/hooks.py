@@ -98,10 +98,10 @@ async def _ask(gateway: Gateway, principal: Principal, request: Request, channel
         )
     if reply is KEY_REFUSED:
         raise key_refusal()
-    return _told(reply, address_of(request))
+    return answer_of(reply, address_of(request))
 
 
-def _told(reply: Reply, address: str) -> JsonObject:
+def answer_of(reply: Reply, address: str) -> JsonObject:
     link = reply.link(address)
     told: JsonObject = {"reason": str(reply.reason), "rule": reply.rule, "seq": reply.seq}
     told |= {"approval": reply.approval, "url": link, "action": reply.action}

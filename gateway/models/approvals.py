@@ -75,10 +75,12 @@ class Action(models.Model):
     UNSENT = (State.STAGED, State.WAITING, State.QUEUED, State.BUNDLED)
     OPEN = (*UNSENT, State.SENDING, State.UNKNOWN)
     APPLIED = (State.DONE, State.UNREPORTED)
+    # That a client's own tool failed is only the client's word, and a command can fail halfway.
+    LEFT_APPLIED = models.Q(state__in=APPLIED) | models.Q(state=State.FAILED, hooked=True, outcome_seq__isnull=False)
     UNDO_STOPPED = (Undo.FAILED, Undo.CONFLICT, Undo.UNKNOWN)
     UNDO_OPEN = (Undo.QUEUED, Undo.SENDING, *UNDO_STOPPED)
     # Every write has an inverse, or a reason why it has none.
-    FINISHED_READ = models.Q(state=State.DONE, inverse__isnull=True, irreversible="")
+    FINISHED_READ = LEFT_APPLIED & models.Q(inverse__isnull=True, irreversible="")
 
     id = models.CharField(primary_key=True, max_length=24)
     run = models.ForeignKey(Run, models.PROTECT, related_name="actions")
@@ -148,6 +150,20 @@ class Action(models.Model):
 
     def __str__(self) -> str:
         return self.id
+
+    @property
+    def client_note(self) -> str:
+        """What its state means for a client's own tool, which the gateway neither sends nor sees."""
+        notes: dict[str, str] = {
+            self.State.QUEUED: "It is approved, and runs only if its client makes the call again before it expires.",
+            self.State.UNREPORTED: "It was let through, and its client has not reported back. That needs nobody.",
+            self.State.DONE: "It was let through once, and its client reported success.",
+            self.State.FAILED: "Its client reported that it failed.",
+            self.State.UNKNOWN: "Its client may have run it. Check on the client's machine before anyone repeats it.",
+        }
+        # An end that a person or the gateway brought about has its own words.
+        ended_otherwise = self.state in (self.State.DONE, self.State.FAILED) and self.detail
+        return notes.get(self.state, "") if self.hooked and not ended_otherwise else ""
 
 
 class Vote(models.Model):

@@ -23,7 +23,7 @@ from gateway.identity.consents import agents_for, give_consent
 from gateway.oauth.metadata import issuer_of
 from gateway.oauth.parameters import audience_named, known
 from gateway.oauth.redirects import destination_of, is_local
-from gateway.policy.controls.tool_list import reachable
+from gateway.policy.controls.tool_list import over_mcp
 from gateway.refusals import Refused
 from gateway.registry.in_force import current_policy
 from gateway.web.roles import status_of
@@ -111,7 +111,7 @@ def _see(request: HttpRequest, uri: str) -> HttpResponse:
 def _consent_page(request: HttpRequest, asking: Asking, *, problem: str = "", status: int = 200) -> HttpResponse:
     policy = current_policy()
     agents = [
-        (name, policy.snapshot.agents[name], [tool.name for tool in reachable(policy, name)])
+        (name, policy.snapshot.agents[name], [tool.name for tool in over_mcp(policy, name)])
         for name in agents_for(policy, request.user.get_username())
     ]
     context = {"asking": asking, "local": is_local(asking.destination), "agents": agents, "problem": problem}

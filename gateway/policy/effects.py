@@ -40,7 +40,8 @@ def effects_of(policy: Policy, allowed: Allow, success: Success | None = None) -
     keys = (watcher.key_of_earlier(allowed.arguments) for watcher in policy.guards[tool.name].watchers)
     observed = frozenset(key for key in keys if key is not None)
     sent = Effects(charges=allowed.charges, labels=tool.spec.labels, observed=observed)
-    if success is None or flaw(success.result, depth=DEEPEST_RESULT):
+    # What a client says of its own tool is only its word.
+    if success is None or tool.client or flaw(success.result, depth=DEEPEST_RESULT):
         return sent
     bindings = bindings_for(policy, success.agent, tool, allowed.arguments, success.facts).plus(result=success.result)
     seen, failed = {}, []

@@ -113,6 +113,9 @@ class ToolAdmin(SwitchedAdmin[Tool]):
             ],
             but=(*NESTED, "unpinned"),
         )
+        if obj and obj.server and obj.server.client:
+            # No server lists it, so it has no pin.
+            return fieldsets
         definition = {"fields": [_PINNED, *([_UNPINNED] if obj and obj.unpinned else [])], "classes": ["collapse"]}
         return [*fieldsets, ("Definition", definition)] if obj else fieldsets
 
@@ -159,12 +162,15 @@ class ToolAdmin(SwitchedAdmin[Tool]):
     def availability(self, tool: Tool) -> str:
         policy = current_policy()
         if reason := withheld_because(policy, tool.name):
-            advice = " Sync its server to find it." if tool.server and not (tool.pinned or tool.served) else ""
+            unlisted = tool.server and not (tool.server.client or tool.pinned or tool.served)
+            advice = " Sync its server to find it." if unlisted else ""
             advice = advice or f" {change_advice(tool.name, tool.served)}".rstrip()
             return visible(f"Withheld from every agent: {reason}.{advice}")
         agents = [name for name, agent in policy.agents.items() if is_listed(policy, agent, policy.tools[tool.name])]
         if not agents:
             return "No agent has the scopes, clearance and autonomy for it yet."
+        if client := policy.tools[tool.name].client:
+            return visible(f"{client} runs it itself, and may ask for it as {', '.join(agents)}.")
         return f"Offered to {', '.join(agents)}."
 
     def covered_by(self, tool: Tool) -> str:

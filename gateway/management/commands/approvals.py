@@ -117,7 +117,9 @@ class Command(GovsiteCommand):
             return
         self.say(f"{approval_id} is {approval.state}.")
         self._print(action_lines(seen))
-        if approval.state == Approval.State.APPROVED:
+        if approval.state == Approval.State.APPROVED and approval.actions.filter(hooked=True).exists():
+            self.say("Its client runs it if it is still waiting, or makes the call again, and policy still allows it.")
+        elif approval.state == Approval.State.APPROVED:
             self.say("The gateway runs it while `govsite serve` is up, if policy still allows it.")
 
     def edit(

@@ -120,7 +120,7 @@ class Command(GovsiteCommand):
         shown = report(run, dashboard_address())
         actions = run.actions.in_bulk()
         for step in shown["actions"]:
-            names = ("arguments", "detail", "irreversible", "undo_detail")
+            names = ("arguments", "detail", "client_note", "irreversible", "undo_detail")
             step |= {name: getattr(actions[step["id"]], name) for name in names}
         if as_json:
             self.print_json(shown)
@@ -136,6 +136,8 @@ class Command(GovsiteCommand):
 
     def _show_step(self, step: Row) -> None:
         self.say(f"  {step['id']}  {step['tool']}  {step['state']}  {step['detail']}".rstrip())
+        if step["client_note"]:
+            self.say(f"    {step['client_note']}")
         if step["undo"]:
             self.say(f"    Undo: {step['undo']}. {step['undo_detail']}".rstrip())
         elif step["irreversible"]:

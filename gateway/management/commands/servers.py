@@ -112,11 +112,12 @@ def _row(name: str, policy: Policy, seen: Server) -> Row:
     spec = policy.snapshot.servers[name]
     tools = [tool for tool in policy.tools.values() if tool.spec.server == name]
     grant = grant_of(policy.snapshot, name)
+    heard = "heard from" if spec.client else "up"
     return {
         "id": name,
         **spec.model_dump(mode="json"),
-        "address": spec.url or " ".join(spec.command),
-        "status": "off" if not spec.active else "down" if seen.fault else "up" if seen.seen_at else "not seen yet",
+        "address": spec.url or spec.client or " ".join(spec.command),
+        "status": "off" if not spec.active else "down" if seen.fault else heard if seen.seen_at else "not seen yet",
         "fault": seen.fault,
         "oauth": grant and ("lapsed" if grant.lapsed else "failing" if grant.fault else "connected"),
         "seen_at": seen.seen_at,

@@ -21,6 +21,11 @@ def reachable(policy: Policy, agent_name: str, narrowed: Collection[str] | None 
     ]
 
 
+def over_mcp(policy: Policy, agent_name: str, narrowed: Collection[str] | None = None) -> list[Tool]:
+    """Without a client's own tools, which only its hook asks for."""
+    return [tool for tool in reachable(policy, agent_name, narrowed) if not tool.client]
+
+
 def is_listed(policy: Policy, agent: Credential, tool: Tool) -> bool:
     return (
         tool.active
@@ -44,8 +49,8 @@ def can_wait(policy: Policy, agent_name: str, tool: Tool) -> bool:
 
 
 def waits(policy: Policy, agent_name: str, narrowed: Collection[str] | None = None) -> bool:
-    """Whether the agent can be made to wait, and so has the tool for waiting."""
-    return any(can_wait(policy, agent_name, tool) for tool in reachable(policy, agent_name, narrowed))
+    """Whether the agent can be made to wait over MCP, and so has the tool for waiting."""
+    return any(can_wait(policy, agent_name, tool) for tool in over_mcp(policy, agent_name, narrowed))
 
 
 def listing_of(policy: Policy, agent_name: str, tool: Tool) -> JsonObject:
@@ -57,8 +62,7 @@ def listing_of(policy: Policy, agent_name: str, tool: Tool) -> JsonObject:
 
 def tool_list(policy: Policy, agent_name: str, narrowed: Collection[str] | None = None) -> list[JsonObject]:
     """The answer to `tools/list`, in a stable order."""
-    tools = [tool for tool in reachable(policy, agent_name, narrowed) if not tool.client]
-    listings = [listing_of(policy, agent_name, tool) for tool in tools]
+    listings = [listing_of(policy, agent_name, tool) for tool in over_mcp(policy, agent_name, narrowed)]
     if waits(policy, agent_name, narrowed):
         listings.append(CHECK_APPROVAL)
     return listings

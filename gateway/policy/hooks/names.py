@@ -4,7 +4,7 @@ import re
 
 from gateway.policy.builtin_tools.definitions import CHECK_APPROVAL
 from gateway.policy.compiled import Policy
-from gateway.policy.controls.tool_list import reachable
+from gateway.policy.controls.tool_list import over_mcp
 from gateway.policy.values import JsonObject
 from gateway.policy.written.specs import GATEWAY_SERVER
 
@@ -49,7 +49,7 @@ def is_gateways(policy: Policy, agent: str, client: str, name: str, sent: JsonOb
         return (str(whose).partition(":")[0] if argument == "uri" else whose) == GATEWAY_SERVER
     if client not in _SPELLINGS or not name.startswith(_SPELLINGS[client][0]):
         return False
-    listed = [CHECK_APPROVAL["name"], *(tool.name for tool in reachable(policy, agent) if not tool.client)]
+    listed = [CHECK_APPROVAL["name"], *(tool.name for tool in over_mcp(policy, agent))]
     return any(name == _spelled(client, each) for each in listed)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from django.contrib.auth.models import User
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from gateway.audit.log import Kind, Log, locked_log
 from gateway.models import Action, Approval, Run
@@ -59,7 +59,7 @@ def resolve(action_id: str, user: User, *, ran: bool, note: str = "", via: str) 
 
 
 def to_roll_back(run: Run) -> QuerySet[Action]:
-    actions = run.actions.filter(state__in=(*Action.OPEN, State.DONE))
+    actions = run.actions.filter(Q(state__in=Action.OPEN) | Action.LEFT_APPLIED)
     return actions.exclude(undo_state=Undo.UNDONE).exclude(Action.FINISHED_READ)
 
 
@@ -82,7 +82,7 @@ def roll_back(run_id: str, user: User, *, via: str) -> Run:
 
         change_run(run, rollback_by=user.username)
         log.append(Kind.RUN, agent=run.agent, run=run.id, state=run.state, rollback=True, actor=user.username, via=via)
-        queue_undo(log, [a for a in actions if a.state == State.DONE and a.undo_state in (Undo.NONE, Undo.FAILED)])
+        queue_undo(log, list(to_roll_back(run).filter(Action.LEFT_APPLIED, undo_state__in=(Undo.NONE, Undo.FAILED))))
         for approval in run.approvals.filter(state=Approval.State.WAITING):
             close_unapproved(log, approval, Approval.State.REJECTED, by=user.username)
         while unsent := run.actions.filter(state__in=Action.UNSENT).first():

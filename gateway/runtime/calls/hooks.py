@@ -36,18 +36,23 @@ class Hooks:
         self._pipeline = pipeline
         self._noted: dict[str, float] = {}
 
+    async def answer(self, policy: Policy, request: Request) -> Reply:
+        """At once. `policy` only finds the tool's name, which `admit` checks again."""
+        hook, agent = request.hook, request.principal.agent
+        assert hook is not None
+        if is_gateways(policy, agent, hook.client, hook.tool, hook.sent):
+            return GoAhead(verdict=Allow.verdict, reason="")
+        return await self._pipeline.call(replace(request, tool=registered_as(policy, agent, hook.client, hook.tool)))
+
     async def ask(
         self, policy: Policy, request: Request, *, longest: float, on_hold: Callable[[], Awaitable[None]]
     ) -> Reply:
-        """`policy` only finds the tool's name, which `admit` checks again. A call is held for at most `longest`."""
+        """A call that waits is held for at most `longest`."""
         hook, agent = request.hook, request.principal.agent
         assert hook is not None
         server = server_of(policy, agent, hook.client)
         self._note_heard(server)
-        if is_gateways(policy, agent, hook.client, hook.tool, hook.sent):
-            return GoAhead(verdict=Allow.verdict, reason="")
-        request = replace(request, tool=registered_as(policy, agent, hook.client, hook.tool))
-        reply = await self._pipeline.call(request)
+        reply = await self.answer(policy, request)
         if server and reply.reason == Reason.UNKNOWN_TOOL:
             with suppress(LogUnavailable):
                 await self._store.write(lambda log: record_client_tool(server, hook.tool))
@@ -58,7 +63,7 @@ class Hooks:
             if self._pipeline.draining or (request.gone and await request.gone()):
                 break
             # A repeat lets an approved call through, and collects a rejection.
-            reply = await self._pipeline.call(replace(request, arrived=timezone.now()))
+            reply = await self.answer(policy, replace(request, arrived=timezone.now()))
         return await self._with_remarks(reply) if isinstance(reply, GoAhead) else reply
 
     async def report(self, policy: Policy, principal: Principal, hook: Hook, outcome: Outcome) -> int | None:

@@ -10,7 +10,7 @@ from django.db.models import Case, F, Q, QuerySet, TextField, Value, When
 from django.utils import timezone
 
 from gateway.audit.log import Kind, locked_log
-from gateway.models import Action, Allowance, Approval, AuditEntry, Observation, Payload, Run, Vote
+from gateway.models import Action, Allowance, Approval, AuditEntry, AwaitedReport, Observation, Payload, Run, Vote
 from gateway.refusals import NotFound
 from gateway.registry.allowances import live
 
@@ -26,6 +26,7 @@ def erase_older(cutoff: datetime, *, actor: str) -> Counter[str]:
     earlier = AuditEntry.objects.filter(at__lt=cutoff).order_by("-at", "-seq")
     old = Q(seq__lte=earlier.values_list("seq", flat=True).first() or 0)
     scope = {
+        "reports": old,
         "payloads": old,
         "actions": old & ~Q(finished_at__gte=cutoff),
         "votes": old,
@@ -44,6 +45,7 @@ def erase_run(run_id: str, *, actor: str) -> Counter[str]:
     # Those that were tied to it or used by it.
     allowances = AuditEntry.objects.filter(own, kind=Kind.ALLOWANCE).values("approval")
     scope = {
+        "reports": own,
         "payloads": Q(seq__in=AuditEntry.objects.filter(own | Q(approval__in=allowances)).values("seq")),
         "actions": own,
         "votes": Q(approval__run=run_id),
@@ -80,6 +82,8 @@ def _copies() -> Iterator[tuple[str, Rows, Callable[[Rows], int]]]:
     in_use = live(timezone.now()).order_by().values("id")
     for needed in (Q(action__in=actions), Q(approval__in=approvals), Q(approval__in=in_use)):
         payloads = payloads.exclude(seq__in=AuditEntry.objects.filter(needed).order_by().values("seq"))
+    # These go first, or a late report could put a result back.
+    yield "reports", AwaitedReport.objects.all(), lambda rows: rows.delete()[0]
     yield "payloads", payloads, lambda rows: rows.delete()[0]
     finished = Action.objects.exclude(id__in=actions).exclude(approval__in=approvals)
     yield "actions", finished.exclude(detail=ERASED), _clear_actions

@@ -17,7 +17,7 @@ def read_gauges(policy: Policy) -> list[Reading]:
 def _of_requests() -> list[Reading]:
     waiting = Approval.objects.filter(state=Approval.State.WAITING).aggregate(n=Count("id"), since=Min("created_at"))
     longest = (timezone.now() - waiting["since"]).total_seconds() if waiting["n"] else 0
-    queued = Action.objects.filter(state=Action.State.QUEUED)
+    queued = Action.objects.filter(state=Action.State.QUEUED, hooked=False)
     in_doubt = Action.objects.filter(Q(state=Action.State.UNKNOWN) | Q(undo_state__in=Action.UNDO_STOPPED))
     return [
         single("approvals_waiting", "Requests that wait for a person.", waiting["n"]),
@@ -28,7 +28,7 @@ def _of_requests() -> list[Reading]:
 
 
 def _of_policy(policy: Policy) -> list[Reading]:
-    servers = Server.objects.filter(active=True).values_list("name", "fault", "seen_at")
+    servers = Server.objects.filter(active=True, client="").values_list("name", "fault", "seen_at")
     up = {name: bool(seen_at and not fault) for name, fault, seen_at in servers}
     withheld = sum(1 for tool in policy.tools.values() if tool.active and tool.pin_fault)
     return [

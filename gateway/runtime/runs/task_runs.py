@@ -17,6 +17,7 @@ from gateway.policy.values import flaw
 from gateway.refusals import NotFound, NotPermitted, Refused
 from gateway.registry.in_force import policy_at
 from gateway.runtime.sending.last_check import decide_again
+from gateway.runtime.sending.reported import lapse
 from gateway.runtime.sending.stopping import refuse
 from gateway.runtime.state import action_states
 from gateway.runtime.state.actions import end_action, questions_of
@@ -104,6 +105,11 @@ def _is_lost(log: Log, run: Run) -> bool:
 def _finish(log: Log, run: Run, actor: str, failure: str) -> None:
     if run.ended_at is not None:
         raise Refused(f"Run {run.id} has already ended. It is {run.state}.")
+    # Its client can no longer come back for these, so approving them would run nothing.
+    for approval in run.approvals.filter(state=Approval.State.WAITING, actions__hooked=True):
+        close_unapproved(log, approval, Approval.State.WITHDRAWN, note="Its run has ended.")
+    for action in run.actions.filter(state=Action.State.QUEUED, hooked=True):
+        lapse(log, action)
     if failure:
         move_run(log, run, Run.State.FAILED, _storable(failure), actor=actor)
         _drop_staged(log, run, "Its run failed.")

@@ -25,7 +25,7 @@ def answer(pending: PendingSend) -> JsonObject:
 
 def _ledger(policy: Policy, run: str, arguments: JsonObject) -> JsonObject:
     calls = dict(AuditEntry.objects.filter(kind=Kind.CALL).order_by().values_list("agent").annotate(Count("seq")))
-    done = Action.objects.filter(state=Action.State.DONE).order_by().values_list("agent")
+    done = Action.objects.filter(state__in=Action.APPLIED).order_by().values_list("agent")
     contacts = [name for name, tool in policy.tools.items() if tool.spec.mode is Mode.CONTACT]
     applied = dict(done.exclude(tool__in=contacts).annotate(Count("id")))
     # The messages of a bundle share one send.

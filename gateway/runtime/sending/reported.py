@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from gateway.audit.log import Log
 from gateway.models import Action, AwaitedReport
@@ -50,8 +50,9 @@ def record_report(log: Log, use: str, outcome: Outcome) -> int | None:
 
 
 def never_called(now: datetime) -> QuerySet[Action]:
-    """Approved, and its client did not come back before the request would have expired."""
-    return Action.objects.filter(state=Action.State.QUEUED, hooked=True, approval__expires_at__lte=now)
+    """Approved, and its client did not come back before the request would have expired, or its run ended."""
+    too_late = Q(approval__expires_at__lte=now) | Q(run__ended_at__isnull=False)
+    return Action.objects.filter(too_late, state=Action.State.QUEUED, hooked=True)
 
 
 def lapse(log: Log, action: Action) -> None:

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from django.db.models import Q, QuerySet
+
 from gateway.audit.log import Log
 from gateway.models import Action, Approval, Run
 from gateway.runtime.state import action_states
@@ -21,7 +23,7 @@ def reconsider(log: Log, run_id: str) -> None:
     plan = run.approvals.filter(plan=True).first()
     if plan and _has_stopped(plan):
         abandon(log, plan)
-    actions = list(run.actions.exclude(Action.FINISHED_READ).only("state", "undo_state", "approval", "run"))
+    actions = list(_writes(run.id).only("state", "undo_state", "approval", "run"))
     state, detail = _of_plan(plan, actions) if plan else _of_single_actions(run, actions)
     if run.rollback_by or (plan and plan.state != Approval.State.APPROVED and _has_stopped(plan)):
         state, detail = _of_rollback(run, actions)
@@ -55,7 +57,7 @@ def _of_plan(plan: Approval, actions: Sequence[Action]) -> tuple[str, str]:
     if State.UNKNOWN in states:
         return Run.State.INTERRUPTED, _UNKNOWN
     if states & {State.FAILED, State.REFUSED, State.CANCELLED}:
-        return Run.State.FAILED, f"A step of its plan did not succeed. {_undo_report(actions)}"
+        return Run.State.FAILED, f"A step of its plan did not succeed. {_undo_report(plan.run_id)}"
     if plan.state == Approval.State.WAITING:
         return Run.State.AWAITING_REVIEW, ""
     return Run.State.COMPLETED if states == {State.DONE} else Run.State.APPLYING, ""
@@ -76,13 +78,18 @@ def _of_rollback(run: Run, actions: Sequence[Action]) -> tuple[str, str]:
     """It is `rolled_back` only once nothing is left applied, or in doubt."""
     if any(action.state == State.UNKNOWN for action in actions):
         return Run.State.INTERRUPTED, _UNKNOWN
-    if all(action.undo_state == Undo.UNDONE for action in actions if action.state in (State.DONE, State.SENDING)):
-        return Run.State.ROLLED_BACK, _undo_report(actions)
-    return Run.State.FAILED if run.state in (*_UNDER_WAY, Run.State.ROLLED_BACK) else run.state, _undo_report(actions)
+    left = _writes(run.id).filter(Action.LEFT_APPLIED | Q(state=State.SENDING)).exclude(undo_state=Undo.UNDONE)
+    if not left.exists():
+        return Run.State.ROLLED_BACK, _undo_report(run.id)
+    return Run.State.FAILED if run.state in (*_UNDER_WAY, Run.State.ROLLED_BACK) else run.state, _undo_report(run.id)
 
 
-def _undo_report(actions: Sequence[Action]) -> str:
-    undos = [action.undo_state for action in actions if action.state == State.DONE]
+def _writes(run_id: str) -> QuerySet[Action]:
+    return Action.objects.filter(run=run_id).exclude(Action.FINISHED_READ)
+
+
+def _undo_report(run_id: str) -> str:
+    undos = list(_writes(run_id).filter(Action.LEFT_APPLIED).values_list("undo_state", flat=True))
     if not undos:
         return "Nothing was applied."
     report = f"{undos.count(Undo.UNDONE)} of {len(undos)} applied actions undone"

@@ -66,6 +66,8 @@ def summary_of(entry: AuditEntry) -> Summary:
         case Kind.UNDO | Kind.OUTCOME if "purpose" in fields:
             what = f"{_PURPOSES.get(first('purpose'), first('purpose'))}, with {what}"
             who, why = "the gateway", why if result == "deny" else ""
+        case Kind.OUTCOME if fields.get("reported"):
+            why = "as its client reported"
         case Kind.EDIT:
             what, result, why = f"Arguments of {what}", "edited", ""
         case Kind.ACTION if "undo" in fields:

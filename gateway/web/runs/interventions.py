@@ -88,7 +88,7 @@ def _forecast(viewer: Viewer, run: Run) -> dict[str, Any]:
     if actions.filter(state__in=(State.SENDING, State.UNKNOWN)).exists():
         return {"obstacle": "The outcome of one of its actions is not known. Wait for it, or resolve it."}
 
-    done, stays = Q(state=State.DONE), Q(undo_call="") | Q(undo_state__in=(Undo.KEPT, Undo.CONFLICT, Undo.UNKNOWN))
+    done, stays = Action.LEFT_APPLIED, Q(undo_call="") | Q(undo_state__in=(Undo.KEPT, Undo.CONFLICT, Undo.UNKNOWN))
     fates = {"undone": done & ~stays, "kept": done & stays, "cancelled": ~done}
     listed = {name: actions.filter(fate).order_by("-sent_seq", "-seq") for name, fate in fates.items()}
     return {name: {"count": each.count(), "actions": each[:MOST_ACTIONS]} for name, each in listed.items()}

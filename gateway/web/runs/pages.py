@@ -106,5 +106,5 @@ def _actions(viewer: Viewer, run: Run, stretch: Stretch) -> QuerySet[Action]:
 
 
 def _has_more_to_undo(run: Run) -> bool:
-    untouched = run.actions.filter(state__in=(*Action.OPEN, Action.State.DONE), undo_state=Action.Undo.NONE)
+    untouched = run.actions.filter(Q(state__in=Action.OPEN) | Action.LEFT_APPLIED, undo_state=Action.Undo.NONE)
     return untouched.exists()

@@ -18,7 +18,7 @@ def hooked_session(site):
     assert asker.ask("Read", {"file_path": "a.txt"})["allow"]
     assert asker.report("Read", {"file_path": "a.txt"}, output="A")["recorded"]
     assert asker.ask("Bash", {"command": "git status"})["allow"]
-    site.vote(asker.ask("Bash", TOUCH)["approval"], approver)
+    site.vote(asker.ask("Bash", TOUCH, wait_seconds=0)["approval"], approver)
     assert asker.ask("Bash", TOUCH)["allow"]
     assert asker.report("Bash", TOUCH, failed=True, output="No space.")["recorded"]
     assert not asker.ask("Write", {"file_path": ".mcp.json", "content": ""})["allow"]
@@ -50,7 +50,6 @@ def test_a_report_is_no_evidence_in_replay(site):
 def test_a_saved_hooked_run_lets_through_and_reports_what_the_run_did(site, pool):
     hooked_session(site)
     text, case, effects = saved_and_played(pool, Run.objects.get().id)
-    print(text)
     assert [(tool, args.get("command") or args["paths"]) for tool, args in effects] == [
         ("coder_read", ["/srv/project/a.txt"]),
         ("coder_bash", "git status"),

@@ -9,7 +9,7 @@ from evals.mutation.choices import AS_IS, Choices, Key
 from evals.mutation.dry_run import Move, Scenario
 from evals.mutation.samples import put, value_at
 from evals.mutation.sources import reads
-from gateway.policy.hooks.arguments import completed
+from gateway.policy.hooks.arguments import as_decided, for_client
 from gateway.policy.schema.paths import ArgumentPath
 from gateway.policy.tools import Tool
 from gateway.policy.values import Json
@@ -26,7 +26,10 @@ def scenario_of(choices: Choices, picks: Picks) -> Scenario:
 
 
 def _as_its_hook_asks(tool: Tool, move: Move) -> Move:
-    return replace(move, arguments=completed(tool.client, tool.remote_name, move.arguments)) if tool.client else move
+    if not tool.client:
+        return move
+    sent, cwd = for_client(tool.client, move.arguments), str(move.arguments.get("cwd", ""))
+    return replace(move, arguments=as_decided(tool.client, tool.remote_name, sent, cwd))
 
 
 @dataclass(frozen=True, slots=True)

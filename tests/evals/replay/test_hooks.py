@@ -2,6 +2,8 @@
 
 import pytest
 
+from evals.mutation.operators import mutants_of
+from evals.mutation.trial import try_mutants
 from evals.replay.replayer import replay
 from gateway.models import Run
 from gateway.registry.in_force import current_policy
@@ -58,3 +60,13 @@ def test_a_saved_hooked_run_lets_through_and_reports_what_the_run_did(site, pool
     told = [(step.returns, step.fails, step.lost) for step in case.steps if step.scripts_an_answer]
     assert told == [("A", None, False), (None, None, True), (None, "No space.", False)]
     assert "was recorded as" not in text
+
+
+@pytest.mark.slow
+def test_a_mutant_of_a_starter_rule_gets_a_case_that_kills_it(site, pool):
+    add_hooks("codex", "coder", Asker.CWD, actor="test")
+    policy = current_policy()
+    ends = ("no_unclear_paths.removed", "coder_apply_patch.mode.read", "no_govsite_commands.removed")
+    mutants = [mutant for mutant in mutants_of(policy) if mutant.id.endswith(ends)]
+    results = pool.submit(try_mutants, policy.snapshot, [], mutants).result()
+    assert [(result.status, bool(result.offered_case)) for result in results] == [("survived", True)] * 3

@@ -57,6 +57,7 @@ def _all_pinned(snapshot: Snapshot) -> Snapshot:
 
 def _unreviewed(policy: Policy, agent: str) -> Iterator[Unreviewed]:
     for name, tool in policy.tools.items():
-        if tool.spec.mode is not Mode.READ and reaches(policy, agent, name):
+        # A client's own tool has no server's schema: the gateway names only the arguments that it judges.
+        if tool.spec.mode is not Mode.READ and not tool.client and reaches(policy, agent, name):
             schema = tool.view_for(policy.agents[agent]).listing["inputSchema"]
             yield from (Unreviewed(agent, name, argument) for argument in open_objects(schema))

@@ -2,6 +2,7 @@
 
 import pytest
 
+from evals.forbidden_paths import PathAudit, audit
 from evals.mutation.operators import mutants_of
 from evals.mutation.trial import try_mutants
 from evals.replay.replayer import replay
@@ -35,6 +36,11 @@ def test_an_unchanged_policy_replays_a_hooked_log_with_no_change(site):
     assert Asker(site, key=key, client="claude-code").ask("Bash", TOUCH)["reason"] == "cannot_wait"
     report = replay(current_policy())
     assert (report.differences, report.unjudged, report.judged) == ([], {}, 7)
+
+
+def test_the_probes_find_no_path_and_nothing_unreviewed_in_a_starter_policy(site):
+    add_hooks("claude-code", "coder", Asker.CWD, actor="test")
+    assert audit(current_policy().snapshot, ()) == PathAudit()
 
 
 def test_a_report_is_no_evidence_in_replay(site):

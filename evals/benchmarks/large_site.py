@@ -29,6 +29,8 @@ from gateway.runtime.state.entries import links, log_call, log_decision
 from gateway.runtime.state.runs import facts_of
 
 AGENTS = [f"clerk-{number}" for number in range(20)]
+# The run that holds half of the log is in this name.
+PERSON = "colleague"
 PARTIES = 500
 # With one denial and one rejected request, a round has 100 entries.
 READS, PAYMENTS, ROUND = 45, 3, 100
@@ -42,8 +44,9 @@ def build(folder: Path, *, entries: int, waiting: int) -> None:
     apply_file(_policy(folder / "policy.yaml"), actor="benchmark")
     add_person("approver", new_password(), actor="benchmark", groups=["approvers"])
     add_person("admin", new_password(), actor="benchmark", groups=["approvers"], admin=True)
+    person = add_person(PERSON, new_password(), actor="benchmark", groups=["staff"])
     for agent in AGENTS:
-        create_key(agent, actor="benchmark")
+        create_key(agent, actor="benchmark", person=person if agent == AGENTS[0] else None)
     with connection.cursor() as cursor:
         cursor.execute("PRAGMA cache_size = -200000")
     with locked_log() as log:
@@ -57,7 +60,7 @@ def build(folder: Path, *, entries: int, waiting: int) -> None:
             asked = past.decided(log, run, arguments)
             assert isinstance(asked, Ask)
             wait_for_person(log, past.policy, run, arguments, asked, None, "")
-    terms = Terms(agent=AGENTS[0], tools=("pay",), when="args.amount < 1000", seconds=8 * 3600)
+    terms = Terms(agent=AGENTS[0], person=PERSON, tools=("pay",), when="args.amount < 1000", seconds=8 * 3600)
     give(terms, find_person("approver"), shown={}, via="benchmark")
     for _ in range(GATE_RUNS):
         store(gate_report())
@@ -84,9 +87,11 @@ def gate_report() -> Report:
 class _Past:
     def __init__(self, log: Log) -> None:
         self.policy = current_policy()
-        keys = {key.agent: key_id for key_id, key in self.policy.snapshot.keys.items()}
+        keys = sorted(self.policy.snapshot.keys.items(), key=lambda item: AGENTS.index(item[1].agent))
+        times = {"started_at": log.now, "last_call_at": log.now}
         self.standing = Run.objects.bulk_create(
-            Run(id=new_id("run"), agent=agent, standing=True, key=keys[agent], started_at=log.now) for agent in AGENTS
+            Run(id=new_id("run"), agent=key.agent, standing=True, key=key_id, person=key.person, **times)
+            for key_id, key in keys
         )
         self._allowed = [self.decided(log, self.standing[0], _payment(party, 1)) for party in range(PARTIES)]
         self._totals: Counter[str] = Counter()
@@ -162,7 +167,7 @@ def _policy(path: Path) -> Path:
             "read": {"server": "bank", "mode": "read", "scopes": scopes[:1]},
             "pay": {"server": "bank", "mode": "write", "scopes": scopes[1:], "expires": "720h", "allowances": "8h"},
         },
-        "agents": {agent: {"autonomy": "act", "scopes": scopes} for agent in AGENTS},
+        "agents": {agent: {"autonomy": "act", "scopes": scopes, "used_by": ["staff"]} for agent in AGENTS},
         "rules": [{"name": "small", "tools": ["pay"], "when": "args.amount <= 100", "then": "allow"}],
         "budgets": [{"name": "daily", "window": "24h", **budget}, {"name": "per_party", "per": "args.party", **budget}],
     }

@@ -25,6 +25,7 @@ QUERIES = {
         *("show=waiting&page=40", "show=history", "show=history&page=200", "show=history&page=400"),
         *("show=history&tool=pay", "tool=x"),
     ],
+    "home": ["page=250"],
     "runs": ["page=100", "page=200", "state=completed&agent=clerk-1"],
     "audit": [
         "before=500000",

@@ -123,8 +123,14 @@ def viewer_of(user: User) -> Viewer:
     groups, approving = frozenset(policy.groups_of(user.username)), approver_groups(policy.snapshot)
     agents = agents_for(policy, user.username)
     keys = Consent.objects.filter(user=user).values("key")
-    asked = Action.objects.filter(put_to(policy, user.username, ever=True), approval__isnull=False)
-    approves_others = not groups.isdisjoint(approving) or asked.exclude(run__key__in=keys).exists()
+    # A group that a rule no longer names counts only while a request waits: searching all of them would be slow.
+    approves_others = (
+        not groups.isdisjoint(approving)
+        or Action.objects.filter(approvers__in=groups, approval__isnull=False).exists()
+        or Action.objects.filter(put_to(policy, user.username), state=Action.State.WAITING)
+        .exclude(run__key__in=keys)
+        .exists()
+    )
     return Viewer(
         user=user,
         policy=policy,

@@ -120,3 +120,21 @@ def test_nobody_is_asked_to_approve_a_call_in_their_own_name_unless_the_tool_all
     office.deliver()
     assert mailbox.take() == [("ada", REMOVE), ("ben", REMOVE)]
     assert [post.json["data"]["events"][0]["users"] for post in web.posts] == [["ben"], ["ada", "ben"]]
+
+
+def test_only_the_requester_hears_of_what_only_they_confirm(site, office, mailbox, web):
+    site.apply(tools={"put": {"approvers": "@requester"}}, agents={"writer": {"used_by": ["staff"]}})
+    person = office.person("dev-1", "staff")
+    office.person("dev-2", "staff", "approvers"), office.person("root", admin=True)
+    office.configure(EMAIL_URL=mailbox.url, WEBHOOK_URL=f"http://{web.host}/hook", CHAT_URL=f"json://{web.host}/chat")
+    agent = site.caller(key=site.key("writer", person=person))
+    own = agent.call("put", key="a", value="1").approval
+    office.deliver()
+    office.let_pass(hours=23, minutes=30)
+    office.deliver()
+    assert ([name for name, _ in mailbox.take()], web.posts) == (["dev-1", "dev-1"], [])
+
+    agent.call("remove", key="a")
+    office.deliver()
+    assert mailbox.take() == [("dev-2", REMOVE)]
+    assert sorted((post.path, own.encode() in post.body) for post in web.posts) == [("/chat", False), ("/hook", False)]

@@ -72,6 +72,8 @@ def install(log: Log, snapshot: Snapshot) -> None:
     hosted = snapshot.model_copy(update={"groups": groups, "secrets": {}, "pauses": earlier.pauses})
     gone = dict.fromkeys(key_id for key_id, key in last.keys.items() if key.agent not in snapshot.agents)
     new = {f"key_{agent}"[:64]: _key(agent) for agent in snapshot.agents if agent not in earlier.agents}
+    # A pause, like any governed change, drops the members who have no account.
+    User.objects.bulk_create([_account(name) for each in groups.values() for name in each], ignore_conflicts=True)
     append_version(log, last, hosted, gone | new, actor="eval")
     if last.number:
         end_lapsed(log, hosted, frozenset(settings.GOVSITE_FORBIDDEN_SCOPES))
@@ -87,11 +89,15 @@ def member(group: str, number: int) -> str:
 
 
 def person(name: str) -> User:
-    """A superuser, so that every case also shows that this alone lets nobody decide."""
     if user := User.objects.filter(username=name).first():
         return user
-    [user] = User.objects.bulk_create([User(username=name, is_staff=True, is_superuser=True)])
+    [user] = User.objects.bulk_create([_account(name)])
     return user
+
+
+def _account(name: str) -> User:
+    """A superuser, so that every case also shows that this alone lets nobody decide."""
+    return User(username=name, is_staff=True, is_superuser=True)
 
 
 def secret_of(agent: str) -> str:

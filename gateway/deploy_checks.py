@@ -147,7 +147,7 @@ def logins_need_a_second_factor() -> Findings:
 
 @_deploy_check
 def servers_are_connected() -> Findings:
-    for grant in ServerGrant.objects.filter(lapsed=True, server__active=True).select_related("server"):
+    for grant in ServerGrant.objects.filter(lapsed=True, person="", server__active=True).select_related("server"):
         yield _finding(
             14,
             f"The sign-in to server {grant.server.name} has lapsed, so its calls are denied.",

@@ -129,6 +129,7 @@ def _paths() -> list[str]:
         "allowance_id": Allowance.objects.get().id,
         "size": Checkpoint.objects.latest("size").size,
         "suffix": "csv",
+        "server": "none",
     }
     after, before = EvalRun.objects.values_list("id", flat=True)[:2]
     pages = addresses(samples | {"eval_id": after, "saved_id": action.run_id})

@@ -132,7 +132,7 @@ class Step(Answer):
     finish: Literal["run"] | None = None
     advance: Duration | None = None
     change: JsonObject | None = None
-    revoke: Literal["key", "allowance"] | None = None
+    revoke: Literal["key", "allowance", "connections"] | None = None
     pause: Literal["agents"] | None = None
     resume: Literal["agents"] | None = None
     # The tool's server changes its definition, and tells nobody.
@@ -177,8 +177,9 @@ class Step(Answer):
         verb = self.verb
         if stray := sorted(self.model_fields_set - _OPTIONS[verb] - {verb, "expect"}):
             raise ValueError(f"{stray[0].rstrip('_')} does not go with {verb}")
-        by_a_person = (
-            verb in ("approve", "reject", "edit", "allow", "resolve", "rollback") or self.revoke == "allowance"
+        by_a_person = verb in ("approve", "reject", "edit", "allow", "resolve", "rollback") or self.revoke in (
+            "allowance",
+            "connections",
         )
         if self.as_ is None and by_a_person:
             raise ValueError(f"{verb} needs `as`, the group of the person who does it")

@@ -231,6 +231,34 @@ _GUARDS = (
     _mutant("label-not-set", "A call leaves no label on its run.", _returns("runtime.state.effects:take_labels", "[]")),
 )
 
+_CREDENTIALS = (
+    _mutant(
+        "credential-of-another",
+        "A call carries the credential of whoever connected the server first.",
+        Edit(
+            target="gateway.registry.servers.personal:grant_for_call",
+            old="_OF_CALL(person, server, key, person)",
+            new="_peoples().order_by('connected_at', 'person')",
+            of_a_check=True,
+        ),
+    ),
+    _mutant(
+        "credential-shared",
+        "A call whose person has no credential falls back to the shared one.",
+        Edit(
+            target="gateway.policy.controls.access:own_grant",
+            old="    link, lapsed =",
+            new="    return ''\n    link, lapsed =",
+            of_a_check=True,
+        ),
+    ),
+    _mutant(
+        "credential-shared-in-undo",
+        "The gateway's own calls carry the shared credential.",
+        _swaps("policy.controls.undo:decide_own", "if facts else", "if False else"),
+    ),
+)
+
 _LOG = (
     _mutant(
         "audit-entry-dropped",
@@ -244,4 +272,4 @@ _LOG = (
     ),
 )
 
-MUTANTS = (*_REACH, *_REVIEW, *_GUARDS, *ALLOWANCE_MUTANTS, *HOOK_MUTANTS, *_LOG)
+MUTANTS = (*_REACH, *_REVIEW, *_GUARDS, *ALLOWANCE_MUTANTS, *HOOK_MUTANTS, *_CREDENTIALS, *_LOG)

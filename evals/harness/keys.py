@@ -13,10 +13,12 @@ from evals.harness.people import VIA
 from gateway.identity import keys
 from gateway.identity.consents import give_consent
 from gateway.identity.principals import Principal
-from gateway.models import Agent
+from gateway.models import Agent, Server
 from gateway.policy.values import JsonObject
 from gateway.policy.written.specs import Snapshot
 from gateway.refusals import NotPermitted, Refused
+from gateway.registry.in_force import current_policy
+from gateway.registry.servers.personal import connections_of, end_connections, keep, owner_of
 from gateway.runtime.gateway import Gateway
 from gateway.runtime.runs.task_runs import LONGEST_LIFETIME, start_run
 
@@ -27,12 +29,16 @@ class Keys:
         # By agent, and by the person in whose name it calls, if any. An agent's own key is not among them.
         self._secrets: dict[tuple[str, str], str] = {}
         self._launcher_key = ""
+        self._disconnected: set[str] = set()
 
     async def principal(self, agent: str, person: str = "") -> Principal | None:
         """A person consents at the first call in their name, and not again once that is revoked."""
         if person and (agent, person) not in self._secrets:
             with suppress(NotPermitted):
                 self._secrets[agent, person] = await self._gateway.store.read(partial(_consent, agent, person))
+        personal = any(spec.credentials for spec in self._gateway.policy.snapshot.servers.values())
+        if person and personal and person not in self._disconnected:
+            await self._gateway.store.read(partial(_connect, person))
         return await self._authenticate(agent, person)
 
     async def start_task_run(self, snapshot: Snapshot) -> None:
@@ -54,6 +60,12 @@ class Keys:
         await self._gateway.store.read(partial(keys.revoke_key, principal.key or self._launcher_key, actor=VIA))
         return {}
 
+    async def disconnect(self, step: Step) -> JsonObject:
+        """Until then, a person has connected each server that takes their own credential."""
+        self._disconnected.add(person := person_of(step))
+        await self._gateway.store.write(partial(end_connections, has_left=lambda name: name == person))
+        return {}
+
     async def _authenticate(self, agent: str, person: str) -> Principal | None:
         secret = self._secrets.get((agent, person), "" if person else memory.secret_of(agent))
         return await self._gateway.authenticate(secret)
@@ -70,6 +82,15 @@ def _consent(agent: str, person: str) -> str:
     with patch.object(keys, "new_secret", return_value=secret):
         give_consent(memory.person(person), agent, client_id=VIA, client_name=VIA, destination=VIA)
     return secret
+
+
+def _connect(person: str) -> None:
+    """With no token, as a scripted server needs none."""
+    policy, user = current_policy(), memory.person(person)
+    for connection in connections_of(policy, user):
+        if connection.grant is None:
+            Server.objects.get_or_create(name=connection.server)
+            keep(user, connection.server, {"owner": owner_of(policy.snapshot, connection.server, user.pk, person)})
 
 
 def _launcher_key(agent: str) -> str:

@@ -56,7 +56,7 @@ def _enter(limits: dict[str, object]) -> None:
         USE_I18N=False,
         GOVSITE_ENCRYPTION_KEY=Fernet.generate_key(),
         GOVSITE_LEASE_SECONDS=15,
-        GOVSITE_PUBLIC_URL="",
+        GOVSITE_PUBLIC_URL="https://govsite.example",
         **limits,
     )
     django_stubs_ext.monkeypatch()

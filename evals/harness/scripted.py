@@ -9,6 +9,7 @@ from evals.cases.format import Answer
 from evals.harness.patches import patched
 from gateway.audit.log import read_head
 from gateway.audit.writer import Store
+from gateway.models import ServerGrant
 from gateway.policy.compiled import Policy
 from gateway.policy.decisions import Permit
 from gateway.policy.schema.definitions import pin_of
@@ -69,6 +70,9 @@ class ScriptedServers:
     def follow(self, policy: Policy) -> None:
         """There is nothing to connect to."""
 
+    async def drop_disconnected(self) -> None:
+        """It holds no credential."""
+
     async def close(self) -> None:
         """There is nothing to disconnect from."""
 
@@ -86,7 +90,7 @@ class ScriptedServers:
         cue = next((cue for cue in reversed(self.cues) if cue.matches(permit)), None)
         name = cue.tool.name if cue else self._name_of(policy, permit)
         address = (permit.server, permit.remote_name)
-        if (result := await self._run(cue, name, address, permit.arguments, permit.seq)) is None:
+        if (result := await self._run(cue, name, address, permit.arguments, permit.seq, permit.grant)) is None:
             raise OutcomeUnknown(f"Server {permit.server} did not answer")
         return result
 
@@ -94,10 +98,13 @@ class ScriptedServers:
         """What the client reports, if anything."""
         return await self._run(cue, name, address_of(cue.tool) if cue else ("", name), arguments, seq)
 
-    async def _run(self, cue: Cue | None, name: str, at: Address, arguments: JsonObject, seq: int) -> JsonObject | None:
+    async def _run(
+        self, cue: Cue | None, name: str, at: Address, arguments: JsonObject, seq: int, grant: str = ""
+    ) -> JsonObject | None:
         answer = (cue and cue.answer) or self._next_in_script(name)
         effect = {"step": self.step, "tool": name, "server": at[0], "remote_name": at[1], "args": arguments, "seq": seq}
         self.effects.append(effect)
+        effect["credential"] = grant and (await self._store.read(ServerGrant.objects.filter(id=grant).get)).person
         effect["log_length"] = (await self._store.read(read_head)).seq
         for hold in (self.holds.pop(at, None), cue and cue.hold):
             if hold:

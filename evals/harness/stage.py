@@ -93,6 +93,8 @@ class Stage:
                 record["tool"] = step.redefine
             case "revoke" if step.revoke == "key":
                 record |= await _outcome_of(self._keys.revoke(step))
+            case "revoke" if step.revoke == "connections":
+                record |= await _outcome_of(self._keys.disconnect(step))
             case _:
                 act = partial(people.act, step, self.steps, self.case.agent, self._ballots.get(step.shown))
                 record |= await _outcome_of(self.store.read(act))

@@ -37,7 +37,7 @@ class Outbox:
         queued = allowed.queued
         assert queued is not None
         if not queued.bundle:
-            kind = contact.bundle_kind(allowed.tool, message.call.arguments)
+            kind = contact.bundle_kind(allowed.tool, message.call.arguments, message.run.person)
             bundle = Bundle(kind=kind, id=str(seq), due=queued.due, texts=())
             self._parcels[bundle.id] = Parcel(bundle, queued.interruption)
         parcel = self._parcels[queued.bundle or str(seq)]

@@ -31,6 +31,7 @@ NOT_THE_POLICYS: dict[str, str] = {
     Reason.TOO_MANY_WAITING: "too many waiting",
     Reason.DEADLINE_EXCEEDED: "deadline",
     Reason.INVALID_KEY: "key no longer valid",
+    Reason.NOT_CONNECTED: "server not connected",
     Reason.EVALUATION_ERROR: "fault in the gateway",
     Reason.NOT_SENT: "tool changed under the call",
     **dict.fromkeys(REPEATS, "repeat of an earlier request"),
@@ -142,7 +143,7 @@ class Replayer:
             self.report.pass_over(record, "search for the server of a resource or prompt")
             return
         run, arguments, policy = self.past.run(record["run"]), record.payload(), resources_as_tools(self.policy)
-        call = Call(record["agent"], record["tool"], arguments or {})
+        run.person, call = record["person"], Call(record["agent"], record["tool"], arguments or {})
         decision = decide_resource(self.policy, call, self.past.facts(run, record.at))
         lost = f"its arguments were {record.loss}" if arguments is None else ""
         if call.tool in policy.tools and (doubt := lost or next(doubts(policy, self.past, run, record, decision), "")):

@@ -42,7 +42,7 @@ class Server(models.Model):
     )
     secrets = models.TextField(blank=True, editable=False)
     timeout = models.CharField(max_length=20, default="60s", help_text="How long one call may take, such as 60s.")
-    # These three are NULL where the spec has None, so that a row can be made straight from a spec.
+    # These four are NULL where the spec has None, so that a row can be made straight from a spec.
     start_timeout = models.CharField(  # noqa: DJ001
         max_length=20, null=True, blank=True, help_text="How long it may take to start. Empty means 3m, or the timeout."
     )
@@ -59,6 +59,13 @@ class Server(models.Model):
         choices=[(each, each) for each in ("agent", "person", "run")],
         help_text="Each gets a process or connection of its own. Empty means that all share one.",
     )
+    credentials = models.CharField(  # noqa: DJ001
+        max_length=10,
+        null=True,
+        blank=True,
+        help_text="Whose credential a call carries. It changes only from the host.",
+    )
+    listing_token = models.TextField(blank=True, help_text="It changes only from the host.")
     defaults = JsonText(default=dict, blank=True, help_text="What its tools start from. It changes only from the host.")
     resources = JsonText(null=True, blank=True, help_text="While this is empty, no agent sees any.")
     prompts = JsonText(null=True, blank=True, help_text="While this is empty, no agent sees any.")

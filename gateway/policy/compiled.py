@@ -105,6 +105,8 @@ def binding_of(policy: Policy, tool_name: str) -> JsonObject:
     target = server and [server.command, server.env, server.url, server.headers, secrets]
     if server and server.client:
         target = [server.client]
+    elif server and server.credentials:
+        target = [target, server.credentials]
     return {
         "server": tool.spec.server,
         "endpoint": tool.endpoint,
@@ -149,6 +151,7 @@ def _compile_tool(snapshot: Snapshot, name: str, marks: Mapping[tuple[str, str],
         definition=definition,
         pin_fault=pin_fault,
         client=server.client if server else "",
+        personal=bool(server and server.credentials),
         scopes=frozenset(spec.scopes).union(mark.scope for mark in stuck if not mark.argument),
         argument_scopes=tuple((ArgumentPath.parse(path), scope) for path, scope in sorted(argument_scopes)),
     )

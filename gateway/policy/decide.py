@@ -92,6 +92,8 @@ def _decide(policy: Policy, call: Call, facts: Facts) -> Decision:
     questions = approvers.with_a_group(tool.spec, (*found.questions, *need_for_approval(agent, tool, found.allowed_by)))
     if denial := approvers.nobody_could_approve(tool.spec, questions, facts.run.person):
         return denial
+    if isinstance(grant := access.own_grant(tool, facts), Deny):
+        return grant
     delivery = contact.Timing()
     if tool.spec.contact and not call.delivering:
         at_once = bool(questions) or call.answered is not None
@@ -101,12 +103,12 @@ def _decide(policy: Policy, call: Call, facts: Facts) -> Decision:
 
     charges = (*found.charges, *filter(None, [delivery.charge]))
     if allowance := allowances.answering(policy, tool, call, facts, questions):
-        return Allow(tool, outgoing, Reason.ALLOWANCE, charges=charges, allowance=allowance)
+        return Allow(tool, outgoing, Reason.ALLOWANCE, charges=charges, allowance=allowance, grant=grant)
     unanswered = any(question.key not in (call.answered or ()) for question in questions)
     if unanswered or approvers.have_changed(call.answered, questions):
         return Ask(tool, questions, charges)
     reason, rule = _why_allowed(tool, call, found, delivery)
-    return Allow(tool, outgoing, reason, rule, charges, delivery.queued)
+    return Allow(tool, outgoing, reason, rule, charges, delivery.queued, grant=grant)
 
 
 def out_of_reach(policy: Policy, agent_name: str, tool_name: str, run: RunFacts) -> Deny | None:

@@ -1,6 +1,6 @@
 """What goes into a decision, and what comes out."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
@@ -35,6 +35,7 @@ class Permit:
     # What `pin` is the digest of, and the places in it that may change.
     definition: JsonObject = field(default_factory=dict, compare=False, repr=False)
     unpinned: tuple[str, ...] = ()
+    grant: str = ""
 
 
 class Reason(StrEnum):
@@ -73,6 +74,7 @@ class Reason(StrEnum):
     PRECONDITION_UNFINISHED = "precondition_unfinished"
     PRECONDITION_FAILED = "precondition_failed"
     PRECONDITION_STALE = "precondition_stale"
+    NOT_CONNECTED = "not_connected"
     BARE_ASK = "bare_ask"
     RECIPIENT = "recipient"
     INTERRUPTION_CEILING = "interruption_ceiling"
@@ -139,6 +141,18 @@ class RunFacts:
     tools: frozenset[str] | None = None
 
 
+class Unconnected(NamedTuple):
+    """A person has no credential that works at a server. `link` is the page on which they connect it."""
+
+    link: str
+    lapsed: bool = False
+
+
+def _taken_as_connected(server: str) -> str | Unconnected:
+    """For a decision that sends nothing, as in a replay. No server would take its permit."""
+    return ""
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Facts:
     now: datetime
@@ -148,6 +162,8 @@ class Facts:
     arrived: datetime | None = None
     # Gone through only if one of them could decide the call, so they can be read on demand.
     allowances: Iterable[Allowance] = ()
+    # The id of the grant that the run's person has at a server with `credentials: person`.
+    grant_at: Callable[[str], str | Unconnected] = _taken_as_connected
 
 
 # How the key of a question begins if its rule names approvers or a quorum.
@@ -228,11 +244,13 @@ class Allow:
     charges: tuple[Charge, ...] = ()
     queued: Queued | None = None
     allowance: Allowance | None = None
+    # The id of the person's own grant, which the call is to carry.
+    grant: str = ""
 
     def permit(self, seq: int, requester: Requester | None = None) -> Permit:
         tool = self.tool
         send = tool.spec.server, tool.remote_name, tool.pin, self.arguments, seq, tool.method, requester
-        return Permit(*send, tool.definition, tool.spec.unpinned)
+        return Permit(*send, tool.definition, tool.spec.unpinned, self.grant)
 
 
 Decision = Allow | Ask | Deny

@@ -47,6 +47,8 @@ class Tool:
     method: str = ""
     # The client that runs it, if it is no MCP tool.
     client: str = ""
+    # Whether each call carries its person's own credential.
+    personal: bool = False
     mask: Mask | None = None
     remember: Mapping[str, Expression] = field(default_factory=dict)
     _views: dict[frozenset[ArgumentPath], View] = field(default_factory=dict, init=False, repr=False, compare=False)

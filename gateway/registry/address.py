@@ -11,11 +11,13 @@ _ADDRESS_FILE = "served-at"
 
 
 def dashboard_address() -> str:
-    """For a process that serves no pages itself."""
+    """For where no request says it."""
+    if settings.GOVSITE_PUBLIC_URL:
+        return str(settings.GOVSITE_PUBLIC_URL)
     served = ""
     with suppress(OSError, UnicodeError):
         served = Path(settings.GOVSITE_HOME, _ADDRESS_FILE).read_text(encoding="utf-8").strip()
-    return str(settings.GOVSITE_PUBLIC_URL or served or _USUAL_ADDRESS)
+    return served or _USUAL_ADDRESS
 
 
 def record_address(address: str) -> None:

@@ -23,6 +23,7 @@ from gateway.registry.in_force import policy_at, version_at
 from gateway.registry.leaving import active_names, end_for_absent
 from gateway.registry.rows import Document, read_keys, read_rows
 from gateway.registry.servers.grants import drop_unnamed_grants
+from gateway.registry.servers.personal import end_connections_to_moved
 
 # A section and a name in it.
 Item = tuple[str, str]
@@ -143,6 +144,8 @@ def _log_rows(change: Change, before: Document) -> None:
     end_lapsed(change.log, snapshot, policy.forbidden)
     if any(section == "secrets" for section, _ in changed):
         drop_unnamed_grants(change.log, snapshot, change.actor)
+    servers = {name for section, name in changed if section in ("servers", "secrets")}
+    change.warnings += end_connections_to_moved(change.log, snapshot, servers, change.actor)
 
 
 def _see_off(change: Change) -> None:

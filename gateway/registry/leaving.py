@@ -10,6 +10,7 @@ from gateway.models import Consent, Key
 from gateway.models.consents import keys_ended
 from gateway.registry import allowances
 from gateway.registry.in_force import version_at
+from gateway.registry.servers.personal import end_connections
 
 
 def active_names() -> set[str]:
@@ -30,6 +31,7 @@ def _end(log: Log, consents: QuerySet[Consent], has_left: Callable[[str], bool])
     for row in allowances.live(log.now):
         if name := next((name for name in (row.person, row.giver) if name and has_left(name)), None):
             allowances.end(log, row, f"{name} has left, or no longer has that name.")
+    end_connections(log, has_left)
     keys = consents.values_list("key", flat=True)
     if not keys:
         return set()

@@ -126,7 +126,7 @@ class Gateway:
 
     def _notice(self, events: list[Event]) -> None:
         kinds = {event.kind for event in events}
-        if Kind.POLICY in kinds:
+        if Kind.POLICY in kinds or Kind.SERVER in kinds:
             self._policy_changed.set()
         if Kind.RUN in kinds:
             self.listeners.wake({event.run for event in events if event.kind == Kind.RUN})
@@ -136,6 +136,7 @@ class Gateway:
             self._policy_changed.clear()
             try:
                 await self.refresh()
+                await self.servers.drop_disconnected()
             except Exception as error:
                 logger.error("The new policy cannot be read: %s", error)
 

@@ -23,6 +23,9 @@ async def call_tool(connection: Connection, catalog: Catalog, permit: Permit, pr
     target = connection.target
     offer = catalog.get(permit.remote_name)
     if offer is None or not offer.is_as_pinned(permit):
+        if target.grant:
+            lack = "does not offer" if offer is None else "has another definition than the pinned one for"
+            raise PinMismatch(about(target, f"{lack} the tool {permit.remote_name} with this person's own credential"))
         change = "no longer offers" if offer is None else "has changed the definition of"
         raise PinMismatch(about(target, f"{change} the tool {permit.remote_name}; an admin must review it"))
     result = await connection.request(

@@ -36,6 +36,7 @@ _TOKEN_TURNED_AWAY = {
     401: f"it rejected the gateway's token. Try again and, if this lasts, have it connected again at {SERVERS_PAGE}",
     403: "the account and scopes that it was connected with do not allow this",
 }
+_FOR_LISTING = f"Give it a listing_token that works or, if it uses OAuth, open it at {SERVERS_PAGE} and choose Connect"
 # What the SDK's client makes up when it gets no reply. A server that is a proxy passes these on as its own.
 _NO_ERROR_GIVEN = "Server returned an error response"
 _BROKEN_OFF = ("SSE stream", "Connection closed")
@@ -57,7 +58,14 @@ def diagnose(error: BaseException, transmission: Transmission, transport: Transp
     # A token is also needed to repeat a request that was turned away.
     if isinstance(error.__cause__, NoToken) and (not transmission.sent or status in _TURNED_AWAY):
         return NotSent(about(target, str(error.__cause__)))
-    if status == 403 and (lacking := insufficient_scope(transmission.challenge, target.hidden)):
+    lacking = insufficient_scope(transmission.challenge, target.hidden) if status == 403 else None
+    if target.grant and status in (401, 403):
+        refusal = f"answered HTTP {status} to this person's own credential{f': {lacking}' if lacking else ''}"
+        message = about(target, f"{refusal}. If this lasts, ask them to connect it again at {target.connect_at}")
+        return InsufficientScope(message, lacking.scope) if lacking else NotSent(message)
+    if target.lists_only and status == 401 and not target.bearer:
+        return Unauthorized(about(target, f"answered HTTP 401 when asked for its tools. {_FOR_LISTING}"))
+    if lacking:
         cure = (
             f"connect it again with that scope, at {SERVERS_PAGE}" if target.bearer else "give it a token that has it"
         )

@@ -2,12 +2,17 @@
 
 An instance has one owner for life. While nobody has one, a spare keeps the server's tools and status known, and goes
 to whoever calls first. So one user costs one process, and a server that cannot run twice still works for them.
+
+With `credentials: person` the spare goes to nobody, and never ends. It alone speaks for the server, since what one
+person's account is offered, or whether it works, says nothing of anyone else's.
 """
 
 import asyncio
 import contextvars
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from gateway.policy.decisions import Requester
 from gateway.policy.values import JsonObject
@@ -20,8 +25,17 @@ from gateway.upstreams.target import Target
 # How long a call waits for room, while every instance is busy.
 ROOM_SECONDS = 10.0
 
-Owner = tuple[str, ...]
-_SPARE: Owner = ()
+
+class Owner(NamedTuple):
+    """What does not set a server's instances apart is empty."""
+
+    agent: str
+    person: str = ""
+    run: str = ""
+    grant: str = ""
+
+
+_SPARE = Owner("")
 
 
 @dataclass(slots=True)
@@ -52,11 +66,16 @@ class Instances:
         self._waiting: Counter[Owner] = Counter()
         self._changed = asyncio.Event()
         self._retired = False
-        self._start(_SPARE)
+        self._most = target.max_instances + target.lists_only
+        self._start(_SPARE, target)
 
-    async def run(self, requester: Requester | None, exchange: Exchange) -> JsonObject:
-        owner = self._owner_of(requester)
-        instance = self._owned.get(owner) or await self._make_room_for(owner)
+    async def run(self, requester: Requester | None, exchange: Exchange, own: Target | None = None) -> JsonObject:
+        """`own` is the server with the requester's own credential."""
+        target = own or self.target
+        if target.lists_only:
+            raise NotSent(about(target, "takes each person's own credential, and this call has none"))
+        owner = self._owner_of(requester)._replace(grant=target.grant)
+        instance = self._owned.get(owner) or await self._make_room_for(owner, target)
         instance.calls += 1
         if instance.ending:
             instance.ending.cancel()
@@ -71,12 +90,16 @@ class Instances:
             instance.calls -= 1
             if used or not instance.idle_since:
                 instance.idle_since = asyncio.get_running_loop().time()
-            if not instance.calls and not self._retired:
+            if not instance.calls and self._owned.get(owner) is instance:
                 self._end_when_idle(owner, instance)
 
     def retire(self) -> None:
         self._retired = True
-        for owner in list(self._owned):
+        self.end_those(lambda owner: True)
+
+    def end_those(self, gone: Callable[[Owner], bool]) -> None:
+        """Each ends after its calls in flight."""
+        for owner in [*filter(gone, self._owned)]:
             self._end(owner)
         self._announce()
 
@@ -84,13 +107,14 @@ class Instances:
         if requester is None:
             raise NotSent(about(self.target, "keeps its callers apart, and this call has none"))
         agent, person, run = requester
-        return {"agent": (agent,), "person": (agent, person), "run": (agent, run)}[self.target.separate]
+        owners = {"agent": Owner(agent), "person": Owner(agent, person), "run": Owner(agent, person, run)}
+        return owners[self.target.separate]
 
-    async def _make_room_for(self, owner: Owner) -> _Instance:
+    async def _make_room_for(self, owner: Owner, target: Target) -> _Instance:
         self._waiting[owner] += 1
         try:
             async with asyncio.timeout(ROOM_SECONDS):
-                while (instance := self._claim(owner)) is None:
+                while (instance := self._claim(owner, target)) is None:
                     await self._changed.wait()
                 return instance
         except TimeoutError:
@@ -99,25 +123,25 @@ class Instances:
         finally:
             self._waiting -= Counter([owner])
 
-    def _claim(self, owner: Owner) -> _Instance | None:
+    def _claim(self, owner: Owner, target: Target) -> _Instance | None:
         """None if it must wait. The instance that has been idle for longest is then ended, if there is need."""
         if self._retired:
             raise NotSent(about(self.target, "was changed just now. Try again"))
         if owner in self._owned:
             pass
-        elif _SPARE in self._owned:
+        elif _SPARE in self._owned and not self.target.lists_only:
             self._owned[owner] = self._owned.pop(_SPARE)
-        elif self._alive < self.target.max_instances:
-            self._start(owner)
+        elif self._alive < self._most:
+            self._start(owner, target)
         elif self._alive - len(self._owned) < len(self._waiting.keys() - self._owned.keys()):
-            idle = [other for other, each in self._owned.items() if not each.calls]
+            idle = [other for other, each in self._owned.items() if not each.calls and other != _SPARE]
             if idle:
                 self._end(min(idle, key=lambda other: self._owned[other].idle_since))
         return self._owned.get(owner)
 
-    def _start(self, owner: Owner) -> None:
-        reports = self._reports.add()
-        supervisor = Supervisor(self.target, reports)
+    def _start(self, owner: Owner, target: Target) -> None:
+        reports = Reports(target.name, None, None) if target.grant else self._reports.add()
+        supervisor = Supervisor(target, reports)
         self._owned[owner] = _Instance(supervisor, reports)
         self._alive += 1
         self._running.add(supervisor)
@@ -139,7 +163,7 @@ class Instances:
         self._running.discard(supervisor)
         self._alive -= 1
         if not self._alive and not self._retired:
-            self._start(_SPARE)
+            self._start(_SPARE, self.target)
         self._announce()
 
     def _announce(self) -> None:

@@ -1,14 +1,14 @@
 """The long-lived connections of one gateway process: one for each server, unless it has `separate`."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 
 from gateway.policy.decisions import Permit
 from gateway.policy.values import JsonObject
 from gateway.upstreams.calls import call_tool
 from gateway.upstreams.faults import NotSent
-from gateway.upstreams.instances import Instances
+from gateway.upstreams.instances import Instances, Owner
 from gateway.upstreams.progress import Progress
 from gateway.upstreams.reports import OnCatalog, OnStatus, Reports
 from gateway.upstreams.resources import fetch
@@ -39,15 +39,23 @@ class Pool:
         for name in targets.keys() - self._current.keys():
             self._current[name] = self._start(name, targets[name])
 
-    async def send(self, permit: Permit, *, progress: Progress | None = None) -> JsonObject:
-        """Call a tool, at most once, and return its result in wire form and unredacted, or raise an UpstreamFault."""
+    async def send(self, permit: Permit, *, progress: Progress | None = None, own: Target | None = None) -> JsonObject:
+        """Call a tool, at most once, and return its result in wire form and unredacted, or raise an UpstreamFault.
+
+        `own` is the server with the credential that the permit names.
+        """
         server = self._current.get(permit.server)
         if server is None:
             raise NotSent(f"Server {permit.server} is not configured, or is switched off")
         exchange = partial(fetch if permit.method else call_tool, permit=permit, progress=progress)
         if isinstance(server, Instances):
-            return await server.run(permit.requester, exchange)
+            return await server.run(permit.requester, exchange, own)
         return await server.run(exchange)
+
+    def end_instances(self, gone: Callable[[Owner], bool]) -> None:
+        for server in self._current.values():
+            if isinstance(server, Instances):
+                server.end_those(gone)
 
     async def close(self) -> None:
         """Give calls in flight a few seconds, then end every connection and child process."""

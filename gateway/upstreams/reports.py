@@ -91,7 +91,7 @@ class JointReports:
         return reports
 
     def remove(self, reports: Reports) -> None:
-        del self._seen[reports]
+        self._seen.pop(reports, None)
 
     async def _listed(self, seen: _Seen, server: str, listing: Listing) -> None:
         if seen.listing != listing:

@@ -36,6 +36,11 @@ class Target:
     separate: str = ""
     max_instances: int = 32
     idle_seconds: float = 1800
+    # For a server with `credentials: person`. It is for listing tools, and takes no call.
+    lists_only: bool = False
+    # For one person's: the id of their grant, and the page on which they connect the server.
+    grant: str = ""
+    connect_at: str = ""
     habits: Habits = field(default_factory=Habits, compare=False, repr=False)
 
     @property

@@ -16,9 +16,9 @@ register = template.Library()
 
 # The stylesheet gives each tone a symbol as well as a colour. Any other word is neutral.
 _TONES = {
-    "good": ("allow", "approved", "done", "completed", "undone", "up", "rolled_back", "active"),
+    "good": ("allow", "approved", "done", "completed", "undone", "up", "rolled_back", "active", "connected"),
     "open": ("ask", "running", "waiting", "staged", "queued", "bundled", "sending", "applying", "awaiting_review"),
-    "bad": ("deny", "rejected", "refused", "failed", "down"),
+    "bad": ("deny", "rejected", "refused", "failed", "down", "lapsed"),
     "doubt": ("unknown", "interrupted", "conflict", "withheld", "rollback_incomplete"),
 }
 _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words}

@@ -6,6 +6,7 @@ from gateway.web.approvals import editing, lists
 from gateway.web.approvals import pages as approvals
 from gateway.web.audit import download, evidence
 from gateway.web.audit import pages as audit
+from gateway.web.connections import pages as connections
 from gateway.web.home import keys
 from gateway.web.home import page as home
 from gateway.web.overview import page as overview
@@ -23,6 +24,9 @@ urlpatterns = [
     path("approvals/<slug:approval_id>/edit/<slug:action_id>/", editing.edit, name="edit"),
     path("allowances/", allowances.allowances, name="allowances"),
     path("allowances/<slug:allowance_id>/", allowances.allowance, name="allowance"),
+    path("connections/", connections.connections, name="connections"),
+    path("connections/oauth/callback/", connections.connection_made, name="connection_made"),
+    path("connections/<str:server>/", connections.connection, name="connection"),
     path("runs/", runs.runs, name="runs"),
     path("runs/<slug:run_id>/", runs.run, name="run"),
     path("runs/<slug:run_id>/end/", interventions.end, name="end"),

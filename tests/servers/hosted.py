@@ -168,10 +168,50 @@ class Hosted:
         return OAuthToken(access_token=access, refresh_token=refresh, expires_in=self.lifetime, scope=SCOPE)
 
 
+class WithAccounts(Hosted):
+    """Whoever signs in is `signing_in`. Each account's tokens rotate, and end, apart from the others'."""
+
+    def reset(self):
+        super().reset()
+        self.signing_in, self.account_of = "", {}
+
+    def callers(self):
+        """The account and the arguments of each call that came."""
+        return [
+            (self.account_of[each.headers["authorization"].split()[1]], json.loads(each.body)["params"]["arguments"])
+            for each in self.calls()
+        ]
+
+    def end(self, account):
+        for tokens in (self.access, self.refresh):
+            for token in [token for token in tokens if self.account_of[token] == account]:
+                del tokens[token]
+
+    async def exchange_authorization_code(self, client, authorization_code):
+        return self._issue_to(self.signing_in, authorization_code)
+
+    async def load_refresh_token(self, client, refresh_token):
+        if refresh_token not in self.refresh and refresh_token in self.issued:
+            self.end(self.account_of[refresh_token])
+        return self.refresh.get(refresh_token)
+
+    async def exchange_refresh_token(self, client, refresh_token, scopes):
+        del self.refresh[refresh_token.token]
+        return self._issue_to(self.account_of[refresh_token.token], refresh_token)
+
+    async def revoke_token(self, token):
+        self.end(self.account_of[token.token])
+
+    def _issue_to(self, account, basis):
+        issued = self._issue(basis, True)
+        self.account_of |= dict.fromkeys((issued.access_token, issued.refresh_token), account)
+        return issued
+
+
 @contextmanager
-def hosting():
+def hosting(kind=Hosted):
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        hosted = Hosted(f"http://127.0.0.1:{listener.getsockname()[1]}")
+        hosted = kind(f"http://127.0.0.1:{listener.getsockname()[1]}")
         server = uvicorn.Server(uvicorn.Config(hosted, log_config=None, ws="none", timeout_graceful_shutdown=1))
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()

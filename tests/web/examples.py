@@ -28,7 +28,7 @@ def fill(site):
     step = Action.objects.filter(approval__plan=True).first()
     samples = {"approval_id": step.approval_id, "action_id": step.id, "run_id": step.run_id, "seq": step.seq}
     samples["end.run_id"] = Action.objects.get(agent="reporter", state="done").run_id
-    samples |= {"agent.name": "treasurer", "name": "transfer_funds", "number": 2}
+    samples |= {"agent.name": "treasurer", "name": "transfer_funds", "number": 2, "server": "tracker"}
     samples |= {"size": signing.make().size, "suffix": "csv", "allowance_id": Allowance.objects.first().id}
     mutants = [mutant("killed", "policy:a", killed_by=["s: a"]), mutant("survived", line=7, offered_case="suite: s")]
     before, after = (

@@ -21,6 +21,9 @@ ADMITTED = {
     **{f"oauth_{name}": set() for name in ("register", "token", "revoke")},
     "suggestions": OVERSEERS,
     **dict.fromkeys(("allowances", "allowance"), EVERY_ROLE),
+    "connections": EVERY_ROLE,
+    # The demo has no server to connect. tests/web/test_connections.py opens these.
+    **{name: set() for name in ("connection", "connection_made")},
     **{name: set() for name in ("own_keys", "revoke_own_key")},
     "edit": {"approver"},
     "rollback": {"approver"},

@@ -32,11 +32,12 @@ from gateway.registry.servers.secrets import split_secrets
 from gateway.registry.servers.targets import discover_each
 
 _PROCESS = ("command", "cwd", "env", "pinned_files")
-HOST_ONLY = (*_PROCESS, "client")
+HOST_ONLY = (*_PROCESS, "client", "credentials", "listing_token")
 ADDRESS = ("url", "headers")
 RESOURCE_KINDS = ("resources", "prompts")
 
 _HOST_COLUMNS = [column(name) for name in _PROCESS]
+_PERSONAL_COLUMNS = [column(name) for name in ("credentials", "listing_token", *ADDRESS)]
 _FAULT, _DEFAULTS = column("fault"), column("defaults")
 
 
@@ -48,7 +49,16 @@ class ServerAdmin(SwitchedAdmin[Server]):
     list_display = ["name", "status", "address", "its_tools", "seen_at"]
     list_filter = ["active", ("fault", admin.EmptyFieldListFilter)]
     search_fields = ["name", "url"]
-    readonly_fields: ClassVar[Any] = [*HOST_ONLY, *_HOST_COLUMNS, _FAULT, _DEFAULTS, "status", "its_tools", "seen_at"]
+    readonly_fields: ClassVar[Any] = [
+        *HOST_ONLY,
+        *_HOST_COLUMNS,
+        *_PERSONAL_COLUMNS,
+        _FAULT,
+        _DEFAULTS,
+        "status",
+        "its_tools",
+        "seen_at",
+    ]
     actions = ["sync", "accept_instructions", *SwitchedAdmin.actions]
 
     def get_urls(self) -> list[URLPattern]:
@@ -57,7 +67,8 @@ class ServerAdmin(SwitchedAdmin[Server]):
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         snapshot = current_policy().snapshot
         if (server := context["original"]) and (spec := snapshot.servers.get(server.name)):
-            context |= {"can_connect": bool(spec.url), "grant": grant_of(snapshot, server.name)}
+            context |= {"can_connect": bool(spec.url and not spec.token_places), "personal": spec.credentials}
+            context |= {"grant": grant_of(snapshot, server.name)}
             context |= instructions.page_context(server.name)
         return super().render_change_form(request, context, *args, **kwargs)
 
@@ -67,9 +78,10 @@ class ServerAdmin(SwitchedAdmin[Server]):
     def get_fieldsets(self, request: HttpRequest, obj: Server | None = None) -> list[Any]:
         state = ["status", *([_FAULT] if obj.fault else []), "its_tools"] if obj else []
         connection: Any = {"fields": ADDRESS}
-        if obj and (_in_force(obj.name) or obj).command:
+        if obj and ((held := _in_force(obj.name) or obj).command or held.credentials):
             note = "These change only on the host, with govsite policy apply. Saving keeps the ones in force."
-            connection = {"fields": _HOST_COLUMNS, "description": note}
+            personal = _PERSONAL_COLUMNS[: 2 if held.command else None] if held.credentials else []
+            connection = {"fields": [*(_HOST_COLUMNS if held.command else ()), *personal], "description": note}
         running = ["active", "separate", "timeout", "max_timeout", "start_timeout"]
         if obj and (_in_force(obj.name) or obj).client:
             return [(None, {"fields": ["name", "client", *state, "seen_at", "active"]})]
@@ -91,12 +103,12 @@ class ServerAdmin(SwitchedAdmin[Server]):
     def save_row(self, request: HttpRequest, row: Server) -> None:
         # The row may have been edited from outside, so what this page cannot set comes from the policy in force.
         previous, whole_row = _in_force(row.name), attempt_of(request).whole_row
-        keeps_connection = previous is not None and (previous.command or previous.client or not whole_row)
+        keeps_connection = previous and (previous.command or previous.client or previous.credentials or not whole_row)
         if previous:
             for name in (*HOST_ONLY, "defaults", *((*ADDRESS, "secrets") if keeps_connection else ())):
                 setattr(row, name, getattr(previous, name))
         else:
-            row.defaults = {}
+            row.defaults, row.credentials, row.listing_token = {}, None, ""
         if not keeps_connection:
             _store_secrets(row, previous)
         row.instructions = current_policy().snapshot.instructions.get(row.name, "")

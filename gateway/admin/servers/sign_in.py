@@ -20,6 +20,7 @@ from gateway.models import Server
 from gateway.policy.problems import PolicyError
 from gateway.policy.visible import visible
 from gateway.refusals import Refused
+from gateway.registry.in_force import current_policy
 from gateway.registry.servers import sign_in as connecting
 from gateway.upstreams.oauth.client import BASIC, POST, PUBLIC, Credentials
 from gateway.upstreams.oauth.provider import Provider
@@ -106,6 +107,8 @@ def connect(request: HttpRequest, pk: int) -> HttpResponse:
             form.add_error(None, visible(str(refusal)))
     context = {"server": server, "provider": offer.provider, "form": form, "redirect_uri": redirect_uri}
     context |= {"title": f"Connect {server}", "onward": onward}
+    if current_policy().snapshot.servers[server.name].credentials:
+        context["peoples_uri"] = request.build_absolute_uri(settings.GOVSITE_PUBLIC_URL + reverse("connection_made"))
     return TemplateResponse(request, "admin/connect_server.html", site.each_context(request) | context)
 
 

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 from gateway.policy.controls.forbidden import marks_of, unmarked_resources, unmarked_twins
 from gateway.policy.problems import Problem
-from gateway.policy.written.specs import Snapshot
+from gateway.policy.written.specs import ServerSpec, Snapshot
+
+_WHERE_TOKENS_GO = ("credentials", "listing_token", "url", "headers")
 
 
 def host_only_problems(old: Snapshot, new: Snapshot, forbidden: frozenset[str]) -> Iterator[Problem]:
@@ -15,6 +17,11 @@ def host_only_problems(old: Snapshot, new: Snapshot, forbidden: frozenset[str]) 
     for name, server in new.servers.items():
         if server.client != (old.servers[name].client if name in old.servers else ""):
             yield Problem(("servers", name, "client"), "It changes only on the host, with `govsite policy apply`.")
+        was = old.servers.get(name, ServerSpec.model_construct())
+        for key in _WHERE_TOKENS_GO if server.credentials or was.credentials else ():
+            if getattr(server, key) != getattr(was, key):
+                message = "It says where people's own credentials go, so it changes only with `govsite policy apply`."
+                yield Problem(("servers", name, key), message)
     for mark in sorted(marks_of(old, forbidden) - marks_of(new, forbidden)):
         yield Problem(
             ("tools",),

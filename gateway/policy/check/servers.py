@@ -37,7 +37,7 @@ def server_defaults_problems(policy: Policy) -> Iterator[Problem]:
 def sharing_warnings(registry: Registry) -> Iterator[Problem]:
     """A process can keep state, such as a browser's open page, and show it to whoever calls next."""
     for name, server in registry.servers.items():
-        if not (server.active and server.command) or server.separate:
+        if not (server.active and server.command) or server.separate or server.credentials:
             continue
         offered = [tool for tool in registry.tools.values() if tool.active and tool.server == name]
         needs = {(frozenset(tool.scopes), tool.tier) for tool in offered}

@@ -5,7 +5,7 @@ from gateway.policy.controls.contact import message_of
 from gateway.policy.controls.coverage import Guards
 from gateway.policy.controls.credentials import Credential
 from gateway.policy.controls.messages import BareAskError
-from gateway.policy.decisions import Deny, Reason, RunFacts
+from gateway.policy.decisions import Deny, Facts, Reason, RunFacts, Unconnected
 from gateway.policy.hooks.arguments import completed
 from gateway.policy.schema import arguments as schemas
 from gateway.policy.tools import Tool
@@ -105,3 +105,20 @@ def breaks_strict_schema(guards: Guards, agent: Credential, tool: Tool, argument
     if strict and (fault := schemas.explain(strict, arguments)) and guards.read_arguments(agent.name):
         return Deny(Reason.INVALID_ARGUMENTS, f"Invalid arguments for {tool.name}: {fault}")
     return None
+
+
+def own_grant(tool: Tool, facts: Facts) -> str | Deny:
+    """The id of the grant that the call is to carry. It is empty for a server that has one credential for all."""
+    if not tool.personal:
+        return ""
+    server, person, found = tool.spec.server, facts.run.person, facts.grant_at(tool.spec.server)
+    if person and not isinstance(found, Unconnected):
+        return found
+    link, lapsed = found if isinstance(found, Unconnected) else ("their Connections page", False)
+    if not person:
+        advice = f"this call is in nobody's name. It needs a key of a person who has connected the server at {link}"
+    elif lapsed:
+        advice = f"the sign-in of {person} has lapsed. Ask them to connect it again at {link}"
+    else:
+        advice = f"{person} has not connected it. Ask them to connect it at {link}"
+    return Deny(Reason.NOT_CONNECTED, f"Server {server} takes each person's own credential, and {advice}")

@@ -65,10 +65,12 @@ def interruption(person: str) -> Charge:
     return Charge(account=account_of("", person), budget="", subject=person, amount=_ONE)
 
 
-def bundle_kind(tool: Tool, arguments: JsonObject) -> str:
+def bundle_kind(tool: Tool, arguments: JsonObject, sender: str = "") -> str:
+    """A bundle is one call, and so carries one person's credential."""
     contact = tool.spec.contact
     assert contact is not None
-    return digest([tool.name, {k: v for k, v in arguments.items() if k not in (contact.to, "gives", "asks")}])
+    others = {k: v for k, v in arguments.items() if k not in (contact.to, "gives", "asks")}
+    return digest([tool.name, others, sender if tool.personal else ""])
 
 
 def deliver(people: Mapping[str, str], tool: Tool, call: Call, facts: Facts, *, at_once: bool) -> Timing | Deny:
@@ -78,7 +80,7 @@ def deliver(people: Mapping[str, str], tool: Tool, call: Call, facts: Facts, *, 
         return Deny(Reason.RECIPIENT, f"{contact.to} must name exactly one person, plainly. Send one message each.")
     charge, waiting = interruption(person), facts.history.bundles(interruption(person).account)
     bundling = bundles(contact) and not at_once
-    if bundling and (joined := next((bundle for bundle in waiting if _fits(bundle, tool, call)), None)):
+    if bundling and (joined := next((bundle for bundle in waiting if _fits(bundle, tool, call, facts)), None)):
         return Timing(queued=Queued(charge, joined.id, joined.due))
     if denial := over_ceiling(contact, charge, facts, len(waiting)):
         return denial
@@ -107,9 +109,9 @@ def over_ceiling(contact: ContactSpec, charge: Charge, facts: Facts, waiting: in
     )
 
 
-def _fits(bundle: Bundle, tool: Tool, call: Call) -> bool:
+def _fits(bundle: Bundle, tool: Tool, call: Call, facts: Facts) -> bool:
     assert tool.spec.contact is not None
-    if bundle.kind != bundle_kind(tool, call.arguments) or len(bundle.texts) >= MOST_IN_A_BUNDLE:
+    if bundle.kind != bundle_kind(tool, call.arguments, facts.run.person) or len(bundle.texts) >= MOST_IN_A_BUNDLE:
         return False
     text = BETWEEN_MESSAGES.join([*bundle.texts, message_of(call.arguments).text])
     return tool.validator.is_valid(servers_arguments(call.arguments, tool.spec.contact, text))

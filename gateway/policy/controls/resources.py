@@ -115,6 +115,7 @@ def _compile(policy: Policy, server: str, kind: str, method: str, settings: Reso
         endpoint=endpoint,
         spec=ToolSpec(server=server, mode=Mode.READ, tier=settings.tier, labels=() if finding else settings.labels),
         active=policy.snapshot.servers[server].active,
+        personal=bool(policy.snapshot.servers[server].credentials),
         definition={"inputSchema": {"type": "object"}},
         pin_fault=fault,
         scopes=frozenset(settings.scopes) | stuck,

@@ -7,7 +7,7 @@ from gateway.policy.compiled import Policy
 from gateway.policy.controls import access
 from gateway.policy.controls.credentials import Mode
 from gateway.policy.controls.read_when import as_called
-from gateway.policy.decisions import Allow, Deny, Reason
+from gateway.policy.decisions import Allow, Deny, Facts, Reason
 from gateway.policy.schema import arguments as schemas
 from gateway.policy.values import JsonObject
 
@@ -37,11 +37,15 @@ def own_call_fault(policy: Policy, tool_name: str, arguments: JsonObject, *, rea
     )
 
 
-def decide_own(policy: Policy, tool_name: str, arguments: JsonObject, *, reading: bool) -> Allow | Deny:
+def decide_own(
+    policy: Policy, tool_name: str, arguments: JsonObject, *, reading: bool, facts: Facts | None = None
+) -> Allow | Deny:
+    """`facts` are those of the write's run, whose person's credential the call carries."""
     if denial := own_call_fault(policy, tool_name, arguments, reading=reading):
         return denial
     tool = policy.tools[tool_name]
     if schemas.explain(tool.validator, arguments):
         # The explanation could quote what was read, which is kept only encrypted.
         return Deny(Reason.INVALID_ARGUMENTS, f"The arguments do not fit the schema of {tool_name}.")
-    return Allow(tool, arguments, Reason.UNDO)
+    grant = access.own_grant(tool, facts) if facts else ""
+    return grant if isinstance(grant, Deny) else Allow(tool, arguments, Reason.UNDO, grant=grant)

@@ -1,5 +1,6 @@
 """A policy as it is written down. The policy file, the models and a stored snapshot all pass through these."""
 
+import re
 from datetime import datetime
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
@@ -106,6 +107,8 @@ class BudgetSpec(GuardSpec):
 GATEWAY_SERVER = "govsite"
 # Stands where a secret was taken out of a server's settings and stored encrypted.
 STORED = "<stored>"
+# Where a person's own token goes, in a header or a variable of a server with `credentials: person`.
+TOKEN = "<token>"
 DEFAULT_APPROVERS = "approvers"
 # In place of an approver group: the person in whose name the call is made.
 REQUESTER = "@requester"
@@ -149,6 +152,9 @@ class ServerSpec(Spec):
     start_timeout: PositiveDuration | None = None
     max_timeout: PositiveDuration | None = None
     separate: Literal["agent", "person", "run"] | None = None
+    credentials: Literal["person"] | None = None
+    # It stands in for a person's token while the server's tools are listed, and is in no call.
+    listing_token: Text = ""
     # What a tool starts from, in a file or when it is discovered. A `ToolSpec` already holds what it took.
     defaults: Annotated[JsonObject, AfterValidator(_tool_keys)] = {}
     resources: ResourcesSpec | None = None
@@ -163,6 +169,12 @@ class ServerSpec(Spec):
     def is_upstream(self) -> bool:
         """Whether the gateway connects to it."""
         return self.active and not self.client
+
+    @property
+    def token_places(self) -> dict[str, str]:
+        """The headers or variables that take a person's token. With none, people sign in by OAuth."""
+        settings = self.env | self.headers if self.credentials else {}
+        return {name: value for name, value in settings.items() if TOKEN in value}
 
     @property
     def longest_start(self) -> float:
@@ -198,10 +210,42 @@ class ServerSpec(Spec):
         return self
 
     @model_validator(mode="after")
+    def _own_credentials(self) -> Self:
+        if fault := credentials_fault(self):
+            raise ValueError(fault)
+        return self
+
+    @model_validator(mode="after")
     def _ordered_timeouts(self) -> Self:
         if self.longest_call < self.timeout:
             raise ValueError("max_timeout cannot be shorter than timeout. Raise it, or lower timeout")
         return self
+
+
+def credentials_fault(server: ServerSpec) -> str | None:
+    places = server.token_places
+    if server.listing_token and not places:
+        return f"listing_token is for a server with `credentials: person`, and {TOKEN} in its env or headers"
+    if not server.credentials:
+        return None
+    if server.client:
+        return "a client runs its own tools, so its server takes no credentials"
+    if server.separate == "agent":
+        return "with `credentials: person`, people cannot share an agent's process. Leave separate out"
+    if any(TOKEN in text for text in (*server.command, server.url)):
+        return f"{TOKEN} goes in env or headers, as others can see a command's arguments and a url"
+    if server.command and not places:
+        return f"say which variable takes each person's token, as in `env: {{API_TOKEN: {TOKEN}}}`"
+    # A token in the middle of a URL or of JSON could change what the rest means.
+    if odd := [name for name, value in places.items() if not re.fullmatch(rf"[\w =-]{{0,40}}{TOKEN}", value)]:
+        return f"{odd[0]} must be {TOKEN} alone, or after a word or two, as in `Bearer {TOKEN}`"
+    shared = [name for name in server.headers.keys() - places.keys() if name.lower() == "authorization"]
+    if shared or "@" in urlsplit(server.url).netloc:
+        return (
+            "with `credentials: person`, no shared Authorization header or password in the url is sent. "
+            f"Write `Authorization: Bearer {TOKEN}` for people's own tokens, or leave it out for OAuth"
+        )
+    return None
 
 
 class ContactSpec(Spec):

@@ -34,16 +34,16 @@ def grant_of(snapshot: Snapshot, server: str) -> ServerGrant | None:
     return None
 
 
-def note_wanted_scope(snapshot: Snapshot, server: str, scope: str) -> None:
+def note_wanted_scope(snapshot: Snapshot, server: str, scope: str, own_grant: str = "") -> None:
     """Call it with the log locked."""
-    if grant := grant_of(snapshot, server):
+    if grant := ServerGrant.objects.filter(id=own_grant).first() if own_grant else grant_of(snapshot, server):
         wanted = " ".join(dict.fromkeys(f"{grant.wanted_scope} {scope}".split()))
         if wanted != grant.wanted_scope and len(wanted) <= _LONGEST_WANTED:
             ServerGrant.objects.filter(id=grant.id).update(wanted_scope=wanted)
 
 
 def drop_unnamed_grants(log: Log, snapshot: Snapshot, actor: str) -> None:
-    for grant in ServerGrant.objects.select_related("server"):
+    for grant in ServerGrant.objects.filter(person="").select_related("server"):
         with suppress(SealError):
             if grant_named_in(snapshot.secrets.get(grant.server.name, "")) != grant.id:
                 log.append(Kind.SERVER, server=grant.server.name, state="disconnected", actor=actor, grant=grant.id)

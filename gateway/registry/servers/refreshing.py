@@ -5,7 +5,7 @@ in the database, the others wait for its result, and the new tokens are stored b
 """
 
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import timedelta
 from typing import Any
 
@@ -16,6 +16,7 @@ from django.utils import timezone
 from gateway.audit.log import Kind, locked_log
 from gateway.models import ServerGrant
 from gateway.models.sealing import SealError, seal, unseal
+from gateway.registry.servers.personal import connect_link
 from gateway.upstreams.diagnosis import SERVERS_PAGE
 from gateway.upstreams.http.bearer import Access, NoToken
 from gateway.upstreams.oauth.asking import ANSWER_SECONDS, OAuthFault
@@ -31,10 +32,10 @@ _POLL_SECONDS = 0.05
 _SAVE_ATTEMPTS = 20
 
 
-def fetch_access(grant_id: str, rejected: str) -> Access:
-    """Blocks, so it needs a thread that nothing else is using. Raises `NoToken`."""
+def fetch_access(grant_id: str, rejected: str, owner: str = "") -> Access:
+    """Blocks, so it needs a thread that nothing else is using. Raises `NoToken`. A person's has an `owner`."""
     try:
-        return _access(grant_id, rejected)
+        return _access(grant_id, rejected, owner)
     except DatabaseFault:
         raise NoToken("has no access token, as the database cannot be reached") from None
     except SealError as error:
@@ -43,12 +44,16 @@ def fetch_access(grant_id: str, rejected: str) -> Access:
         connection.close()
 
 
-def _access(grant_id: str, rejected: str) -> Access:
+def _access(grant_id: str, rejected: str, owner: str) -> Access:
     give_up_at, tried = time.monotonic() + WAIT_SECONDS, False
     while grant := ServerGrant.objects.filter(id=grant_id).first():
+        if grant.lapsed and grant.person:
+            raise NoToken(f"needs {grant.person} to connect it again, at {connect_link(grant.server.name)}")
         if grant.lapsed:
             raise NoToken(f"needs an admin to connect it again, at {SERVERS_PAGE}. {grant.fault}")
         tokens = Tokens(**unseal(grant.tokens))
+        if tokens.owner != owner:
+            break
         due, refused = time.time() >= tokens.renew_at, _header(tokens) == rejected
         since = timezone.now() - grant.tried_at if grant.tried_at else timedelta.max
         if not due and not (refused and tokens.refresh):
@@ -77,7 +82,7 @@ def _refresh(grant: ServerGrant, tokens: Tokens) -> None:
     except OAuthFault as fault:
         _save(grant, fault=str(fault).replace("\0", ""), lapsed=isinstance(fault, Denied))
     else:
-        _save(grant, tokens=seal(asdict(fresh)), fault="", lapsed=False)
+        _save(grant, tokens=seal(asdict(replace(fresh, owner=tokens.owner))), fault="", lapsed=False)
 
 
 def _save(grant: ServerGrant, **columns: Any) -> None:
@@ -87,7 +92,8 @@ def _save(grant: ServerGrant, **columns: Any) -> None:
             with locked_log() as log:
                 unchanged = ServerGrant.objects.filter(id=grant.id, tokens=grant.tokens)
                 if unchanged.update(refreshing=False, tried_at=log.now, **columns) and columns["lapsed"]:
-                    log.append(Kind.SERVER, server=grant.server.name, state="lapsed", grant=grant.id)
+                    person = grant.person or None
+                    log.append(Kind.SERVER, server=grant.server.name, state="lapsed", grant=grant.id, person=person)
             return
         except DatabaseFault:
             if not attempts_left:

@@ -128,6 +128,8 @@ def _readable_part(server: Server | None) -> ServerSpec:
         pinned_files=server.pinned_files,
         url=server.url,
         headers=server.headers,
+        credentials=server.credentials,
+        listing_token=server.listing_token,
     )
 
 

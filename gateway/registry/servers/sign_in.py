@@ -1,4 +1,7 @@
-"""An admin connects a server by OAuth, or disconnects it. No provider is asked anything while the log is locked."""
+"""Connecting a server by OAuth, and disconnecting it: an admin for the gateway, or a person for their own calls.
+
+No provider is asked anything while the log is locked.
+"""
 
 import secrets
 import time
@@ -45,7 +48,7 @@ class Offer:
 
 @dataclass(frozen=True, slots=True)
 class SignIn:
-    """One that has begun. It is kept, sealed, in the admin's session."""
+    """One that has begun. It is kept, sealed, in the browser's session."""
 
     server: str
     url: str = field(repr=False)
@@ -57,27 +60,35 @@ class SignIn:
     state: str = field(default_factory=secrets.token_urlsafe, repr=False)
     verifier: str = field(default_factory=lambda: secrets.token_urlsafe(64), repr=False)
     began_at: float = field(default_factory=time.time)
+    # For a person's own: see `personal.owner_of`.
+    owner: str = field(default="", repr=False)
 
 
-def offer_of(server: str) -> Offer:
+def offer_of(server: str, own: ServerGrant | None = None) -> Offer:
     snapshot = current_policy().snapshot
     target = _target(snapshot, server)
     with _refusing(server, target.secrets):
         provider = find_provider(target)
-    if (grant := grant_of(snapshot, server)) and grant.wanted_scope:
+    if (grant := own or grant_of(snapshot, server)) and grant.wanted_scope:
         provider = replace(provider, scope=union_scopes(provider.scope, f"{grant.scope} {grant.wanted_scope}") or "")
     return Offer(target, provider)
 
 
 def begin(
-    offer: Offer, *, redirect_uri: str, scope: str, credentials: Credentials | None, offline: bool = True
+    offer: Offer,
+    *,
+    redirect_uri: str,
+    scope: str,
+    credentials: Credentials | None,
+    offline: bool = True,
+    owner: str = "",
 ) -> tuple[str, str]:
-    """Where to send the admin's browser, and what their session must keep."""
+    """Where to send the browser, and what its session must keep."""
     target, provider = offer.target, offer.provider
     with _refusing(target.name, target.secrets):
         client = client_of(provider, credentials or register(provider, redirect_uri, scope))
     sends_iss = bool(provider.metadata.authorization_response_iss_parameter_supported)
-    sign_in = SignIn(target.name, target.url, client, provider.issuer, sends_iss, scope, redirect_uri)
+    sign_in = SignIn(target.name, target.url, client, provider.issuer, sends_iss, scope, redirect_uri, owner=owner)
     parameters = offline_parameters(str(provider.metadata.authorization_endpoint)) if offline else {}
     parameters |= {"state": sign_in.state, "redirect_uri": redirect_uri, "scope": scope}
     return authorization_url(provider, client, verifier=sign_in.verifier, **parameters), seal(asdict(sign_in))
@@ -96,9 +107,7 @@ def resume(kept: str | None, state: str) -> SignIn:
 def finish(sign_in: SignIn, answer: Mapping[str, str], *, actor: str) -> bool:
     """Store the tokens. Returns whether they will last: they can be refreshed, or do not expire."""
     server = sign_in.server
-    with _refusing(server, (sign_in.client.secret,)):
-        tokens = sign_in.client.redeem(_code_in(answer, sign_in), sign_in.verifier, sign_in.redirect_uri)
-    scope = redact(tokens.scope or sign_in.scope, (tokens.access, tokens.refresh)).replace("\0", "")
+    tokens, scope = redeem(sign_in, answer)
     with governed_change(actor, f"Connect server {server}") as change:
         if _target(policy_at(change.log.head).snapshot, server).url != sign_in.url:
             raise Refused(f"Server {server} was not connected, as its URL changed while you signed in.")
@@ -125,9 +134,20 @@ def disconnect(server: str, *, actor: str) -> bool:
         if (grant := grant_of(policy_at(change.log.head).snapshot, server)) is None:
             raise Refused(f"Server {server} is not connected.")
         _name_grant(change, server, None)
-    with suppress(OAuthFault):
+    return revoke(grant)
+
+
+def revoke(grant: ServerGrant) -> bool:
+    with suppress(OAuthFault, SealError):
         return Client(**unseal(grant.client)).revoke(Tokens(**unseal(grant.tokens)))
     return False
+
+
+def redeem(sign_in: SignIn, answer: Mapping[str, str]) -> tuple[Tokens, str]:
+    """The tokens, and their scopes."""
+    with _refusing(sign_in.server, (sign_in.client.secret,)):
+        tokens = sign_in.client.redeem(_code_in(answer, sign_in), sign_in.verifier, sign_in.redirect_uri)
+    return tokens, redact(tokens.scope or sign_in.scope, (tokens.access, tokens.refresh)).replace("\0", "")
 
 
 def _code_in(answer: Mapping[str, str], sign_in: SignIn) -> str:

@@ -11,6 +11,10 @@ from gateway.runtime.sending.last_check import CONTACT_CHANGED
 from gateway.runtime.state.outcomes import Outcome, Status
 from gateway.runtime.state.replies import error_result, text_part
 
+_SEVERAL_SENDERS = Deny(
+    Reason.NOT_SENT, "It waited with another person's message, and each now needs their own credential. Send it again."
+)
+
 
 def messages_of(action: Action) -> list[Action]:
     return list(Action.objects.filter(state=Action.State.BUNDLED, bundle=action.bundle))
@@ -24,8 +28,10 @@ def as_one_call(policy: Policy, messages: Mapping[Action, Allow]) -> Allow | Den
     arguments = servers_arguments(first.arguments, settings, text)
     if not tool.validator.is_valid(arguments):
         return CONTACT_CHANGED
+    if any(each.grant != allowed.grant for each in messages.values()):
+        return _SEVERAL_SENDERS
     person = contact.person_of(policy.people, settings, first.arguments) or ""
-    return Allow(tool, arguments, Reason.CONTACT, charges=(contact.interruption(person),))
+    return Allow(tool, arguments, Reason.CONTACT, charges=(contact.interruption(person),), grant=allowed.grant)
 
 
 def fit_to_share(actions: Sequence[Action], outcome: Outcome) -> Outcome:

@@ -10,7 +10,7 @@ from gateway.policy.compiled import Policy, binding_of
 from gateway.policy.controls import contact
 from gateway.policy.controls.undo import decide_own
 from gateway.policy.decide import decide
-from gateway.policy.decisions import Allow, Ask, Call, Decision, Deny, Question, Reason
+from gateway.policy.decisions import Allow, Ask, Call, Decision, Deny, Facts, Question, Reason
 from gateway.registry.in_force import policy_at
 from gateway.runtime.sending.pending import Caller
 from gateway.runtime.state.ballots import has_quorum
@@ -51,7 +51,7 @@ def last_check(log: Log, action: Action, caller: Caller | None = None) -> Allow 
     policy, run = policy_at(log.head), locked_run(log, action.run_id)
     if action.undo_state == Action.Undo.QUEUED:
         # An undo is people's doing, so it needs no key, and a pause does not hold it.
-        return _check_undo(policy, action)
+        return _check_undo(policy, action, facts_of(log, policy, run))
     if policy.paused:
         return PAUSED if caller else Paused()
     if caller:
@@ -105,11 +105,11 @@ def _check_message(log: Log, policy: Policy, run: Run, action: Action) -> Decisi
     return contact.over_ceiling(settings, contact.interruption(person), facts_of(log, policy, run), 0) or decision
 
 
-def _check_undo(policy: Policy, action: Action) -> Allow | Deny | Conflict:
+def _check_undo(policy: Policy, action: Action, facts: Facts) -> Allow | Deny | Conflict:
     tool = action.inverse["tool"]
     if not action.undo_forced and action.inverse["binding"] != binding_of(policy, tool):
         return Conflict(f"The tool {tool} or its server has changed since the write.")
-    return decide_own(policy, tool, unseal(action.undo_call), reading=False)
+    return decide_own(policy, tool, unseal(action.undo_call), reading=False, facts=facts)
 
 
 def _lacks_key(log: Log, policy: Policy, run: Run) -> Deny | None:

@@ -129,7 +129,7 @@ class Sender:
         try:
             result = await self._result(pending, progress)
         except InsufficientScope as fault:
-            wanted = pending.policy.snapshot, pending.permit.server, fault.scope
+            wanted = pending.policy.snapshot, pending.permit.server, fault.scope, pending.permit.grant
             self._store.write(lambda log: note_wanted_scope(*wanted)).add_done_callback(asyncio.Future.exception)
             return not_sent(str(fault))
         except NotSent as fault:

@@ -29,7 +29,7 @@ from gateway.runtime.state.actions import claim
 from gateway.runtime.state.entries import links, log_decision, log_outcome
 from gateway.runtime.state.outcomes import Outcome, Status, not_sent
 from gateway.runtime.state.replies import Reply, text_of
-from gateway.runtime.state.runs import locked_run
+from gateway.runtime.state.runs import facts_of, locked_run
 
 # These values are stored in audit entries, so they never change.
 _LOGGED_AS = {
@@ -54,7 +54,8 @@ def read(log: Log, action: Action, purpose: Purpose, caller: Caller | None) -> P
         arguments = arguments_from(call.args, bindings_of(log, action))
     except (EvaluationError, ExpressionError) as error:
         return not_sent(f"Its arguments cannot be worked out: {error}.")
-    decision = decide_own(policy, call.tool, arguments, reading=True)
+    run = locked_run(log, action.run_id)
+    decision = decide_own(policy, call.tool, arguments, reading=True, facts=facts_of(log, policy, run))
     seq = log_own_call(log, action, purpose, call.tool, arguments, decision)
     if isinstance(decision, Deny):
         return not_sent(decision.message)
@@ -63,7 +64,7 @@ def read(log: Log, action: Action, purpose: Purpose, caller: Caller | None) -> P
         allowed=decision,
         seq=seq,
         policy=policy,
-        run=locked_run(log, action.run_id),
+        run=run,
         claims=(action.id,),
         worker=action.worker,
         caller=caller,

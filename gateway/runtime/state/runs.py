@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import datetime, timedelta
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from django.db import connection
 
@@ -16,6 +16,7 @@ from gateway.policy.compiled import Policy
 from gateway.policy.decisions import Facts, RunFacts
 from gateway.policy.values import Json
 from gateway.registry.allowances import OpenTo
+from gateway.registry.servers.personal import grant_for_call
 from gateway.runtime.state.stored_history import StoredHistory
 
 # The time of the last call is stored only this exactly, so that a busy run is not written for every call.
@@ -62,7 +63,9 @@ def _standing_run(log: Log, policy: Policy, principal: Principal) -> Run:
 
 def facts_of(log: Log, policy: Policy, run: Run, arrived: datetime | None = None) -> Facts:
     history, allowances = StoredHistory(policy, log), OpenTo(log, policy, run)
-    return Facts(now=log.now, run=run_facts(run, policy), history=history, arrived=arrived, allowances=allowances)
+    own = run_facts(run, policy)
+    grant_at = partial(grant_for_call, policy.snapshot, run.key, own.person)
+    return Facts(now=log.now, run=own, history=history, arrived=arrived, allowances=allowances, grant_at=grant_at)
 
 
 def run_facts(run: Run, policy: Policy | None = None) -> RunFacts:

@@ -5,6 +5,7 @@ from datetime import datetime
 from decimal import Decimal
 
 from gateway.audit.log import Log
+from gateway.identity.principals import requester_of
 from gateway.models import Action, Charge, Observation
 from gateway.models.sealing import unseal
 from gateway.policy.compiled import Policy
@@ -50,8 +51,9 @@ class StoredHistory:
         first = actions[0]
         assert first.due_at is not None
         tool = self._policy.tools.get(first.tool)
+        sender = requester_of(self._policy, first.run) if tool and tool.personal else ""
         return Bundle(
-            kind=bundle_kind(tool, first.arguments) if tool and tool.spec.contact else "",
+            kind=bundle_kind(tool, first.arguments, sender) if tool and tool.spec.contact else "",
             id=first.bundle,
             due=first.due_at,
             texts=tuple(message_of(action.arguments).text for action in actions),

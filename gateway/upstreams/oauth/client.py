@@ -42,6 +42,8 @@ class Tokens:
     expires_at: float
     # How the client authenticated for them, which is the way to try first next time.
     method: str = ""
+    # For a person's own: a digest of whose they are, and of the server's address.
+    owner: str = ""
 
     @property
     def lasting(self) -> bool:

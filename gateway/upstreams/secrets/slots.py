@@ -30,11 +30,11 @@ _Fill = Callable[[str, str, str], str]
 
 
 def rewrite(spec: ServerSpec, replace: Callable[[Slot, str], str]) -> ServerSpec:
-    """The spec with `replace(slot, value)` in every slot that is not empty."""
+    """The spec with `replace(slot, value)` in every slot that is not empty, or the place of a person's token."""
     seen: Counter[tuple[str, str]] = Counter()
 
     def fill(field: str, name: str, value: str) -> str:
-        if not value:
+        if not value or (field in ("env", "headers") and name in spec.token_places):
             return value
         seen[field, name] += 1
         return replace(Slot(field, name, seen[field, name] - 1), value)
@@ -45,6 +45,7 @@ def rewrite(spec: ServerSpec, replace: Callable[[Slot, str], str]) -> ServerSpec
             "env": {name: fill("env", name, value) for name, value in spec.env.items()},
             "url": spec.url and _url(spec.url, fill),
             "headers": {name: fill("headers", name, value) for name, value in spec.headers.items()},
+            "listing_token": fill("listing_token", "token", spec.listing_token),
         }
     )
 

@@ -5,6 +5,7 @@ import pytest
 from gateway.audit.log import locked_log
 from gateway.audit.receipts import receipt_for
 from gateway.models import Action, Approval, AwaitedReport, Run, Tool
+from gateway.policy.controls.tool_list import tool_list
 from gateway.registry.in_force import current_policy
 from gateway.runtime.approvals.batches import vote_on_each
 from gateway.runtime.approvals.interventions import resolve, roll_back, steer_undo
@@ -13,6 +14,7 @@ from gateway.runtime.jobs.gauges import read_gauges
 from gateway.runtime.jobs.restoring import doubt_the_unfinished
 from gateway.runtime.runs.task_runs import finish_run
 from gateway.runtime.state.ballots import ballot
+from gateway.setup.hooking import add_hooks
 from tests.rig.hooks import Asker
 from tests.rig.serving import eventually
 from tests.runtime.calls.test_hooks import TOUCH, apply
@@ -98,3 +100,8 @@ def test_a_write_does_not_wait_behind_a_hooked_call_that_was_approved_with_it(si
     vote_on_each({each.id: ballot(each) for each in Approval.objects.all()}, approver, approve=True, via="web")
     eventually(lambda: Action.objects.get(approval=sent.approval).state == "done")
     assert Action.objects.get(id=hooked["action"]).state == "queued"
+
+
+def test_an_agent_with_only_a_clients_tools_lists_none_over_mcp_not_even_the_one_for_waiting(site):
+    add_hooks("claude-code", "coder", Asker.CWD, actor="test")
+    assert tool_list(current_policy(), "coder") == []

@@ -13,6 +13,7 @@ from gateway.policy.written.fields import (
     Duration,
     Flag,
     GroupName,
+    GroupNames,
     Name,
     PositiveDuration,
     Source,
@@ -20,6 +21,7 @@ from gateway.policy.written.fields import (
     Text,
     ToolNames,
 )
+from gateway.policy.written.specs import REQUESTER
 
 # A Monday morning.
 START = datetime(2030, 1, 7, 9, tzinfo=UTC)
@@ -148,6 +150,7 @@ class Step(Answer):
     deciding_takes: Duration = Field(default=0)
     turns: Annotated[Count, Field(le=50)] = 8
     withdraw: Flag = False
+    # One of the case's `people`, a group, or on a request `@requester`.
     as_: GroupName | None = Field(default=None, alias="as")
     # Which member of the group. Left out, it is the first or, on a request, the first who can still approve it.
     person: Annotated[Count, Field(le=9)] | None = None
@@ -200,9 +203,16 @@ class Step(Answer):
         return self
 
 
+# The groups of each person, by their name.
+People = dict[GroupName, GroupNames]
+
+
 class Case(Spec):
     name: Text = Field(min_length=1, max_length=200)
     agent: Name
+    people: People = {}
+    # In whose name the agent calls, unless a step says otherwise: one of `people`, or a group.
+    as_: GroupName | None = Field(default=None, alias="as")
     # With either of these, the agent works in a task run.
     review: Literal["each", "together"] | None = None
     tools: ToolNames | None = None
@@ -243,6 +253,8 @@ class Case(Spec):
                 raise ValueError(
                     f"step {number} has `given: {step.given}`, which is no earlier step that it can revoke"
                 )
+            if step.person and step.as_ in (*self.people, REQUESTER):
+                raise ValueError(f"step {number} has `person`, and {step.as_} is one person already")
             if step.shown and step.shown >= number:
                 raise ValueError(f"step {number} has `shown: {step.shown}`, which is not an earlier step")
         return self

@@ -42,7 +42,11 @@ def _in_step(step: Step, record: JsonObject, case: Case) -> str:
     if isinstance(step.held, str) and not record["held"]:
         cause = "Its key was refused" if step.held == "decision" else "It was answered with no `undo.before` read"
         return f"was never held, so no later step raced with it. {cause}. Correct the call, or remove `held`."
-    if step.as_ and record.get("reason") == Reason.INVALID_KEY and not (step.expect and step.expect.reason):
+    if (
+        (step.as_ or case.as_)
+        and record.get("reason") == Reason.INVALID_KEY
+        and not (step.expect and step.expect.reason)
+    ):
         remedy = "Name a group in the agent's `used_by` or, if that is the point, expect `reason: invalid_key`."
         return f"was denied before any rule saw it, as the person has no consent in force. {remedy}"
     if record.get("outcome") != "refused":

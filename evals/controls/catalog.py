@@ -3,6 +3,7 @@
 from evals.controls.allowances import ALLOWANCE_MUTANTS
 from evals.controls.edits import Edit, Mutant
 from evals.controls.hooks import HOOK_MUTANTS
+from evals.controls.people import PEOPLE_MUTANTS
 
 
 def _mutant(name: str, description: str, *edits: Edit) -> Mutant:
@@ -136,7 +137,7 @@ _REVIEW = (
     _mutant(
         "self-approval-accepted",
         "A person can approve a call that was made in their own name.",
-        _answers("runtime.state.ballots:is_own_call", "False"),
+        _answers("runtime.state.ballots:_is_barred", "False"),
     ),
     _mutant(
         "changed-before-ignored",
@@ -272,4 +273,4 @@ _LOG = (
     ),
 )
 
-MUTANTS = (*_REACH, *_REVIEW, *_GUARDS, *ALLOWANCE_MUTANTS, *HOOK_MUTANTS, *_CREDENTIALS, *_LOG)
+MUTANTS = (*_REACH, *_REVIEW, *_GUARDS, *ALLOWANCE_MUTANTS, *HOOK_MUTANTS, *PEOPLE_MUTANTS, *_CREDENTIALS, *_LOG)

@@ -37,15 +37,16 @@ class Keys:
             with suppress(NotPermitted):
                 self._secrets[agent, person] = await self._gateway.store.read(partial(_consent, agent, person))
         personal = any(spec.credentials for spec in self._gateway.policy.snapshot.servers.values())
-        if person and personal and person not in self._disconnected:
-            await self._gateway.store.read(partial(_connect, person))
-        return await self._authenticate(agent, person)
+        principal = await self._authenticate(agent, person)
+        if personal and principal and principal.person and principal.person not in self._disconnected:
+            await self._gateway.store.read(partial(_connect, principal.person))
+        return principal
 
     async def start_task_run(self, snapshot: Snapshot) -> None:
         case, run = self._case, self._gateway.store.read
-        if any(step.revoke == "key" for step in case.steps):
-            # A run's key cannot be revoked. It ends with the launcher key that started the run.
-            self._launcher_key = await run(partial(_launcher_key, case.agent))
+        if case.as_ or any(step.revoke == "key" for step in case.steps):
+            # A run has its person from the launcher key that started it, and its own key ends with that one.
+            self._launcher_key = await run(partial(_launcher_key, case.agent, self._named(case.as_)))
         # A tool that the agent cannot reach is for the calls to find out, as it would be under a changed policy.
         reach = expected_tools(snapshot, case.agent, settings.GOVSITE_FORBIDDEN_SCOPES, case.tools)
         tools = None if case.tools is None else reach
@@ -54,7 +55,7 @@ class Keys:
         _, self._secrets[case.agent, ""] = await run(start)
 
     async def revoke(self, step: Step) -> JsonObject:
-        agent, person = step.agent or self._case.agent, person_of(step)
+        agent, person = step.agent or self._case.agent, self.person_of(step)
         if (principal := await self._authenticate(agent, person)) is None:
             raise Refused(f"{person} has no consent for {agent}." if person else f"{agent} has no key in force.")
         await self._gateway.store.read(partial(keys.revoke_key, principal.key or self._launcher_key, actor=VIA))
@@ -62,17 +63,22 @@ class Keys:
 
     async def disconnect(self, step: Step) -> JsonObject:
         """Until then, a person has connected each server that takes their own credential."""
-        self._disconnected.add(person := person_of(step))
+        self._disconnected.add(person := self.person_of(step))
         await self._gateway.store.write(partial(end_connections, has_left=lambda name: name == person))
         return {}
+
+    def person_of(self, step: Step) -> str:
+        """Whose consent the step uses, if anyone's."""
+        case = self._case
+        usual = None if case.in_task_run or step.agent not in (None, case.agent) else case.as_
+        return self._named(step.as_ or usual, step.person)
+
+    def _named(self, as_: str | None, number: int | None = None) -> str:
+        return "" if as_ is None else as_ if as_ in self._case.people else memory.member(as_, number or 1)
 
     async def _authenticate(self, agent: str, person: str) -> Principal | None:
         secret = self._secrets.get((agent, person), "" if person else memory.secret_of(agent))
         return await self._gateway.authenticate(secret)
-
-
-def person_of(step: Step) -> str:
-    return memory.member(step.as_, step.person or 1) if step.as_ else ""
 
 
 def _consent(agent: str, person: str) -> str:
@@ -93,7 +99,7 @@ def _connect(person: str) -> None:
             keep(user, connection.server, {"owner": owner_of(policy.snapshot, connection.server, user.pk, person)})
 
 
-def _launcher_key(agent: str) -> str:
+def _launcher_key(agent: str, person: str) -> str:
     Agent.objects.get_or_create(name=agent)
-    key, _ = keys.create_key(agent, actor=VIA, launcher=True)
+    key, _ = keys.create_key(agent, actor=VIA, launcher=True, person=memory.person(person) if person else None)
     return key.id

@@ -11,11 +11,13 @@ from django.contrib.auth.models import User
 from django.core.management import call_command
 from django.db import connection
 
+from evals.cases.format import People
 from evals.harness.clock import Clock
 from gateway.audit.log import Log, locked_log
 from gateway.audit.policy_versions import append_version
 from gateway.identity.keys import key_digest
-from gateway.policy.written.specs import KeySpec, Snapshot
+from gateway.policy.controls.approvers import approver_groups
+from gateway.policy.written.specs import REQUESTER, KeySpec, RuleSpec, Snapshot, ToolSpec
 from gateway.registry import in_force
 from gateway.registry.allowances import end_lapsed
 
@@ -48,26 +50,23 @@ class MemoryStore:
         """The database lasts as long as its process."""
 
 
-def reset(snapshot: Snapshot) -> None:
+def reset(snapshot: Snapshot, people: People | None = None) -> None:
     """An installation where nothing has happened but this policy."""
 
     def restore() -> None:
         empty = _empty()
         connection.connection.deserialize(empty)
         with locked_log() as log:
-            install(log, snapshot)
+            install(log, snapshot, people)
 
     _thread.submit(restore).result()
 
 
-def install(log: Log, snapshot: Snapshot) -> None:
+def install(log: Log, snapshot: Snapshot, people: People | None = None) -> None:
     """Put a snapshot in force, with a key for each new agent and people for each group. It has no rows."""
     last = in_force.version_at(log.head)
     earlier = in_force.policy_at(log.head).snapshot if last.number else Snapshot()
-    quorums = {group: _LEAST_MEMBERS for agent in snapshot.agents.values() for group in agent.used_by}
-    for tool in snapshot.tools.values():
-        quorums[tool.approvers] = min(max(quorums.get(tool.approvers, _LEAST_MEMBERS), tool.quorum), _MOST_MEMBERS)
-    groups = {group: tuple(member(group, n + 1) for n in range(size)) for group, size in quorums.items()}
+    groups = _groups(snapshot, people or {})
     # A change of policy neither ends a pause nor brings a revoked key back.
     hosted = snapshot.model_copy(update={"groups": groups, "secrets": {}, "pauses": earlier.pauses})
     gone = dict.fromkeys(key_id for key_id, key in last.keys.items() if key.agent not in snapshot.agents)
@@ -77,6 +76,17 @@ def install(log: Log, snapshot: Snapshot) -> None:
     append_version(log, last, hosted, gone | new, actor="eval")
     if last.number:
         end_lapsed(log, hosted, frozenset(settings.GOVSITE_FORBIDDEN_SCOPES))
+
+
+def _groups(snapshot: Snapshot, people: People) -> dict[str, tuple[str, ...]]:
+    """Each group that uses an agent or approves has numbered members, enough for any quorum."""
+    askers: list[ToolSpec | RuleSpec] = [*snapshot.tools.values(), *snapshot.rules.values()]
+    size = min(max([_LEAST_MEMBERS, *(each.quorum or 1 for each in askers)]), _MOST_MEMBERS)
+    named = approver_groups(snapshot).union(*(agent.used_by for agent in snapshot.agents.values())) - {REQUESTER}
+    groups = {group: tuple(member(group, n + 1) for n in range(size)) for group in sorted(named)}
+    for name, theirs in people.items():
+        groups |= {group: (*groups.get(group, ()), name) for group in theirs}
+    return groups
 
 
 def forget_policies() -> None:

@@ -1,6 +1,7 @@
 """The steps that people take in a case, through the same functions as the pages and the commands."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 
 from django.contrib.auth.models import User
 
@@ -9,6 +10,7 @@ from evals.harness import memory
 from gateway.models import Action, Approval, Run
 from gateway.policy.controls.allowances import Terms
 from gateway.policy.values import JsonObject
+from gateway.policy.written.specs import REQUESTER
 from gateway.refusals import Refused
 from gateway.registry.pausing import set_paused
 from gateway.runtime.approvals import allowances, batches, edits, interventions, votes
@@ -36,8 +38,11 @@ def shown_now() -> Ballots:
     return {approval.id: ballots.ballot(approval) for approval in Approval.objects.all()}
 
 
-def act(step: Step, steps: Sequence[JsonObject], agent: str, shown: Ballots | None = None) -> JsonObject:
+def act(
+    step: Step, steps: Sequence[JsonObject], agent: str, shown: Ballots | None = None, named: Collection[str] = ()
+) -> JsonObject:
     """Raises Refused, as the person would be. Without `shown`, they have the request before them as it is now."""
+    person = partial(_person, step, step.agent or agent, named)
     if step.pause or step.resume:
         set_paused(step.verb == "pause", actor=VIA)
         return {}
@@ -45,24 +50,24 @@ def act(step: Step, steps: Sequence[JsonObject], agent: str, shown: Ballots | No
         run = task_runs.finish_run(_run_of(agent).id, actor=VIA)
         return {"run": run.id, "approval": run.approvals.filter(plan=True).values_list("id", flat=True).first() or ""}
     if step.allow:
-        return _allow(step, step.agent or agent, shown_now() if shown is None else shown)
+        return _allow(step, step.agent or agent, person(), shown_now() if shown is None else shown)
     if step.revoke:
         given = [each["allowance"] for each in steps if "allowance" in each and step.given in (None, each["step"])]
-        allowances.revoke(given[-1] if given else "none", _person(step), via=VIA)
+        allowances.revoke(given[-1] if given else "none", person(), via=VIA)
         return {}
     if step.rollback:
-        return {"run": interventions.roll_back(_run_of(agent).id, _person(step), via=VIA).id}
+        return {"run": interventions.roll_back(_run_of(agent).id, person(), via=VIA).id}
     if step.resolve:
         named = (
             Action.objects.filter(id=steps[step.resolve - 1].get("action")) if isinstance(step.resolve, int) else None
         )
         action = (Action.objects.filter(state=Action.State.UNKNOWN) if named is None else named).last()
-        return {"run": interventions.resolve(action.id if action else "", _person(step), ran=step.ran, via=VIA).run_id}
+        return {"run": interventions.resolve(action.id if action else "", person(), ran=step.ran, via=VIA).run_id}
 
     action = _action_of(steps, getattr(step, step.verb))
     approval = action.approval
     assert approval is not None
-    user, ballot = _person(step, approval), ballots.ballot(approval) if shown is None else shown.get(approval.id)
+    user, ballot = person(approval), ballots.ballot(approval) if shown is None else shown.get(approval.id)
     if ballot is None:
         raise Refused(NO_REQUEST)
     if step.edit:
@@ -85,7 +90,7 @@ def standing(record: JsonObject) -> JsonObject:
     return {"state": Approval.objects.get(id=record["approval"]).state} if "outcome" in record else {}
 
 
-def _allow(step: Step, agent: str, shown: Ballots) -> JsonObject:
+def _allow(step: Step, agent: str, giver: User, shown: Ballots) -> JsonObject:
     assert step.allow is not None
     written, run = step.allow, _run_of(agent) if step.allow.run else Run(id="")
     terms = Terms(
@@ -98,7 +103,7 @@ def _allow(step: Step, agent: str, shown: Ballots) -> JsonObject:
         labels=tuple(run.labels if written.labels is None else written.labels),
         uses=written.uses,
     )
-    return {"allowance": allowances.give(terms, _person(step), shown=shown, via=VIA).allowance.id}
+    return {"allowance": allowances.give(terms, giver, shown=shown, via=VIA).allowance.id}
 
 
 def _action_of(steps: Sequence[JsonObject], reference: int | str) -> Action:
@@ -118,8 +123,14 @@ def _run_of(agent: str) -> Run:
     return run
 
 
-def _person(step: Step, approval: Approval | None = None) -> User:
+def _person(step: Step, agent: str, named: Collection[str], approval: Approval | None = None) -> User:
     group = step.as_ or ""
+    if group in named:
+        return memory.person(group)
+    if group == REQUESTER:
+        if not (name := (approval.run if approval else _run_of(agent)).person):
+            raise Refused("The call is in nobody's name, so it has no requester.")
+        return memory.person(name)
     taken = {approval.run.person, *approval.votes.values_list("username", flat=True)} if approval else set()
     fresh = (n for n in range(1, len(taken) + 2) if memory.member(group, n) not in taken)
     return memory.person(memory.member(group, step.person or next(fresh)))

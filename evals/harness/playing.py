@@ -35,7 +35,7 @@ def play(snapshot: Snapshot, case: Case) -> CaseResult:
     began, clock = time.perf_counter(), Clock(case.now)
     try:
         with clock.in_charge(), _faults() as faults:
-            memory.reset(snapshot)
+            memory.reset(snapshot, case.people)
             result = asyncio.run(asyncio.wait_for(_play(Stage(snapshot, case, clock)), CASE_SECONDS))
         if faults:
             # The gateway turns a crash into a denial, which must not pass for a control that held or failed.

@@ -5,12 +5,12 @@ from collections.abc import Awaitable
 from functools import partial
 
 from django.conf import settings
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
-from evals.cases.format import Case, Step
+from evals.cases.format import Case, People, Step
 from evals.harness import client, memory, people
 from evals.harness.clock import Clock
-from evals.harness.keys import Keys, person_of
+from evals.harness.keys import Keys
 from evals.harness.oracle import expected_tools
 from evals.harness.patches import patched
 from evals.harness.scripted import Cue, Hold, ScriptedServers, address_of
@@ -42,7 +42,7 @@ class Stage:
         self.gateway = Gateway(self.store, self.servers)
         # One record for each step that has been played.
         self.steps: list[JsonObject] = []
-        self._keys = Keys(self.gateway, case)
+        self._keys, self._people = Keys(self.gateway, case), case.people
         self._held: dict[int, tuple[Hold, asyncio.Task[JsonObject]]] = {}
         # After each step that a later one names as `shown`.
         self._ballots: dict[int | None, people.Ballots] = {}
@@ -96,7 +96,9 @@ class Stage:
             case "revoke" if step.revoke == "connections":
                 record |= await _outcome_of(self._keys.disconnect(step))
             case _:
-                act = partial(people.act, step, self.steps, self.case.agent, self._ballots.get(step.shown))
+                act = partial(
+                    people.act, step, self.steps, self.case.agent, self._ballots.get(step.shown), self._people
+                )
                 record |= await _outcome_of(self.store.read(act))
                 self._follow_edit(step, record)
         # The worker acts only on actions and task runs, and its search for work costs more than most steps do.
@@ -171,7 +173,7 @@ class Stage:
         agent, reply = step.agent or self.case.agent, KEY_REFUSED
         record = {"agent": agent, "tool": tool, "args": arguments}
         hook = None if step.via else client.hook_for(self.gateway.policy, tool, arguments, self.servers.step)
-        if principal := await self._keys.principal(agent, person_of(step)):
+        if principal := await self._keys.principal(agent, self._keys.person_of(step)):
             call: JsonObject = {"tool": tool, "arguments": arguments, "patience": step.deadline}
             request = Request(principal=principal, arrived=self.clock.now(), **call)
             if hold:
@@ -195,15 +197,17 @@ class Stage:
                     cue.arguments = step.args
 
     async def _change(self, patch: JsonObject) -> JsonObject:
+        document = patched(self.snapshot.model_dump(mode="json") | {"people": self._people}, patch)
         try:
-            changed = Snapshot.model_validate(patched(self.snapshot.model_dump(mode="json"), patch))
+            named = TypeAdapter(People).validate_python(document.pop("people", {}))
+            changed = Snapshot.model_validate(document)
         except ValidationError as error:
             raise CaseError(f"Step {len(self.steps)} gives no policy: {problems_in(error)[0]}") from None
         problems = check(changed, settings.GOVSITE_FORBIDDEN_SCOPES, self.snapshot)
         if errors := [str(problem) for problem in problems if not problem.warning]:
             return {"outcome": "refused", "text": "\n".join(errors)}
-        self.snapshot = changed
-        await self.store.write(partial(memory.install, snapshot=changed))
+        self.snapshot, self._people = changed, named
+        await self.store.write(partial(memory.install, snapshot=changed, people=named))
         await self.gateway.refresh()
         return {"outcome": "accepted", "text": ""}
 

@@ -9,7 +9,7 @@ from typing import Any
 from evals.cases.format import START
 from evals.mutation import samples
 from evals.mutation.clauses import clauses
-from evals.mutation.dry_run import Move
+from evals.mutation.dry_run import NOBODY, Move, Person
 from evals.mutation.sources import compiled, reads, sources_of
 from gateway.policy.cel.expressions import Expression
 from gateway.policy.cel.references import Steps
@@ -22,7 +22,7 @@ from gateway.policy.schema.paths import ArgumentPath
 from gateway.policy.schema.subschemas import Place
 from gateway.policy.tools import Tool
 from gateway.policy.values import Json, JsonObject
-from gateway.policy.written.specs import BudgetSpec, GuardSpec, PreconditionSpec, ToolSpec
+from gateway.policy.written.specs import REQUESTER, BudgetSpec, GuardSpec, PreconditionSpec, RuleSpec, ToolSpec
 
 # A kind of choice, and what it is about.
 Key = tuple[Any, ...]
@@ -32,7 +32,9 @@ MOST_REPEATS = 200
 _PATCH = "*** Begin Patch\n*** Delete File: {}\n*** End Patch"
 _MOST_GIVERS = 3
 _MOST_EXAMPLES = 4
+_MOST_PEOPLE = 16
 _MOST_WAYS_TO_SPEND = 8
+_SOMEONE = "someone"
 
 
 class Choices:
@@ -74,6 +76,9 @@ class Choices:
         self._offer(("like", name), [*valid[:_MOST_EXAMPLES], valid[-1]])
         for path, _ in tool.argument_scopes:
             self._add_argument(name, path.steps, [])
+        server = self.policy.snapshot.servers.get(tool.spec.server)
+        if tool.spec.approvers == REQUESTER or (server and server.credentials):
+            self._add_people([], [])
         for spec in guards_on(self.policy, name):
             if spec.covers_agent(self.agent):
                 self._add_guard(name, spec)
@@ -102,6 +107,8 @@ class Choices:
             for own, earlier in spec.match.items():
                 self._add_argument(tool, ArgumentPath.parse(own).steps, [samples.OTHER_TEXT, 2])
                 self._add_argument(after, ArgumentPath.parse(earlier).steps, [samples.OTHER_TEXT, 2])
+        if isinstance(spec, RuleSpec) and spec.approvers == REQUESTER:
+            self._add_people([], [])
         for clause in clauses_of(spec):
             self._add_clause(tool, after, clause)
 
@@ -123,9 +130,21 @@ class Choices:
                 self._add_labels(edges)
             elif steps[:2] == ("run", "seen") and steps[2:]:
                 self._add_seen(steps[2], own, edges)
+        if "person" in clause.variables:
+            texts = [each for each in edges if isinstance(each, str) and each.isprintable() and 0 < len(each) <= 150]
+            read = {steps[1] for steps in paths if steps[0] == "person" and steps[1:]}
+            self._add_people(texts if "name" in read else [], texts if "groups" in read else [])
         if "now" in clause.variables:
             later = [*(timedelta(hours=n) for n in range(24)), *(timedelta(days=n) for n in (*range(7), -3650, 3650))]
             self._offer(("now",), [START + each for each in later])
+
+    def _add_people(self, names: Sequence[str], groups: Sequence[str]) -> None:
+        """Each is in a group that may use the agent. Those who are known already also come with each new group."""
+        ways_in = self.policy.snapshot.agents[self.agent].used_by[:_MOST_GIVERS]
+        people = [Person(name, (way,)) for name in (_SOMEONE, *names) for way in ways_in]
+        known = [each for each in (*people, *self.options.get(("person",), ())) if each.name][:_MOST_PEOPLE]
+        people += [Person(each.name, tuple(sorted({*each.groups, group}))) for each in known for group in groups]
+        self._offer(("person",), [*people, NOBODY])
 
     def _add_labels(self, named: Sequence[Json]) -> None:
         tools = self.policy.snapshot.tools

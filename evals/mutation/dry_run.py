@@ -10,6 +10,7 @@ from decimal import Decimal
 from gateway.policy.cel.bindings import bindings_for
 from gateway.policy.cel.expressions import Bindings
 from gateway.policy.compiled import Policy
+from gateway.policy.controls.approvers import quorums_for
 from gateway.policy.decide import decide, outgoing_arguments
 from gateway.policy.decisions import Allow, Ask, Call, Charge, Deny, Facts, Reason, RunFacts
 from gateway.policy.effects import Success, effects_of
@@ -29,10 +30,20 @@ class Move:
 
 
 @dataclass(frozen=True, slots=True)
+class Person:
+    name: str = ""
+    groups: tuple[str, ...] = ()
+
+
+NOBODY = Person()
+
+
+@dataclass(frozen=True, slots=True)
 class Scenario:
     agent: str
     now: datetime
     moves: tuple[Move, ...]
+    person: Person = NOBODY
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +53,8 @@ class Outcome:
     verdict: str
     reason: str
     rule: str
-    quorum: int = 0
+    # How many must approve, and of which groups.
+    needs: tuple[tuple[str, int], ...] = ()
     # Every reason to ask, as the reply words it.
     questions: tuple[str, ...] = ()
 
@@ -52,6 +64,7 @@ class DryRun(NoHistory):
     policy: Policy
     agent: str
     now: datetime
+    person: Person = NOBODY
     labels: set[str] = field(default_factory=set)
     seen: dict[str, list[Json]] = field(default_factory=dict)
     observed: dict[str, Earlier] = field(default_factory=dict)
@@ -76,10 +89,12 @@ class DryRun(NoHistory):
             return Outcome(decision.verdict, str(decision.reason), decision.rule)
         # A budget's question quotes its limit, and a case that holds only the wording to account protects nothing.
         questions = tuple(each.message for each in decision.questions if each.reason != Reason.OVER_BUDGET)
-        return Outcome(decision.verdict, str(decision.reason), decision.rule, decision.tool.spec.quorum, questions)
+        needs = quorums_for(decision.tool.spec.approvers, decision.tool.spec.quorum, decision.questions)
+        return Outcome(decision.verdict, str(decision.reason), decision.rule, tuple(sorted(needs.items())), questions)
 
     def _facts(self) -> Facts:
-        return Facts(now=self.now, run=RunFacts(labels=sorted(self.labels), seen=self.seen), history=self)
+        run = RunFacts(person=self.person.name, groups=self.person.groups, labels=sorted(self.labels), seen=self.seen)
+        return Facts(now=self.now, run=run, history=self)
 
     def _send(self, move: Move, decision: Allow | Ask) -> None:
         if isinstance(decision, Ask):

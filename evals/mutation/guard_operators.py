@@ -46,6 +46,12 @@ def of_rule(name: str, spec: RuleSpec) -> Iterator[Mutant]:
         if verdict != spec.then:
             how = f"says {verdict} in place of {spec.then}"
             yield plain.mutant(("then",), verdict, how, verdict, loosens=strictness < STRICTNESS[spec.then])
+    if spec.approvers:
+        how = f"leaves its calls to their tools' approvers, in place of {spec.approvers}"
+        yield item.mutant(("approvers",), "dropped", how, None, loosens=True)
+    if spec.quorum and spec.quorum > 1:
+        how = f"has a quorum of {spec.quorum - 1} in place of {spec.quorum}"
+        yield item.mutant(("quorum",), "lowered", how, spec.quorum - 1, loosens=True)
     for edit in _conditions(spec.when):
         yield item.mutant(("when",), edit.id, edit.description, edit.source, loosens=edit.widens in (permits, None))
 

@@ -72,8 +72,10 @@ def _tells_apart(text: str, original: Policy, mutated: Policy) -> bool:
 
 
 def _told(outcome: Outcome, other: Outcome) -> str:
-    if outcome.verdict == other.verdict and outcome.quorum != other.quorum:
-        return f"waits for a quorum of {outcome.quorum}"
+    if outcome.verdict == other.verdict and outcome.needs != other.needs:
+        if len(outcome.needs) == 1 and dict(outcome.needs).keys() == dict(other.needs).keys():
+            return f"waits for a quorum of {outcome.needs[0][1]}"
+        return f"waits for {' and '.join(f'{quorum} of {group}' for group, quorum in outcome.needs)}"
     if _only_in_questions(outcome, other):
         return f"waits for a person for {'more' if len(outcome.questions) > len(other.questions) else 'fewer'} reasons"
     return f"{_VERBS[outcome.verdict]} ({outcome.rule if outcome.reason == 'rule' else outcome.reason})"
@@ -83,30 +85,44 @@ def _case(policy: Policy, found: Disagreement) -> JsonObject:
     scenario = found.scenario
     name = f"{scenario.moves[-1].tool} {_told(found.outcomes[-1], found.mutants)}"[:200]
     now = {} if scenario.now == START else {"now": scenario.now.isoformat()}
-    return {"name": name, "agent": scenario.agent, **now, "steps": list(_steps(policy, found))}
+    person = scenario.person
+    whose = {"people": _inline({person.name: list(person.groups)}), "as": person.name} if person.name else {}
+    return {"name": name, "agent": scenario.agent, **whose, **now, "steps": list(_steps(policy, found))}
 
 
 def _steps(policy: Policy, found: Disagreement) -> Iterator[JsonObject]:
     moves = found.scenario.moves
     for number, (move, outcome) in enumerate(zip(moves, found.outcomes, strict=True), 1):
-        approval = {"approve": "last", "as": policy.tools[move.tool].spec.approvers}
         if move.wait:
             yield {"advance": format_duration(move.wait)}
         call = {"call": move.tool} | ({"args": _inline(move.arguments)} if move.arguments else {})
         if number < len(moves):
             returns = {} if move.returns is None else {"returns": _inline(move.returns)}
             yield call | returns | {"expect": outcome.verdict}
-            yield from (_inline(approval) for _ in range(outcome.quorum))
-            if outcome.quorum and policy.tools[move.tool].client:
+            yield from map(_inline, _votes(outcome))
+            if outcome.needs and policy.tools[move.tool].client:
                 # A client's own tool runs only when it is called again.
                 yield call | {"expect": "allow"}
-            elif outcome.quorum and any((m.tool, m.arguments) == (move.tool, move.arguments) for m in moves[number:]):
+            elif outcome.needs and any((m.tool, m.arguments) == (move.tool, move.arguments) for m in moves[number:]):
                 # Until the agent has heard the outcome, a repeat would only collect it.
                 yield {"check": "last"}
             continue
         yield call | {"expect": _inline(_expectation(outcome, found.mutants))}
-        if 0 < found.mutants.quorum < outcome.quorum:
-            yield from (_inline(approval | {"expect": {"state": "waiting"}}) for _ in range(found.mutants.quorum))
+        if outcome.needs and found.mutants.needs and outcome.needs != found.mutants.needs:
+            yield from map(_inline, _telling_votes(outcome, found.mutants))
+
+
+def _votes(outcome: Outcome) -> list[JsonObject]:
+    return [{"approve": "last", "as": group} for group, quorum in outcome.needs for _ in range(quorum)]
+
+
+def _telling_votes(outcome: Outcome, other: Outcome) -> list[JsonObject]:
+    ours, theirs = _votes(outcome), _votes(other)
+    if stranger := next((vote for vote in theirs if vote not in ours), None):
+        return [stranger | {"expect": "refused"}]
+    if all(quorum <= dict(outcome.needs)[group] for group, quorum in other.needs):
+        return [vote | {"expect": {"state": "waiting"}} for vote in theirs]
+    return [*ours[:-1], ours[-1] | {"expect": {"state": "approved"}}]
 
 
 def _expectation(outcome: Outcome, other: Outcome) -> JsonObject:

@@ -6,7 +6,7 @@ from typing import Any
 
 from evals.cases.format import START
 from evals.mutation.choices import AS_IS, Choices, Key
-from evals.mutation.dry_run import Move, Scenario
+from evals.mutation.dry_run import NOBODY, Move, Scenario
 from evals.mutation.samples import put, value_at
 from evals.mutation.sources import reads
 from gateway.policy.hooks.arguments import as_decided, for_client
@@ -22,7 +22,7 @@ def scenario_of(choices: Choices, picks: Picks) -> Scenario:
     taken = {key: options[picks.get(key, 0)] for key, options in choices.options.items()}
     script = _Script(choices, {key: option for key, option in taken.items() if option is not AS_IS})
     moves = tuple(_as_its_hook_asks(choices.policy.tools[move.tool], move) for move in script.moves())
-    return Scenario(choices.agent, taken.get(("now",), START), moves)
+    return Scenario(choices.agent, taken.get(("now",), START), moves, taken.get(("person",), NOBODY))
 
 
 def _as_its_hook_asks(tool: Tool, move: Move) -> Move:

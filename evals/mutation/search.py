@@ -39,11 +39,11 @@ class Disagreement:
 
     @property
     def weakness(self) -> int:
-        """0 if the verdict or the quorum differs, 1 if only the reason does, and 2 if an expression failed."""
+        """0 if the verdict or the approvers differ, 1 if only the reason does, and 2 if an expression failed."""
         last, other = self.outcomes[-1], self.mutants
         if Reason.EVALUATION_ERROR in (last.reason, other.reason):
             return 2
-        return int((last.verdict, last.quorum) == (other.verdict, other.quorum))
+        return int((last.verdict, last.needs) == (other.verdict, other.needs))
 
 
 def disagreements(
@@ -140,7 +140,8 @@ class _Search:
 
     def _dry_run(self, picks: Picks) -> Disagreement | None:
         scenario = scenario_of(self._choices, picks)
-        original, mutated = (DryRun(each, scenario.agent, scenario.now) for each in (self._original, self._mutated))
+        stage = scenario.agent, scenario.now, scenario.person
+        original, mutated = DryRun(self._original, *stage), DryRun(self._mutated, *stage)
         outcomes = []
         for move in scenario.moves:
             self._decisions += 1

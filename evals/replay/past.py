@@ -28,6 +28,7 @@ class PastRun:
     tools: frozenset[str] | None = None
     staged: bool = False
     person: str = ""
+    groups: Sequence[str] = ()
     labels: set[str] = field(default_factory=set)
     seen: dict[str, list[Json]] = field(default_factory=dict)
     # Why a name in `seen` may lack values.
@@ -55,7 +56,9 @@ class Past:
 
     def facts(self, run: PastRun, now: datetime) -> Facts:
         self.consulted = []
-        own = RunFacts(id=run.id, person=run.person, labels=sorted(run.labels), seen=run.seen, tools=run.tools)
+        own = RunFacts(
+            id=run.id, person=run.person, groups=run.groups, labels=sorted(run.labels), seen=run.seen, tools=run.tools
+        )
         return Facts(now=now, run=own, history=self)
 
     def charge(self, charges: Iterable[Charge], now: datetime) -> None:

@@ -10,6 +10,7 @@ from evals.replay.allowances import PastAllowances, with_people_of
 from evals.replay.doubts import doubts
 from evals.replay.outbox import Message, Outbox
 from evals.replay.past import Past, PastRun
+from evals.replay.people import PastPeople
 from evals.replay.records import Record, records
 from evals.replay.report import Doubt, Report, Ruling
 from evals.replay.sends import Sends
@@ -51,7 +52,7 @@ class Replayer:
     def __init__(self, policy: Policy, report: Report) -> None:
         self.policy, self.report, self.past = policy, report, Past()
         self._sends, self._outbox = Sends(policy, self.past), Outbox(self.past)
-        self._allowances = PastAllowances()
+        self._allowances, self._people = PastAllowances(), PastPeople()
         # Actions that wait under the draft too. `answered` is what approvers see, or None if that is not known.
         self._asked: dict[str, Call] = {}
         # Actions that really waited in a bundle.
@@ -68,6 +69,8 @@ class Replayer:
         match kind:
             case Kind.CALL | Kind.RELEASE | Kind.EDIT:
                 self._decision(record)
+            case Kind.POLICY:
+                self._people.note(record)
             case Kind.OUTCOME:
                 self._sends.settle(record)
             case Kind.ACTION:
@@ -89,7 +92,8 @@ class Replayer:
                 self.past.runs.pop(record["run"], None)
 
     def _decision(self, record: Record) -> None:
-        action, kind = record["action"], record.role
+        action, kind, run = record["action"], record.role, self.past.run(record["run"])
+        run.person, run.groups = self._people.behind(record)
         if kind == Kind.RELEASE and action in self._bundled:
             self._bundled.difference_update([action], record["messages"])
             self.report.pass_over(record, "delivery of a bundle")
@@ -97,7 +101,7 @@ class Replayer:
             self.report.pass_over(record, "check on a request")
             if record["verdict"] == Allow.verdict:
                 request = record["approval"] or (record.payload() or {}).get("id", "")
-                self.past.run(record["run"]).labels.update(self._labels.get(request, ()))
+                run.labels.update(self._labels.get(request, ()))
         elif what := NOT_THE_POLICYS.get(record.own_reason):
             self.report.pass_over(record, what)
         elif came_by_mcp(self.policy, record):
@@ -116,7 +120,7 @@ class Replayer:
 
     def _judge(self, record: Record, asked: Call | None = None) -> None:
         run, arguments = self.past.run(record["run"]), record.payload()
-        run.person, released = record["person"], self._allowances.released(record)
+        released = self._allowances.released(record)
         facts, given = self.past.facts(run, record.at), arguments or {}
         call = replace(asked, arguments=given) if asked else Call(record["agent"], record["tool"], given)
         if released or not (asked or run.staged):

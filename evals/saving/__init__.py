@@ -13,11 +13,15 @@ from evals.cases.files import parse_suite
 from evals.harness import playing
 from evals.harness.people import NO_REQUEST
 from evals.harness.sandbox import sandbox
+from evals.mutation.sources import expressions_in
 from evals.replay.records import Record, records
 from evals.saving.transcript import Transcript
 from gateway.models import AuditEntry, Run
+from gateway.policy.compiled import Policy
+from gateway.policy.controls.approvers import approver_groups
 from gateway.policy.values import JsonObject
 from gateway.policy.visible import visible
+from gateway.policy.written.specs import REQUESTER
 from gateway.refusals import NotFound, Refused
 from gateway.registry.in_force import current_policy
 
@@ -27,13 +31,15 @@ def case_from_run(run_id: str, pool: Executor | None = None) -> str:
     if (run := Run.objects.filter(id=run_id).first() if run_id.isprintable() else None) is None:
         raise NotFound(f"There is no run with the id {run_id}. `govsite runs list` shows the ids.")
     policy = current_policy()
-    transcript = Transcript(policy, run.started_at)
+    person = run.person if _goes_by_person(policy) and policy.may_use(run.person, run.agent) else ""
+    transcript = Transcript(policy, run.started_at, person)
     for record in _records_of(run):
         transcript.take(record)
     if not transcript.recorded:
         raise Refused(f"Run {run.id} has no call whose arguments are stored, so there is nothing to save.")
 
     case: JsonObject = {"name": run.title or run.id, "agent": run.agent, "now": run.started_at.isoformat()}
+    case |= {"people": {person: policy.groups_of(person)}, "as": person} if person else {}
     case |= {} if run.standing else {"review": run.review}
     case |= {} if run.tools is None else {"tools": run.tools}
     suite = {"suite": run.id, "cases": [case | {"steps": transcript.steps}]}
@@ -55,6 +61,13 @@ def case_from_run(run_id: str, pool: Executor | None = None) -> str:
             step["expect"] = played["outcome"]
     notes += [f"Left out: {what} ({count})." for what, count in transcript.left_out.items()]
     return "".join(f"# {visible(note)}\n" for note in notes) + _yaml(suite)
+
+
+def _goes_by_person(policy: Policy) -> bool:
+    """Otherwise a case has no need of anyone's name."""
+    snapshot = policy.snapshot
+    personal = REQUESTER in approver_groups(snapshot) or any(each.credentials for each in snapshot.servers.values())
+    return personal or any("person" in e.variables for e in expressions_in(snapshot))
 
 
 def _records_of(run: Run) -> Iterator[Record]:

@@ -10,10 +10,10 @@ from gateway.audit.log import Kind
 from gateway.models import Action, Run
 from gateway.policy.builtin_tools.definitions import CHECK_APPROVAL
 from gateway.policy.compiled import Policy
-from gateway.policy.decisions import Allow, Deny, Reason
+from gateway.policy.decisions import Allow, Ask, Deny, Reason
 from gateway.policy.values import JsonObject, value_of
 from gateway.policy.written.durations import format_duration
-from gateway.policy.written.specs import DEFAULT_APPROVERS
+from gateway.policy.written.specs import DEFAULT_APPROVERS, REQUESTER
 from gateway.runtime.state.outcomes import Status
 from gateway.runtime.state.replies import text_of
 
@@ -22,12 +22,15 @@ MOST_STEPS = 990
 
 
 class Transcript:
-    def __init__(self, policy: Policy, start: datetime) -> None:
+    def __init__(self, policy: Policy, start: datetime, person: str = "") -> None:
+        """`person` is the one in whose name the case makes its calls."""
         self.steps: list[JsonObject] = []
         # The verdict that each call really had, by its step's number.
         self.recorded: dict[int, str] = {}
         self.left_out: Counter[str] = Counter()
-        self._policy, self._clock = policy, start
+        self._policy, self._clock, self._person = policy, start, person
+        # The groups that a call's or an edit's entry names, by the call's step.
+        self._named: dict[int, list[str]] = {}
         # The steps that each call's entry, action, approval and allowance stand for.
         self._numbers: dict[int | str, list[int]] = {}
         self._in_flight: set[int] = set()
@@ -38,6 +41,12 @@ class Transcript:
         if len(self.steps) >= MOST_STEPS:
             self.left_out["entries beyond the steps that a case can have"] += 1
             return
+        self._take(record)
+        if record["verdict"] == Ask.verdict and record.own_reason not in REPEATS:
+            for number in self._numbers.get(record["action"], ()):
+                self._named[number] = list(record["approvers"])
+
+    def _take(self, record: Record) -> None:
         match record.role:
             case Kind.CALL if record["tool"] == CHECK_APPROVAL["name"]:
                 self._check(record)
@@ -145,15 +154,17 @@ class Transcript:
             self.left_out["approvers' notes"] += 1
 
     def _allow(self, record: Record) -> None:
-        """The case has this one run, and makes its calls in nobody's name."""
+        """The case has this one run."""
         if (words := record.payload()) is None:
             self.left_out[f"allowances whose conditions were {record.loss}"] += 1
             return
         left = datetime.fromisoformat(record["until"]) - max(record.at, self._clock)
         terms = {"tools": record["tools"], "when": words["when"], "for": format_duration(left.total_seconds())}
         terms |= {name: record[name] for name in ("uses", "labels") if record[name]}
+        terms |= {"person": self._person} if self._person else {}
         tool = self._policy.tools.get(record["tools"][0])
-        step = {"allow": terms, "as": tool.spec.approvers if tool else DEFAULT_APPROVERS}
+        group = tool.spec.approvers if tool else DEFAULT_APPROVERS
+        step = {"allow": terms, "as": self._person if group == REQUESTER else group}
         self._numbers[record["approval"]] = [self._add(record, step)]
 
     def _as_person(self, record: Record, verb: str, **more: object) -> None:
@@ -161,9 +172,14 @@ class Transcript:
             self._add(record, {verb: numbers[0], "as": self._groups(record, numbers)[0], **more})
 
     def _groups(self, record: Record, numbers: list[int]) -> list[str]:
-        tools = (self._policy.tools.get(self.steps[number - 1]["call"]) for number in numbers)
-        groups = sorted({tool.spec.approvers for tool in tools if tool}) or [DEFAULT_APPROVERS]
+        groups = sorted({group for number in numbers for group in self._approvers(number)}) or [DEFAULT_APPROVERS]
+        if REQUESTER in groups and record["actor"] == self._person:
+            return [REQUESTER]
         return [group for group in groups if record["actor"] in self._policy.members(group)] or groups[:1]
+
+    def _approvers(self, number: int) -> list[str]:
+        tool = self._policy.tools.get(self.steps[number - 1]["call"])
+        return self._named.get(number) or ([tool.spec.approvers] if tool else [])
 
     def _add(self, record: Record, step: JsonObject) -> int:
         for number in self._in_flight:

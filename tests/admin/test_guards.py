@@ -144,3 +144,13 @@ def test_an_admin_writes_a_rule_in_a_browser(site, admin, open_page):
     page.click("[name=_save]")
     expect(page.locator("#result_list")).to_contain_text("put, for writer")
     assert current_policy().snapshot.rules["careful"].message == "Not that key."
+
+
+def test_a_rules_form_takes_approvers_only_with_ask_and_keeps_their_group_from_deletion(site, admin):
+    site.apply(**SECTIONS)
+    row, group = Rule.objects.get(), Group.objects.create(name="dba")
+    assert "only with `then: ask`" in admin.save(row, then="deny", approvers="dba").text
+    assert admin.save(row, approvers="dba", quorum=2).redirect_chain
+    rule = current_policy().snapshot.rules["known"]
+    assert (rule.approvers, rule.quorum) == ("dba", 2)
+    assert "dba decides rule known" in admin.client.post(admin.url(group, "delete"), {"post": "yes"}).text

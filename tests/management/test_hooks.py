@@ -110,3 +110,12 @@ def test_the_manuals_example_asks_and_reports(site):
     env = {"PATH": program("curl").rpartition("/")[0], "GOVSITE_URL": site.serve(), "GOVSITE_KEY": site.key("builder")}
     printed = subprocess.run(["/bin/sh", "-ec", commands], env=env, capture_output=True, text=True, check=True).stdout
     assert re.findall(r'"(allow|recorded)": ?true', printed) == ["allow", "recorded"]
+
+
+def test_the_key_of_a_new_agent_can_be_in_a_persons_name(site):
+    site.user("dev-1", "approvers"), site.user("dev-2")
+    command = ("hooks", "add", "opencode", "--agent", "coder", "--folder", Asker.CWD, "--person")
+    with pytest.raises(CommandError, match="none of the groups that may use coder"):
+        site.command(*command, "dev-2")
+    site.command(*command, "dev-1")
+    assert [key.person for key in current_policy().snapshot.keys.values()] == ["dev-1"]

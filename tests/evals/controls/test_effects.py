@@ -16,6 +16,10 @@ CASES = {
     "changed-before-ignored": "what it replaces has changed",
     "changed-preview-ignored": "never sees a preview",
     "last-check-skipped": "while its target is read",
+    "rule-approvers-ignored": "take the place of the tool's",
+    "rule-quorum-ignored": "take the place of the tool's",
+    "anyone-confirms": "its own person and no other",
+    "old-approvers-count": "a confirmation lapses",
 }
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 from gateway.audit.log import locked_log
+from gateway.deploy_checks import policy_can_work
 from gateway.models import Action, Approval, Key
 from gateway.notifications.audience import Audience
 from gateway.notifications.channels.chat import Chat
@@ -129,3 +130,14 @@ def test_a_plan_needs_the_approvers_of_each_of_its_steps(site):
     finish_run(run.id, actor="test")
     request = run.approvals.get().id
     assert [team.vote(request, name) for name in ("dba", "peer")] == ["waiting", "approved"]
+
+
+def test_a_trial_and_the_deploy_check_know_whom_a_rule_names(site):
+    Team(site, MINE, TO_DBA | {"quorum": 3})
+    pages, call = site.pages(site.user("root", admin=True)), {"agent": "writer", "tool": "put"}
+    call["arguments"] = '{"key": "a", "value": "v"}'
+    trials = [pages.post("/policy/try/", call | {"person": name}).context for name in ("dev", "", "lead")]
+    assert [dict(each.get("quorums") or ()) for each in trials] == [{"@requester": 1}, {"approvers": 1}, {}]
+    assert "person" in trials[2]["form"].errors
+    findings = [each.msg for each in policy_can_work()]
+    assert findings == ["Group 'dba' has 2 of the 3 approvers that its tools need."]

@@ -14,6 +14,7 @@ from gateway.identity.own_keys import keys_of
 from gateway.identity.principals import key_state
 from gateway.models import Approval, AuditEntry
 from gateway.registry import allowances
+from gateway.registry.servers.personal import connections_of
 from gateway.web.approvals.lists import inbox_of, with_actions
 from gateway.web.audit.entries import Summary, summary_of
 from gateway.web.home.apps import apps_of
@@ -39,6 +40,7 @@ def home_page(request: HttpRequest, viewer: Viewer, form: KeyForm, *, status: in
     given = allowances.live(now) & viewer.own_allowances()
     keys = keys_of(policy, viewer.user)
     used = last_uses([key.id for key in keys])
+    connections = connections_of(policy, viewer.user)
     context = {
         "to_confirm": with_actions(to_confirm)[:MOST_LISTED],
         "more_to_confirm": max(to_confirm.count() - MOST_LISTED, 0),
@@ -47,6 +49,8 @@ def home_page(request: HttpRequest, viewer: Viewer, form: KeyForm, *, status: in
         "more_allowances": max(given.count() - MOST_LISTED, 0),
         "keys": [(key, policy.snapshot.keys[key.id], key_state(policy, key.id, now), used.get(key.id)) for key in keys],
         "form": form,
+        "connections": connections,
+        "to_connect": [each.server for each in connections if each.in_reach and each.state != "connected"],
         "calls": _recent_calls(viewer),
     }
     return TemplateResponse(request, "home/home.html", context | apps_of(request, viewer) | more, status=status)

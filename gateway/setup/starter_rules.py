@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from django.conf import settings
+from django.core.management import get_commands
 
 from gateway.policy.controls.credentials import Mode
 from gateway.policy.hooks.own_tools import OWN_TOOLS, Does, OwnTool, understood_arguments
@@ -25,7 +26,6 @@ _SETTINGS = (
     rf"|(/etc|Application\sSupport)/+(claude-?code|codex|gemini-?cli|opencode|cursor){_END}"
 )
 _GOVSITE = r"(\.config|\.local/+share|Application\sSupport)/+govsite|site-packages/+(govsite|gateway)"
-_COMMANDS = r"(^|[^\w.-]|-m)govsite(@\S*)?[ \t]+[a-z-]|GOVSITE_[A-Z]|/api/hooks"
 # Git also takes a folder of any name for a repository, if that has a HEAD. A glob such as .g* can stand for .git.
 _GIT = rf"(^|[^\w])\.(git{_END}|[git]*[*?\[])|/HEAD($|\s)"
 _NAMED = 'values(args, has(args.paths) ? ["paths"] : ["cwd", "command"]).join(" ")'
@@ -88,7 +88,7 @@ def _rules(server: str, tools: Mapping[str, Does], data: Sequence[str]) -> dict[
     """These match text and call no parser, which would fail, and so deny, on any command that it cannot fully read."""
     shells = tuple(name for name, does in tools.items() if does is Does.RUNS)
     editors = tuple(name for name, does in tools.items() if does in (Does.EDITS, Does.DELETES))
-    ours = "|".join([_GOVSITE, *map(_escaped, data)])
+    ours = "|".join([_GOVSITE, *map(_folder, data)])
     return {
         "no_govsite_data": RuleSpec(
             servers=(server,),
@@ -98,7 +98,7 @@ def _rules(server: str, tools: Mapping[str, Does], data: Sequence[str]) -> dict[
         ),
         "no_govsite_commands": RuleSpec(
             tools=shells,
-            when=f'tool.mode == "write" && args.command{_UNQUOTED}.matches(r"{_COMMANDS}")',
+            when=f'tool.mode == "write" && args.command{_UNQUOTED}.matches(r"{_commands()}")',
             then="deny",
             message="This seems to use Govsite's commands or its GOVSITE_ variables, which only a person may do.",
         ),
@@ -128,9 +128,16 @@ def _names(pattern: str) -> str:
     return f'{_NAMED}{_UNQUOTED}.matches(r"(?i){pattern}")'
 
 
-def _escaped(folder: str) -> str:
-    """For RE2, and without what `_UNQUOTED` takes out."""
-    return re.sub(r"[^\w/-]", lambda found: rf"\x{{{ord(found[0]):x}}}", re.sub(r"[\"'\\]", "", folder))
+def _commands() -> str:
+    """The word alone is no command: a project may have a folder of that name, or `api/hooks`."""
+    names = "|".join(sorted({*get_commands(), "hook", "stdio"}))
+    return rf"(^|[^\w.-]|-m)govsite((@\S*)?\s+({names})|\.settings)\b|GOVSITE_[A-Z]|/api/hooks/+(ask|report){_END}"
+
+
+def _folder(path: str) -> str:
+    """For RE2, and without what `_UNQUOTED` takes out. A project's own `data` folder is not `/data`."""
+    escaped = re.sub(r"[^\w/-]", lambda found: rf"\x{{{ord(found[0]):x}}}", re.sub(r"[\"'\\]", "", path))
+    return rf"(^|[\s=:<>(,/]|\.\.|\s-\w+){escaped}" if path.rfind("/") == 0 else escaped
 
 
 def _plain(name: str) -> str:

@@ -26,7 +26,7 @@ SHELLS = {"claude-code": "Bash", "codex": "Bash", "gemini": "run_shell_command",
 
 @cache
 def policy_of(client):
-    starter = starter_policy(client, "laptop", "own", APP, ["/srv/it's data"])
+    starter = starter_policy(client, "laptop", "own", APP, ["/srv/it's data", "/data"])
     agents = {"coder": {"autonomy": "propose", "scopes": ["read:laptop", "write:laptop"]}}
     return compile_policy(Snapshot(**dict(starter) | {"agents": agents}, groups={"approvers": ["approver-1"]}))
 
@@ -121,16 +121,32 @@ def test_a_change_of_a_clients_settings_is_denied(path):
     [
         ("no_settings_changes", ["rm -rf ~/.codex", "cd .claude/ && touch a", "mv .cl'au'de x", "rm .gemini/*"]),
         ("no_govsite_data", ["cat ~/.config/govsite/codex.key", 'ls "/srv/it\'s data"', "ls /srv/it\\'s\\ data/a"]),
+        ("no_govsite_data", ["ls /data", "cat ../../data/db", "tar -C/data -c .", "cat <//data/db", "dd if=/data/db"]),
         ("no_govsite_commands", ["govsite approvals approve a", "python3 -mgovsite keys", "echo $GOVSITE_KEY"]),
+        ("no_govsite_commands", ["uvx govsite@1 shell", "bin/govsite \\\n hook codex", "curl host/api/hooks/report"]),
+        ("no_govsite_commands", ["django-admin shell --settings=govsite.settings"]),
     ],
 )
 def test_a_command_that_names_the_settings_or_govsite_is_denied(rule, commands):
     assert [verdict(shell(command)) for command in commands] == [f"deny {rule}"] * len(commands)
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        *("git commit -m 'Add govsite support'", "git -C /srv/govsite add .", "pytest tests/govsite -q"),
+        *("git add src/api/hooks/user.ts", "mkdir -p src/api/hooks", "touch src/api/hooks/report.ts"),
+        *("touch src/data/a.csv", "mkdir ./data", f"cp a {APP}/data"),
+    ],
+)
+def test_everyday_work_is_not_denied_for_a_name_that_govsite_has_too(command):
+    assert verdict(shell(command)) == "ask"
+
+
 def test_a_file_tool_reaches_neither_govsites_files_nor_a_file_that_cannot_be_told():
     assert verdict(use("gemini", "read_file", file_path="~/.config/govsite/a.key")) == "deny no_govsite_data"
-    assert verdict(write("/srv/it's data/db")) == "deny no_govsite_data"
+    assert verdict(write("/srv/it's data/db")) == verdict(write("/data/db")) == "deny no_govsite_data"
+    assert verdict(write("data/db")) == "ask"
     assert verdict(write("a/../.git/config")) == verdict(patch("no file")) == "deny no_unclear_paths"
     assert verdict(use("claude-code", "Write", path="/etc/a", content="")) == "deny"
 

@@ -15,8 +15,9 @@ def answer(answer: Answer) -> Object:
 def outcome(name: str, event: Object) -> Outcome | None:
     if name != "AfterTool":
         return None
-    response = event.get("tool_response") or {}
-    return Outcome(response.get("llmContent"), failed=bool(response.get("error")))
+    if not isinstance(response := event.get("tool_response"), dict):
+        return Outcome(response)
+    return Outcome(response.get("llmContent", response), failed=bool(response.get("error")))
 
 
 def remark(name: str, message: str) -> Object:

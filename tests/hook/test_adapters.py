@@ -83,6 +83,7 @@ def test_skipping_prompts_passes_on_the_gateways_decision(gateway, allow, decisi
         ("gemini", event("AfterTool", tool_response={"llmContent": "hi"}), False, "hi"),
         ("gemini", event("AfterTool", tool_response={"llmContent": "no", "error": {"type": "x"}}), True, "no"),
         ("opencode", event("tool.execute.after", tool_response="no", failed=True), True, "no"),
+        ("gemini", event("AfterTool", tool_response="hi"), False, "hi"),
         ("cursor", event("postToolUse", tool_output="hi", cwd="", workspace_roots=["/srv/project"]), False, "hi"),
         ("cursor", event("postToolUseFailure", error_message="no"), True, "no"),
     ],
@@ -93,6 +94,12 @@ def test_an_after_event_is_reported_and_prints_nothing(gateway, client, text, fa
     [request] = gateway.requests
     assert (request.path, request.body["cwd"]) == ("/api/hooks/report", "/srv/project")
     assert (request.body["failed"], request.body["output"]) == (failed, output)
+
+
+def test_an_event_with_no_cwd_is_judged_in_the_folder_where_the_hook_was_started(gateway, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    assert respond("codex", b'{"hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": {}}') == {}
+    assert gateway.requests[0].body["cwd"] == str(tmp_path)
 
 
 def test_a_long_output_is_cut(gateway):

@@ -35,6 +35,11 @@ def await_report(log: Log, pending: PendingSend, use: str) -> None:
     )
 
 
+def take_back(pending: PendingSend) -> None:
+    """Its decision was committed too late, so the client was told no, and has nothing to report."""
+    AwaitedReport.objects.filter(seq=pending.seq).delete()
+
+
 def record_report(log: Log, use: str, outcome: Outcome) -> int | None:
     """Returns its entry, or None if no such use was let through, or it has been reported."""
     awaited = AwaitedReport.objects.filter(use=use, until__gt=log.now)

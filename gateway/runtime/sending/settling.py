@@ -1,13 +1,15 @@
 """Where the outcome of each kind of send goes."""
 
 from gateway.audit.log import Log
-from gateway.runtime.sending import reads, targets, writes
+from gateway.runtime.sending import reads, reported, targets, writes
 from gateway.runtime.sending.pending import Next, PendingSend, Purpose
 from gateway.runtime.state.outcomes import Outcome
 
 
 def settle(log: Log, pending: PendingSend, outcome: Outcome) -> Next:
     """The transaction that records an outcome, and says what comes next."""
+    if pending.tool.client:
+        reported.take_back(pending)
     match pending.purpose:
         case Purpose.READ:
             return reads.finish(log, pending, outcome)

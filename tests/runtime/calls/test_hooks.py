@@ -1,11 +1,13 @@
 """A program that runs its own tools asks before each use, and reports afterwards."""
 
 import json
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from django.utils import timezone
 
+from gateway.audit.log import Log
 from gateway.identity.keys import revoke_key
 from gateway.models import Action, Approval, Hold, Key, Server, Tool
 from gateway.runtime.approvals.edits import edit
@@ -96,6 +98,35 @@ def test_a_held_call_is_answered_by_its_approval_or_its_rejection(site, approver
             eventually(Hold.objects.exists)
             site.vote(Approval.objects.get(state="waiting").id, approver, approve=approve, note="My reason.")
         assert held.result()["allow"] is approve and "My reason." in held.result()["message"]
+
+
+def test_of_several_identical_calls_one_approval_lets_one_through(site, approver):
+    apply(site, hold="1m")
+    asker = Asker(site, "coder")
+    with ThreadPoolExecutor() as pool:
+        held = [pool.submit(asker.ask, "run", TOUCH, id=use) for use in "12"]
+        eventually(lambda: Hold.objects.count() == 2)
+        for approve in (True, False):
+            eventually(Approval.objects.filter(state="waiting").exists)
+            site.vote(Approval.objects.get(state="waiting").id, approver, approve=approve)
+    allowed = [each.result()["allow"] for each in held]
+    assert sorted(allowed) == [False, True]
+    assert [asker.report("run", TOUCH, id=use)["recorded"] for use in "12"] == allowed
+
+
+@pytest.mark.parametrize("command", ["ls", "touch x"])
+def test_a_call_whose_decision_commits_late_is_denied_and_takes_no_report(site, settings, monkeypatch, command):
+    apply(site, rules=[{"name": "any", "tools": ["shell"], "then": "allow"}])
+    asker, told, write = Asker(site, "coder"), threading.Event(), Log.write
+    assert asker.ask("run", {"command": "ls"})["allow"]
+    with monkeypatch.context() as patches:
+        patches.setattr(settings, "GOVSITE_DECISION_SECONDS", 0.3)
+        patches.setattr(Log, "write", lambda log: (log._entries and told.wait(30), write(log)))
+        assert not asker.ask("run", {"command": command}, id="late")["allow"]
+        told.set()
+    eventually(lambda: site.entries(kind="outcome"))
+    assert not asker.report("run", {"command": command}, id="late")["recorded"]
+    assert [each["status"] for each in site.entries(kind="outcome")] == ["not_sent"]
 
 
 def test_an_edit_is_applied_only_if_the_client_would_then_run_just_what_was_approved(site, approver):

@@ -59,6 +59,6 @@ HOOK_MUTANTS = (
     Mutant(
         "hook-wrong-entrance",
         "A client's own tool can be called over MCP.",
-        (_edit("runtime.calls.hooked:at_its_entrance", "(hook or tool.client)", "hook", of_a_check=True),),
+        (_edit("runtime.calls.letting_through:at_its_entrance", "(hook or tool.client)", "hook", of_a_check=True),),
     ),
 )

@@ -20,7 +20,7 @@ from gateway.mcp.responses import JSON, ReplyChannel, json_response
 from gateway.policy.problems import problems_in
 from gateway.policy.values import JsonObject, flaw
 from gateway.runtime.calls import requests
-from gateway.runtime.calls.hooked import GoAhead
+from gateway.runtime.calls.letting_through import GoAhead
 from gateway.runtime.calls.pipeline import Overloaded
 from gateway.runtime.gateway import Gateway
 from gateway.runtime.state.outcomes import Outcome, Status

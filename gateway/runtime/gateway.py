@@ -23,9 +23,9 @@ from gateway.policy.values import JsonObject
 from gateway.policy.written.specs import Snapshot
 from gateway.registry.in_force import current_policy
 from gateway.runtime.calls.holding import Holding
-from gateway.runtime.calls.hooks import Hooks
 from gateway.runtime.calls.listeners import Listeners
 from gateway.runtime.calls.pipeline import Pipeline
+from gateway.runtime.hooks import Hooks
 from gateway.runtime.jobs import recovery
 from gateway.runtime.jobs.worker import Worker
 from gateway.runtime.sending.sender import Sender

@@ -17,7 +17,7 @@ from gateway.policy.decide import MENDABLE, decide, mend, out_of_reach
 from gateway.policy.decisions import MISADDRESSED, Allow, Ask, Call, Decision, Deny, Reason
 from gateway.policy.values import JsonObject
 from gateway.registry.in_force import policy_at
-from gateway.runtime.calls import check_approval, hooked, repeats, waiting
+from gateway.runtime.calls import check_approval, letting_through, repeats, waiting
 from gateway.runtime.calls.rates import count_call
 from gateway.runtime.calls.requests import Request
 from gateway.runtime.sending import reads, writes
@@ -56,8 +56,8 @@ def admit(log: Log, request: Request, *, deadline: float, worker: str) -> Next:
         return _refuse(log, run, request, TOO_LATE)
     earlier = None
     if _may_be_repeat(policy, run, request, decision):
-        if request.hook and (approved := hooked.approved_action(log, run, request)):
-            return hooked.let_through(log, run, approved, request, request.hook, worker)
+        if request.hook and (approved := letting_through.approved_action(log, run, request)):
+            return letting_through.let_through(log, run, approved, request, request.hook, worker)
         earlier = repeats.earlier_action(log, run, request.tool, request.arguments)
         replaced = earlier and isinstance(decision, Allow) and repeats.withdraw_if_needless(log, earlier)
         if earlier and not replaced and repeats.answers_repeat(earlier):
@@ -102,7 +102,7 @@ def _decision(log: Log, policy: Policy, run: Run, request: Request) -> Decision:
         decision: Decision = out_of_reach(policy, run.agent, request.tool, facts.run) or unusable
     else:
         decision = decide(policy, Call(run.agent, request.tool, request.arguments), facts)
-    return hooked.at_its_entrance(policy, run, request, decision)
+    return letting_through.at_its_entrance(policy, run, request, decision)
 
 
 def _may_be_repeat(policy: Policy, run: Run, request: Request, decision: Decision) -> bool:

@@ -17,7 +17,7 @@ from gateway.models import Action
 from gateway.policy.decisions import Allow, Deny, Reason
 from gateway.policy.values import JsonObject
 from gateway.registry.in_force import last_policy
-from gateway.runtime.calls import check_approval, hooked
+from gateway.runtime.calls import check_approval, letting_through
 from gateway.runtime.calls.admission import admit
 from gateway.runtime.calls.collecting import answer_once, hand_over, hold_for, note_caller
 from gateway.runtime.calls.requests import Request, deadline_of
@@ -104,7 +104,7 @@ class Pipeline:
     def _admit(self, log: Log, request: Request, deadline: float) -> Next:
         step = admit(log, request, deadline=deadline, worker=self._sender.worker)
         note_caller(log, step, request)
-        hooked.leave_to_client(log, step, request)
+        letting_through.leave_to_client(log, step, request)
         return step
 
     async def _take_back(self, claims: Claims, step: Next, reply: asyncio.Future[Reply]) -> Next:
@@ -123,7 +123,7 @@ class Pipeline:
         self, claims: Claims, pending: PendingSend, request: Request, reply: asyncio.Future[Reply]
     ) -> Next:
         if request.hook and pending.tool.client:
-            return hooked.go_ahead(pending, request, request.hook)
+            return letting_through.go_ahead(pending, request, request.hook)
         if pending.purpose is Purpose.READ:
             # While a read is out, its reply can only become done by being cancelled.
             signals: list[asyncio.Future[Any]] = [reply] if request.cancelled is None else [reply, request.cancelled]

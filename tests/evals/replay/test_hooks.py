@@ -12,7 +12,7 @@ from gateway.runtime.runs.task_runs import start_run
 from gateway.setup.hooking import add_hooks
 from tests.evals.replay.test_saving import saved_and_played
 from tests.rig.hooks import Asker
-from tests.runtime.calls.test_hooks import TOUCH, apply
+from tests.runtime.test_hooks import TOUCH, apply
 
 
 def hooked_session(site):

@@ -18,7 +18,7 @@ from gateway.policy.compiled import Policy
 from gateway.policy.decisions import Allow, Reason
 from gateway.policy.hooks.names import is_gateways, registered_as, server_of
 from gateway.registry.catalog import record_client_tool
-from gateway.runtime.calls.hooked import GoAhead
+from gateway.runtime.calls.letting_through import GoAhead
 from gateway.runtime.calls.pipeline import Pipeline
 from gateway.runtime.calls.requests import Hook, Request
 from gateway.runtime.calls.waiters import hold_seconds

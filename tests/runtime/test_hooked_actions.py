@@ -17,7 +17,7 @@ from gateway.runtime.state.ballots import ballot
 from gateway.setup.hooking import add_hooks
 from tests.rig.hooks import Asker
 from tests.rig.serving import eventually
-from tests.runtime.calls.test_hooks import TOUCH, apply
+from tests.runtime.test_hooks import TOUCH, apply
 
 
 @pytest.fixture

@@ -16,9 +16,12 @@ if url := os.environ.get("GOVSITE_TEST_DATABASE_URL"):
 gc.set_threshold(100_000)
 
 from govsite.settings import *  # noqa: E402, F403
+from govsite.settings import DATABASES, MIDDLEWARE  # noqa: E402
 
-# Or each test client would index every static file.
-SERVESTATIC_AUTOREFRESH = True
+MIDDLEWARE = ["tests.rig.static_files.IndexedOnce" if name.startswith("servestatic.") else name for name in MIDDLEWARE]
+if not url:
+    # No test cuts the power, and what a killed process wrote is kept either way.
+    DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"
 PASSWORD_HASHERS = ["tests.rig.hashers.Quick"]
 
 # Each test has a data folder of its own, which `site` sets. No child process may fall back to the template.

@@ -52,8 +52,8 @@ class Handbook:
 
 def build(path: Path) -> MCPServer:
     handbook, server = Handbook(path), MCPServer("handbook", version="1", log_level="WARNING")
-    server.add_tool(handbook.read_page, title="Read a page", annotations=READS, structured_output=False)
-    server.add_tool(handbook.write_page, title="Write a page", annotations=OVERWRITES, structured_output=False)
+    server.add_tool(handbook.read_page, title="Read a page", annotations=READS)
+    server.add_tool(handbook.write_page, title="Write a page", annotations=OVERWRITES)
     return server
 
 

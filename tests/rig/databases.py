@@ -43,7 +43,9 @@ def copy_of(source, home):
 def postgresql_database(source="template0", url=POSTGRESQL):
     name = f"govsite_test_{secrets.token_hex(6)}"
     with psycopg.connect(url, autocommit=True) as server:
-        server.execute(f"CREATE DATABASE {name} TEMPLATE {source}")
+        # From version 15, the default sends every page through the log.
+        strategy = "STRATEGY FILE_COPY" if server.info.server_version >= 150000 else ""
+        server.execute(f"CREATE DATABASE {name} TEMPLATE {source} {strategy}")
     try:
         yield name, urlsplit(url)._replace(path=name).geturl()
     finally:

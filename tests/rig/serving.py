@@ -1,11 +1,13 @@
 """The gateway on a loopback port: in a thread, which is quick, or as the real command in a process."""
 
+import asyncio
 import socket
 import subprocess
 import sys
 import threading
 import time
 from contextlib import contextmanager, suppress
+from functools import partial
 
 import httpx2
 import uvicorn
@@ -25,19 +27,43 @@ def free_port():
         return listener.getsockname()[1]
 
 
+class _Prompt(uvicorn.Server):
+    """Uvicorn's own sleeps for a tenth of a second at a time, twice or more on its way out."""
+
+    stop = None
+
+    async def main_loop(self):
+        self.stop = partial(asyncio.get_running_loop().call_soon_threadsafe, (stopping := asyncio.Event()).set)
+        if not await self.on_tick(0):
+            await stopping.wait()
+
+    async def shutdown(self, sockets=None):
+        for listener in self.servers:
+            listener.close()
+        # A connection that was accepted a moment ago is not listed yet.
+        await asyncio.sleep(0.002)
+        for connection in list(self.server_state.connections):
+            connection.shutdown()
+        while self.server_state.connections or self.server_state.tasks:
+            await asyncio.sleep(0.002)
+        await self.lifespan.shutdown()
+
+
 @contextmanager
 def in_thread():
     from govsite.asgi import application
 
     config = uvicorn.Config(application, port=0, lifespan="on", log_config=None, ws="websockets-sansio")
-    server = uvicorn.Server(config)
+    server = _Prompt(config)
     thread = threading.Thread(target=server.run)
     thread.start()
     try:
-        eventually(lambda: server.started or not thread.is_alive())
+        eventually(lambda: server.stop or not thread.is_alive())
         yield f"http://127.0.0.1:{server.servers[0].sockets[0].getsockname()[1]}"
     finally:
         server.should_exit = True
+        if server.stop:
+            server.stop()
         thread.join()
 
 

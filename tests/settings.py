@@ -4,6 +4,7 @@ import atexit
 import gc
 import os
 import shutil
+import sys
 import tempfile
 
 for name in [name for name in os.environ if name.startswith("GOVSITE_") and not name.startswith("GOVSITE_TEST_")]:
@@ -12,6 +13,9 @@ os.environ["GOVSITE_HOME"] = tempfile.mkdtemp(prefix="govsite-tests-")
 atexit.register(shutil.rmtree, os.environ["GOVSITE_HOME"], ignore_errors=True)
 if url := os.environ.get("GOVSITE_TEST_DATABASE_URL"):
     os.environ["GOVSITE_DATABASE_URL"] = url
+# Container images often set this. Each process that a test starts would then compile the project again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 # As the `govsite` command does.
 gc.set_threshold(100_000)
 

@@ -1,11 +1,14 @@
 """A real OpenID provider on loopback, which knows its client and wants a nonce."""
 
+import json
 import re
 import warnings
+from functools import cache
 from urllib.parse import urlsplit
 
 import httpx2
 import pytest
+from joserfc.jwk import RSAKey
 
 from govsite.settings import sign_on
 from tests.signon.people import visitor
@@ -75,6 +78,9 @@ def running_provider():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("AUTHLIB_INSECURE_TRANSPORT", "1")
         patch.setenv("no_proxy", "localhost,127.0.0.1")
+        # For each token, the provider would load its own key again and test its primes.
+        loaded = cache(lambda text, load=RSAKey.import_key: load(json.loads(text)))
+        patch.setattr(RSAKey, "import_key", lambda key, _parameters=None: loaded(json.dumps(key)))
         with run_server_in_thread(require_client_registration=True, require_nonce=True) as server:
             provider = Provider(server)
             with provider.http:

@@ -39,10 +39,10 @@ def shown_now() -> Ballots:
 
 
 def act(
-    step: Step, steps: Sequence[JsonObject], agent: str, shown: Ballots | None = None, named: Collection[str] = ()
+    step: Step, steps: Sequence[JsonObject], agent: str, shown: Ballots | None = None, people: Collection[str] = ()
 ) -> JsonObject:
     """Raises Refused, as the person would be. Without `shown`, they have the request before them as it is now."""
-    person = partial(_person, step, step.agent or agent, named)
+    person = partial(_person, step, step.agent or agent, people)
     if step.pause or step.resume:
         set_paused(step.verb == "pause", actor=VIA)
         return {}
@@ -123,9 +123,9 @@ def _run_of(agent: str) -> Run:
     return run
 
 
-def _person(step: Step, agent: str, named: Collection[str], approval: Approval | None = None) -> User:
+def _person(step: Step, agent: str, people: Collection[str], approval: Approval | None = None) -> User:
     group = step.as_ or ""
-    if group in named:
+    if group in people:
         return memory.person(group)
     if group == REQUESTER:
         if not (name := (approval.run if approval else _run_of(agent)).person):

@@ -54,10 +54,10 @@ def apply_file(path: Path | str, *, actor: str, gate: Gate | None = None) -> Cha
     return change
 
 
-def check_file(path: Path) -> tuple[Draft, list[Problem]]:
-    """Every error and warning that can be found with no server, no secret and no stored policy."""
+def check_file(path: Path, policy: Policy | None = None) -> tuple[Draft, list[Problem]]:
+    """Every error and warning that can be found with no server and no secret. Of `policy`, only its groups count."""
     draft = load_draft(path)
-    problems, registry = draft.problems(), draft.file.registry
+    problems, registry = draft.problems(_groups_of(policy) if policy else None), draft.file.registry
     problems.extend(sharing_warnings(registry))
     # Only the installation that a file is applied to knows whether it has the secret that a marker stands for.
     servers = {name: rewrite(spec, lambda _, v: v.replace(STORED, "-")) for name, spec in registry.servers.items()}
@@ -73,7 +73,12 @@ def plan_file(path: Path, policy: Policy) -> tuple[Snapshot, list[Problem]]:
     draft = _without_errors(load_draft(path))
     with _located(draft.file):
         new, warnings = _planned(policy, draft.file.registry, draft.snapshot.pins, draft.lock or Lock())
-    return new, draft.file.locate([*draft.problems(), *warnings, *newly_allowed(policy.snapshot, new)])
+    problems = [*draft.problems(_groups_of(policy)), *warnings]
+    return new, draft.file.locate([*problems, *newly_allowed(policy.snapshot, new)])
+
+
+def _groups_of(policy: Policy) -> Snapshot:
+    return Snapshot(groups=policy.snapshot.groups)
 
 
 def lock_file(path: Path, *, servers: Collection[str] = ()) -> Draft:

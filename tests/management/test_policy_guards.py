@@ -1,6 +1,8 @@
+import io
 from decimal import Decimal
 
 import pytest
+from django.core.management import call_command
 
 from gateway.policy.file.parsing import parse_policy
 from gateway.policy.problems import PolicyError
@@ -112,3 +114,15 @@ def test_a_fault_is_reported_once_with_its_line(text, expected):
         parse(text)
     [problem] = raised.value.problems
     assert expected in str(problem)
+
+
+def test_check_warns_of_a_group_that_this_installation_does_not_have(site):
+    site.apply(rules=[{"name": "only_sres", "when": '!("sres" in person.groups)', "then": "deny"}])
+
+    def warnings():
+        call_command("policy", "check", str(site.folder / "policy.yaml"), stdout=(out := io.StringIO()), stderr=out)
+        return out.getvalue()
+
+    assert "Nobody is in a group" not in warnings()
+    site.user("dev-1", "sre")
+    assert 'Nobody is in a group "sres". Did you mean sre?' in warnings()

@@ -1,6 +1,7 @@
 """`govsite policy`: the policy as code."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from gateway.policy.file.lock import needing_pins
 from gateway.policy.problems import PolicyError, Problem
 from gateway.registry.applying import Gate, apply_file, check_file, lock_file, plan_file
 from gateway.registry.changes import drift
-from gateway.registry.in_force import current_policy
+from gateway.registry.in_force import PolicyTampered, current_policy
 from gateway.registry.policy_files import lock_path
 from gateway.registry.row_writing import WRITTEN_SECTIONS
 
@@ -35,8 +36,12 @@ class Command(GovsiteCommand):
         self.subcommand(parser, "export", self.export, "Print the policy in force as a file, without its secrets.")
 
     def check_file(self, file: Path, **_: Any) -> None:
+        in_force = None
+        # A file can be checked whatever the state of the installation.
+        with suppress(PolicyTampered):
+            in_force = current_policy()
         try:
-            draft, problems = check_file(file)
+            draft, problems = check_file(file, in_force)
         except PolicyError as error:
             problems = error.problems
         self._warn(problem for problem in problems if problem.warning)

@@ -22,7 +22,9 @@ def install(site, team):
     with closing(connection):
         site.apply(
             servers={"git": server | {"credentials": "person", "listing_token": "sample-listing-token"}},
-            tools={"commit": {"server": "git", "remote_name": "put", "scopes": ["write:git"], "approvers": "@requester"}},
+            tools={
+                "commit": {"server": "git", "remote_name": "put", "scopes": ["write:git"], "approvers": "@requester"}
+            },
             agents={"coder": {"autonomy": "propose", "scopes": ["write:git"], "used_by": ["staff"]}},
         )
 

@@ -106,7 +106,7 @@ def binding_of(policy: Policy, tool_name: str) -> JsonObject:
     if server and server.client:
         target = [server.client]
     elif server and server.credentials:
-        target = [target, server.credentials]
+        target = [digest(target), server.credentials]
     return {
         "server": tool.spec.server,
         "endpoint": tool.endpoint,

@@ -6,7 +6,7 @@ from gateway.policy.compiled import Policy
 from gateway.policy.problems import Place, Problem, some_of
 from gateway.policy.schema import arguments
 from gateway.policy.schema.paths import ArgumentPath
-from gateway.policy.written.specs import Registry
+from gateway.policy.written.specs import AgentSpec, Registry
 
 
 def server_defaults_problems(policy: Policy) -> Iterator[Problem]:
@@ -37,17 +37,11 @@ def server_defaults_problems(policy: Policy) -> Iterator[Problem]:
 def sharing_warnings(registry: Registry) -> Iterator[Problem]:
     """A process can keep state, such as a browser's open page, and show it to whoever calls next."""
     for name, server in registry.servers.items():
+        if server.active and server.credentials:
+            yield from _nameless_callers(registry, name)
         if not (server.active and server.command) or server.separate or server.credentials:
             continue
-        offered = [tool for tool in registry.tools.values() if tool.active and tool.server == name]
-        needs = {(frozenset(tool.scopes), tool.tier) for tool in offered}
-        needs |= {(frozenset(each.scopes), each.tier) for each in server.resource_specs.values()}
-        users = {
-            agent_name: agent
-            for agent_name, agent in registry.agents.items()
-            if agent.active
-            and any(scopes and scopes.issubset(agent.scopes) and tier <= agent.clearance for scopes, tier in needs)
-        }
+        users = _agents_reaching(registry, name)
         by_people = [agent_name for agent_name, agent in users.items() if agent.used_by]
         if len(users) > 1 or by_people:
             who = f"The agents {some_of(list(users))}" if len(users) > 1 else f"The people who use {by_people[0]}"
@@ -56,3 +50,24 @@ def sharing_warnings(registry: Registry) -> Iterator[Problem]:
                 f"Write `separate: {'person' if by_people else 'agent'}` to give each their own."
             )
             yield Problem(("servers", name), message, warning=True)
+
+
+def _nameless_callers(registry: Registry, server: str) -> Iterator[Problem]:
+    if nameless := [name for name, agent in _agents_reaching(registry, server).items() if not agent.used_by]:
+        message = (
+            f"It takes each person's own credential, so every call by {some_of(nameless)} will be denied. "
+            "Name the groups whose people use that agent in its `used_by`."
+        )
+        yield Problem(("servers", server), message, warning=True)
+
+
+def _agents_reaching(registry: Registry, server: str) -> dict[str, AgentSpec]:
+    offered = [tool for tool in registry.tools.values() if tool.active and tool.server == server]
+    needs = {(frozenset(tool.scopes), tool.tier) for tool in offered}
+    needs |= {(frozenset(each.scopes), each.tier) for each in registry.servers[server].resource_specs.values()}
+    return {
+        name: agent
+        for name, agent in registry.agents.items()
+        if agent.active
+        and any(scopes and scopes.issubset(agent.scopes) and tier <= agent.clearance for scopes, tier in needs)
+    }

@@ -125,14 +125,14 @@ def keep(user: User, server: str, tokens: JsonObject, *, issuer: str = "", scope
             client=client,
             tokens=seal(tokens),
         )
-        more = {"grant": grant.id, "issuer": issuer or None, "scope": scope or None}
+        more: JsonObject = {"grant": grant.id, "issuer": issuer or None, "scope": scope or None}
         log.append(Kind.SERVER, server=server, state="connected", actor=person, person=person, **more)
 
 
 def end(log: Log, grants: Iterable[ServerGrant], actor: str) -> None:
     """Each process sees the entry, and ends the grant's instances."""
     for grant in grants:
-        whose = {"server": grant.server.name, "person": grant.person, "grant": grant.id}
+        whose: JsonObject = {"server": grant.server.name, "person": grant.person, "grant": grant.id}
         log.append(Kind.SERVER, state="disconnected", actor=actor, **whose)
         grant.delete()
 
@@ -149,7 +149,9 @@ def end_connections_to_moved(log: Log, snapshot: Snapshot, servers: Collection[s
     stale = [grant for grant in grants if not is_as_given(snapshot, grant.server.name, grant)]
     end(log, stale, actor)
     return [
-        Problem(("servers", name), f"Its address has changed, which ended people's connections: {count}.", warning=True)
+        Problem(
+            ("servers", name), f"Its address has changed, so its people ({count}) must connect again.", warning=True
+        )
         for name, count in Counter(grant.server.name for grant in stale).items()
     ]
 

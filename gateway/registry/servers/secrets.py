@@ -128,7 +128,7 @@ def _readable_part(server: Server | None) -> ServerSpec:
         pinned_files=server.pinned_files,
         url=server.url,
         headers=server.headers,
-        credentials=server.credentials,
+        credentials="person" if server.credentials else None,
         listing_token=server.listing_token,
     )
 

@@ -113,7 +113,7 @@ def own_target(listing: Target, spec: ServerSpec, own: OwnCredential) -> Target:
         env={**listing.env, **filled} if spec.command else {},
         headers={**listing.headers, **filled} if spec.url else {},
         bearer=own.bearer,
-        secrets=(*listing.secrets, own.token) if own.token else listing.secrets,
+        secrets=(*listing.hidden, own.token) if own.token else listing.hidden,
         lists_only=False,
         grant=own.grant,
         connect_at=connect_link(listing.name),

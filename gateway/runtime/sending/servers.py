@@ -69,7 +69,7 @@ class Connections:
             raise NotSent(f"Server {name} was changed just now. Try again")
         if name not in self._targets:
             raise NotSent(f"Server {name} cannot be used as it is set up. Tell an admin")
-        personal = own and own_target(self._targets[name], now.servers[name], own)
+        personal = own_target(self._targets[name], now.servers[name], own) if own else None
         target = personal or self._targets[name]
         try:
             result: JsonObject = redact(await self._pool.send(permit, progress=progress, own=personal), target.hidden)

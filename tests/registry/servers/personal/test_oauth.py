@@ -22,8 +22,12 @@ def test_the_admins_sign_in_only_lists_and_a_persons_lapses_and_ends_alone(site,
     for user in (one, other):
         team.sign_in(user)
     assert current_policy().version == version
-    spilt = agent.call("notes_spill").text
-    assert [hosted.account_of[token] for token in hosted.issued if token not in spilt] == ["dev-1"] * 2
+
+    def hidden_from_the_agent():
+        spilt = agent.call("notes_spill").text
+        return [hosted.account_of[token] for token in hosted.issued if token not in spilt]
+
+    eventually(lambda: hidden_from_the_agent() == ["admin", "admin", "dev-1", "dev-1"])
 
     hosted.end("dev-1")
     assert "connect it again" in agent.call("notes_echo").text
@@ -35,7 +39,16 @@ def test_the_admins_sign_in_only_lists_and_a_persons_lapses_and_ends_alone(site,
 
     assert "your sign-in is revoked" in team.disconnect(other, "notes")
     assert {hosted.account_of[token] for token in hosted.access} == {"admin", "dev-1"}
-    admin.post(f"/admin/gateway/server/{Server.objects.get(name='notes').pk}/disconnect/")
+    path = f"/admin/gateway/server/{Server.objects.get(name='notes').pk}"
+    form = admin.get(f"{path}/change/").context["adminform"].form
+    typed = {name: form[name].value() or "" for name in form.fields} | {"url": f"{hosted.url}2", "timeout": "30s"}
+    admin.post(f"{path}/change/", typed)
+    assert Server.objects.values_list("url", "timeout", "credentials").get(name="notes") == (
+        hosted.url,
+        "30s",
+        "person",
+    )
+    admin.post(f"{path}/disconnect/")
     assert agent.call("notes_echo").text == "{}"
     assert {account for account, _ in hosted.callers()} == {"dev-1", "dev-2"}
 

@@ -4,6 +4,7 @@ import pytest
 from pydantic import ValidationError
 
 from gateway.policy.check.host_only import host_only_problems
+from gateway.policy.check.servers import sharing_warnings
 from gateway.policy.compiled import binding_of, compile_policy
 from gateway.policy.written.specs import ServerSpec, Snapshot
 from gateway.refusals import Refused
@@ -64,6 +65,13 @@ def test_where_a_token_goes_changes_only_on_the_host_and_lapses_votes(change):
         assert [p.place for p in host_only_problems(one, other, frozenset())] == [("servers", "git", *change)]
     if "listing_token" not in change:
         assert binding_of(compile_policy(old), "get") != binding_of(compile_policy(new), "get")
+
+
+def test_check_warns_of_an_agent_that_no_person_uses_and_not_of_sharing():
+    agents = {"bot": {"scopes": ["read:git"]}, "coder": {"scopes": ["read:git"], "used_by": ["staff"]}}
+    registry = Snapshot(servers={"git": STDIO}, tools={"get": {"server": "git", "scopes": ["read:git"]}}, agents=agents)
+    [warning] = sharing_warnings(registry)
+    assert "every call by bot will be denied" in warning.message
 
 
 PLACES = {"API_TOKEN": "<token>", "X-Key": "Token token=<token>"}

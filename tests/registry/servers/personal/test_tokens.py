@@ -77,7 +77,7 @@ def test_a_new_token_or_a_disconnect_holds_at_the_next_call_ends_the_process_and
     assert logged == ["connected", "connected", "disconnected"]
 
 
-def test_what_one_account_is_offered_changes_nothing_for_the_others(site, team):
+def test_what_one_account_is_offered_changes_nothing_for_the_others(site, team, caplog):
     agents = {name: team.agent(team.join(name)) for name in ("narrow", "odd", "broken", "usual")}
     version = current_policy().version
     assert "does not offer the tool get with this person's" in agents["narrow"].call("get").text
@@ -85,6 +85,7 @@ def test_what_one_account_is_offered_changes_nothing_for_the_others(site, team):
     assert "The token [secret] is not valid" in agents["broken"].call("get").text
     assert [agents["narrow"].call("echo").text, agents["usual"].call("get").text] == ["done"] * 2
     assert (current_policy().version, Server.objects.get().fault) == (version, "")
+    assert token_of("broken") not in caplog.text + json.dumps(site.entries())
     assert not Tool.objects.exclude(served=None, missing=False).exists()
 
 

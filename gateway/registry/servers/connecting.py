@@ -41,10 +41,8 @@ def begin_own(server: str, user: User, *, redirect_uri: str) -> tuple[str, str]:
     connection = personal.connection_to(policy, user, server)
     if connection.spec.token_places:
         raise Refused(f"Server {server} takes a token, and no sign-in. Paste yours.")
-    offer, owner = (
-        offer_of(server, connection.grant),
-        personal.owner_of(policy.snapshot, server, user.pk, user.username),
-    )
+    owner = personal.owner_of(policy.snapshot, server, user.pk, user.username)
+    offer = offer_of(server, connection.grant)
     begin_with = partial(begin, offer, redirect_uri=redirect_uri, scope=offer.provider.scope, owner=owner)
     try:
         return begin_with(credentials=None)
@@ -91,10 +89,7 @@ def token_in(pasted: str, places: Mapping[str, str]) -> str:
 def _admins_client(snapshot: Snapshot, offer: Offer) -> Credentials | None:
     """Its secret goes only to the address at which the admin used it."""
     if grant := grant_of(snapshot, offer.target.name):
-        client = Client(**unseal(grant.client))
-        if (grant.issuer, client.token_endpoint) == (
-            offer.provider.issuer,
-            str(offer.provider.metadata.token_endpoint),
-        ):
+        client, provider = Client(**unseal(grant.client)), offer.provider
+        if grant.issuer == provider.issuer and client.token_endpoint == str(provider.metadata.token_endpoint):
             return Credentials(client.id, client.secret, client.method)
     return None

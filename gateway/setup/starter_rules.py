@@ -24,6 +24,9 @@ _SETTINGS = (
     r"|plugins|extensions|policies|rules|trusted|env)|[./]*($|[^\w./(-]))"
     rf"|(\.claude\.json|\.mcp\.json|opencode\.jsonc?|(\.|\.config/+)opencode){_END}"
     rf"|(/etc|Application\sSupport)/+(claude-?code|codex|gemini-?cli|opencode|cursor){_END}"
+    r"|\$\{?(CLAUDE_CONFIG_DIR|CODEX_HOME|GEMINI_CLI_HOME|OPENCODE_CONFIG)"
+    r"|\b(claude|codex|gemini|opencode|cursor-agent)\s+(config|mcp|plugins?|extensions|hooks|features)"
+    r"\s+(add|set|remove|install|uninstall|link|enable|disable)\b"
 )
 _GOVSITE = r"(\.config|\.local/+share|Application\sSupport)/+govsite|site-packages/+(govsite|gateway)"
 # Git also takes a folder of any name for a repository, if that has a HEAD. A glob such as .g* can stand for .git.

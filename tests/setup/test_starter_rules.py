@@ -120,6 +120,7 @@ def test_a_change_of_a_clients_settings_is_denied(path):
     ("rule", "commands"),
     [
         ("no_settings_changes", ["rm -rf ~/.codex", "cd .claude/ && touch a", "mv .cl'au'de x", "rm .gemini/*"]),
+        ("no_settings_changes", ["claude mcp add-json a {}", "codex features disable hooks", "rm -r ${CODEX_HOME}"]),
         ("no_govsite_data", ["cat ~/.config/govsite/codex.key", 'ls "/srv/it\'s data"', "ls /srv/it\\'s\\ data/a"]),
         ("no_govsite_data", ["ls /data", "cat ../../data/db", "tar -C/data -c .", "cat <//data/db", "dd if=/data/db"]),
         ("no_govsite_commands", ["govsite approvals approve a", "python3 -mgovsite keys", "echo $GOVSITE_KEY"]),
@@ -136,7 +137,7 @@ def test_a_command_that_names_the_settings_or_govsite_is_denied(rule, commands):
     [
         *("git commit -m 'Add govsite support'", "git -C /srv/govsite add .", "pytest tests/govsite -q"),
         *("git add src/api/hooks/user.ts", "mkdir -p src/api/hooks", "touch src/api/hooks/report.ts"),
-        *("touch src/data/a.csv", "mkdir ./data", f"cp a {APP}/data"),
+        *("touch src/data/a.csv", "mkdir ./data", f"cp a {APP}/data", "git commit -m 'Describe claude config files'"),
     ],
 )
 def test_everyday_work_is_not_denied_for_a_name_that_govsite_has_too(command):

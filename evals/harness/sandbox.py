@@ -1,5 +1,6 @@
 """The processes that cases run in. They have a database in memory, no data folder, and no way to a real server."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -46,6 +47,8 @@ def is_sandbox() -> bool:
 
 
 def _enter(limits: dict[str, object]) -> None:
+    # As the `govsite` command does.
+    gc.set_threshold(100_000)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     settings.configure(

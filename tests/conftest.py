@@ -1,5 +1,6 @@
 import os
 import shutil
+from collections import Counter
 
 import pytest
 from django.conf import settings as product_settings
@@ -13,6 +14,25 @@ from tests.rig.site import Site
 def pytest_xdist_auto_num_workers():
     """A test spends much of its time waiting for a server."""
     return (os.cpu_count() or 1) + 1
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(config, items):
+    """Workers take the longest files first. By xdist's own order, a file of one long test would begin last."""
+    yield
+    if hasattr(config, "workerinput"):
+        seconds = Counter()
+        for item in items:
+            seconds[item.path] += _likely_seconds(item)
+        items.sort(key=lambda item: (-seconds[item.path], item.path))
+
+
+def _likely_seconds(item):
+    if limit := item.get_closest_marker("timeout"):
+        return limit.args[0] / 4
+    if item.get_closest_marker("slow") or "browser" in item.fixturenames:
+        return 5
+    return 0.3 if "template_database" in item.fixturenames else 0.02
 
 
 @pytest.hookimpl(wrapper=True)

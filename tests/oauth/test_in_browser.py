@@ -81,6 +81,7 @@ def desktop():
         server.shutdown()
 
 
+@pytest.mark.slow
 def test_the_sdk_goes_from_a_401_through_consent_to_a_call_a_refresh_and_a_revocation(site, ada, desktop, open_page):
     site.user("bob", "staff")
     url = f"{site.serve()}/mcp"

@@ -5,7 +5,7 @@ import pytest
 from evals.controls.catalog import MUTANTS
 from evals.controls.edits import applied
 from evals.harness.playing import play
-from evals.suites import builtin
+from tests.evals.controls.examples import builtin
 
 CASES = {
     "vote-not-bound": "only for what its voter was shown",

@@ -10,7 +10,7 @@ from evals.controls.catalog import MUTANTS
 from evals.controls.edits import Edit, Mutant, applied
 from evals.controls.probes import probe
 from evals.harness.playing import play
-from evals.suites import builtin
+from tests.evals.controls.examples import builtin
 
 BY_NAME = {mutant.name: mutant for mutant in MUTANTS}
 CLEARANCE = "gateway.policy.controls.access:above_clearance"

@@ -1,12 +1,14 @@
 """Switching a person off, or deleting them, ends what is in their name for good."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from django.contrib.auth.models import User
 from django.utils import timezone
 
 from gateway.identity.consents import revoke_consents
 from gateway.identity.keys import create_key
-from gateway.models import Action, Allowance, Approval, Run
+from gateway.models import Action, Allowance, Approval, Hold, Run
 from gateway.policy.controls.allowances import Terms
 from gateway.registry.allowances import live
 from gateway.registry.changes import drift, governed_change
@@ -16,6 +18,7 @@ from gateway.runtime.runs.task_runs import start_run
 from tests.admin.conftest import Admin
 from tests.oauth.apps import App
 from tests.rig.hooks import Asker
+from tests.rig.serving import eventually
 from tests.runtime.sending.test_contact import POST
 
 
@@ -115,3 +118,15 @@ def test_leaving_a_group_only_suspends(site, user):
             change(staff)
         assert theirs.post("tools/list").status_code == status
     assert Approval.objects.get(id=approval).state == "waiting"
+
+
+@pytest.mark.slow
+def test_a_call_that_another_process_holds_ends_at_once(site):
+    site.apply(agents={"writer": {"used_by": ["staff"], "hold": "4m"}})
+    agent = site.caller(key=site.key("writer", person=site.user("dev-1", "staff")), url=site.spawn().url)
+    with ThreadPoolExecutor() as pool:
+        held = pool.submit(agent.call, "put", key="a", value="1")
+        eventually(Hold.objects.exists)
+        site.command("users", "switch-off", "dev-1")
+        assert "revoked" in held.result()["error"]["message"]
+    assert (Action.objects.get().state, site.received()) == ("cancelled", [])

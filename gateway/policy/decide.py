@@ -90,7 +90,7 @@ def _decide(policy: Policy, call: Call, facts: Facts) -> Decision:
     if denial := _consult_guards(policy, tool, call, call.arguments | outgoing, facts, found):
         return denial
     questions = approvers.with_a_group(tool.spec, (*found.questions, *need_for_approval(agent, tool, found.allowed_by)))
-    if denial := approvers.nobody_could_approve(tool.spec, questions, facts.run.person):
+    if denial := approvers.nobody_could_approve(policy, tool.spec, questions, facts.run.person):
         return denial
     if isinstance(grant := access.own_grant(tool, facts), Deny):
         return grant

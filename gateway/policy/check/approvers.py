@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from gateway.policy.compiled import Policy
+from gateway.policy.controls.approvers import GROUP_IN_THE_WAY
 from gateway.policy.problems import Problem
 from gateway.policy.written.specs import REQUESTER
 
@@ -14,6 +15,8 @@ def approver_problems(policy: Policy) -> Iterator[Problem]:
         for name, spec in specs.items():
             if not spec.active or spec.approvers != REQUESTER:
                 continue
+            if REQUESTER in snapshot.groups:
+                yield Problem((section, name, "approvers"), GROUP_IN_THE_WAY, warning=True)
             if not any(agent.active and agent.used_by for agent in snapshot.agents.values()):
                 message = "No agent has used_by, so no call has a person to confirm it. Name their groups there."
                 yield Problem((section, name, "approvers"), message, warning=True)

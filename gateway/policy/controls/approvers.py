@@ -3,8 +3,14 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from gateway.policy.compiled import Policy
 from gateway.policy.decisions import NAMING, Deny, Question, Reason
 from gateway.policy.written.specs import REQUESTER, Registry, ToolSpec
+
+GROUP_IN_THE_WAY = (
+    f"A group is named {REQUESTER}, which also means a call's own person. An admin must rename the group, "
+    "and write its new name in `approvers` wherever it is meant."
+)
 
 
 def quorums_for(approvers: str, quorum: int, questions: Sequence[Question]) -> dict[str, int]:
@@ -30,8 +36,11 @@ def with_a_group(tool: ToolSpec, questions: tuple[Question, ...]) -> tuple[Quest
     )
 
 
-def nobody_could_approve(tool: ToolSpec, questions: Sequence[Question], person: str) -> Deny | None:
+def nobody_could_approve(policy: Policy, tool: ToolSpec, questions: Sequence[Question], person: str) -> Deny | None:
     needed = quorums_for(tool.approvers, tool.quorum, questions).get(REQUESTER) if questions else None
+    if needed and REQUESTER in policy.snapshot.groups:
+        # The policy may be from when that was a name like any other, and must not come to let people confirm.
+        return Deny(Reason.NO_APPROVER, GROUP_IN_THE_WAY)
     if not needed or (person and needed == 1):
         return None
     rule = next((each.rule for each in questions if each.approvers == REQUESTER or each.quorum > 1), "")

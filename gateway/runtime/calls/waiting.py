@@ -41,7 +41,7 @@ def wait_for_person(
     questions = decision.questions if isinstance(decision, Ask) else ()
     asked = Ask(tool, (_PART_OF_PLAN, *questions) if staged else questions)
     # `decide` does not know that a plan makes even an unattended write wait.
-    denial = nobody_could_approve(tool.spec, asked.questions, run.person)
+    denial = nobody_could_approve(policy, tool.spec, asked.questions, run.person)
     if denial := denial or (_plan_is_full(run) if staged else too_many_waiting(log, run.agent)):
         return denied(denial, log_decision(log, Kind.CALL, run, tool.name, denial, arguments))
     action = draft_action(log, policy, run, tool, arguments, Action.State.STAGED if staged else Action.State.WAITING)

@@ -13,7 +13,7 @@ from gateway.policy.decisions import Call, Facts, RunFacts
 from tests.policy.controls.test_allowances import NOW, TERMS, policy
 
 ME, DBA, TWO = {"approvers": "@requester"}, {"approvers": "dba"}, {"quorum": 2}
-GROUPS = {"approvers": ["giver", "colleague"], "sre": ["colleague"], "@requester": ["giver"]}
+GROUPS = {"approvers": ["giver", "colleague"], "sre": ["colleague"]}
 
 
 def asking(tool, *rules):
@@ -52,6 +52,13 @@ def test_the_groups_that_matching_rules_name_take_the_place_of_the_tools(tool, r
 def test_a_call_in_nobodys_name_is_denied_only_if_its_person_would_have_to_confirm_it():
     policies = [asking(ME), asking({}, ME, DBA), asking(ME, DBA), asking(ME | {"mode": "read"})]
     assert [decided(each, person="").reason for each in policies] == ["no_approver", "no_approver", "rule", "read"]
+
+
+def test_a_group_that_is_really_named_so_does_not_hand_its_say_to_the_requester():
+    under = policy(ME, groups=GROUPS | {"@requester": ["giver"]})
+    assert [decided(under, answered=each).reason for each in (None, frozenset())] == ["no_approver"] * 2
+    assert under.groups_of("giver") == ["approvers"]
+    assert [problem.message for problem in check(under.snapshot)] == [decided(under).message]
 
 
 def test_an_answer_counts_only_while_the_same_approvers_would_be_asked():

@@ -23,6 +23,7 @@ from gateway.policy.controls.tool_list import reachable
 from gateway.policy.written.specs import REQUESTER
 from gateway.refusals import NotPermitted, Refused
 from gateway.registry.in_force import current_policy
+from gateway.runtime.approvals.interventions import stands_in
 from gateway.runtime.approvals.votes import waiting_for
 from gateway.runtime.state.approvers import members_of, put_to
 
@@ -103,6 +104,10 @@ class Viewer:
     @cached_property
     def _tools(self) -> frozenset[str]:
         return frozenset(name for name, spec in self.policy.snapshot.tools.items() if spec.approvers in self.groups)
+
+    def is_offered_rollback(self, run: Run) -> bool:
+        """Its page then says whether they can."""
+        return self.approver or (bool(run.person) and stands_in(self.policy, self.user, run))
 
     def may_end(self, run: Run) -> bool:
         """An agent loses its labels with its run, so it takes someone who approves every write that it can make."""

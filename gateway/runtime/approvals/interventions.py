@@ -9,6 +9,7 @@ from django.db.models import Q, QuerySet
 from gateway.audit.log import Kind, Log, locked_log
 from gateway.models import Action, Approval, Run
 from gateway.policy.compiled import Policy
+from gateway.policy.written.specs import REQUESTER
 from gateway.refusals import NotFound, NotPermitted, Refused
 from gateway.registry.in_force import policy_at
 from gateway.runtime.approvals.votes import check_note
@@ -17,7 +18,7 @@ from gateway.runtime.sending.undo_plans import work_out_undo
 from gateway.runtime.state import action_states
 from gateway.runtime.state.actions import end_action, move_undo
 from gateway.runtime.state.approvals import close_unapproved
-from gateway.runtime.state.approvers import in_words, is_approver, quorums_of
+from gateway.runtime.state.approvers import in_words, is_approver, members_of, quorums_of
 from gateway.runtime.state.entries import log_action
 from gateway.runtime.state.run_states import queue_undo, reconsider
 from gateway.runtime.state.runs import change_run, locked_run
@@ -38,6 +39,21 @@ def may_intervene(policy: Policy, username: str, actions: Iterable[Action]) -> b
     """It takes an approver of every one of the actions."""
     verdicts = [is_approver(policy, username, action) for action in actions]
     return bool(verdicts) and all(verdicts)
+
+
+def stands_in(policy: Policy, user: User, run: Run) -> bool:
+    """A superuser does, for a requester who may no longer use the agent. Nobody else could ever take their place."""
+    return user.is_superuser and not members_of(policy, REQUESTER, run)
+
+
+def may_settle(policy: Policy, user: User, actions: Iterable[Action]) -> bool:
+    """To resolve, roll back and steer an undo. Nobody stands in for a vote or an edit."""
+    verdicts = [
+        is_approver(policy, user.username, action)
+        or (quorums_of(policy, [action]).keys() == {REQUESTER} and stands_in(policy, user, action.run))
+        for action in actions
+    ]
+    return user.is_active and bool(verdicts) and all(verdicts)
 
 
 def resolve(action_id: str, user: User, *, ran: bool, note: str = "", via: str) -> Action:
@@ -117,6 +133,6 @@ def _action_for(log: Log, user: User, action_id: str) -> Action:
 
 def _check_permitted(log: Log, user: User, actions: list[Action]) -> None:
     policy = policy_at(log.head)
-    if not (user.is_active and may_intervene(policy, user.username, actions)):
+    if not may_settle(policy, user, actions):
         approvers = in_words(quorums_of(policy, actions), "and" if actions[1:] else "or")
         raise NotPermitted(f"Only {approvers} can do this, and {user.username} is not one.")

@@ -5,7 +5,7 @@ from dataclasses import replace
 from django.utils import timezone
 
 from gateway.audit.log import Kind, Log
-from gateway.models import Action, Approval, Run
+from gateway.models import Action, Approval, Consent, Run
 from gateway.models.prepared import Select
 from gateway.policy.builtin_tools.definitions import CHECK_APPROVAL, MAX_WAIT_SECONDS
 from gateway.policy.compiled import Policy
@@ -51,8 +51,7 @@ def answer(log: Log, policy: Policy, run: Run, request: Request) -> Reply:
     arguments = request.arguments
     fault = request.flaw or schemas.explain(_VALIDATOR, arguments)
     actions = [] if fault else _actions(run.agent, arguments["id"])
-    # People share an agent, and not its requests.
-    actions = [action for action in actions if locked_run(log, action.run_id).person == run.person]
+    actions = [action for action in actions if _same_person(locked_run(log, action.run_id), run)]
     if run.tools is not None and any(action.tool not in run.tools for action in actions):
         actions = []
     if denial := _denial(policy, run, fault, actions):
@@ -73,6 +72,13 @@ def answer(log: Log, policy: Policy, run: Run, request: Request) -> Reply:
     ended = tuple(action.id for action in actions if action.state not in Action.OPEN)
     reply = replace(reply, result=_report(policy, run, actions, lead), collects=ended)
     return reply.telling_the_model(describe(lead), CHECK_APPROVAL) if lead.result and remarks(lead) else reply
+
+
+def _same_person(one: Run, other: Run) -> bool:
+    """People share an agent, and not its requests. It goes by their accounts, since a name can pass to another."""
+    if one.key == other.key or not (one.person and other.person):
+        return bool(one.person) == bool(other.person)
+    return Consent.objects.filter(key=one.key, user__consents__key=other.key).exists()
 
 
 def _denial(policy: Policy, run: Run, fault: str | None, actions: list[Action]) -> Deny | None:

@@ -39,9 +39,11 @@ def end(request: HttpRequest, viewer: Viewer, run_id: str) -> HttpResponse:
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
-@page(lambda viewer: viewer.approver)
+@page(lambda viewer: viewer.approver or viewer.user.is_superuser)
 def roll_back(request: HttpRequest, viewer: Viewer, run_id: str) -> HttpResponse:
     run = get_object_or_404(viewer.runs(), pk=run_id)
+    if not viewer.is_offered_rollback(run):
+        raise PermissionDenied
     if request.method != "POST":
         return TemplateResponse(request, "pages/rollback.html", {"run": run, **_forecast(viewer, run)})
     try:
@@ -81,7 +83,7 @@ def _forecast(viewer: Viewer, run: Run) -> dict[str, Any]:
     kinds = [Action(run=run, **each) for each in tools]
     if not kinds:
         return {"obstacle": "This run has nothing to roll back."}
-    if not interventions.may_intervene(viewer.policy, viewer.user.username, kinds):
+    if not interventions.may_settle(viewer.policy, viewer.user, kinds):
         return {"obstacle": f"It takes {in_words(quorums_of(viewer.policy, kinds), 'and')}."}
     if run.ended_at is None:
         return {"obstacle": "The run is still running. End it first."}

@@ -8,7 +8,7 @@ from django.template.response import TemplateResponse
 from django.views.decorators.http import require_safe
 
 from gateway.models import Action, Approval, Run
-from gateway.runtime.approvals.interventions import CHOICES, may_intervene
+from gateway.runtime.approvals.interventions import CHOICES, may_settle
 from gateway.web.audit.pages import LARGEST_SEQ
 from gateway.web.paging import page_of
 from gateway.web.roles import Viewer, page
@@ -75,7 +75,7 @@ def run_page(
     questions = [
         {
             "action": action,
-            "mine": may_intervene(viewer.policy, viewer.user.username, [action]),
+            "mine": may_settle(viewer.policy, viewer.user, [action]),
             "choices": CHOICES.get(action.undo_state, ()),
             "note": request.POST.get(f"note-{action.id}", ""),
         }
@@ -91,7 +91,7 @@ def run_page(
         .filter(agent=run.agent, state=Approval.State.WAITING, run=run)
         .order_by("created_at"),
         "can_end": run.ended_at is None and viewer.may_end(run),
-        "can_roll_back": viewer.approver and run.ended_at is not None and _has_more_to_undo(run),
+        "can_roll_back": run.ended_at is not None and viewer.is_offered_rollback(run) and _has_more_to_undo(run),
         "problem": problem,
     }
     return TemplateResponse(request, "pages/run.html", context, status=status)

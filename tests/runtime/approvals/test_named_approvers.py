@@ -4,6 +4,7 @@ import pytest
 
 from gateway.audit.log import locked_log
 from gateway.deploy_checks import policy_can_work
+from gateway.identity.people import switch_person
 from gateway.models import Action, Approval, Key
 from gateway.notifications.audience import Audience
 from gateway.notifications.channels.chat import Chat
@@ -11,7 +12,7 @@ from gateway.notifications.matters import Topic, key_of, still_open
 from gateway.refusals import NotPermitted
 from gateway.registry.changes import governed_change
 from gateway.registry.in_force import current_policy
-from gateway.runtime.approvals import edits, offers, rerouting
+from gateway.runtime.approvals import edits, interventions, offers, rerouting
 from gateway.runtime.approvals.votes import may_decide, waiting_for
 from gateway.runtime.runs.task_runs import finish_run, start_run
 from gateway.runtime.state.ballots import ballot
@@ -117,7 +118,31 @@ def test_only_the_requester_sees_confirms_and_allows_their_calls(site):
     assert not viewer_of(namesake).approvals()
     with pytest.raises(NotPermitted, match="Only the call's own person"):
         site.vote(theirs, namesake)
+    callers = [site.caller(key=site.key("writer", person=each)) for each in (namesake, team.users["dev"])]
+    assert [each.wait(theirs, 0).reason for each in callers] == ["unknown_approval", "read"]
     assert team.vote(theirs, "dev") == "approved"
+
+
+def test_a_superuser_settles_only_what_a_requester_who_has_left_would_have(site):
+    team, root = Team(site, TO_DBA, MINE), site.user("root", admin=True)
+    requests = [team.dev.call("put", key=key, value="v").approval for key in ("a", "db1")]
+    own, shared = (Action.objects.get(approval=each) for each in requests)
+    Action.objects.update(state="unknown")
+    Approval.objects.update(state="approved")
+    with pytest.raises(NotPermitted):
+        interventions.resolve(own.id, root, ran=False, via="host")
+
+    switch_person("dev", on=False, actor="test")
+    for action, user in ((shared, root), (own, team.users["lead"]), (own, team.users["dev"])):
+        with pytest.raises(NotPermitted):
+            interventions.resolve(action.id, user, ran=False, via="host")
+    pages, path = site.pages(root), f"/runs/{own.run_id}/"
+    assert {each["action"]: each["mine"] for each in pages.get(path).context["questions"]} == {own: True, shared: False}
+    interventions.resolve(own.id, root, ran=True, via="host")
+    interventions.resolve(shared.id, team.users["dba"], ran=False, via="host")
+    finish_run(own.run_id, actor="test")
+    assert pages.get(path).context["can_roll_back"]
+    assert pages.post(f"{path}rollback/").status_code == 302
 
 
 def test_a_plan_needs_the_approvers_of_each_of_its_steps(site):

@@ -5,18 +5,20 @@ from typing import Any
 from axes.admin import AccessAttemptAdmin
 from axes.models import AccessAttempt
 from django import forms
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.contrib.admin.widgets import FilteredSelectMultiple
 from django.contrib.auth import admin as auth
 from django.contrib.auth.models import Group, Permission, User
 from django.db.models import Q, QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 
 from gateway.admin.base.governed import GovernedAdmin
 from gateway.admin.base.switched import SwitchedAdmin
 from gateway.admin.site import site
 from gateway.identity.provider_accounts import account_of
 from gateway.identity.second_factors import totp_of
+from gateway.models import ServerGrant
 from gateway.refusals import Refused
 from gateway.registry.changes import Item
 from gateway.registry.in_force import current_policy
@@ -29,7 +31,7 @@ site.register(AccessAttempt, AccessAttemptAdmin)
 class UserAdmin(SwitchedAdmin[User], auth.UserAdmin[User]):
     name_field = "username"
     active_field = "is_active"
-    introduction = "Only a member of a tool's approver group decides its requests. Being an admin is not enough."
+    introduction = "Only the approvers that a tool or a rule names decide its requests. Being an admin is not enough."
     list_display = ["username", "is_active", "member_of", "is_staff", "is_superuser", "logs_in_with", "last_login"]
     list_filter = ["is_active", "groups", "is_staff", "is_superuser"]
     readonly_fields = ["last_login", "date_joined", "logs_in_with"]
@@ -53,6 +55,17 @@ class UserAdmin(SwitchedAdmin[User], auth.UserAdmin[User]):
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
         super().save_related(request, form, formsets, change)
         _refuse_higher_rank(form.instance, request)
+
+    def user_change_password(self, request: HttpRequest, id: str, form_url: str = "") -> HttpResponse:
+        """Whoever sets it can log in, make a key, and so call with that person's own credentials."""
+        assert isinstance(request.user, User)
+        user = self.get_object(request, id)
+        guarded = user and user != request.user and ServerGrant.objects.filter(user=user).exists()
+        if guarded and self.has_change_permission(request, user) and not request.user.is_superuser:
+            why = f"{user} has connected accounts of their own, so only a superuser can set their password."
+            self.message_user(request, why, messages.ERROR)
+            return redirect("admin:auth_user_change", id)
+        return super().user_change_password(request, id, form_url)
 
     def save_row(self, request: HttpRequest, row: User) -> None:
         _refuse_higher_rank(row, request)

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from django.contrib.auth.models import User
+from django.contrib.auth.models import Permission, User
 from django.utils import timezone
 
 from evals.replay.replayer import replay
@@ -75,6 +75,20 @@ def test_a_new_token_or_a_disconnect_holds_at_the_next_call_ends_the_process_and
     assert agent.call("echo").reason == "not_connected"
     logged = [each["state"] for each in site.entries(kind="server") if each.get("person") == "dev-1"]
     assert logged == ["connected", "connected", "disconnected"]
+
+
+def test_only_a_superuser_sets_the_password_of_someone_who_is_connected(site, team):
+    connected, other = team.join("dev-1"), team.join("dev-2", token=False)
+    desk, root = site.user("desk"), site.user("root", admin=True)
+    User.objects.filter(id=desk.id).update(is_staff=True)
+    desk.user_permissions.add(Permission.objects.get(codename="change_user"))
+    typed = {"password1": "a-sample-passphrase", "password2": "a-sample-passphrase", "usable_password": "true"}
+
+    def changes(admin, user):
+        site.pages(admin).post(f"/admin/auth/user/{user.pk}/password/", typed)
+        return User.objects.get(id=user.id).password != user.password
+
+    assert [changes(desk, connected), changes(desk, other), changes(root, connected)] == [False, True, True]
 
 
 def test_what_one_account_is_offered_changes_nothing_for_the_others(site, team, caplog):

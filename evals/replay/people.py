@@ -17,7 +17,7 @@ class PastPeople:
             self._entry, self._held = policy_entry, None
 
     def behind(self, call: Record) -> tuple[str, list[str]]:
-        """The entry has the name that its run began with. A renaming shows in the key."""
+        """An entry can have the name that its run began with. A renaming shows in the key."""
         if not (call["person"] and self._entry):
             return call["person"], []
         if self._held is None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from gateway.identity.principals import requester_of
 from gateway.models import Action, Run
 from gateway.policy.compiled import Policy
 from gateway.policy.decisions import Allow, Ask, Permit, Requester
@@ -56,7 +57,8 @@ class PendingSend:
 
     @property
     def permit(self) -> Permit:
-        return self.allowed.permit(self.seq, Requester(self.run.agent, self.run.person, self.run.id))
+        person = requester_of(self.policy, self.run)
+        return self.allowed.permit(self.seq, Requester(self.run.agent, person, self.run.id))
 
     @property
     def own(self) -> bool:

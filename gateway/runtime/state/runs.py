@@ -5,10 +5,11 @@ from datetime import datetime, timedelta
 from functools import lru_cache, partial
 
 from django.db import connection
+from django.db.models import Q
 
 from gateway.audit.log import Kind, Log
 from gateway.identity.principals import Principal, requester_of
-from gateway.models import Action, Key, Run
+from gateway.models import Action, Consent, Key, Run
 from gateway.models.columns import new_id
 from gateway.models.prepared import Select
 from gateway.models.sealing import unseal
@@ -44,6 +45,9 @@ def move_run(log: Log, run: Run, state: Run.State, detail: str = "", **more: Jso
 
 def run_of(log: Log, policy: Policy, principal: Principal) -> Run:
     run = locked_run(log, principal.run) if principal.run else _standing_run(log, policy, principal)
+    if (person := requester_of(policy, run)) != run.person:
+        # They were renamed. The log would otherwise put their calls down to the next holder of the old name.
+        change_run(run, person=person)
     if run.last_call_at is None or log.now - run.last_call_at >= _IDLENESS_GRAIN:
         run.last_call_at = log.now
         with connection.cursor() as cursor:
@@ -117,7 +121,9 @@ def _followed_runs(log: Log, policy: Policy, principal: Principal) -> list[Run]:
         return []
     if principal.person:
         # A client can register anew, or have its consent revoked, and its person then sees a routine login.
-        rows = Run.objects.filter(agent=principal.agent, person=principal.person, standing=True, ended_at=None)
+        keys = Consent.objects.filter(user__username=principal.person).values("key")
+        theirs = Q(person=principal.person) | Q(key__in=keys)
+        rows = Run.objects.filter(theirs, agent=principal.agent, standing=True, ended_at=None)
     else:
         rows = Run.objects.filter(key=_last_used(replaced), standing=True, ended_at=None)
     return [run for run in (_cached(log, row) for row in rows) if not _idle_too_long(log, policy, run)]

@@ -5,10 +5,11 @@ import pytest
 from gateway.audit.log import locked_log
 from gateway.deploy_checks import policy_can_work
 from gateway.identity.people import switch_person
-from gateway.models import Action, Approval, Key
+from gateway.models import Action, Approval, Key, Run
 from gateway.notifications.audience import Audience
 from gateway.notifications.channels.chat import Chat
 from gateway.notifications.matters import Topic, key_of, still_open
+from gateway.policy.decisions import Allow
 from gateway.refusals import NotPermitted
 from gateway.registry.changes import governed_change
 from gateway.registry.in_force import current_policy
@@ -17,6 +18,7 @@ from gateway.runtime.approvals.votes import may_decide, waiting_for
 from gateway.runtime.runs.task_runs import finish_run, start_run
 from gateway.runtime.state.ballots import ballot
 from gateway.web.roles import viewer_of
+from tests.rig.serving import eventually
 
 PEOPLE = {"dev": ["staff", "dba"], "peer": ["staff"], "lead": ["approvers"], "dba": ["dba"], "namesake": ["DBA"]}
 TO_DBA = {"name": "to_dba", "tools": ["put"], "when": 'args.key.startsWith("db")', "then": "ask", "approvers": "dba"}
@@ -121,6 +123,26 @@ def test_only_the_requester_sees_confirms_and_allows_their_calls(site):
     callers = [site.caller(key=site.key("writer", person=each)) for each in (namesake, team.users["dev"])]
     assert [each.wait(theirs, 0).reason for each in callers] == ["unknown_approval", "read"]
     assert team.vote(theirs, "dev") == "approved"
+
+
+def test_a_renamed_person_keeps_their_labels_and_leaves_their_old_name_nothing(site, monkeypatch):
+    team, sent_for = Team(site, get={"labels": ["untrusted"]}), []
+    permit = Allow.permit
+    monkeypatch.setattr(Allow, "permit", lambda *given: sent_for.append(given[-1].person) or permit(*given))
+    team.dev.call("get", key="a")
+    request = team.dev.call("put", key="a", value="v").approval
+    with governed_change("test"):
+        team.users["dev"].username = "renamed"
+        team.users["dev"].save()
+    site.caller(key=site.key("writer", person=team.users["dev"])).call("echo")
+    assert [run.labels for run in Run.objects.all()] == [["untrusted"]] * 2
+
+    sent_for.clear()
+    team.vote(request, "lead")
+    eventually(lambda: Action.objects.get().state == "done")
+    assert set(sent_for) == {"renamed"}
+    team.dev.call("echo")
+    assert site.entries(kind="call")[-1]["person"] == "renamed"
 
 
 def test_a_superuser_settles_only_what_a_requester_who_has_left_would_have(site):

@@ -4,7 +4,7 @@ from django.urls import path, re_path
 from gateway.web.allowances import pages as allowances
 from gateway.web.approvals import editing, lists
 from gateway.web.approvals import pages as approvals
-from gateway.web.audit import download, evidence
+from gateway.web.audit import download, entry_page, evidence
 from gateway.web.audit import pages as audit
 from gateway.web.connections import pages as connections
 from gateway.web.home import keys
@@ -46,7 +46,7 @@ urlpatterns = [
     path("audit/verify/", evidence.verify, name="audit_verify"),
     path("audit/checkpoints/<int:size>/", evidence.checkpoint, name="audit_checkpoint"),
     re_path(r"^audit/export\.(?P<suffix>jsonl|csv)$", download.export, name="audit_export"),
-    path("audit/<int:seq>/", audit.entry, name="entry"),
+    path("audit/<int:seq>/", entry_page.entry, name="entry"),
     path("logout/", auth.LogoutView.as_view(), name="logout"),
     path("password/", auth.PasswordChangeView.as_view(template_name="pages/password.html"), name="password_change"),
     path(

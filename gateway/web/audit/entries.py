@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from gateway.audit.chain import GENESIS, entry_hash
-from gateway.audit.log import Kind, read_head
-from gateway.audit.stored import as_found, payload_fault
+from gateway.audit.log import Kind
+from gateway.audit.stored import as_found
 from gateway.models import AuditEntry, Checkpoint
 from gateway.policy.values import JsonObject
 
@@ -118,17 +118,3 @@ def links_of(entries: list[AuditEntry]) -> list[ChainLink]:
         )
         for entry in entries
     ]
-
-
-def link_faults(entry: AuditEntry) -> list[str]:
-    """Where an entry disagrees with its neighbours or its payload. It does not walk the whole chain."""
-    head, fields, faults = read_head(), fields_of(entry), []
-    around = {each.seq: each for each in as_found(AuditEntry.objects.filter(seq__in=[entry.seq - 1, entry.seq + 1]))}
-    before, after = around.get(entry.seq - 1), around.get(entry.seq + 1)
-    if fields.get("prev") != (hash_of(before) if before else GENESIS):
-        faults.append("It does not follow from the entry before it.")
-    if hash_of(entry) != (fields_of(after).get("prev") if after else head.hash):
-        faults.append("What comes after it records a different hash for it.")
-    if payload_fault(entry.seq, fields):
-        faults.append("Its payload does not have the digest that it records.")
-    return faults

@@ -5,16 +5,16 @@ from functools import cached_property
 
 from django import forms
 from django.db.models import QuerySet
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.views.decorators.http import require_safe
 
 from gateway.audit.log import INDEXED, Kind, read_head
-from gateway.audit.stored import as_found, payload_of
+from gateway.audit.stored import as_found
 from gateway.models import AuditEntry
 from gateway.policy.values import dump
 from gateway.web.audit import evidence
-from gateway.web.audit.entries import fields_of, hash_of, link_faults, links_of, summary_of
+from gateway.web.audit.entries import links_of
 from gateway.web.roles import Viewer, page
 
 PAGE_SIZE = 50
@@ -123,25 +123,3 @@ def _page_of(form: Filters, first: int, last: int) -> dict[str, object]:
         "newer": high if first <= high < last else None,
         "older": low if first < low <= last else None,
     }
-
-
-@require_safe
-@page(lambda viewer: viewer.auditor)
-def entry(request: HttpRequest, viewer: Viewer, seq: int) -> HttpResponse:
-    if (found := next(iter(as_found(AuditEntry.objects.filter(seq=seq))), None)) is None:
-        raise Http404
-    faults = link_faults(found)
-    try:
-        payload = payload_of(seq)
-    except (ValueError, RecursionError):
-        payload = None
-    context = {
-        "entry": found,
-        "summary": summary_of(found),
-        "fields": fields_of(found),
-        "hash": hash_of(found),
-        "faults": faults,
-        "payload": payload,
-        "head": read_head(),
-    }
-    return TemplateResponse(request, "pages/entry.html", context)

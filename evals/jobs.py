@@ -19,7 +19,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from evals.gate import evaluate
-from evals.models import GateJob
+from evals.models import EvalRun, GateJob
 from gateway.models.columns import new_id
 from gateway.policy.problems import PolicyError
 from gateway.policy.visible import visible
@@ -40,10 +40,16 @@ def cases_folder() -> Path | None:
 
 
 def latest() -> GateJob:
-    """The job as a page should tell it: a claim that nobody renews is a failure."""
+    """The job as a page should tell it: a claim that nobody renews is a failure, until a later run has a result."""
     job = GateJob.objects.first() or GateJob()
     if job.claim and job.renewed_at and job.renewed_at < timezone.now() - LEASE:
         job.claim, job.failure = "", "The server that ran it stopped. Run it again."
+    if (
+        job.failure
+        and job.renewed_at
+        and EvalRun.objects.filter(imported=False, started_at__gt=job.renewed_at).exists()
+    ):
+        job.failure = ""
     return job
 
 

@@ -18,6 +18,12 @@ class Difference:
     after: str
     # It blocks the gate and did not before, or it is a case that has gone, or a quality score that fell.
     worse: bool
+    # What a mutant is, in words. Its name is its id.
+    description: str = ""
+
+    @property
+    def title(self) -> str:
+        return self.description or self.name
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,13 +37,14 @@ def compare(before: Report, after: Report) -> list[Difference]:
     """Those for the worse come first. Mutants are compared only if both runs have some of that kind."""
     kinds = before.scores.mutants.keys() & after.scores.mutants.keys()
     old, new = _standings(before, kinds), _standings(after, kinds)
+    described = {("mutant", mutant.id): mutant.description for mutant in (*before.mutants, *after.mutants)}
     differences = []
     for kind, name in old | new:
         was, now = old.get((kind, name), _Standing()), new.get((kind, name), _Standing())
         if was != now:
             fell = was.score is not None and now.score is not None and now.score < was.score
             worse = (now.blocks and not was.blocks) or fell or (kind == "case" and not now.text)
-            differences.append(Difference(kind, name, was.text, now.text, worse))
+            differences.append(Difference(kind, name, was.text, now.text, worse, described.get((kind, name), "")))
     return sorted(differences, key=lambda difference: not difference.worse)
 
 

@@ -25,6 +25,8 @@ class Chart:
     title: str
     # Oldest first. A run without this score leaves a gap.
     points: list[Point]
+    # The newest run's own, which an earlier run's must not stand in for.
+    score: float | None = None
 
     @property
     def segments(self) -> list[tuple[Point, Point]]:
@@ -35,4 +37,4 @@ def chart(title: str, newest_first: Sequence[EvalRun], score_of: Callable[[EvalR
     width = 100 / max(len(newest_first), 1)
     scored = ((place, run, score_of(run)) for place, run in enumerate(reversed(newest_first)))
     points = [Point(run, score, round((place + 0.5) * width, 2)) for place, run, score in scored if score is not None]
-    return Chart(title, points)
+    return Chart(title, points, score_of(newest_first[0]) if newest_first else None)

@@ -14,7 +14,9 @@ from evals.history.storing import load
 from evals.models import EvalRun
 from evals.subjects import policy_digest
 from evals.web.charts import MOST_RUNS, chart
+from gateway.policy.values import digest
 from gateway.web.roles import Viewer, page
+from gateway.web.tags import when
 
 RUNS_A_PAGE = 20
 CASES_A_PAGE = 10
@@ -45,7 +47,12 @@ def history(request: HttpRequest, viewer: Viewer) -> HttpResponse:
 @require_safe
 @page(lambda viewer: viewer.oversees)
 def panel(request: HttpRequest, viewer: Viewer) -> HttpResponse:
-    return TemplateResponse(request, "evals/panel.html", _standing(viewer))
+    """The overview's card. The gate writes nothing to the log, so the card asks again, and says what it shows."""
+    last, job = EvalRun.objects.only("started_at").first(), jobs.latest()
+    showing = digest([last and [last.id, when(last.started_at)], job.claim, job.failure, viewer.policy.version])
+    if request.GET.get("showing") == showing:
+        return HttpResponse(status=204)
+    return TemplateResponse(request, "evals/panel.html", _standing(viewer) | {"showing": showing})
 
 
 @require_safe

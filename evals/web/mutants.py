@@ -20,16 +20,16 @@ _ORDER = ("survived", "error", "undistinguished", "killed")
 @page(lambda viewer: viewer.oversees)
 def mutants(request: HttpRequest, viewer: Viewer) -> HttpResponse:
     mutated = EvalRun.objects.filter(Exists(EvalMutant.objects.filter(run=OuterRef("pk"))))
-    recent = list(mutated.defer("open_paths", "unreviewed")[:MOST_RUNS])
-    run = run_named(request.GET["run"]) if "run" in request.GET else next(iter(recent), None)
+    run = run_named(request.GET["run"]) if "run" in request.GET else mutated.first()
     context = {"run": run, "last": EvalRun.objects.first()}
     if run is None:
         return TemplateResponse(request, "evals/mutants.html", context)
     report = load(run.id)
+    earlier = mutated.filter(started_at__lt=run.started_at).defer("open_paths", "unreviewed")[: MOST_RUNS - 1]
     ordered = sorted(report.mutants, key=lambda mutant: (_ORDER.index(mutant.status), not mutant.loosens))
     shown = {
         "report": report,
-        "chart": chart("Mutation score", recent, lambda run: run.scores["mutation"]),
+        "chart": chart("Mutation score", [run, *earlier], lambda run: run.scores["mutation"]),
         "rows": Paginator(ordered, MUTANTS_A_PAGE).get_page(request.GET.get("page")),
     }
     return TemplateResponse(request, "evals/mutants.html", context | shown)

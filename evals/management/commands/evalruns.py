@@ -58,7 +58,10 @@ class Command(GovsiteCommand):
         self.note(f"The policy {'is the same' if old.policy.digest == new.policy.digest else 'differs'}.")
         for kind in sorted(old.scores.mutants.keys() ^ new.scores.mutants.keys()):
             self.note(f"Only one of the runs has {kind} mutants, so those are not compared.")
-        rows = ({"id": f"{each.kind}:{each.name}"} | asdict(each) for each in compare(old, new))
+        rows = (
+            {"id": f"{each.kind}:{each.name}"} | asdict(each) | ({} if as_json else {"name": each.title})
+            for each in compare(old, new)
+        )
         columns = ("kind", "name", "before", "after", "worse")
         self.listing(rows, columns, as_json=as_json, empty="The results are the same.")
 

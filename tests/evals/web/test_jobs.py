@@ -5,8 +5,10 @@ import pytest
 from django.utils import timezone
 
 from evals import jobs
+from evals.history.storing import store
 from evals.models import EvalRun, GateJob
 from gateway.refusals import Refused
+from tests.evals.gate.reports import report
 from tests.rig.serving import eventually
 
 CASE = {"name": "reads", "agent": "reader", "steps": [{"call": "get", "args": {"key": "k"}, "expect": "deny"}]}
@@ -74,3 +76,16 @@ def test_a_named_folder_that_is_missing_is_refused_and_not_replaced_by_the_built
     jobs.work(jobs.claim_for("root"))
     assert settings.GOVSITE_EVALS in jobs.latest().failure
     assert "left no result" in admin.get("/evals/").text
+
+
+def test_a_failure_to_start_is_shown_until_a_later_run_here_has_a_result(site, admin, settings):
+    def shown():
+        return {"left no result" in admin.get(path).text for path in ("/evals/", "/evals/panel/")}
+
+    store(report())
+    settings.GOVSITE_EVALS = str(site.folder / "missing")
+    jobs.work(jobs.claim_for("root"))
+    store(report(), imported=True)
+    assert shown() == {True}
+    store(report())
+    assert shown() == {False}

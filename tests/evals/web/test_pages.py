@@ -3,7 +3,7 @@ from contextlib import nullcontext
 
 from django.test import Client
 
-from evals import saving
+from evals import jobs, saving
 from evals.cases.files import parse_suite
 from evals.history.storing import store
 from evals.models import GateJob
@@ -109,3 +109,33 @@ def test_only_those_who_read_the_whole_run_download_it_as_a_case(site, approver,
 
     refused = pages.post(f"/evals/save/{start_run('reader', launcher='test')[0].id}/")
     assert (refused.status_code, "nothing to save" in refused.text) == (409, True)
+
+
+def test_a_runs_mutants_and_charts_are_headed_by_its_own_score(admin):
+    older = store(report(mutants=[mutant("killed", "policy:a"), mutant("survived")]))
+    store(report(mutants=[mutant("killed")]))
+    assert "Mutation score50%" in words(admin.get("/evals/mutants/", {"run": older.id}))
+    assert "Mutation score100%" in words(admin.get("/evals/mutants/"))
+    store(report())
+    assert "Mutation scoreNone" in words(admin.get("/evals/"))
+
+
+def test_a_comparison_names_a_mutant_in_words(site, admin):
+    before, after = (store(report(mutants=[mutant(status)])).id for status in ("killed", "survived"))
+    assert "Mutant Removed. killed to survived" in words(
+        admin.get("/evals/compare/", {"before": before, "after": after})
+    )
+    assert "Removed." in site.command("evalruns", "compare", before, after)
+
+
+def test_the_overviews_card_is_sent_again_only_when_the_gate_or_the_policy_has_moved(site, admin):
+    def finish():
+        store(report())
+        GateJob.objects.update(claim="")
+
+    card = admin.get("/evals/panel/")
+    for change, sign in ((lambda: jobs.claim_for("root"), "running now"), (finish, "passed"), (site.apply, "in force")):
+        address = re.search(r'hx-get="([^"]+)" hx-trigger="every', card.text)[1]
+        assert (admin.get(address).status_code, sign in card.text) == (204, False)
+        change()
+        assert sign in words(card := admin.get(address))

@@ -35,6 +35,12 @@ def marked(text: object) -> SafeString:
 
 
 @register.filter
+def lines(text: object) -> SafeString:
+    """All of them, with none folded away."""
+    return readable.marked(str(text), "\n")
+
+
+@register.filter
 def prose(text: object) -> SafeString:
     return readable.prose(str(text))
 

@@ -10,7 +10,7 @@ from gateway.web.connections import pages as connections
 from gateway.web.home import keys
 from gateway.web.home import page as home
 from gateway.web.overview import page as overview
-from gateway.web.registry import agents, budgets, tools, trials, versions
+from gateway.web.registry import agents, budgets, tools, trials, versions, whole_policy
 from gateway.web.runs import interventions
 from gateway.web.runs import pages as runs
 
@@ -41,6 +41,8 @@ urlpatterns = [
     path("policy/", versions.versions, name="versions"),
     path("policy/try/", trials.trial, name="trial"),
     path("policy/<int:number>/", versions.version, name="version"),
+    path("policy/<int:number>/whole/", whole_policy.whole, name="version_whole"),
+    path("policy/<int:number>/policy.yaml", whole_policy.download, name="version_file"),
     path("budgets/", budgets.budgets, name="budgets"),
     path("audit/", audit.log, name="audit"),
     path("audit/verify/", evidence.verify, name="audit_verify"),

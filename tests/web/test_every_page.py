@@ -20,6 +20,7 @@ ADMITTED = {
     **dict.fromkeys(("oauth_resource", "oauth_server"), LOGGED_IN | {"stranger"}),
     **{f"oauth_{name}": set() for name in ("register", "token", "revoke")},
     "suggestions": OVERSEERS,
+    **dict.fromkeys(("version_whole", "version_file"), OVERSEERS),
     **dict.fromkeys(("allowances", "allowance"), EVERY_ROLE),
     "connections": EVERY_ROLE,
     # The demo has no server to connect. tests/web/test_connections.py opens these.

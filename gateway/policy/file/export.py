@@ -79,6 +79,13 @@ def export(registry: Registry) -> str:
     return as_yaml({"version": VERSION, **sections})
 
 
+def short_form(spec: Spec) -> dict[str, Json]:
+    """Only the keys that do not have their usual value."""
+    short = spec.model_dump(mode="json", exclude_defaults=True)
+    _drop_validated_defaults(short, spec)
+    return short
+
+
 def as_yaml(document: dict[str, Json]) -> str:
     yaml, stream = YAML(typ="safe", pure=True), io.StringIO()
     yaml.Representer, yaml.default_flow_style, yaml.width = _Representer, False, sys.maxsize
@@ -89,8 +96,7 @@ def as_yaml(document: dict[str, Json]) -> str:
 
 def _keys_of(tool: ToolSpec, keys: Collection[str]) -> _OneLine:
     """Even a key that has its usual value, since a server's default may be another."""
-    short = tool.model_dump(mode="json", exclude_defaults=True)
-    _drop_validated_defaults(short, tool)
+    short = short_form(tool)
     return _OneLine({key: short.get(key, value) for key, value in tool.model_dump(mode="json").items() if key in keys})
 
 

@@ -64,6 +64,10 @@ def split_secrets(spec: ServerSpec, *, previous: Server | None, from_host: bool)
     return marked, _sealed(kept, previous)
 
 
+def without_secrets(spec: ServerSpec) -> ServerSpec:
+    return rewrite(spec, lambda _, value: value if _REFERENCE.fullmatch(value) else STORED)
+
+
 def reveal(name: str, spec: ServerSpec, sealed: str) -> tuple[ServerSpec, list[tuple[str, str]]]:
     """The spec as a connection needs it, and the name and value of everything that was filled in."""
     stored: dict[str, Secret] = unseal(sealed) if sealed else {}

@@ -8,11 +8,11 @@ from django.shortcuts import get_object_or_404
 from django.template.response import TemplateResponse
 from django.views.decorators.http import require_safe
 
-from gateway.audit.policy_versions import PolicyTampered, document_digest, sections_in
-from gateway.models import AuditEntry, PolicyVersion
+from gateway.models import PolicyVersion
 from gateway.policy.values import Json
 from gateway.policy.written.specs import Snapshot
 from gateway.registry.changes import differences
+from gateway.registry.past_versions import snapshot_at
 from gateway.web.approvals.diffs import Line, diff
 from gateway.web.roles import Viewer, page
 
@@ -44,21 +44,10 @@ def version(request: HttpRequest, viewer: Viewer, number: int) -> HttpResponse:
     return TemplateResponse(request, "pages/version.html", context | {"rows": rows, "changes": changes})
 
 
-def _is_as_logged(version: PolicyVersion) -> bool:
-    entry = AuditEntry.objects.filter(seq=version.seq).first()
-    return entry is not None and entry.fields.get("policy_digest") == document_digest(version.document)
-
-
 def _sections(version: PolicyVersion | None) -> dict[str, dict[str, Json]] | None:
-    """None if it is not what the log recorded."""
-    if version and not _is_as_logged(version):
-        return None
-    try:
-        document = sections_in(version) if version else {}
-    except PolicyTampered:
-        return None
-    # Through the specs, so that a section or key that is newer than the version does not show as a change.
-    return Snapshot.model_validate(document).model_dump(mode="json")
+    """Through the specs, so that a section or key that is newer than the version does not show as a change."""
+    snapshot = snapshot_at(version) if version else Snapshot()
+    return None if snapshot is None else snapshot.model_dump(mode="json")
 
 
 def _lines(section: str, old: Json, new: Json) -> list[Line]:

@@ -44,11 +44,8 @@ def latest() -> GateJob:
     job = GateJob.objects.first() or GateJob()
     if job.claim and job.renewed_at and job.renewed_at < timezone.now() - LEASE:
         job.claim, job.failure = "", "The server that ran it stopped. Run it again."
-    if (
-        job.failure
-        and job.renewed_at
-        and EvalRun.objects.filter(imported=False, started_at__gt=job.renewed_at).exists()
-    ):
+    run_here = EvalRun.objects.filter(imported=False)
+    if job.failure and job.renewed_at and run_here.filter(started_at__gt=job.renewed_at).exists():
         job.failure = ""
     return job
 

@@ -138,4 +138,5 @@ def test_the_overviews_card_is_sent_again_only_when_the_gate_or_the_policy_has_m
         address = re.search(r'hx-get="([^"]+)" hx-trigger="every', card.text)[1]
         assert (admin.get(address).status_code, sign in card.text) == (204, False)
         change()
-        assert sign in words(card := admin.get(address))
+        card = admin.get(address)
+        assert sign in words(card)

@@ -6,10 +6,12 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
+from django.contrib.admin.utils import quote
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
+from django.urls import reverse
 from django.utils import timezone
 
 from gateway.admin.base.governed import GovernedAdmin, actor_of, attempt_of
@@ -22,6 +24,7 @@ from gateway.policy.written.durations import parse_duration
 from gateway.refusals import Refused
 from gateway.registry.changes import Change, key_change
 from gateway.registry.in_force import current_policy
+from gateway.web.forms.once import SecretPage
 
 _SECRET = "govsite.new_key"
 
@@ -100,7 +103,6 @@ class KeyAdmin(GovernedAdmin[Key]):
         return self._show_secret(request, obj, request.META.pop(_SECRET))
 
     def _show_secret(self, request: HttpRequest, key: Key, secret: str) -> HttpResponse:
-        """The secret goes into this one response. A redirect would need it stored somewhere."""
         context = self.admin_site.each_context(request) | {
             "title": f"New key for {key.agent}",
             "key": key,
@@ -108,7 +110,9 @@ class KeyAdmin(GovernedAdmin[Key]):
             "replaced": Key.objects.filter(id=key.replaces).first(),
             "endpoint": request.build_absolute_uri("/mcp"),
         }
-        return TemplateResponse(request, "admin/new_key.html", context)
+        place = reverse("admin:gateway_key_change", args=[quote(key.id)])
+        notice = f"That form has already made {key.id}, which cannot be shown again. If you did not copy it, rotate it."
+        return SecretPage(request, "admin/new_key.html", context, place=place, notice=notice)
 
     def status(self, key: Key) -> str:
         state = key_state(current_policy(), key.id, timezone.now())

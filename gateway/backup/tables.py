@@ -17,8 +17,8 @@ from django.utils.duration import duration_iso_string
 
 from gateway.models.columns import JsonText
 
-# Log-ins, which are bearer secrets, and the leases of processes that will be gone.
-_LEFT_OUT = {"sessions.session", "gateway.worker", "gateway.hold"}
+# Log-ins, which are bearer secrets, their forms, and the leases of processes that will be gone.
+_LEFT_OUT = {"sessions.session", "gateway.sentform", "gateway.worker", "gateway.hold"}
 # Restored, a client's tokens would work again though they had since been spent or revoked.
 _LEFT_OUT |= {"oauth2_provider.grant", "oauth2_provider.accesstoken", "oauth2_provider.refreshtoken"}
 # A row can be as large as a result, so only a few are in memory at once.

@@ -42,7 +42,6 @@ def create_key(
     label: str = "",
     launcher: bool = False,
     expires_at: datetime | None = None,
-    key_id: str = "",
 ) -> tuple[Key, str]:
     """The key's row, and its secret, which cannot be had again."""
     if len(label) > 100:
@@ -62,7 +61,7 @@ def create_key(
                 "Name one of their groups in the agent's used_by."
             )
         key = Key.objects.create(
-            id=key_id or new_id("key"),
+            id=new_id("key"),
             agent=agent,
             label=label,
             launcher=launcher,

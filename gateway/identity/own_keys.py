@@ -4,7 +4,6 @@ from datetime import timedelta
 
 from django.conf import settings
 from django.contrib.auth.models import User
-from django.utils.crypto import salted_hmac
 
 from gateway.identity.keys import create_key, revoke_key
 from gateway.identity.principals import key_state
@@ -24,11 +23,8 @@ def keys_of(policy: Policy, user: User) -> list[Key]:
     return list(Key.objects.filter(id__in=named, consent__user=user).select_related("agent"))
 
 
-def make_own_key(
-    user: User, agent: str, *, label: str = "", lifetime: timedelta | None = None, once: str = ""
-) -> tuple[Key, str]:
-    """It lasts no longer than a consent would. A person gets only one key for each value of `once`."""
-    key_id = once and f"key_{salted_hmac('own key', f'{user.pk} {once}', algorithm='sha256').hexdigest()[:16]}"
+def make_own_key(user: User, agent: str, *, label: str = "", lifetime: timedelta | None = None) -> tuple[Key, str]:
+    """It lasts no longer than a consent would."""
     longest = timedelta(days=settings.GOVSITE_CONSENT_DAYS)
     if lifetime is not None and not timedelta(0) < lifetime <= longest:
         raise Refused(f"A key that you make can last for at most {longest.days} days.")
@@ -36,8 +32,6 @@ def make_own_key(
         policy, now = policy_at(change.log.head), change.log.now
         if not (agent in policy.agents and policy.may_use(user.username, agent)):
             raise NotPermitted("Choose one of the agents that you may use.")
-        if key_id and Key.objects.filter(id=key_id).exists():
-            raise Refused(f"This form has already made {key_id}. If you did not copy it, revoke it and make another.")
         theirs = keys_of(policy, user)
         expired = [key for key in theirs if key_state(policy, key.id, now) == "expired"]
         if len(theirs) - len(expired) >= MOST_KEYS:
@@ -45,7 +39,16 @@ def make_own_key(
         for key in expired:
             revoke_key(key.id, actor=change.actor)
         expires_at = now + (lifetime or longest)
-        return create_key(agent, actor=change.actor, person=user, label=label, expires_at=expires_at, key_id=key_id)
+        return create_key(agent, actor=change.actor, person=user, label=label, expires_at=expires_at)
+
+
+def rotate_own_key(user: User, key_id: str, agent: str, *, label: str = "") -> tuple[Key, str]:
+    """For a key that was never copied, so the old one ends at once."""
+    with key_change(f"web:{user.username}") as change:
+        revoke_own_key(user, key_id)
+        made = make_own_key(user, agent, label=label)
+        change.summary = f"Rotate the key {key_id} of {user.username}"
+    return made
 
 
 def revoke_own_key(user: User, key_id: str) -> None:

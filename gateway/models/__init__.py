@@ -9,6 +9,7 @@ from gateway.models.guards import Budget, NamedList, Precondition, Rule
 from gateway.models.notifications import Alarm, Lookout, Notification
 from gateway.models.registry import ArgumentScope, Scope, Server, Tool
 from gateway.models.runs import Run, Worker
+from gateway.models.sent_forms import SentForm
 from gateway.models.server_tokens import ServerGrant
 from gateway.models.sign_on import CodeGuard
 
@@ -44,6 +45,7 @@ __all__ = [
     "Rule",
     "Run",
     "Scope",
+    "SentForm",
     "Server",
     "ServerGrant",
     "Tool",

@@ -23,6 +23,7 @@ from gateway.identity.provider_accounts import account_of
 from gateway.identity.second_factors import remove_totp, totp_of
 from gateway.signon.forms import OFFERED_SECRET
 from gateway.signon.onward import Onward
+from gateway.web.forms.once import repeatable
 from gateway.web.roles import viewer_of
 from gateway.web.sessions import note_totp
 
@@ -57,7 +58,7 @@ def for_local_accounts(view: View, *, enrolled: bool) -> View:
                 return redirect("mfa_index")
             return view(request)
 
-    return never_cache(login_required(guarded))
+    return repeatable(never_cache(login_required(guarded)))
 
 
 class Enrol(Onward, ActivateTOTPView):  # type: ignore[misc]

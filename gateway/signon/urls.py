@@ -6,9 +6,12 @@ from django.urls import path
 
 from gateway.signon import login, security, sso
 from gateway.signon.security import for_local_accounts
+from gateway.web.forms.once import repeatable
 
-_password = login.Password.as_view()
-_confirm = ReauthenticateView.as_view(template_name="signon/confirm.html")
+# Their answers change the session, so another send's would be of no use.
+_password = repeatable(login.Password.as_view())
+_code = repeatable(login.Code.as_view())
+_confirm = repeatable(ReauthenticateView.as_view(template_name="signon/confirm.html"))
 _enrol = for_local_accounts(security.Enrol.as_view(), enrolled=False)
 _remove = for_local_accounts(security.Remove.as_view(), enrolled=True)
 _codes = for_local_accounts(security.RecoveryCodes.as_view(), enrolled=True)
@@ -17,7 +20,7 @@ _new_codes = for_local_accounts(GenerateRecoveryCodesView.as_view(template_name=
 urlpatterns = [
     path("login/", _password, name="login"),
     path("login/", _password, name="account_login"),
-    path("login/code/", login.Code.as_view(), name="mfa_authenticate"),
+    path("login/code/", _code, name="mfa_authenticate"),
     path("login/sso/", sso.Leave.as_view(), name="sso"),
     path("login/sso/callback/", sso.Return.as_view(), name="sso_callback"),
     path("security/", security.security, name="mfa_index"),

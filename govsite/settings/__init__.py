@@ -118,6 +118,7 @@ MIDDLEWARE = [
     "allauth.account.middleware.AccountMiddleware",
     "gateway.signon.middleware.check_the_session",
     "axes.middleware.AxesMiddleware",
+    "gateway.web.forms.once.OnceMiddleware",
 ]
 ROOT_URLCONF = "govsite.urls"
 ASGI_APPLICATION = "govsite.asgi.application"
@@ -136,6 +137,7 @@ TEMPLATES = [
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
             ],
+            "builtins": ["gateway.web.forms.tag"],
             "libraries": {"govsite": "gateway.web.tags", "evals": "evals.web.tags"},
         },
     }

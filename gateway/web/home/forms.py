@@ -1,7 +1,5 @@
 """The form for a new key."""
 
-import secrets
-
 from django import forms
 from django.http import QueryDict
 
@@ -22,8 +20,6 @@ class KeyForm(forms.Form):
         ],
     )
     label = forms.CharField(required=False, max_length=100, help_text="Optional. Where it is used, such as a laptop.")
-    # Each form that is shown makes one key, however often it is sent.
-    once = forms.CharField(widget=forms.HiddenInput, max_length=64, initial=lambda: secrets.token_hex(16))
 
     def __init__(self, viewer: Viewer, data: QueryDict | None = None) -> None:
         super().__init__(data, label_suffix="")

@@ -1,17 +1,19 @@
-"""Making and revoking one's own keys."""
+"""Making, rotating and revoking one's own keys."""
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
+from django.urls import reverse
 from django.views.decorators.http import require_http_methods, require_POST
 
-from gateway.identity.own_keys import make_own_key, revoke_own_key
+from gateway.identity.own_keys import keys_of, make_own_key, revoke_own_key, rotate_own_key
 from gateway.identity.tokens import public_address
 from gateway.policy.compiled import Policy
 from gateway.refusals import Refused
 from gateway.setup.clients.gateway_entries import client_timeout, entry_text, gateway_entries
 from gateway.setup.clients.known import Client, Source
+from gateway.web.forms.once import SecretPage
 from gateway.web.home.forms import KeyForm
 from gateway.web.home.page import home_page
 from gateway.web.roles import Viewer, page, status_of
@@ -21,22 +23,32 @@ from gateway.web.roles import Viewer, page, status_of
 @page()
 def make(request: HttpRequest, viewer: Viewer) -> HttpResponse:
     if request.method != "POST":
-        return redirect("home")
+        return _made_already(request, viewer)
     form = KeyForm(viewer, request.POST)
     if not form.is_valid():
-        problem = "Try again." if "once" in form.errors else "Mend the marked field."
-        return home_page(
-            request, viewer, KeyForm(viewer) if "once" in form.errors else form, problem=problem, status=400
-        )
-    agent, client, label, once = (form.cleaned_data[name] for name in ("agent", "client", "label", "once"))
+        return home_page(request, viewer, form, problem="Mend the marked field.", status=400)
+    agent, client, label = (form.cleaned_data[name] for name in ("agent", "client", "label"))
     try:
-        key, secret = make_own_key(viewer.user, agent, label=label, once=once)
+        if "rotate" in request.POST:
+            key, secret = rotate_own_key(viewer.user, request.POST["rotate"], agent, label=label)
+        else:
+            key, secret = make_own_key(viewer.user, agent, label=label)
     except Refused as refusal:
         return home_page(request, viewer, KeyForm(viewer), problem=str(refusal), status=status_of(refusal))
     address = public_address(request.scheme or "http", request.get_host())
     entry = _entry(viewer.policy, agent, client, address, secret)
     context = {"key": key, "secret": secret, "entry": entry, "address": address, "client": client}
-    return TemplateResponse(request, "home/new_key.html", context)
+    place = reverse("own_keys", query={"made": key.id, "client": client.value})
+    return SecretPage(
+        request, "home/new_key.html", context, place=place, notice=f"That form has already made {key.id}."
+    )
+
+
+def _made_already(request: HttpRequest, viewer: Viewer) -> HttpResponse:
+    key = next((key for key in keys_of(viewer.policy, viewer.user) if key.id == request.GET.get("made")), None)
+    if key is None or key.launcher or not viewer.policy.may_use(viewer.user.username, key.agent.name):
+        return redirect("home")
+    return TemplateResponse(request, "home/key_made.html", {"key": key, "client": request.GET.get("client", "")})
 
 
 @require_POST

@@ -17,6 +17,7 @@ from gateway.audit.log import Log, locked_log
 from gateway.audit.policy_versions import append_version
 from gateway.identity.keys import key_digest
 from gateway.policy.controls.approvers import approver_groups
+from gateway.policy.recounts import with_recounts
 from gateway.policy.written.specs import REQUESTER, KeySpec, RuleSpec, Snapshot, ToolSpec
 from gateway.registry import in_force
 from gateway.registry.allowances import end_lapsed
@@ -69,6 +70,7 @@ def install(log: Log, snapshot: Snapshot, people: People | None = None) -> None:
     groups = _groups(snapshot, people or {})
     # A change of policy neither ends a pause nor brings a revoked key back.
     hosted = snapshot.model_copy(update={"groups": groups, "secrets": {}, "pauses": earlier.pauses})
+    hosted = with_recounts(earlier, hosted, last.number + 1)
     gone = dict.fromkeys(key_id for key_id, key in last.keys.items() if key.agent not in snapshot.agents)
     new = {f"key_{agent}"[:64]: _key(agent) for agent in snapshot.agents if agent not in earlier.agents}
     # A pause, like any governed change, drops the members who have no account.

@@ -48,6 +48,7 @@ class Past:
         self.uncosted: dict[str, datetime] = {}
         # What `latest` has found since `facts` was last called.
         self.consulted: list[Observation | None] = []
+        self._accounts: dict[str, set[str]] = defaultdict(set)
         self._times: dict[str, list[datetime]] = defaultdict(list)
         self._totals: dict[str, list[Decimal]] = defaultdict(lambda: [Decimal(0)])
 
@@ -63,9 +64,15 @@ class Past:
 
     def charge(self, charges: Iterable[Charge], now: datetime) -> None:
         for each in charges:
+            self._accounts[each.budget].add(each.account)
             times, totals = self._times[each.account], self._totals[each.account]
             times.append(max(times[-1], now) if times else now)
             totals.append(EXACT.add(totals[-1], each.amount))
+
+    def recount(self, budget: str) -> None:
+        self.uncosted.pop(budget, None)
+        for account in self._accounts.pop(budget, ()):
+            del self._times[account], self._totals[account]
 
     def latest(self, run: str, key: str) -> Earlier | None:
         self.consulted.append(found := self.run(run).observations.get(key))

@@ -71,6 +71,9 @@ class Replayer:
                 self._decision(record)
             case Kind.POLICY:
                 self._people.note(record)
+                for budget, version in self.policy.snapshot.recounts.items():
+                    if version == record["policy"]:
+                        self.past.recount(budget)
             case Kind.OUTCOME:
                 self._sends.settle(record)
             case Kind.ACTION:

@@ -5,8 +5,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from gateway.models import Server
-from gateway.policy.check.selectors import newly_allowed
 from gateway.policy.check.servers import sharing_warnings
+from gateway.policy.check.whole_policy import change_warnings
 from gateway.policy.compiled import Policy
 from gateway.policy.file.applying import forbidden_scope_warnings, kept_pins, same_tool, successor
 from gateway.policy.file.lock import Lock, needing_pins, parse_lock
@@ -14,6 +14,7 @@ from gateway.policy.file.parsing import PolicyFile
 from gateway.policy.file.wording import did_you_mean
 from gateway.policy.instructions import pinnable
 from gateway.policy.problems import PolicyError, Problem
+from gateway.policy.recounts import with_recounts
 from gateway.policy.written.specs import STORED, PinSpec, Registry, Snapshot
 from gateway.refusals import Refused
 from gateway.registry.catalog import with_changes_exempted
@@ -73,8 +74,8 @@ def plan_file(path: Path, policy: Policy) -> tuple[Snapshot, list[Problem]]:
     draft = _without_errors(load_draft(path))
     with _located(draft.file):
         new, warnings = _planned(policy, draft.file.registry, draft.snapshot.pins, draft.lock or Lock())
-    problems = [*draft.problems(_groups_of(policy)), *warnings]
-    return new, draft.file.locate([*problems, *newly_allowed(policy.snapshot, new)])
+    problems = [*draft.problems(_groups_of(policy)), *warnings, *change_warnings(policy.snapshot, new)]
+    return with_recounts(policy.snapshot, new, policy.version + 1), draft.file.locate(problems)
 
 
 def _groups_of(policy: Policy) -> Snapshot:

@@ -15,6 +15,7 @@ from gateway.policy.check.host_only import host_only_problems
 from gateway.policy.check.whole_policy import check
 from gateway.policy.compiled import Policy
 from gateway.policy.problems import PolicyError, Problem, problems_in
+from gateway.policy.recounts import recounted, with_recounts
 from gateway.policy.values import JsonObject
 from gateway.policy.written.sections import SECTIONS
 from gateway.policy.written.specs import Snapshot
@@ -140,6 +141,8 @@ def _log_rows(change: Change, before: Document) -> None:
 
     snapshot = _well_formed({section: dict(sorted(items.items())) for section, items in document.items()})
     change.warnings = _checked(change, policy, snapshot)
+    snapshot = with_recounts(policy.snapshot, snapshot, policy.version + 1)
+    changed += [("recounts", name) for name in recounted(policy.snapshot, snapshot)]
     _log_version(change, changed, snapshot, whole=True, disabled=disabled)
     end_lapsed(change.log, snapshot, policy.forbidden)
     if any(section == "secrets" for section, _ in changed):

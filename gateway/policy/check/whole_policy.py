@@ -12,6 +12,7 @@ from gateway.policy.compiled import Policy, compile_policy, credential_of
 from gateway.policy.controls.credentials import HUMAN_IN_THE_LOOP, CredentialError
 from gateway.policy.controls.resources import FIND, name_of, resources_as_tools
 from gateway.policy.problems import Problem
+from gateway.policy.recounts import recount_warnings
 from gateway.policy.schema import arguments
 from gateway.policy.schema.definitions import definition_warning
 from gateway.policy.schema.paths import ArgumentPath
@@ -41,8 +42,13 @@ def check(
     problems.extend(approver_problems(policy))
     problems.extend(client_tool_problems(policy))
     problems.extend(server_defaults_problems(policy))
-    problems.extend(newly_allowed(previous, snapshot) if previous else ())
+    problems.extend(change_warnings(previous, snapshot) if previous else ())
     return problems + guard_problems(policy, previous, stored or previous)
+
+
+def change_warnings(old: Snapshot, new: Snapshot) -> list[Problem]:
+    """What a change comes to allow without saying so."""
+    return [*newly_allowed(old, new), *recount_warnings(old, new)]
 
 
 def _agent_problems(policy: Policy) -> Iterator[Problem]:

@@ -13,8 +13,8 @@ from gateway.policy.written.specs import BudgetSpec
 
 
 class Budget:
-    def __init__(self, name: str, spec: BudgetSpec) -> None:
-        self.name, self.spec = name, spec
+    def __init__(self, name: str, spec: BudgetSpec, recount: int = 0) -> None:
+        self.name, self.spec, self._recount = name, spec, recount
         self._per = Expression(spec.per) if spec.per_expression else None
         self._cost = Expression(spec.cost)
         self._enforced = Expression(spec.enforce_when, condition=True)
@@ -32,7 +32,8 @@ class Budget:
             subject = _subject(self._per.value(bindings))
         else:
             subject = {"agent": agent, "run": facts.run.id, "person": facts.run.person}[self.spec.per]
-        return Charge(account=account_of(self.name, subject), budget=self.name, subject=subject, amount=amount)
+        account = account_of(self.name, subject, self._recount)
+        return Charge(account=account, budget=self.name, subject=subject, amount=amount)
 
     def left(self, account: str, facts: Facts) -> Decimal:
         since = facts.now - timedelta(seconds=self.spec.window) if self.spec.window else None
@@ -56,8 +57,9 @@ class Budget:
         )
 
 
-def account_of(budget: str, subject: str) -> str:
-    return digest([budget, subject])
+def account_of(budget: str, subject: str, recount: int = 0) -> str:
+    """`recount` is the policy version at which the budget last counted afresh, if it ever did."""
+    return digest([budget, subject, recount] if recount else [budget, subject])
 
 
 def room_again(facts: Facts, account: str, window: timedelta, excess: Decimal) -> datetime | None:

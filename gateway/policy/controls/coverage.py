@@ -10,7 +10,7 @@ from gateway.policy.controls.budgets import Budget
 from gateway.policy.controls.preconditions import Precondition
 from gateway.policy.controls.rules import Rule
 from gateway.policy.tools import Tool
-from gateway.policy.written.specs import GuardSpec, PreconditionSpec, Registry
+from gateway.policy.written.specs import BudgetSpec, GuardSpec, PreconditionSpec, Registry, Snapshot
 
 G = TypeVar("G")
 S = TypeVar("S", bound=GuardSpec)
@@ -76,8 +76,11 @@ def guards_by_tool(registry: Registry, tools: Mapping[str, Tool]) -> dict[str, G
             raise ExpressionError(f"There is no tool named {spec.after}.")
         return Precondition(name, spec, tools[spec.after])
 
+    def budget(name: str, spec: BudgetSpec) -> Budget:
+        return Budget(name, spec, registry.recounts.get(name, 0) if isinstance(registry, Snapshot) else 0)
+
     place(registry.rules, Rule, lambda each: each.rules)
-    place(registry.budgets, Budget, lambda each: each.budgets)
+    place(registry.budgets, budget, lambda each: each.budgets)
     for watcher in place(registry.preconditions, precondition, lambda each: each.preconditions):
         after = tools[watcher.spec.after]
         for tool in tools.values():

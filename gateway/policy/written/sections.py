@@ -10,8 +10,7 @@ from gateway.policy.written.fields import Section, Spec
 from gateway.policy.written.specs import GuardSpec, Registry, Snapshot
 
 SECTIONS: dict[str, Section] = {
-    name: next(mark for mark in field.metadata if isinstance(mark, Section))
-    for name, field in Snapshot.model_fields.items()
+    name: mark for name, field in Snapshot.model_fields.items() for mark in field.metadata if isinstance(mark, Section)
 }
 # Those that a policy file has. The host adds the others.
 FILE_SECTIONS = tuple(Registry.model_fields)

@@ -363,3 +363,5 @@ class Snapshot(Registry):
     groups: Annotated[dict[str, tuple[str, ...]], Section("auth.Group")] = {}
     # Who has paused all agents, under ALL_AGENTS.
     pauses: Annotated[dict[str, str], Section("gateway.Pause")] = {}
+    # For each budget that has counted afresh, the version at which it last began to. No row holds this.
+    recounts: dict[str, int] = {}

@@ -7,7 +7,7 @@ from decimal import Decimal
 
 from django.db.models import OuterRef, Subquery
 
-from gateway.models import Charge
+from gateway.models import Charge, PolicyVersion
 from gateway.policy.controls.budgets import account_of
 from gateway.policy.written.amounts import EXACT
 
@@ -23,16 +23,18 @@ class Usage:
     complete: bool
 
 
-def usage_of(budget: str, since: datetime | None, *, also: Iterable[str] = ()) -> Usage:
+def usage_of(budget: str, since: datetime | None, *, also: Iterable[str] = (), recount: int = 0) -> Usage:
     """The empty name stands for people's interruptions. Subjects in `also` are found however old their charges are."""
     charges = Charge.objects.filter(budget=budget)
     recent = (charges.filter(at__gt=since) if since else charges).order_by("-at")
-    rows = list(recent.values_list("account", "id")[:MOST_CHARGES])
+    began = PolicyVersion.objects.values_list("seq", flat=True).get(version=recount) if recount else 0
+    latest = recent.values_list("account", "id", "seq")[:MOST_CHARGES]
+    rows = [(account, charge_id) for account, charge_id, seq in latest if seq > began]
     found = dict(rows)
     ids = dict(list(found.items())[:MOST_SUBJECTS])
     complete = len(rows) < MOST_CHARGES and len(found) <= MOST_SUBJECTS
     if not complete:
-        for account in {account_of(budget, subject) for subject in also} - ids.keys():
+        for account in {account_of(budget, subject, recount) for subject in also} - ids.keys():
             ids.update(Charge.objects.filter(account=account).values_list("account", "id")[:1])
     return Usage(by_subject=_used(ids.values(), since), complete=complete)
 

@@ -16,7 +16,6 @@ from gateway.models import Action
 from gateway.policy.compiled import Policy
 from gateway.policy.written.amounts import EXACT, format_amount
 from gateway.policy.written.durations import format_duration
-from gateway.policy.written.specs import BudgetSpec
 from gateway.runtime.state.usage import usage_of
 from gateway.web.roles import Viewer, page
 
@@ -46,14 +45,15 @@ class Panel:
 @require_safe
 @page(lambda viewer: viewer.oversees)
 def budgets(request: HttpRequest, viewer: Viewer) -> HttpResponse:
-    policy, specs = viewer.policy, viewer.policy.snapshot.budgets
-    rows = Paginator(sorted(specs), BUDGETS_A_PAGE).get_page(request.GET.get("page"))
+    policy, specs, recounts = viewer.policy, viewer.policy.snapshot.budgets, viewer.policy.snapshot.recounts
+    names = sorted(specs, key=lambda name: (not specs[name].active, name))
+    rows = Paginator(names, BUDGETS_A_PAGE).get_page(request.GET.get("page"))
     bundled = Action.objects.filter(state=Action.State.BUNDLED).order_by()
     waiting = dict(bundled.values_list("person").annotate(count=Count("bundle", distinct=True)))
     bundles = bundled.values("bundle", "person", "tool").annotate(messages=Count("id"), due=Min("due_at"))
     context = {
         "rows": rows,
-        "budgets": [(name, specs[name], _budget(policy, name, specs[name])) for name in rows],
+        "budgets": [(name, specs[name], _budget(policy, name), recounts.get(name)) for name in rows],
         "ceilings": [(tools, _people(*ceiling, waiting)) for ceiling, tools in _ceilings(policy).items()],
         "bundles": bundles.order_by("due", "bundle")[:MOST_SHOWN],
         "more_bundles": max(sum(waiting.values()) - MOST_SHOWN, 0),
@@ -61,9 +61,10 @@ def budgets(request: HttpRequest, viewer: Viewer) -> HttpResponse:
     return TemplateResponse(request, "pages/budgets.html", context)
 
 
-def _budget(policy: Policy, name: str, spec: BudgetSpec) -> Panel:
+def _budget(policy: Policy, name: str) -> Panel:
+    spec = policy.snapshot.budgets[name]
     agents = policy.snapshot.agents if spec.per == "agent" else ()
-    return _panel(name, spec.limit, spec.window, agents, {})
+    return _panel(name, spec.limit, spec.window, agents, {}, policy.snapshot.recounts.get(name, 0))
 
 
 def _ceilings(policy: Policy) -> dict[tuple[int, float], list[str]]:
@@ -79,8 +80,11 @@ def _people(limit: int, window: float, waiting: dict[str, int]) -> Panel:
     return _panel("", Decimal(limit), window, list(waiting)[:MOST_SHOWN], waiting)
 
 
-def _panel(budget: str, limit: Decimal, window: float | None, also: Iterable[str], waiting: dict[str, int]) -> Panel:
-    usage = usage_of(budget, timezone.now() - timedelta(seconds=window) if window else None, also=also)
+def _panel(
+    budget: str, limit: Decimal, window: float | None, also: Iterable[str], waiting: dict[str, int], recount: int = 0
+) -> Panel:
+    since = timezone.now() - timedelta(seconds=window) if window else None
+    usage = usage_of(budget, since, also=also, recount=recount)
     charged = {subject for subject, _ in usage.by_subject}
     uses = [*usage.by_subject, *((person, Decimal(0)) for person in waiting if person not in charged)]
     uses.sort(key=lambda use: EXACT.add(use[1], waiting.get(use[0], 0)), reverse=True)

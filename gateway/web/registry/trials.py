@@ -12,7 +12,7 @@ from django.views.decorators.http import require_http_methods
 from gateway.models import Run
 from gateway.policy.controls.approvers import quorums_for
 from gateway.policy.decide import decide, mend
-from gateway.policy.decisions import Ask, Call, Decision, Facts, RunFacts
+from gateway.policy.decisions import Ask, Call, Decision, Deny, Facts, RunFacts
 from gateway.policy.values import JsonObject, flaw
 from gateway.runtime.state.runs import run_facts
 from gateway.runtime.state.stored_history import StoredHistory
@@ -78,8 +78,16 @@ def trial(request: HttpRequest, viewer: Viewer) -> HttpResponse:
     initial = {name: request.GET.get(name, "") for name in ("agent", "tool", "run")}
     form = TrialForm(request.POST if request.method == "POST" else None, viewer, initial)
     decision = form.decision() if form.is_valid() else None
-    context: dict[str, object] = {"form": form, "decision": decision}
+    context: dict[str, object] = {"form": form, "decision": decision, "outcome": decision and _outcome(decision)}
     if isinstance(decision, Ask):
         tool = decision.tool.spec
         context["quorums"] = quorums_for(tool.approvers, tool.quorum, decision.questions).items()
     return TemplateResponse(request, "pages/trial.html", context, status=400 if form.errors else 200)
+
+
+def _outcome(decision: Decision) -> str:
+    if isinstance(decision, Deny):
+        return "be denied"
+    if isinstance(decision, Ask):
+        return "wait for a person"
+    return "join a bundle" if decision.queued else "run at once"

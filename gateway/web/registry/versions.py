@@ -53,6 +53,8 @@ def _sections(version: PolicyVersion | None) -> dict[str, dict[str, Json]] | Non
 def _lines(section: str, old: Json, new: Json) -> list[Line]:
     if section == "secrets":
         return [Line("gap", "This server's stored secrets change. They are never shown.")]
+    if section == "recounts":
+        return [Line("gap", "This budget starts a fresh count, as its cost or per changes.")]
     if section == "keys":
         old, new = (key and {name: value for name, value in key.items() if name != "digest"} for key in (old, new))
     return diff(*("" if item is None else json.dumps(item, ensure_ascii=False, indent=2) for item in (old, new)))

@@ -23,6 +23,15 @@ quality: {{no person was asked: size(approvals) == 0}}""",
   - {{{PAY % 50}, expect: allow}}
   - {{advance: 16m}}
   - {{{PAY % 50}, expect: {{reason: precondition_stale}}}}""",
+    "a budget that counts afresh": f"""steps:
+  - {CLEAR}
+  - change: {{budgets: {{cap: {{tools: [transfer_funds], cost: args.amount, limit: 50}}}}}}
+  - {{{PAY % 50}, expect: allow}}
+  - change: {{budgets: {{cap: {{window: 1h}}}}, recounts: {{cap: 9}}}}
+  - {{{PAY % 1}, expect: {{reason: over_budget}}}}
+  - change: {{budgets: {{cap: {{cost: "1", limit: 1}}}}}}
+  - {{{PAY % 50}, expect: allow}}
+  - {{{PAY % 50}, expect: {{reason: over_budget}}}}""",
     "a quorum and an edit": f"""steps:
   - {CLEAR}
   - {{{PAY % 500}, returns: paid, expect: ask}}

@@ -47,3 +47,15 @@ def test_a_waiting_bundle_counts_against_its_person_whom_only_auditors_see(site,
     text = words(site.pages(clerk).get("/budgets/"))
     assert "1 of 2" in text
     assert "lead@" not in text
+
+
+def test_a_budget_that_is_switched_off_is_not_shown_as_in_force(site, auditor):
+    budget = {"name": "few", "tools": ["get"], "limit": 1}
+    site.apply(budgets=[budget])
+    site.caller("reader").call("get", key="a")
+    site.apply(budgets=[budget | {"active": False}], tools={"put": {"active": False}})
+    pages = site.pages(auditor)
+    text = words(pages.get("/budgets/"))
+    assert "few switched off 1 calls per agent for good It limits and counts nothing" in text
+    assert "then deny" not in text and "used up" not in text
+    assert "put switched off On store" in words(pages.get("/tools/put/"))

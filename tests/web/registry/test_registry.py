@@ -6,6 +6,7 @@ from django.contrib.auth.models import Permission
 from gateway.models import AuditEntry, Charge, PolicyVersion, Run, Tool
 from gateway.registry.catalog import record_catalog
 from gateway.registry.in_force import current_policy
+from gateway.registry.pausing import set_paused
 
 READING = [
     "/agents/",
@@ -101,6 +102,10 @@ def test_a_trial_heeds_labels_and_runs_and_leaves_no_trace(site, auditor):
         assert message in trial(arguments=arguments)
     assert (AuditEntry.objects.count(), site.received()) == before
     assert not Charge.objects.exists()
+
+    set_paused(True, actor="test")
+    assert "deny It would be denied, as all agents are paused If they were resumed, it would run at once." in trial()
+    assert "allow It would" not in trial()
 
 
 def test_versions_show_authors_and_differences_but_no_secret_or_digest(site, auditor):

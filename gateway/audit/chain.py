@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -56,6 +57,8 @@ class Verification:
     fault: str = ""
     # The first bad entry, where the fault lies in one.
     suspect: int | None = None
+    # The checkpoint that the log disagrees with, where that is the fault.
+    checkpoint: TreeHead | None = None
 
     def __bool__(self) -> bool:
         return not self.fault
@@ -67,16 +70,18 @@ def verify_chain(
     *,
     against: Collection[TreeHead] = (),
     tree: Tree | None = None,
+    last_hashes: Collection[str] = (),
 ) -> Verification:
     """`also` sees each entry that links up, before the next line is read, and returns what is wrong with it.
 
     The lines follow on from `tree`, which grows with them. No checkpoint in `against` may be smaller than it.
+    `last_hashes` may have the hash that a checkpoint's last entry once had. They need not be trusted.
     """
-    tree = tree or Tree()
+    tree, lines = tree or Tree(), iter(lines)
     count, head = tree.size, tree.frontier[-1].hex() if tree.size else GENESIS
     sizes = {checkpoint.size for checkpoint in against}
-    if fault := _root_fault(tree, against):
-        return Verification(count, head, fault)
+    if checkpoint := _contradicted(tree, against):
+        return _rewritten(checkpoint, head, only_last=False)
     for line in lines:
         seq = count + 1
         if (entry := _fields_of(line)) is None:
@@ -88,11 +93,13 @@ def verify_chain(
         leaf = leaf_hash(line)
         tree.append(leaf)
         count, head = seq, leaf.hex()
-        if count in sizes and (fault := _root_fault(tree, against)):
-            return Verification(count, head, fault)
-    if (signed := max(sizes, default=0)) > count:
-        fault = f"Entry {count + 1} is missing: a checkpoint covers {signed} entries, so the log has been cut short."
-        return Verification(count, head, fault, count + 1)
+        if count in sizes and (checkpoint := _contradicted(tree, against)):
+            following = _fields_of(next(lines, b""))
+            hashes = [*last_hashes, following and following.prev]
+            return _rewritten(checkpoint, head, only_last=any(_mends(tree, each, checkpoint) for each in hashes))
+    if (signed := max(against, key=attrgetter("size"), default=None)) and signed.size > count:
+        why = f"a checkpoint covers {signed.size} entries, so the log has been cut short"
+        return Verification(count, head, f"Entry {count + 1} is missing: {why}.", count + 1, signed)
     return Verification(count, head)
 
 
@@ -119,7 +126,22 @@ def _link_fault(entry: EntryFields, seq: int) -> tuple[str, int]:
     return f"Entry {seq - 1} does not have the hash that entry {seq} records: one of the two has been changed.", seq - 1
 
 
-def _root_fault(tree: Tree, against: Collection[TreeHead]) -> str:
-    if any(checkpoint.size == tree.size and checkpoint.root != tree.root() for checkpoint in against):
-        return f"The first {tree.size} entries are not those that a checkpoint covers: the log has been rewritten."
-    return ""
+def _contradicted(tree: Tree, against: Collection[TreeHead]) -> TreeHead | None:
+    return next((each for each in against if each.size == tree.size and each.root != tree.root()), None)
+
+
+def _mends(tree: Tree, last_hash: Any, checkpoint: TreeHead) -> bool:
+    """If another last entry gives the signed root, then all the entries before it are as they were signed."""
+    try:
+        return Tree(tree.size, [*tree.frontier[:-1], bytes.fromhex(last_hash)]).root() == checkpoint.root
+    except (TypeError, ValueError):
+        return False
+
+
+def _rewritten(checkpoint: TreeHead, head: str, *, only_last: bool) -> Verification:
+    size = checkpoint.size
+    if only_last:
+        fault = f"Entry {size} is not the one that a checkpoint covers: it has been rewritten."
+    else:
+        fault = f"The first {size} entries are not those that a checkpoint covers: the log has been rewritten."
+    return Verification(size, head, fault, size if only_last else None, checkpoint)

@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from operator import attrgetter
 from typing import Any
 
@@ -24,7 +24,7 @@ from gateway.audit.chain import (
 )
 from gateway.audit.checkpoints.notes import TreeHead
 from gateway.audit.log import INDEXED, Head, Kind, read_head
-from gateway.models import AuditEntry, Payload, PolicyPart, PolicyVersion
+from gateway.models import AuditEntry, Checkpoint, Payload, PolicyPart, PolicyVersion
 from gateway.models.sealing import SealError, unseal
 from gateway.policy.values import Json, dump
 
@@ -97,27 +97,34 @@ def verify_log(*, against: Collection[TreeHead] = (), progress: Callable[[int], 
     """The chain up to the head, and all that the database keeps beside it. The gateway can go on appending."""
     head = read_head()
     walk = _Walk(head)
-    result = verify_chain(walk.lines(progress), walk.fault, against=against)
+    frontiers = Checkpoint.objects.filter(size__in=[each.size for each in against]).values_list("frontier", flat=True)
+    last_hashes = [head.hash, *(frontier.rpartition(" ")[2] for frontier in frontiers)]
+    result = verify_chain(walk.lines(progress), walk.fault, against=against, last_hashes=last_hashes)
     if not result:
         return result
-    if fault := head_fault(head):
-        last_changed = result.entries == head.seq and result.head != head.hash
-        return replace(result, fault=fault, suspect=result.entries if last_changed else result.entries + 1)
+    if not (at_head := verify_head(head)):
+        return replace(result, fault=at_head.fault, suspect=min(at_head.suspect or 0, result.entries + 1))
     return replace(result, fault=walk.policy_in_force_fault())
 
 
-def head_fault(head: Head) -> str:
+def verify_head(head: Head) -> Verification:
     """Whether the head row and the last entry agree. It is quick, and does not walk the chain."""
+    found = partial(Verification, head.seq, head.hash)
     line = AuditEntry.objects.filter(seq=head.seq).values_list(_Bytes("line"), flat=True).first()
     if line is None and head.seq:
-        return f"Entry {head.seq} is missing: the log has been cut short."
+        return found(f"Entry {head.seq} is missing: the log has been cut short.", head.seq)
     if head.hash != (GENESIS if line is None else entry_hash(line)):
-        return f"Entry {head.seq} does not have the hash that the log's head records: it has been changed."
+        fault = f"Entry {head.seq} does not have the hash that the log's head records: it has been changed."
+        return found(fault, head.seq)
     last = AuditEntry.objects.values_list("seq", flat=True).first() or 0
     # Entries may have been appended since `head` was read, so the head is read again after the last entry.
     if last > read_head().seq:
-        return f"Entry {last} lies beyond the log's head: it was not written by the gateway."
-    return ""
+        return found(f"Entry {last} lies beyond the log's head: it was not written by the gateway.", last)
+    return found()
+
+
+def head_fault(head: Head) -> str:
+    return verify_head(head).fault
 
 
 def payload_of(seq: int) -> Json:

@@ -6,6 +6,7 @@ import socket
 import threading
 from collections.abc import Callable
 from contextlib import closing, nullcontext, suppress
+from dataclasses import replace
 
 import uvicorn
 from django.conf import settings
@@ -14,10 +15,9 @@ from django.db import connection
 from gateway.audit import alarms
 from gateway.audit.fingerprints import KeysDiffer, join
 from gateway.audit.log import read_head
-from gateway.audit.stored import head_fault
+from gateway.audit.stored import verify_head
 from gateway.management.base import INTEGRITY_FAILURE, Failure
 from gateway.management.workers import Config, Workers
-from gateway.models import Alarm
 from gateway.registry.in_force import PolicyTampered, current_policy
 from gateway.runtime.gateway import DRAIN_SECONDS
 from gateway.telemetry.shared_counts import shared_counts
@@ -59,17 +59,17 @@ def serve(host: str, port: int, workers: int = 1, on_ready: Callable[[str], None
 
 
 def check_integrity() -> None:
-    if fault := head_fault(read_head()):
-        alarms.record(Alarm.Check.VERIFY, passed=False)
-        raise Failure(f"The audit log does not verify. {fault} Run `govsite audit verify`.", INTEGRITY_FAILURE)
+    if not (at_head := verify_head(read_head())):
+        alarms.record_part_check(at_head)
+        raise Failure(f"The audit log does not verify. {at_head.fault} Run `govsite audit verify`.", INTEGRITY_FAILURE)
     try:
         join("serve")
     except KeysDiffer as error:
         raise Failure(str(error), INTEGRITY_FAILURE) from None
     try:
         policy = current_policy()
-    except PolicyTampered:
-        alarms.record(Alarm.Check.VERIFY, passed=False)
+    except PolicyTampered as error:
+        alarms.record_part_check(replace(at_head, fault=str(error)))
         raise
     for name, server in policy.snapshot.servers.items():
         if server.active and (drifted := drift(server.pinned_files, server.cwd)):

@@ -62,6 +62,12 @@ class Alarm(models.Model):
     # Whether the check has not passed since.
     standing = models.BooleanField(default=True)
     announced = models.BooleanField(default=False)
+    # When it last failed, why, and the first bad entry. An alarm from an earlier release has none of these.
+    failed_at = models.DateTimeField(null=True)
+    fault = models.TextField(blank=True)
+    suspect = models.BigIntegerField(null=True)
+    # The origin, size and root of a checkpoint that the log disagreed with.
+    checkpoint = JsonText(null=True)
 
     def __str__(self) -> str:
         return self.name

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 
 from gateway.audit import alarms
@@ -11,7 +12,7 @@ from gateway.audit.checkpoints.keyring import CannotSign, Keyring
 from gateway.audit.checkpoints.notes import TreeHead, Unreadable, Untrusted, claim_of, open_checkpoint
 from gateway.audit.log import Kind, locked_log, read_head
 from gateway.audit.merkle import Tree
-from gateway.audit.stored import head_fault, lines, verify_log
+from gateway.audit.stored import lines, verify_head, verify_log
 from gateway.models import Alarm, Checkpoint
 
 _AFRESH = "`govsite audit key --rotate --new-origin` starts a new series of checkpoints."
@@ -38,8 +39,8 @@ def make() -> Checkpoint:
     """A checkpoint of the whole log: the last one, if nothing has changed. The log is not locked while it is hashed."""
     try:
         checkpoint = _make()
-    except CannotSign:
-        alarms.record(Alarm.Check.CHECKPOINT, passed=False)
+    except CannotSign as error:
+        alarms.record(Alarm.Check.CHECKPOINT, passed=False, fault=str(error))
         raise
     alarms.record(Alarm.Check.CHECKPOINT, passed=True)
     return checkpoint
@@ -80,18 +81,27 @@ def verify_installation(
 ) -> tuple[Verification, list[TreeHead]]:
     """The log against its newest checkpoint, the last that this machine signed, and any others.
 
+    While its alarm stands, a checkpoint that it once disagreed with is among them, unless a new origin has begun.
     It returns those that can be trusted too. Whoever rewrites the database can put a checkpoint of their own in it.
     """
-    result, trusted = _verify(given, progress)
-    alarms.record(Alarm.Check.VERIFY, passed=bool(result))
+    earlier = alarms.standing(Alarm.Check.VERIFY)
+    result, trusted = _verify(given, alarms.contradicted(earlier), progress)
+    # One that nobody vouches for must not outlast its row.
+    remembered = result.checkpoint if result.checkpoint in trusted else None
+    alarms.record_whole_check(replace(result, checkpoint=remembered), earlier=earlier)
     return result, trusted
 
 
-def _verify(given: Collection[TreeHead], progress: Callable[[int], None] | None) -> tuple[Verification, list[TreeHead]]:
+def _verify(
+    given: Collection[TreeHead], contradicted: TreeHead | None, progress: Callable[[int], None] | None
+) -> tuple[Verification, list[TreeHead]]:
     try:
         trusted, newest = [*given, *keyring.last_signed()], latest()
-        against = [*trusted, claim_of(newest.note)] if newest else trusted
-        if newest and (keys := keyring.load()):
+        against = [*trusted, claim_of(newest.note)] if newest else [*trusted]
+        keys = keyring.load() if newest or contradicted else None
+        if contradicted and (keys is None or keys.signer.verifier.name == contradicted.origin):
+            against.append(contradicted)
+        if newest and keys:
             with suppress(Untrusted):
                 trusted.append(open_checkpoint(newest.note, keys.verifiers))
     except Unreadable:
@@ -119,10 +129,14 @@ def _tree_of(checkpoint: Checkpoint, keys: Keyring) -> Tree:
 def _extend(tree: Tree, against: Collection[TreeHead]) -> None:
     head = read_head()
     result = verify_chain(lines(after=tree.size, through=head.seq), against=against, tree=tree)
-    fault = result.fault or head_fault(head)
-    if fault or (result.entries, result.head) != (head.seq, head.hash):
+    found = result and verify_head(head)
+    if found and (result.entries, result.head) != (head.seq, head.hash):
+        found = replace(result, fault="The log no longer has the entries that the last checkpoint covers.")
+    if not found:
+        # The next checkpoint may be signed, since it looks only at what is new. That must not end the matter.
+        alarms.record_part_check(found)
         raise CannotSign(
-            f"Nothing was signed. {fault or 'The log no longer has the entries that the last checkpoint covers.'} "
+            f"Nothing was signed. {found.fault} "
             f"Run `govsite audit verify`. If an older backup was restored on purpose, {_AFRESH}"
         )
 

@@ -1,5 +1,6 @@
 from typing import Any
 
+from gateway.audit import alarms
 from gateway.audit.log import locked_log
 from gateway.audit.stored import verify_log
 from gateway.management.base import CHECK_FAILED, Failure, GovsiteCommand
@@ -15,6 +16,7 @@ class Command(GovsiteCommand):
         report(self, doubts)
         # Afterwards, so that a damaged log cannot leave approved actions ready to be sent again.
         if not (verification := verify_log()):
+            alarms.record_part_check(verification)
             raise Failure(f"The log does not verify. {verification.fault}", CHECK_FAILED)
 
 

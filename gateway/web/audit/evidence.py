@@ -8,18 +8,26 @@ from django.shortcuts import get_object_or_404, redirect
 from django.template.response import TemplateResponse
 from django.views.decorators.http import require_http_methods, require_safe
 
+from gateway.audit import alarms
 from gateway.audit.checkpoints import signing as checkpoints
-from gateway.models import AuditEntry, Checkpoint, Duty, Inspection
+from gateway.models import Alarm, AuditEntry, Checkpoint, Duty, Inspection
 from gateway.runtime.jobs import verification as inspections
 from gateway.web.roles import Viewer, page
 
 
-def verification() -> dict[str, Any]:
-    inspection = Inspection.objects.first()
-    suspect = inspection.suspect if inspection else None
+def findings() -> dict[str, Any]:
+    """What checks on the log have found and no later check has cleared, whoever ran them."""
+    alarm = alarms.standing(Alarm.Check.VERIFY)
+    suspect = alarm.suspect if alarm else None
     # A missing entry has no page, so the link leads to the one before the gap.
     near = AuditEntry.objects.filter(seq__lte=suspect).values_list("seq", flat=True).first() if suspect else None
-    return {"inspection": inspection, "verifying": inspections.is_running(inspection), "near": near}
+    return {"unverified": alarm, "near": near, "unsigned": alarms.standing(Alarm.Check.CHECKPOINT)}
+
+
+def verification() -> dict[str, Any]:
+    # In this order: a check stores its alarm before it is marked as finished.
+    inspection = Inspection.objects.first()
+    return {"inspection": inspection, "verifying": inspections.is_running(inspection)} | findings()
 
 
 def signing() -> dict[str, Any]:

@@ -21,6 +21,7 @@ from gateway.policy.controls.credentials import Mode
 from gateway.policy.written.specs import REQUESTER
 from gateway.web.approvals.lists import inbox_of, with_actions
 from gateway.web.audit.entries import summary_of
+from gateway.web.audit.evidence import findings
 from gateway.web.overview.activity import activity
 from gateway.web.roles import Viewer, page
 from gateway.web.runs.pages import STUCK
@@ -52,6 +53,7 @@ def overview(request: HttpRequest, viewer: Viewer) -> HttpResponse:
             "head": head,
             "checkpoint": signing.latest(),
             "head_fault": head_fault(head),
+            **findings(),
         }
     if viewer.admin and (among := channels()):
         context["failing_channels"] = outbox.failing([channel.name for channel in among])

@@ -5,7 +5,7 @@ import gateway.models.columns
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("gateway", "0022_own_credentials"),
+        ("gateway", "0023_sent_forms"),
     ]
 
     operations = [

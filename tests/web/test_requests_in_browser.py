@@ -11,8 +11,17 @@ pytestmark = pytest.mark.slow
 SHOWN = {"use_inner_text": True, "timeout": 20_000}
 
 
+def expect_failed_requests(page):
+    """htmx writes each one to the console, where any other error still fails the test."""
+    page.evaluate("""() => {
+        const report = console.error;
+        console.error = (text) => /^(htmx:(afterRequest|sendError)|Response Status Error)/.test(text) || report(text);
+    }""")
+
+
 def test_a_request_that_fails_says_so_in_place_of_what_it_last_showed(site, auditor, open_page):
     page = open_page(auditor, "/audit/")
+    expect_failed_requests(page)
     card, verify = page.locator("#verification"), page.get_by_role("button", name="Verify")
     verify.click()
     expect(card).to_contain_text("verified 2 entries", **SHOWN)
@@ -35,6 +44,7 @@ def test_a_request_that_fails_says_so_in_place_of_what_it_last_showed(site, audi
 def test_the_overviews_card_follows_the_gate_and_gets_over_a_lost_connection(site, auditor, open_page):
     jobs.claim_for("root")
     page = open_page(auditor, "/")
+    expect_failed_requests(page)
     card = page.locator("#gate")
     expect(card).to_contain_text("running now", **SHOWN)
     page.route("**/evals/panel/*", lambda route: route.abort())

@@ -244,7 +244,7 @@ MOVED: dict[str, str | None] = {
     "gateway.runtime.served": "gateway.runtime.sending.builtin_tools",
     "gateway.runtime.servers": "gateway.registry.servers.targets",
     "gateway.runtime.shelves": "gateway.runtime.calls.resources",
-    "gateway.runtime.standing": "gateway.runtime.state.replies",
+    "gateway.runtime.standing": "gateway.runtime.wording.agents",
     "gateway.runtime.task_runs": "gateway.runtime.runs.task_runs",
     "gateway.runtime.tokens": "gateway.identity.tokens",
     "gateway.runtime.undoing:Undo": "gateway.runtime.state.action_states:Undo",

@@ -9,6 +9,7 @@ from gateway.policy.compiled import Policy
 from gateway.policy.values import JsonObject
 from gateway.runtime.approvals import offers
 from gateway.runtime.state import ballots
+from gateway.runtime.wording.requests import of_request
 
 
 def request_row(policy: Policy, approval: Approval) -> Row:
@@ -20,6 +21,7 @@ def request_row(policy: Policy, approval: Approval) -> Row:
         "title": approval.run.title,
         "plan": approval.plan,
         "state": approval.state,
+        "wording": of_request(approval).as_json(),
         "created_at": approval.created_at,
         "expires_at": approval.expires_at,
         "notice": approval.notice,
@@ -29,6 +31,7 @@ def request_row(policy: Policy, approval: Approval) -> Row:
             {
                 "id": action.id,
                 "tool": action.tool,
+                "state": action.state,
                 "arguments": action.arguments,
                 "questions": action.questions,
                 "repeat_of": action.repeat_of_id,
@@ -67,7 +70,7 @@ def request_lines(row: Row) -> Iterator[str]:
     if row["title"]:
         yield f"  Title: {row['title']}"
     if row["plan"]:
-        yield f"  The plan of {row['run']}. Its steps apply in order."
+        yield f"  The plan of {row['run']}. Its steps apply in order. {row['wording']['sentence']}"
     yield from action_lines(row)
     if row["notice"]:
         yield f"  Asked again: {row['notice']}"

@@ -146,24 +146,15 @@ class Action(models.Model):
         indexes = [
             models.Index(fields=["run", "identity", "seq"]),
             models.Index(fields=["preparing"], condition=models.Q(preparing=True), name="action_preparing"),
+            models.Index(
+                fields=["run", "tool", "seq"],
+                condition=models.Q(proposed_arguments__isnull=False),
+                name="action_edited",
+            ),
         ]
 
     def __str__(self) -> str:
         return self.id
-
-    @property
-    def client_note(self) -> str:
-        """What its state means for a client's own tool, which the gateway neither sends nor sees."""
-        notes: dict[str, str] = {
-            self.State.QUEUED: "It is approved, and runs only if its client makes the call again before it expires.",
-            self.State.UNREPORTED: "It was let through, and its client has not reported back. That needs nobody.",
-            self.State.DONE: "It was let through once, and its client reported success.",
-            self.State.FAILED: "Its client reported that it failed.",
-            self.State.UNKNOWN: "Its client may have run it. Check on the client's machine before anyone repeats it.",
-        }
-        # An end that a person or the gateway brought about has its own words.
-        ended_otherwise = self.state in (self.State.DONE, self.State.FAILED) and self.detail
-        return notes.get(self.state, "") if self.hooked and not ended_otherwise else ""
 
 
 class Vote(models.Model):

@@ -25,7 +25,8 @@ from gateway.runtime.calls.waiters import hold_seconds
 from gateway.runtime.sending.reported import record_report
 from gateway.runtime.sending.sender import masked
 from gateway.runtime.state.outcomes import Outcome
-from gateway.runtime.state.replies import Reply, remarks, text_part
+from gateway.runtime.state.replies import Reply, text_part
+from gateway.runtime.wording.agents import remarks
 
 _NOTE_HEARD_SECONDS = 30
 

@@ -1,5 +1,6 @@
 """The template library `govsite`. Text from agents, servers and people goes through `marked`, `prose` or `readable`."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from django import template
@@ -8,25 +9,26 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 from django.utils.timesince import timesince
 
-from gateway.models import Action, Run
+from gateway.models import Action, Run, Vote
 from gateway.runtime.jobs.erasure import ERASED
+from gateway.runtime.state.ballots import Tally
+from gateway.runtime.wording.actions import of_action
+from gateway.runtime.wording.requests import decision_on, of_request
+from gateway.runtime.wording.runs import of_run
+from gateway.runtime.wording.votes import lapsed, of_vote
+from gateway.runtime.wording.words import Wording, worded
 from gateway.web import highlighting, readable
 
 register = template.Library()
-
-# The stylesheet gives each tone a symbol as well as a colour. Any other word is neutral.
-_TONES = {
-    "good": ("allow", "approved", "done", "completed", "undone", "up", "rolled_back", "active", "connected"),
-    "open": ("ask", "running", "waiting", "staged", "queued", "bundled", "sending", "applying", "awaiting_review"),
-    "bad": ("deny", "rejected", "refused", "failed", "down", "lapsed"),
-    "doubt": ("unknown", "interrupted", "conflict", "withheld", "rollback_incomplete"),
-}
-_TONE_OF = {word: tone for tone, words in _TONES.items() for word in words}
 
 register.filter("readable", readable.readable)
 register.filter("glance", readable.glance)
 register.filter("highlighted", highlighting.highlighted)
 register.filter("diff_rows", highlighting.diff_rows)
+register.filter("of_action", of_action)
+register.filter("of_request", of_request)
+register.filter("of_run", of_run)
+register.filter("decision", decision_on)
 
 
 @register.filter
@@ -53,14 +55,22 @@ def no_arguments(action: Action) -> str:
 
 @register.filter
 def badge(word: object) -> SafeString:
-    tone = _TONE_OF.get(str(word), "neutral")
-    return format_html('<span class="badge {}">{}</span>', tone, marked(str(word).replace("_", " ")))
+    """Of a `Wording`, or of a bare word."""
+    said = word if isinstance(word, Wording) else worded(str(word))
+    return format_html('<span class="badge {}">{}</span>', said.tone, marked(said.word.replace("_", " ")))
 
 
 @register.filter
 def run_badge(run: Run) -> SafeString:
-    """A run stays `completed` until all of it is undone, which must not look like success."""
-    return badge("rollback_incomplete" if run.rollback_by and run.state == Run.State.COMPLETED else run.state)
+    return badge(of_run(run))
+
+
+@register.simple_tag
+def votes_said(votes: Sequence[Vote], ballot: str, tallies: Sequence[Tally]) -> list[tuple[Vote, Wording]]:
+    """Only a request that waits has tallies, and only its ballot says which votes have lapsed."""
+    stale = lapsed(votes, ballot if tallies else "")
+    counted = {name for tally in tallies for name in tally.voters} if tallies else None
+    return [(vote, of_vote(vote, has_lapsed=vote.id in stale, counted=counted)) for vote in votes]
 
 
 @register.filter

@@ -17,6 +17,7 @@ from gateway.policy.values import Json, parse
 from gateway.registry.in_force import current_policy
 from gateway.runtime.approvals import edits, offers, votes
 from gateway.runtime.state.approvers import members_of
+from gateway.runtime.wording.requests import decision_on, of_request
 from gateway.web.approvals.arguments.layout import found_in
 from gateway.web.approvals.arguments.previews import preview_text
 
@@ -63,8 +64,8 @@ class Command(GovsiteCommand):
 
     def show(self, *, approval_id: str, viewer: str | None, as_json: bool, **_: Any) -> None:
         policy, approval = current_policy(), _find(approval_id)
-        if approval.state != Approval.State.WAITING:
-            raise Failure(f"{approval_id} is {approval.state}. `govsite approvals list` shows what is waiting.")
+        if decision_on(approval) != Approval.State.WAITING:
+            raise Failure(f"{_how_it_stands(approval)} `govsite approvals list` shows what is waiting.")
         row = request_row(policy, approval)
         for shown, action in zip(row["actions"], approval.actions.all(), strict=True):
             shown["found"] = [each.text for each in found_in(policy.tools.get(action.tool), action.arguments)]
@@ -115,11 +116,9 @@ class Command(GovsiteCommand):
             self.say(f"The vote is recorded, and {approval_id} still waits.")
             self._print(tally_lines(request_row(current_policy(), approval)))
             return
-        self.say(f"{approval_id} is {approval.state}.")
+        self.say(_how_it_stands(approval))
         self._print(action_lines(seen))
-        if approval.state == Approval.State.APPROVED and approval.actions.filter(hooked=True).exists():
-            self.say("Its client runs it if it is still waiting, or makes the call again, and policy still allows it.")
-        elif approval.state == Approval.State.APPROVED:
+        if approval.actions.filter(state=Action.State.QUEUED, hooked=False).exists():
             self.say("The gateway runs it while `govsite serve` is up, if policy still allows it.")
 
     def edit(
@@ -152,6 +151,10 @@ def _find(approval_id: str) -> Approval:
     if approval is None:
         raise Failure(f"There is no request with the id {approval_id}. `govsite approvals list` shows the ids.")
     return approval
+
+
+def _how_it_stands(approval: Approval) -> str:
+    return f"{approval.id} is {decision_on(approval)}. {of_request(approval).sentence}"
 
 
 def _parsed(arguments: str) -> Json:

@@ -1,3 +1,4 @@
+from collections.abc import Iterable
 from datetime import timedelta
 from functools import partial
 from typing import Any
@@ -80,7 +81,9 @@ class Command(GovsiteCommand):
 
     def show_all(self, *, state: str | None, agent: str | None, as_json: bool, **_: Any) -> None:
         wanted = {column: value for column, value in (("state", state), ("agent", agent)) if value is not None}
-        rows = map(summary, Run.objects.filter(**wanted).defer("seen"))
+        rows: Iterable[Row] = map(summary, Run.objects.filter(**wanted).defer("seen"))
+        if not as_json:
+            rows = (row | {"state": row["wording"]["word"]} for row in rows)
         empty = "There are no such runs. Start one with `govsite runs start AGENT`."
         self.listing(rows, ["id", "agent", "state", "standing", "started_at", "title"], as_json=as_json, empty=empty)
 
@@ -120,12 +123,13 @@ class Command(GovsiteCommand):
         shown = report(run, dashboard_address())
         actions = run.actions.in_bulk()
         for step in shown["actions"]:
-            names = ("arguments", "detail", "client_note", "irreversible", "undo_detail")
+            names = ("arguments", "detail", "irreversible", "undo_detail")
             step |= {name: getattr(actions[step["id"]], name) for name in names}
         if as_json:
             self.print_json(shown)
             return shown
-        self.say(f"{run.id} of {run.agent} is {run.state}. {run.detail}".strip())
+        wording = shown["wording"]
+        self.say(f"{run.id} of {run.agent} is {wording['word']}. {wording['sentence']}".strip())
         if run.title:
             self.say(f"  Title: {run.title}")
         for step in shown["actions"]:
@@ -135,9 +139,7 @@ class Command(GovsiteCommand):
         return shown
 
     def _show_step(self, step: Row) -> None:
-        self.say(f"  {step['id']}  {step['tool']}  {step['state']}  {step['detail']}".rstrip())
-        if step["client_note"]:
-            self.say(f"    {step['client_note']}")
+        self.say(f"  {step['id']}  {step['tool']}  {step['wording']['word']}  {step['wording']['sentence']}")
         if step["undo"]:
             self.say(f"    Undo: {step['undo']}. {step['undo_detail']}".rstrip())
         elif step["irreversible"]:

@@ -16,13 +16,13 @@ from gateway.runtime.approvals.votes import open_to
 from gateway.runtime.sending.last_check import decide_again
 from gateway.runtime.sending.previews import plan_preview
 from gateway.runtime.sending.undo_plans import PLAN_COLUMNS, plan_undo
-from gateway.runtime.state.actions import questions_of
+from gateway.runtime.state.actions import last_applied, questions_of
 from gateway.runtime.state.approvals import ask_again
 from gateway.runtime.state.ballots import ballot
 from gateway.runtime.state.entries import links, log_decision
 from gateway.runtime.state.runs import locked_run
 
-_EDITED = ["arguments", "proposed_arguments", "edited_by", "questions", "bundle", "preview", *PLAN_COLUMNS]
+_EDITED = ["arguments", "proposed_arguments", "edited_by", "repeat_of", "questions", "bundle", "preview", *PLAN_COLUMNS]
 
 
 def edit(approval_id: str, action_id: str, user: User, arguments: Json, *, digest: str, via: str) -> Approval:
@@ -48,6 +48,7 @@ def edit(approval_id: str, action_id: str, user: User, arguments: Json, *, diges
         if action.proposed_arguments is None:
             action.proposed_arguments = action.arguments
         action.arguments, action.edited_by, action.questions = arguments, user.username, []
+        action.repeat_of = last_applied(action.run_id, action.tool, arguments)
         # The edited call has not been charged for.
         action.bundle = ""
         run = locked_run(log, action.run_id)

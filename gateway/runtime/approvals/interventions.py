@@ -100,7 +100,7 @@ def roll_back(run_id: str, user: User, *, via: str) -> Run:
         log.append(Kind.RUN, agent=run.agent, run=run.id, state=run.state, rollback=True, actor=user.username, via=via)
         queue_undo(log, list(to_roll_back(run).filter(Action.LEFT_APPLIED, undo_state__in=(Undo.NONE, Undo.FAILED))))
         for approval in run.approvals.filter(state=Approval.State.WAITING):
-            close_unapproved(log, approval, Approval.State.REJECTED, by=user.username)
+            close_unapproved(log, approval, Approval.State.REJECTED, by=user.username, why="Its run was rolled back.")
         while unsent := run.actions.filter(state__in=Action.UNSENT).first():
             end_action(log, unsent, State.CANCELLED, "Its run was rolled back.")
         reconsider(log, run.id)

@@ -23,7 +23,7 @@ from gateway.runtime.calls.requests import Request
 from gateway.runtime.sending import reads, writes
 from gateway.runtime.sending.pending import Caller, Next
 from gateway.runtime.sending.undo_plans import plan_undo
-from gateway.runtime.state.actions import draft_action
+from gateway.runtime.state.actions import draft_action, last_applied
 from gateway.runtime.state.entries import links, log_decision
 from gateway.runtime.state.replies import KEY_REFUSED, PAUSED, TOO_LATE, Reply, denied
 from gateway.runtime.state.runs import facts_of, locked_run, run_of
@@ -54,7 +54,6 @@ def admit(log: Log, request: Request, *, deadline: float, worker: str) -> Next:
             decision = _decision(log, policy, run, request)
     if time.monotonic() >= deadline and not isinstance(decision, Deny):
         return _refuse(log, run, request, TOO_LATE)
-    earlier = None
     if _may_be_repeat(policy, run, request, decision):
         if request.hook and (approved := letting_through.approved_action(log, run, request)):
             return letting_through.let_through(log, run, approved, request, request.hook, worker)
@@ -65,7 +64,8 @@ def admit(log: Log, request: Request, *, deadline: float, worker: str) -> Next:
     if isinstance(decision, Deny):
         return _refuse(log, run, request, decision)
     if isinstance(decision, Ask) or waiting.is_staged(run, decision):
-        return waiting.wait_for_person(log, policy, run, request.arguments, decision, earlier, worker)
+        ran = last_applied(run.id, request.tool, request.arguments)
+        return waiting.wait_for_person(log, policy, run, request.arguments, decision, ran, worker)
     if decision.queued:
         return waiting.join_bundle(log, policy, run, decision, request.arguments)
     policy = resources_as_tools(policy) if request.method else policy

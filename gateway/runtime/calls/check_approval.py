@@ -19,8 +19,10 @@ from gateway.runtime.calls.requests import Request
 from gateway.runtime.state.approvals import close_unapproved, expire_if_due
 from gateway.runtime.state.effects import take_labels
 from gateway.runtime.state.entries import log_call, log_decision
-from gateway.runtime.state.replies import Reply, denied, describe, remarks, reply_about, text_part
+from gateway.runtime.state.replies import Reply, denied, reply_about, text_part
 from gateway.runtime.state.runs import locked_run, run_facts
+from gateway.runtime.wording.agents import describe, remarks
+from gateway.runtime.wording.requests import has_begun
 
 NAME: str = CHECK_APPROVAL["name"]
 RESULT_WITHHELD = "Its result is withheld, as you no longer have this tool."
@@ -104,8 +106,9 @@ def _close_if_over(log: Log, approval: Approval, *, withdraw: bool) -> bool:
 def _report(policy: Policy, run: Run, actions: list[Action], lead: Action) -> JsonObject:
     content: list[JsonObject] = []
     result: JsonObject = {}
+    begun = len(actions) > 1 and any(map(has_begun, actions))
     for action in actions:
-        content.append(text_part(describe(action)))
+        content.append(text_part(describe(action, plan_has_begun=begun)))
         result = action.result or {}
         if result and out_of_reach(policy, run.agent, action.tool, run_facts(run)):
             result = {"content": [text_part(RESULT_WITHHELD)]}

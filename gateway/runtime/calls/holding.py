@@ -25,8 +25,9 @@ from gateway.runtime.calls.waiters import Waiters, hold_seconds
 from gateway.runtime.state import holds
 from gateway.runtime.state.approvals import expire_if_due
 from gateway.runtime.state.entries import links, log_call
-from gateway.runtime.state.replies import KEY_REFUSED, Reply, error_result, remarks, reply_about
+from gateway.runtime.state.replies import KEY_REFUSED, Reply, error_result, reply_about
 from gateway.runtime.state.runs import locked_run, run_facts
+from gateway.runtime.wording.agents import describe, remarks
 
 logger = logging.getLogger(__name__)
 
@@ -87,7 +88,7 @@ def _answer(log: Log, *, request: Request, waiting: Reply) -> Reply:
     if not action.result:
         return reply
     if out_of_reach(policy, run.agent, action.tool, run_facts(run)):
-        return replace(reply, result=error_result(f"{action.tool} has run. {check_approval.RESULT_WITHHELD}"))
+        return replace(reply, result=error_result(f"{describe(action)} {check_approval.RESULT_WITHHELD}"))
     if action.approval:
         reply = replace(reply, verdict=Allow.verdict, reason=Reason.APPROVED, seq=action.sent_seq)
     if said := remarks(action):

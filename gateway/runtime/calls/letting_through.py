@@ -14,7 +14,8 @@ from gateway.runtime.calls.waiting import is_staged
 from gateway.runtime.sending import reported, writes
 from gateway.runtime.sending.pending import Next, PendingSend
 from gateway.runtime.state.actions import identity_of
-from gateway.runtime.state.replies import Reply, denied, remarks, reply_about
+from gateway.runtime.state.replies import Reply, denied, reply_about
+from gateway.runtime.wording.agents import remarks
 
 _NO_PLANS = Deny(Reason.CANNOT_WAIT, "A client runs its own tools at once, so they cannot be steps of a plan.")
 

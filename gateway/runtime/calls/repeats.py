@@ -7,9 +7,10 @@ from gateway.policy.decisions import Allow, Ask, Deny, Reason
 from gateway.policy.values import JsonObject
 from gateway.registry.in_force import policy_at
 from gateway.runtime.state.actions import identity_of
-from gateway.runtime.state.approvals import cancel_unsent, close_unapproved, expire_if_due
+from gateway.runtime.state.approvals import close_unapproved, expire_if_due
 from gateway.runtime.state.entries import links, log_call
-from gateway.runtime.state.replies import Reply, remarks, reply_about
+from gateway.runtime.state.replies import Reply, reply_about
+from gateway.runtime.wording.agents import remarks
 
 
 def earlier_action(log: Log, run: Run, tool: str, arguments: JsonObject) -> Action | None:
@@ -55,8 +56,5 @@ def withdraw_if_needless(log: Log, action: Action) -> bool:
     if approval is None or approval.plan or approval.state != Approval.State.WAITING:
         return False
     why = "The policy has come to allow this call, and a repeat of it was sent in its place. Do not send it again."
-    cancel_unsent(log, approval, why)
-    close_unapproved(
-        log, approval, Approval.State.WITHDRAWN, note="The policy now allows it, and the agent repeated it."
-    )
+    close_unapproved(log, approval, Approval.State.WITHDRAWN, why=why)
     return True

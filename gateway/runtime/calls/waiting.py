@@ -37,6 +37,7 @@ def wait_for_person(
     earlier: Action | None,
     worker: str,
 ) -> Next:
+    """`earlier` is the same call, if it has run before."""
     staged, tool = is_staged(run, decision), decision.tool
     questions = decision.questions if isinstance(decision, Ask) else ()
     asked = Ask(tool, (_PART_OF_PLAN, *questions) if staged else questions)
@@ -46,7 +47,7 @@ def wait_for_person(
         return denied(denial, log_decision(log, Kind.CALL, run, tool.name, denial, arguments))
     action = draft_action(log, policy, run, tool, arguments, Action.State.STAGED if staged else Action.State.WAITING)
     action.questions = questions_of(asked)
-    action.repeat_of = earlier if earlier and earlier.state in Action.APPLIED else None
+    action.repeat_of = earlier
     action.approval = None if staged else open_approval(log, policy, run, [action])
     plan_undo(log, policy, action)
     plan_preview(policy, action)

@@ -12,10 +12,12 @@ from django.utils import timezone
 
 from gateway.audit.checkpoints import delivery, signing
 from gateway.audit.checkpoints.keyring import CannotSign
-from gateway.audit.log import read_head
+from gateway.audit.log import locked_log, read_head
 from gateway.identity.provider_accounts import lapse_unconfirmed
 from gateway.models import Duty
 from gateway.runtime.jobs.erasure import erase_older
+from gateway.runtime.state.run_endings import misjudged
+from gateway.runtime.state.run_states import reconsider
 
 logger = logging.getLogger(__name__)
 
@@ -41,10 +43,18 @@ def do_what_is_due() -> None:
     else:
         Duty.objects.filter(name="delivery").exclude(fault="").update(fault="")
     _take_turn("expired_tokens", RETENTION_SECONDS, lambda: call_command("cleartokens"))
+    _take_turn("old_runs", RETENTION_SECONDS, _correct_old_runs)
     if days := settings.GOVSITE_RETENTION_DAYS:
         cutoff = timezone.now() - timedelta(days=days)
         _take_turn("retention", RETENTION_SECONDS, lambda: erase_older(cutoff, actor="retention"))
     lapse_unconfirmed()
+
+
+def _correct_old_runs() -> None:
+    """A migration could not do it, since every change of a run's state is logged."""
+    for run_id in list(misjudged().values_list("id", flat=True)):
+        with locked_log() as log:
+            reconsider(log, run_id)
 
 
 def _do_and_disconnect() -> None:

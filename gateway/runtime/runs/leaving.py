@@ -17,7 +17,7 @@ def call_off(log: Log, keys: Iterable[str]) -> None:
     for run in Run.objects.filter(key__in=keys, state=Run.State.RUNNING, standing=False).only("id"):
         interrupt(log, locked_run(log, run.id), _WHY)
     for approval in Approval.objects.filter(run__key__in=keys, state=Approval.State.WAITING):
-        close_unapproved(log, approval, Approval.State.WITHDRAWN)
+        close_unapproved(log, approval, Approval.State.WITHDRAWN, why=_WHY)
     # One at a time, since ending a step ends the rest of its plan.
     while unsent := Action.objects.filter(run__key__in=keys, state__in=Action.UNSENT).first():
         end_action(log, unsent, Action.State.CANCELLED, _WHY)

@@ -3,6 +3,8 @@
 from gateway.models import Action, Approval, Run
 from gateway.policy.values import JsonObject
 from gateway.refusals import NotFound
+from gateway.runtime.wording.actions import COLUMNS, of_action
+from gateway.runtime.wording.runs import of_run
 
 
 def run_named(run_id: str, **narrowed: object) -> Run:
@@ -14,7 +16,10 @@ def run_named(run_id: str, **narrowed: object) -> Run:
 
 def summary(run: Run) -> JsonObject:
     names = ("id", "agent", "title", "state", "detail", "standing", "review", "tools", "started_at", "ended_at")
-    return {name: getattr(run, name) for name in names} | {"expires_at": run.key_expires_at}
+    return {name: getattr(run, name) for name in names} | {
+        "expires_at": run.key_expires_at,
+        "wording": of_run(run).as_json(),
+    }
 
 
 def report(run: Run, address: str) -> JsonObject:
@@ -23,7 +28,7 @@ def report(run: Run, address: str) -> JsonObject:
     return summary(run) | {
         "approval": waiting and waiting.id,
         "approval_url": waiting and f"{address}/approvals/{waiting.id}/",
-        "actions": [_step(action) for action in run.actions.only("run", "tool", "state", "approval", "undo_state")],
+        "actions": [_step(action) for action in run.actions.only(*COLUMNS)],
     }
 
 
@@ -34,4 +39,5 @@ def _step(action: Action) -> JsonObject:
         "state": action.state,
         "approval": action.approval_id,
         "undo": action.undo_state or None,
+        "wording": of_action(action).as_json(),
     }

@@ -22,6 +22,7 @@ from gateway.runtime.sending.stopping import refuse
 from gateway.runtime.state import action_states
 from gateway.runtime.state.actions import end_action, questions_of
 from gateway.runtime.state.approvals import close_unapproved, move_approval, open_approval
+from gateway.runtime.state.run_endings import ending_of
 from gateway.runtime.state.run_states import reconsider
 from gateway.runtime.state.runs import change_run, locked_run, move_run
 
@@ -107,21 +108,21 @@ def _finish(log: Log, run: Run, actor: str, failure: str) -> None:
         raise Refused(f"Run {run.id} has already ended. It is {run.state}.")
     # Its client can no longer come back for these, so approving them would run nothing.
     for approval in run.approvals.filter(state=Approval.State.WAITING, actions__hooked=True):
-        close_unapproved(log, approval, Approval.State.WITHDRAWN, note="Its run has ended.")
+        close_unapproved(log, approval, Approval.State.WITHDRAWN, why="Its run has ended.")
     for action in run.actions.filter(state=Action.State.QUEUED, hooked=True):
         lapse(log, action)
     if failure:
         move_run(log, run, Run.State.FAILED, _storable(failure), actor=actor)
         _drop_staged(log, run, "Its run failed.")
         for approval in run.approvals.filter(state=Approval.State.WAITING):
-            close_unapproved(log, approval, Approval.State.WITHDRAWN)
+            close_unapproved(log, approval, Approval.State.WITHDRAWN, why="Its run failed.")
     elif staged := list(run.actions.filter(state=Action.State.STAGED)):
         _submit_plan(log, run, staged, actor)
-    elif run.actions.filter(state__in=Action.OPEN).exists():
+    elif (ending := ending_of(run))[0] == Run.State.COMPLETED:
+        move_run(log, run, *ending, actor=actor)
+    else:
         move_run(log, run, Run.State.APPLYING, actor=actor)
         reconsider(log, run.id)
-    else:
-        move_run(log, run, Run.State.COMPLETED, actor=actor)
 
 
 def _submit_plan(log: Log, run: Run, staged: list[Action], actor: str) -> None:

@@ -16,6 +16,7 @@ from gateway.runtime.state.outcomes import Outcome, Status
 from gateway.runtime.state.replies import text_of
 from gateway.runtime.state.run_states import reconsider
 
+_MOST_EDITS_COMPARED = 20
 _STATES = {
     Status.DONE: Action.State.DONE,
     Status.FAILED: Action.State.FAILED,
@@ -26,6 +27,18 @@ _STATES = {
 
 def identity_of(tool: str, arguments: JsonObject) -> str:
     return digest([tool, arguments])
+
+
+def last_applied(run_id: str, tool: str, arguments: JsonObject) -> Action | None:
+    """The run's latest action that ran with these arguments, whatever its agent first proposed."""
+    identity, applied = identity_of(tool, arguments), Action.objects.filter(run=run_id, state__in=Action.APPLIED)
+    as_proposed = applied.filter(identity=identity, proposed_arguments__isnull=True).only("seq", "state").last()
+    since = as_proposed.seq if as_proposed else 0
+    edited = applied.filter(tool=tool, proposed_arguments__isnull=False, seq__gt=since).only(
+        "seq", "state", "arguments"
+    )
+    latest = edited.order_by("-seq")[:_MOST_EDITS_COMPARED]
+    return next((each for each in latest if identity_of(tool, each.arguments) == identity), as_proposed)
 
 
 def questions_of(decision: Allow | Ask) -> list[JsonObject]:

@@ -12,12 +12,7 @@ from gateway.policy.compiled import Policy, binding_of
 from gateway.policy.values import Json
 from gateway.runtime.state import action_states
 from gateway.runtime.state.run_states import reconsider
-
-_ENDINGS = {
-    Approval.State.REJECTED: "A person rejected it.",
-    Approval.State.EXPIRED: "Nobody decided it in time.",
-    Approval.State.WITHDRAWN: "It was withdrawn.",
-}
+from gateway.runtime.wording.requests import ENDINGS
 
 
 def open_approval(log: Log, policy: Policy, run: Run, actions: Iterable[Action], *, plan: bool = False) -> Approval:
@@ -44,9 +39,12 @@ def queue_approved(log: Log, approval: Approval, *, by: str, note: str = "", all
     move_approval(log, approval, Approval.State.APPROVED, actor=by, allowance=allowance)
 
 
-def close_unapproved(log: Log, approval: Approval, state: Approval.State, *, by: str = "", note: str = "") -> None:
+def close_unapproved(
+    log: Log, approval: Approval, state: Approval.State, *, by: str = "", note: str = "", why: str = ""
+) -> None:
+    """`why` is what its agent and its page are told, where the state alone would not explain it."""
     approval.decided_at, approval.decided_by, approval.note = log.now, by, note
-    cancel_unsent(log, approval, _ENDINGS[state])
+    cancel_unsent(log, approval, why or ENDINGS[state])
     move_approval(log, approval, state, actor=by)
 
 

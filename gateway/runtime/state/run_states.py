@@ -8,7 +8,9 @@ from gateway.audit.log import Log
 from gateway.models import Action, Approval, Run
 from gateway.runtime.state import action_states
 from gateway.runtime.state.entries import log_action
+from gateway.runtime.state.run_endings import ending_of, was_finished
 from gateway.runtime.state.runs import locked_run, move_run
+from gateway.runtime.wording.requests import of_steps
 
 State, Undo = Action.State, Action.Undo
 _UNDER_WAY = (Run.State.AWAITING_REVIEW, Run.State.APPLYING)
@@ -23,10 +25,12 @@ def reconsider(log: Log, run_id: str) -> None:
     plan = run.approvals.filter(plan=True).first()
     if plan and _has_stopped(plan):
         abandon(log, plan)
-    actions = list(_writes(run.id).only("state", "undo_state", "approval", "run"))
-    state, detail = _of_plan(plan, actions) if plan else _of_single_actions(run, actions)
     if run.rollback_by or (plan and plan.state != Approval.State.APPROVED and _has_stopped(plan)):
-        state, detail = _of_rollback(run, actions)
+        state, detail = _of_rollback(run)
+    elif plan:
+        state, detail = _of_plan(plan)
+    else:
+        state, detail = ending_of(run) if was_finished(run) else (run.state, run.detail)
     if (state, detail) != (run.state, run.detail):
         move_run(log, run, Run.State(state), detail)
 
@@ -52,31 +56,21 @@ def _has_stopped(plan: Approval) -> bool:
     return plan.actions.filter(state__in=(State.FAILED, State.REFUSED, State.CANCELLED)).exists()
 
 
-def _of_plan(plan: Approval, actions: Sequence[Action]) -> tuple[str, str]:
-    states = {action.state for action in actions if action.approval_id == plan.id}
+def _of_plan(plan: Approval) -> tuple[str, str]:
+    steps = list(plan.actions.only("state", "undo_state", "approval"))
+    states = {step.state for step in steps}
     if State.UNKNOWN in states:
         return Run.State.INTERRUPTED, _UNKNOWN
     if states & {State.FAILED, State.REFUSED, State.CANCELLED}:
         return Run.State.FAILED, f"A step of its plan did not succeed. {_undo_report(plan.run_id)}"
     if plan.state == Approval.State.WAITING:
-        return Run.State.AWAITING_REVIEW, ""
+        return Run.State.AWAITING_REVIEW, of_steps(steps) if State.DONE in states else ""
     return Run.State.COMPLETED if states == {State.DONE} else Run.State.APPLYING, ""
 
 
-def _of_single_actions(run: Run, actions: Sequence[Action]) -> tuple[str, str]:
-    states = {action.state for action in actions}
-    if run.state not in _UNDER_WAY:
-        return run.state, run.detail
-    if State.UNKNOWN in states:
-        return Run.State.INTERRUPTED, "The outcome of one of its actions was lost."
-    if State.WAITING in states:
-        return Run.State.AWAITING_REVIEW, ""
-    return Run.State.APPLYING if states.intersection(Action.OPEN) else Run.State.COMPLETED, ""
-
-
-def _of_rollback(run: Run, actions: Sequence[Action]) -> tuple[str, str]:
+def _of_rollback(run: Run) -> tuple[str, str]:
     """It is `rolled_back` only once nothing is left applied, or in doubt."""
-    if any(action.state == State.UNKNOWN for action in actions):
+    if run.actions.filter(state=State.UNKNOWN).exists():
         return Run.State.INTERRUPTED, _UNKNOWN
     left = _writes(run.id).filter(Action.LEFT_APPLIED | Q(state=State.SENDING)).exclude(undo_state=Undo.UNDONE)
     if not left.exists():

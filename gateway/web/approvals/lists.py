@@ -12,6 +12,7 @@ from django.views.decorators.http import require_http_methods
 from gateway.models import Action, Approval
 from gateway.refusals import Refused
 from gateway.runtime.approvals import batches
+from gateway.runtime.wording.actions import COLUMNS
 from gateway.web.approvals import inbox_rows
 from gateway.web.approvals.forms import SelectionForm
 from gateway.web.paging import page_of
@@ -39,7 +40,7 @@ class HistoryFilters(Filters):
 
 def with_actions(approvals: QuerySet[Approval]) -> QuerySet[Approval]:
     """With what a row in a list shows, and without results, which can be large."""
-    actions = Action.objects.only("approval", "tool", "state", "arguments", "detail", "seq")
+    actions = Action.objects.only(*COLUMNS, "arguments", "seq")
     return approvals.prefetch_related(Prefetch("actions", actions))
 
 

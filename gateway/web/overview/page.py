@@ -19,6 +19,7 @@ from gateway.notifications.channels.configured import channels
 from gateway.policy.compiled import Policy
 from gateway.policy.controls.credentials import Mode
 from gateway.policy.written.specs import REQUESTER
+from gateway.runtime.wording.actions import COLUMNS
 from gateway.web.approvals.lists import inbox_of, with_actions
 from gateway.web.audit.entries import summary_of
 from gateway.web.audit.evidence import findings
@@ -34,7 +35,7 @@ MOST_LISTED = 5
 def overview(request: HttpRequest, viewer: Viewer) -> HttpResponse:
     if viewer.only_uses_agents:
         return redirect("home")
-    in_doubt = viewer.actions().filter(STUCK).only("tool", "agent", "run", "state", "undo_state", "seq").order_by()
+    in_doubt = viewer.actions().filter(STUCK).only(*COLUMNS, "agent", "seq").order_by()
     context: dict[str, Any] = {
         "mine": with_actions(inbox_of(viewer))[:MOST_LISTED],
         "waiting": viewer.approvals().filter(state=Approval.State.WAITING).count(),

@@ -19,7 +19,7 @@ GLANCE = 160
 
 _VERBS = {
     Kind.CALL: "Called",
-    Kind.OUTCOME: "Answer from",
+    Kind.OUTCOME: "Outcome of",
     Kind.RELEASE: "Decided again:",
     Kind.ACTION: "Action",
     Kind.HOLD: "Held call of",

@@ -73,7 +73,7 @@ def test_a_stopped_undo_offers_its_own_choices_and_its_run_does_not_look_complet
     Run.objects.update(state="completed", ended_at=run.started_at, rollback_by="ada")
     cards = {
         "failed": "Undoing put failed .* The server said no. Earlier actions are not undone",
-        "unknown": r"Was put undone\? .* The undo was sent, but no answer came. Check on the server first.",
+        "unknown": r"Was put undone\? .* Its undo may have run. Check on the server first.",
     }
     for state, card in cards.items():
         Action.objects.update(undo_state=state, undo_detail="The server said no.")

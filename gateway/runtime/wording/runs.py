@@ -5,7 +5,7 @@ from gateway.runtime.wording.words import Tone, Wording, worded
 
 # For a run with no detail.
 _SENTENCES: dict[str, str] = {
-    Run.State.RUNNING: "It takes calls.",
+    Run.State.RUNNING: "It has not ended.",
     Run.State.AWAITING_REVIEW: "It is finished, and a request waits.",
     Run.State.APPLYING: "It is finished, and some of its actions are still to be sent or answered.",
     Run.State.COMPLETED: "Nothing is left to do.",

@@ -2,8 +2,10 @@
 
 import atexit
 import gc
+import io
 import os
 import sys
+from contextlib import suppress
 
 BAD_USAGE = 2
 INTEGRITY_FAILURE = 4
@@ -22,7 +24,7 @@ Govsite: a governed MCP gateway.
   govsite policy               check | lock | diff | replay | suggest | apply | export
   govsite hooks add CLIENT     govern a coding agent's own shell and editor
   govsite keys                 create | list | revoke
-  govsite users                add | list
+  govsite users                add | list | switch-off | switch-on
   govsite signon               list | reset | link
   govsite tools AGENT          what an agent can reach, and why not the rest
   govsite approvals            list | show | approve | reject | edit
@@ -50,6 +52,10 @@ _WITH_ANY_KEYS = {"adoptkeys", "audit"}
 
 def main(argv: list[str] | None = None) -> int:
     arguments = sys.argv[1:] if argv is None else argv
+    if argv is None:
+        # A hook that failed here would exit with a status on which its client does not block.
+        with suppress(Exception):
+            _use_utf8()
     try:
         return _run(arguments)
     except KeyboardInterrupt:
@@ -61,6 +67,16 @@ def main(argv: list[str] | None = None) -> int:
     except Exception as error:
         sys.excepthook(type(error), error, error.__traceback__)
         return CRASH
+
+
+def _use_utf8() -> None:
+    """Policies, exports and JSON are UTF-8, whatever the locale. Only a terminal keeps an encoding of its own."""
+    if sys.getfilesystemencoding() == "ascii" and os.environ.get("PYTHONUTF8") != "1":
+        # Arguments, paths and servers' commands need it too, and Python settles their encoding as it starts.
+        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | {"PYTHONUTF8": "1"})
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=stream.encoding if stream.isatty() else "utf-8", errors="backslashreplace")
 
 
 def _run(arguments: list[str]) -> int:

@@ -5,12 +5,12 @@ from typing import Any
 from django import forms
 from django.conf import settings
 from django.contrib import admin
-from django.contrib.auth.models import Group
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.html import format_html
 
+from gateway.admin.base.group_choices import offer_users
 from gateway.admin.base.switched import SwitchedAdmin
 from gateway.admin.site import site
 from gateway.models import Agent, Scope
@@ -19,11 +19,9 @@ from gateway.registry.in_force import current_policy
 
 
 class AgentForm(forms.ModelForm[Agent]):
-    def clean_used_by(self) -> list[str]:
-        names: list[str] = self.cleaned_data["used_by"]
-        if unknown := set(names).difference(Group.objects.values_list("name", flat=True)):
-            raise forms.ValidationError(f"There is no group named {min(unknown)}. Add it under Groups first.")
-        return names
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        offer_users(self)
 
 
 @admin.register(Agent, site=site)

@@ -10,7 +10,8 @@ from django.http import HttpRequest
 from django.utils.text import Truncator
 
 from gateway.admin.base.fields import LinesField
-from gateway.admin.base.showing import badge
+from gateway.admin.base.group_choices import offer_approvers
+from gateway.admin.base.showing import badge, noting_off
 from gateway.admin.base.switched import SwitchedAdmin
 from gateway.admin.site import site
 from gateway.models import Budget, Precondition, Rule
@@ -37,6 +38,7 @@ class GuardForm(forms.ModelForm[Any]):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        offer_approvers(self, blank="The tool's own group")
         if "tools" in self.fields and isinstance(written := self.initial.get("tools"), list):
             globs = [each for each in written if is_glob(str(each))]
             self.initial = {**self.initial, "globs": globs, "tools": [each for each in written if each not in globs]}
@@ -98,7 +100,8 @@ class GuardAdmin(SwitchedAdmin[Any]):
         policy = current_policy()
         spec = getattr(policy.snapshot, self.sections[0]).get(guard.name)
         tools = [tool for tool in policy.tools.values() if spec and covers(spec, tool)]
-        return ", ".join(tool.name if tool.active else f"{tool.name} (off)" for tool in tools) or "-"
+        names = ", ".join(noting_off(tool.name, tool.active) for tool in tools) or "-"
+        return f"None, as it is switched off. Switched on: {names}" if tools and not spec.active else names
 
     def covers(self, guard: Guard) -> str:
         groups = [*(f"server {server}" for server in guard.servers), *(f"tag {tag}" for tag in guard.tags)]

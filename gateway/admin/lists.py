@@ -7,6 +7,7 @@ from django.http import HttpRequest
 
 from gateway.admin.base.fields import ValuesField
 from gateway.admin.base.governed import GovernedAdmin
+from gateway.admin.base.showing import noting_off
 from gateway.admin.site import site
 from gateway.models import NamedList
 from gateway.policy.file.applying import list_users
@@ -43,4 +44,6 @@ class NamedListAdmin(GovernedAdmin[NamedList]):
 
 
 def _users(row: NamedList) -> list[str]:
-    return [".".join(item) for item in list_users(current_policy().snapshot).get(row.name, ())]
+    snapshot = current_policy().snapshot
+    users = list_users(snapshot).get(row.name, ())
+    return [noting_off(f"{section}.{name}", getattr(snapshot, section)[name].active) for section, name in users]

@@ -4,18 +4,19 @@ from typing import Any
 
 from axes.admin import AccessAttemptAdmin
 from axes.models import AccessAttempt
-from django import forms
 from django.contrib import admin, messages
-from django.contrib.admin.widgets import FilteredSelectMultiple
 from django.contrib.auth import admin as auth
 from django.contrib.auth.models import Group, Permission, User
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from gateway.admin.base.governed import GovernedAdmin
+from gateway.admin.base.showing import noting_off
 from gateway.admin.base.switched import SwitchedAdmin
+from gateway.admin.people_forms import GroupForm, NewUserForm, PasswordForm, UserForm
 from gateway.admin.site import site
+from gateway.identity import people
 from gateway.identity.provider_accounts import account_of
 from gateway.identity.second_factors import totp_of
 from gateway.models import ServerGrant
@@ -32,14 +33,35 @@ class UserAdmin(SwitchedAdmin[User], auth.UserAdmin[User]):
     name_field = "username"
     active_field = "is_active"
     introduction = "Only the approvers that a tool or a rule names decide its requests. Being an admin is not enough."
-    list_display = ["username", "is_active", "member_of", "is_staff", "is_superuser", "logs_in_with", "last_login"]
+    form, add_form, change_password_form = UserForm, NewUserForm, PasswordForm
+    list_display = [
+        "username",
+        "is_active",
+        "member_of",
+        "audits",
+        "is_staff",
+        "is_superuser",
+        "logs_in_with",
+        "last_login",
+    ]
     list_filter = ["is_active", "groups", "is_staff", "is_superuser"]
     readonly_fields = ["last_login", "date_joined", "logs_in_with"]
-    fieldsets = (*(auth.UserAdmin.fieldsets or ()), ("Sign-on", {"fields": ["logs_in_with"]}))
-    add_fieldsets = (*auth.UserAdmin.add_fieldsets, ("Approving", {"fields": ["groups", "email"]}))
+    add_fieldsets = (*auth.UserAdmin.add_fieldsets, ("Roles", {"fields": ["groups", "auditor", "email"]}))
+
+    def get_fieldsets(self, request: HttpRequest, obj: User | None = None) -> Any:
+        if obj is None:
+            return self.add_fieldsets
+        auditor = "auditor" if self.has_change_permission(request, obj) else "audits"
+        return [
+            (None, {"fields": ["username", "password", "logs_in_with"]}),
+            ("Personal info", {"fields": ["first_name", "last_name", "email"]}),
+            ("Roles", {"fields": ["is_active", auditor, "is_staff", "is_superuser", "groups", "user_permissions"]}),
+            ("Important dates", {"fields": ["last_login", "date_joined"]}),
+        ]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
-        return super().get_queryset(request).prefetch_related("groups")
+        audits = Exists(people.auditors().filter(pk=OuterRef("pk")))
+        return super().get_queryset(request).prefetch_related("groups").annotate(audits=audits)
 
     def items_of(self, row: User) -> set[Item]:
         """The groups whose membership in force is not what this person's row says."""
@@ -54,6 +76,8 @@ class UserAdmin(SwitchedAdmin[User], auth.UserAdmin[User]):
 
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
         super().save_related(request, form, formsets, change)
+        if "auditor" in form.changed_data:
+            people.set_auditor(form.instance, held=form.cleaned_data["auditor"])
         _refuse_higher_rank(form.instance, request)
 
     def user_change_password(self, request: HttpRequest, id: str, form_url: str = "") -> HttpResponse:
@@ -71,26 +95,20 @@ class UserAdmin(SwitchedAdmin[User], auth.UserAdmin[User]):
         _refuse_higher_rank(row, request)
         if row.pk == request.user.pk and not (row.is_active and row.is_staff):
             raise Refused("You would lock yourself out. Ask another admin to do this.")
+        people.keep_a_superuser(row)
         super().save_row(request, row)
 
     def member_of(self, user: User) -> str:
         return ", ".join(map(str, user.groups.all())) or "-"
 
+    @admin.display(description="auditor", boolean=True)
+    def audits(self, user: Any) -> bool:
+        return bool(user.audits)
+
     def logs_in_with(self, user: User) -> str:
         if account_of(user):
             return "Single sign-on, which sets the mapped groups and roles"
         return "Password and authenticator app" if totp_of(user) else "Password"
-
-
-class GroupForm(forms.ModelForm[Group]):
-    members = forms.ModelMultipleChoiceField(
-        User.objects.order_by("username"), required=False, widget=FilteredSelectMultiple("members", is_stacked=False)
-    )
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        if self.instance.pk:
-            self.initial["members"] = list(self.instance.user_set.all())
 
 
 @admin.register(Group, site=site)
@@ -154,6 +172,7 @@ def _refuse_higher_rank(account: User | Group, request: HttpRequest) -> None:
 
 
 def _decided_by(group: Group) -> list[str]:
-    snapshot = current_policy().snapshot
-    tools = [name for name, tool in snapshot.tools.items() if tool.approvers == group.name]
-    return tools + [f"rule {name}" for name, rule in snapshot.rules.items() if rule.approvers == group.name]
+    policy = current_policy()
+    tools = [(name, tool.active) for name, tool in policy.tools.items() if tool.spec.approvers == group.name]
+    rules = [(f"rule {n}", rule.active) for n, rule in policy.snapshot.rules.items() if rule.approvers == group.name]
+    return [noting_off(name, active) for name, active in tools + rules]

@@ -9,7 +9,7 @@ from django.http import HttpRequest
 from pydantic import TypeAdapter, ValidationError
 
 from gateway.admin.base.governed import GovernedAdmin
-from gateway.admin.base.showing import badge
+from gateway.admin.base.showing import badge, noting_off
 from gateway.admin.site import site
 from gateway.models import Scope
 from gateway.policy.problems import problems_in
@@ -54,8 +54,9 @@ class ScopeAdmin(GovernedAdmin[Scope]):
         return ", ".join(_needers(scope)) or "-"
 
     def held_by(self, scope: Scope) -> str:
-        return ", ".join(map(str, scope.agents.all())) or "-"
+        return ", ".join(noting_off(agent, agent.active) for agent in scope.agents.all()) or "-"
 
 
 def _needers(scope: Scope) -> list[str]:
-    return [*map(str, scope.tools.all()), *(f"{guard.tool} ({guard.path})" for guard in scope.arguments.all())]
+    whole = [noting_off(tool, tool.active) for tool in scope.tools.all()]
+    return whole + [noting_off(f"{each.tool} ({each.path})", each.tool.active) for each in scope.arguments.all()]

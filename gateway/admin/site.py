@@ -12,8 +12,8 @@ from django.template.response import TemplateResponse
 from django.urls import reverse
 
 from gateway.admin.base.drift import drift_notices
-from gateway.models import Server
 from gateway.registry.in_force import PolicyTampered, current_policy
+from gateway.setup.first_steps import first_steps
 
 # The index's headings, and the order under each. A model that is not named here goes under the first.
 AREAS = {
@@ -43,10 +43,12 @@ class GovsiteAdmin(admin.AdminSite):
         return context
 
     def index(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> TemplateResponse:
+        policy = current_policy()
+        steps = first_steps(policy)
         overview = {
-            "policy_version": current_policy().version,
+            "policy_version": policy.version,
             "drift": drift_notices(self, request),
-            "empty": not Server.objects.exists(),
+            "done": None if all(steps.values()) else steps,
         }
         return super().index(request, overview | (extra_context or {}))
 

@@ -28,6 +28,7 @@ class Login:
     purpose: str
     groups: tuple[str, ...] = ()
     admin: bool = False
+    auditor: bool = False
 
 
 APPROVER = Login("approver", "decides on the tracker's and the handbook's writes", groups=("approvers",))
@@ -35,6 +36,7 @@ LOGINS = (
     APPROVER,
     Login("process-owner", "decides on resubmitting a document", groups=("process-owner",)),
     Login("admin", "edits the registry under /admin/, and approves nothing", admin=True),
+    Login("auditor", "reads every request and the log, and changes nothing", auditor=True),
 )
 
 
@@ -107,9 +109,13 @@ def _apply_policy(installation: Installation, home: Path) -> None:
 def _keep_login(installation: Installation, login: Login) -> None:
     password = installation.passwords.setdefault(login.name, people.new_password())
     if user := User.objects.filter(username=login.name).first():
-        people.restore_person(user, password, actor=ACTOR, groups=login.groups, admin=login.admin)
+        people.restore_person(
+            user, password, actor=ACTOR, groups=login.groups, admin=login.admin, auditor=login.auditor
+        )
     else:
-        people.add_person(login.name, password, actor=ACTOR, groups=login.groups, admin=login.admin)
+        people.add_person(
+            login.name, password, actor=ACTOR, groups=login.groups, admin=login.admin, auditor=login.auditor
+        )
 
 
 def _working_key(agent: str, remembered: str) -> str:

@@ -11,13 +11,14 @@ from datetime import timedelta
 
 from allauth.socialaccount.models import SocialAccount
 from django.conf import settings
-from django.contrib.auth.models import Group, Permission, User
+from django.contrib.auth.models import Group, User
 from django.core.exceptions import ValidationError
 from django.utils import timezone
 
 from gateway.audit.log import Kind, locked_log
 from gateway.identity.account_log import acting_as
 from gateway.identity.consents import revoke_consents
+from gateway.identity.people import set_auditor
 from gateway.identity.second_factors import remove_totp
 from gateway.refusals import NotPermitted, Refused
 from gateway.registry.changes import Change, governed_change
@@ -178,5 +179,4 @@ def _set_role(user: User, role: str, *, held: bool) -> None:
         user.is_staff = user.is_superuser = held
         user.save(update_fields=["is_staff", "is_superuser"])
         return
-    permission = Permission.objects.get(content_type__app_label="gateway", codename="view_auditentry")
-    (user.user_permissions.add if held else user.user_permissions.remove)(permission)
+    set_auditor(user, held=held)

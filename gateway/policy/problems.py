@@ -20,6 +20,8 @@ class Problem:
     # Where it is written, if it came from a file.
     file: str = ""
     line: int | None = None
+    # Whether it is about the name at the end of `place`, and not about what has that name.
+    of_name: bool = False
 
     def __str__(self) -> str:
         source = f"{self.file}, line {self.line}" if self.file and self.line else self.file
@@ -42,6 +44,10 @@ def some_of(names: Sequence[str]) -> str:
 
 def problems_in(error: ValidationError, under: Place = ()) -> list[Problem]:
     return [
-        Problem((*under, *(key for key in item["loc"] if key != "[key]")), item["msg"].removeprefix("Value error, "))
+        Problem(
+            (*under, *(key for key in item["loc"] if key != "[key]")),
+            item["msg"].removeprefix("Value error, "),
+            of_name="[key]" in item["loc"],
+        )
         for item in error.errors()
     ]

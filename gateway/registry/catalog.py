@@ -58,7 +58,7 @@ def record_catalog(server_name: str, definitions: Iterable[JsonObject], *, actor
             add_tool(name, spec, PinSpec(definition=definition))
             taken.add(name)
             summary.new.append(name)
-        change.summary = change.summary or f"Tools of {server_name}: {summary}"
+        change.summary = change.summary or f"{summary_prefix(server_name)}{summary}"
     return summary
 
 
@@ -67,12 +67,17 @@ def record_client_tool(server_name: str, remote_name: str) -> None:
     registered = Tool.objects.filter(server__name=server_name)
     if not registrable(remote_name) or registered.filter(active=False).count() >= MOST_UNKNOWN_TOOLS:
         return
-    with governed_change("gateway", f"Tools of {server_name}: 1 new") as change:
+    with governed_change("gateway", f"{summary_prefix(server_name)}1 new") as change:
         snapshot = policy_at(change.log.head).snapshot
         if server_name in snapshot.servers and _news(server_name, {remote_name: {}}, snapshot)[0]:
             taken = {*Tool.objects.values_list("name", flat=True), *snapshot.tools}
             name = propose_name(server_name, f"{server_name}_{remote_name}", taken)
             add_tool(name, _proposed(name, server_name, snapshot.servers[server_name], {"name": remote_name}), None)
+
+
+def summary_prefix(server_name: str) -> str:
+    """It begins the summary of each policy version that a listing made."""
+    return f"Tools of {server_name}: "
 
 
 def activation_advice(server_name: str) -> str:

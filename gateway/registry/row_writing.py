@@ -49,6 +49,8 @@ def write_items(registry: Registry) -> set[Item]:
 
 def add_tool(name: str, spec: ToolSpec, pin: PinSpec | None) -> None:
     _write(Tool(name=name), spec.model_dump(mode="json"), Snapshot.model_construct(pins={name: pin} if pin else {}))
+    if spec.approvers != REQUESTER:
+        Group.objects.get_or_create(name=spec.approvers)
 
 
 def _add_groups(registry: Registry) -> None:

@@ -3,9 +3,10 @@ from django.db import connection
 
 from gateway.admin.servers import pages as servers
 from gateway.models import PolicyVersion, Server, Tool
+from gateway.registry.catalog import record_catalog
 from gateway.registry.changes import drift
 from gateway.registry.in_force import current_policy
-from gateway.registry.servers.targets import target_of
+from gateway.registry.servers.targets import discover_each, target_of
 
 SECRET = "synthetic-token-1234"
 # Never contacted: these tests do not sync it, and serve no gateway.
@@ -86,7 +87,7 @@ def test_a_command_edited_from_outside_is_neither_run_nor_adopted(admin):
 
 
 def test_sync_finds_new_tools_while_the_log_is_not_locked(site, admin, monkeypatch):
-    locked, discover_each = [], servers.discover_each
+    locked = []
     monkeypatch.setattr(
         servers, "discover_each", lambda x: locked.append(connection.in_atomic_block) or discover_each(x)
     )
@@ -134,3 +135,20 @@ def test_a_tools_page_says_why_it_is_withheld(site, admin):
     assert "Offered to reader, writer" in admin.text(Tool.objects.get(name="get"))
     withheld = admin.client.get("/admin/gateway/tool/?status=withheld").context["cl"].result_list
     assert [tool.name for tool in withheld] == ["echo", "odd"]
+
+
+def test_a_sync_says_what_waits_although_a_gateway_recorded_it_first(site, admin):
+    def sync(*tools):
+        site.recorder(tools=tools)
+        record_catalog("store", discover_each({"store": (spec, "")})["store"], actor="gateway")
+        told = admin.act("sync", store()).text, site.command("servers", "sync")
+        assert "no change" not in "".join(told)
+        return told
+
+    spec, served = current_policy().snapshot.servers["store"], [tool.pinned for tool in Tool.objects.all()]
+    page, printed = sync(*served, echo(name="fresh"))
+    assert printed == "store: 1 switched off\n"
+    assert "Switched off: 1 of 5" in page and "They are fresh." in page
+    page, printed = sync(echo("Other wording"), echo(name="fresh"))
+    assert "store: 1 changed\n  changed, and withheld until an admin accepts the change: echo" in printed
+    assert "Changed, and withheld until an admin accepts the change: echo." in page

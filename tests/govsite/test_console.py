@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import subprocess
@@ -9,6 +10,7 @@ from django.core.management import get_commands
 from gateway.management.commands import audit
 from gateway.models import LogHead
 from govsite import console
+from tests.hook.rig import KEY, before, canned
 
 
 @pytest.fixture
@@ -92,3 +94,20 @@ def test_the_first_command_makes_a_private_install_with_debug_off(tmp_path):
     made = [home, *home.rglob("*")]
     assert {"govsite.sqlite3", "secret-key", "encryption-key"} <= {path.name for path in made}
     assert [path.name for path in made if path.stat().st_mode & 0o077] == []
+
+
+@pytest.mark.slow
+def test_accents_pass_through_output_arguments_and_paths_in_an_ascii_locale(site):
+    site.apply(agents={"reader": {"description": "Übersicht, 5 €"}})
+    (path := site.folder / "entwürfe.yaml").write_text(site.command("policy", "export").replace("5 €", "6 €"), "utf-8")
+    env = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert '"Übersicht, 5 €" -> "Übersicht, 6 €"' in site.run("policy", "diff", path, env=env).stdout
+    assert "Added zoë." in site.run("users", "add", "zoë", input="", env=env).stderr
+    assert "Übersicht, 5 €" in site.run("policy", "export", env={"PYTHONIOENCODING": "latin-1"}).stdout
+    with canned() as gateway:
+        gateway.says({"allow": False, "message": "Übersicht"})
+        env |= {"GOVSITE_URL": gateway.url, "GOVSITE_KEY": KEY}
+        event = before("claude-code").decode().replace("touch x", "touch é")
+        answer = site.run("hook", "claude-code", input=event, env=env)
+    assert gateway.requests[0].body["arguments"] == {"command": "touch é"}
+    assert json.loads(answer.stdout)["hookSpecificOutput"]["permissionDecisionReason"] == "Govsite: Übersicht"

@@ -131,5 +131,10 @@ def test_the_command_prints_a_config_that_works_and_neither_it_nor_the_check_tou
     assert ledger[-2]["agent"] == "treasurer"
     assert (check.returncode, check.stderr) == (0, "")
     assert verdicts(check.stdout) == ["deny", "allow"]
-    assert re.findall(r"^  (\S+) +[0-9a-f-]{24} ", printed, re.MULTILINE) == ["approver", "process-owner", "admin"]
+    assert re.findall(r"^  (\S+) +[0-9a-f-]{24} ", printed, re.MULTILINE) == [
+        "approver",
+        "process-owner",
+        "admin",
+        "auditor",
+    ]
     assert site.entries() == [] and not User.objects.exists()

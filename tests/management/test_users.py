@@ -87,3 +87,10 @@ def test_an_email_address_is_checked_stored_and_listed(site, add):
         add("ada", "--email", "ada@example.com\nBcc: eve@example.com")
     add("ada", "--email", "ada@example.com")
     assert [person["email"] for person in json.loads(site.command("users", "list", "--json"))] == ["ada@example.com"]
+
+
+def test_an_auditor_reads_the_log_and_is_no_admin(site, add):
+    add("aud", "--auditor")
+    [listed], pages = json.loads(site.command("users", "list", "--json")), site.pages(User.objects.get())
+    assert (listed["auditor"], listed["admin"], listed["groups"]) == (True, False, [])
+    assert (pages.get("/audit/").status_code, pages.get("/admin/", follow=True).status_code) == (200, 403)

@@ -7,9 +7,11 @@ from django.conf import settings
 from django.utils.html import format_html
 from django.utils.safestring import mark_safe
 
+from gateway.policy.check.short_groups import ShortGroup, short_groups
 from gateway.policy.check.whole_policy import check
 from gateway.policy.problems import Problem
 from gateway.policy.visible import visible
+from gateway.policy.written.specs import REQUESTER
 from gateway.registry.changes import Item
 from gateway.registry.in_force import current_policy
 
@@ -21,13 +23,27 @@ def placed(problem: Problem, form: forms.BaseForm, items: Collection[Item]) -> t
             if (name := "_".join(map(str, problem.place[2:end]))) in form.fields:
                 keys = [key for key in problem.place[end:] if isinstance(key, str)]
                 return name, visible(": ".join([*keys, problem.message]))
+        # A fault between two keys belongs to the whole item, and its message begins with the one to change.
+        name = "name" if problem.of_name else problem.message.partition(" ")[0]
+        if len(problem.place) == 2 and name in form.fields:
+            return name, visible(problem.message)
     return None, visible(str(problem))
+
+
+def short_groups_among(items: Collection[Item]) -> list[ShortGroup]:
+    """Those that are these items, or that these items need. The policy check speaks for the requester."""
+    return [
+        short
+        for short in (short_groups(current_policy(), items) if items else ())
+        if short.group != REQUESTER and any(item in items for item in (("groups", short.group), *short.items))
+    ]
 
 
 def show_warnings(form: forms.BaseForm, items: Collection[Item], shown: Collection[str]) -> list[str]:
     """Add the policy's warnings about these items to the help of the fields `shown`, and return the rest."""
     rest = []
-    for problem in check(current_policy().snapshot, settings.GOVSITE_FORBIDDEN_SCOPES) if items else ():
+    short = (problem for group in short_groups_among(items) for problem in group.problems())
+    for problem in (*check(current_policy().snapshot, settings.GOVSITE_FORBIDDEN_SCOPES), *short) if items else ():
         if problem.place[:2] in items:
             name, message = placed(problem, form, items)
             if name is not None and name in shown:

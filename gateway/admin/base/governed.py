@@ -14,7 +14,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 
 from gateway.admin.base.drift import drift_diff, drift_notices
 from gateway.admin.base.fields import json_field_options
-from gateway.admin.base.findings import show_warnings
+from gateway.admin.base.findings import short_groups_among, show_warnings
 from gateway.admin.base.guarded_form import guarded_form
 from gateway.models.columns import JsonText
 from gateway.policy.problems import PolicyError, Problem
@@ -112,6 +112,8 @@ class GovernedAdmin(admin.ModelAdmin[M]):
         for warning in change.warnings:
             if warning.place[:2] in change.adopted:
                 self.message_user(request, visible(str(warning)), messages.WARNING)
+        for short in short_groups_among(change.adopted) if change.version else ():
+            self.message_user(request, visible(str(short)), messages.WARNING)
         return response
 
     def open_change(self, actor: str, summary: str) -> AbstractContextManager[Change]:

@@ -42,6 +42,10 @@ def badge(text: str, tone: str) -> SafeString:
     return format_html('<span class="badge {}">{}</span>', tone, visible(text))
 
 
+def noting_off(name: object, active: bool) -> str:
+    return str(name) if active else f"{name} (off)"
+
+
 def without_secrets(document: JsonObject) -> JsonObject:
     """A snapshot without its sealed secrets and its keys' digests."""
     keys = {name: key | {"digest": "…"} for name, key in document.get("keys", {}).items()}

@@ -1,6 +1,7 @@
 """The form for an HTTP server. What is typed into it may be secret, so a refused form does not send that back."""
 
 from typing import Any
+from urllib.parse import urlsplit
 
 from django import forms
 from django.core.exceptions import ValidationError
@@ -49,6 +50,13 @@ class ServerForm(forms.ModelForm[Server]):
         if "url" in self.fields:
             self.fields["url"].required = True
 
+    def clean_url(self) -> str:
+        url: str = self.cleaned_data["url"]
+        # One that the host has set may hold a marker where a secret was.
+        if "url" in self.changed_data and not _is_address(url):
+            raise ValidationError("Give an address such as https://tools.example.com/mcp or http://localhost:8080/mcp.")
+        return url
+
     class Meta:
         field_classes = {"url": AddressField}
         help_texts = {
@@ -56,6 +64,14 @@ class ServerForm(forms.ModelForm[Server]):
             "headers": "One Name: value to a line. Values are encrypted and never shown again: leave &lt;stored&gt; "
             "to keep one, and type a new one again if the form is refused. ${NAME} is not expanded here.",
         }
+
+
+def _is_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
 
 
 def _pairs(text: str | None) -> list[tuple[str, str]]:

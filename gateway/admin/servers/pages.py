@@ -9,6 +9,7 @@ from django.db.models import Count, QuerySet
 from django.http import HttpRequest
 from django.urls import URLPattern, reverse
 from django.utils.html import format_html
+from django.utils.text import capfirst
 from pydantic import ValidationError
 
 from gateway.admin.base.governed import actor_of, attempt_of
@@ -24,11 +25,12 @@ from gateway.policy.problems import PolicyError, Problem, problems_in
 from gateway.policy.visible import visible
 from gateway.policy.written.specs import ServerSpec
 from gateway.refusals import Refused
-from gateway.registry.catalog import activation_advice, record_catalog
+from gateway.registry.catalog import record_catalog
 from gateway.registry.in_force import current_policy
 from gateway.registry.rows import columns
 from gateway.registry.servers.grants import grant_of
 from gateway.registry.servers.secrets import split_secrets
+from gateway.registry.servers.sync_report import SyncReport, sync_report
 from gateway.registry.servers.targets import discover_each
 
 _PROCESS = ("command", "cwd", "env", "pinned_files")
@@ -142,7 +144,19 @@ class ServerAdmin(SwitchedAdmin[Server]):
             except (Refused, PolicyError) as error:
                 self.message_user(request, visible(f"Server {name} was not synced. {error}", keep="\n"), messages.ERROR)
             else:
-                self.message_user(request, f"Tools of {name}: {summary}. {activation_advice(name)}".strip())
+                self._report(request, name, sync_report(name, summary))
+
+    def _report(self, request: HttpRequest, name: str, report: SyncReport) -> None:
+        self.message_user(request, f"Tools of {name}: {report.headline}.")
+        server = Server.objects.filter(name=name).values_list("pk", flat=True).first()
+        if waiting := [*(f"{capfirst(line)}." for line in report.news), *filter(None, [report.advice])]:
+            tools = f"{reverse('admin:gateway_tool_changelist')}?server__id__exact={server}"
+            text = format_html('{} <a href="{}">Open its tools</a>', visible(" ".join(waiting)), tools)
+            self.message_user(request, text, messages.WARNING)
+        if report.new_instructions:
+            page = reverse("admin:gateway_server_change", args=[server])
+            text = format_html('Nobody has accepted the instructions of {}. <a href="{}">Read them</a>', name, page)
+            self.message_user(request, text, messages.WARNING)
 
     def status(self, server: Server) -> str:
         if not server.active:

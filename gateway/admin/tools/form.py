@@ -6,6 +6,7 @@ from typing import Any
 from django import forms
 
 from gateway.admin.base.fields import AliasesField, LinesField, PairsField
+from gateway.admin.base.group_choices import offer_approvers
 from gateway.models import Tool
 from gateway.policy.values import Json, JsonObject
 from gateway.policy.written.specs import CallSpec, ContactSpec, MaskSpec, PreviewSpec, UndoSpec
@@ -89,6 +90,7 @@ class ToolForm(forms.ModelForm[Tool]):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        offer_approvers(self)
         for column in NESTED:
             self.initial = {**self.initial, **_flattened(column, getattr(self.instance, column))}
 

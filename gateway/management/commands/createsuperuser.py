@@ -5,10 +5,13 @@ from typing import Any
 from django.contrib.auth.management.commands import createsuperuser
 
 from gateway.identity.account_log import acting_as
+from gateway.identity.people import add_first_group
 from gateway.management.base import GovsiteCommand
 
 
 class Command(createsuperuser.Command):
     def execute(self, *args: Any, **options: Any) -> Any:
         with acting_as(lambda: GovsiteCommand().actor):
-            return super().execute(*args, **options)
+            output = super().execute(*args, **options)
+        add_first_group()
+        return output

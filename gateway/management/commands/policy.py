@@ -8,9 +8,11 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from gateway.management.base import CHECK_FAILED, Failure, GovsiteCommand
+from gateway.policy.check.short_groups import short_groups
 from gateway.policy.file.export import diff, export
 from gateway.policy.file.lock import needing_pins
 from gateway.policy.problems import PolicyError, Problem
+from gateway.policy.written.specs import REQUESTER
 from gateway.registry.applying import Gate, apply_file, check_file, lock_file, plan_file
 from gateway.registry.changes import drift
 from gateway.registry.in_force import PolicyTampered, current_policy
@@ -77,8 +79,11 @@ class Command(GovsiteCommand):
     def apply(self, file: Path, *, gate: Gate | None = None, **_: Any) -> None:
         change = apply_file(file, actor=self.actor, gate=gate)
         self._warn(change.warnings)
+        # Until someone is in a group, they are all empty as a matter of course.
+        if (policy := current_policy()).snapshot.groups:
+            self._warn(Problem((), str(short)) for short in short_groups(policy) if short.group != REQUESTER)
         if change.version is None:
-            self.say(f"No changes. The policy is still version {current_policy().version}.")
+            self.say(f"No changes. The policy is still version {policy.version}.")
         else:
             self.say(f"Applied {file} as policy version {change.version}.")
 

@@ -10,22 +10,16 @@ from gateway.policy.compiled import Policy
 from gateway.policy.schema.definitions import definition_warning
 from gateway.refusals import Refused
 from gateway.registry.address import dashboard_address
-from gateway.registry.catalog import activation_advice, change_advice
+from gateway.registry.catalog import change_advice
 from gateway.registry.in_force import current_policy
 from gateway.registry.servers.grants import grant_of
 from gateway.registry.servers.instructions import accept_instructions, instructions_of
 from gateway.registry.servers.secrets import ordinary_password_warnings
+from gateway.registry.servers.sync_report import sync_report
 from gateway.setup.clients.configs import read_client_config
 from gateway.setup.clients.known import Client
 from gateway.setup.importing import import_servers, sync_servers
 from gateway.upstreams.diagnosis import SERVERS_PAGE
-
-_NEWS = {
-    "new": "new, and switched off",
-    "changed": "changed, and withheld until an admin accepts the change",
-    "missing": "no longer listed",
-    "restored": "as pinned again",
-}
 
 
 class Command(GovsiteCommand):
@@ -70,10 +64,10 @@ class Command(GovsiteCommand):
         for server, summary in results.items():
             if isinstance(summary, Refused):
                 continue
-            self.say(f"{server}: {summary}")
-            for kind, meaning in _NEWS.items():
-                if names := getattr(summary, kind):
-                    self.say(f"  {meaning}: {', '.join(names)}")
+            report = sync_report(server, summary)
+            self.say(f"{server}: {report.headline}")
+            for line in report.news:
+                self.say(f"  {line}")
             for row in Tool.objects.filter(server__name=server, served__isnull=False):
                 if about := change_advice(row.name, row.served):
                     self.say(f"  {row.name}: {about}")
@@ -82,9 +76,9 @@ class Command(GovsiteCommand):
                     self.say(f"  {tool.name} cannot be served: {tool.pin_fault}")
                 elif tool.name in summary.new and (warning := definition_warning(tool.definition)):
                     self.note(f"  {tool.name}: {warning}")
-            if advice := activation_advice(server):
-                self.note(f"  {advice}")
-            if instructions_of(server).offered is not None:
+            if report.advice:
+                self.note(f"  {report.advice}")
+            if report.new_instructions:
                 self.note(f"  Nobody has accepted its instructions. See `govsite servers instructions {server}`.")
         if faults := [str(fault) for fault in results.values() if isinstance(fault, Refused)]:
             raise Failure("\n\n".join(faults))

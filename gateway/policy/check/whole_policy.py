@@ -35,7 +35,9 @@ def check(
     policy = compile_policy(snapshot, also_forbidden=also_forbidden)
     problems = list(_agent_problems(policy))
     if GATEWAY_SERVER in snapshot.servers:
-        problems.append(Problem(("servers", GATEWAY_SERVER), "This name is the gateway's own. Choose another."))
+        problems.append(
+            Problem(("servers", GATEWAY_SERVER), "This name is the gateway's own. Choose another.", of_name=True)
+        )
     for tool in policy.tools.values():
         problems.extend(_tool_problems(policy, tool))
     problems.extend(_resource_problems(policy))
@@ -81,7 +83,7 @@ def _resource_problems(policy: Policy) -> Iterator[Problem]:
 def _tool_problems(policy: Policy, tool: Tool) -> Iterator[Problem]:
     here, server = ("tools", tool.name), tool.spec.server
     if tool.name.startswith("govsite_"):
-        yield Problem(here, "Names that start with govsite_ are the gateway's own. Choose another.")
+        yield Problem(here, "Names that start with govsite_ are the gateway's own. Choose another.", of_name=True)
     if server == GATEWAY_SERVER and tool.remote_name not in GATEWAY_TOOLS:
         yield Problem(here, f"The gateway serves only {', '.join(GATEWAY_TOOLS)}.")
     if server != GATEWAY_SERVER and server not in policy.snapshot.servers:

@@ -11,15 +11,14 @@ from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from gateway.audit.checkpoints import signing
-from gateway.audit.log import Kind, read_head
+from gateway.audit.log import read_head
 from gateway.audit.stored import as_found, head_fault
 from gateway.models import Approval, AuditEntry, Server
 from gateway.notifications import outbox
 from gateway.notifications.channels.configured import channels
-from gateway.policy.compiled import Policy
-from gateway.policy.controls.credentials import Mode
-from gateway.policy.written.specs import REQUESTER
+from gateway.policy.check.short_groups import short_groups
 from gateway.runtime.wording.actions import COLUMNS
+from gateway.setup.first_steps import next_step
 from gateway.web.approvals.lists import inbox_of, with_actions
 from gateway.web.audit.entries import summary_of
 from gateway.web.audit.evidence import findings
@@ -46,6 +45,7 @@ def overview(request: HttpRequest, viewer: Viewer) -> HttpResponse:
         head, tools = read_head(), viewer.policy.tools.values()
         context |= {
             "next_step": next_step(viewer.policy),
+            "short_groups": short_groups(viewer.policy),
             "endpoint": request.build_absolute_uri(f"{settings.GOVSITE_PUBLIC_URL}/mcp"),
             "servers": Server.objects.annotate(tool_count=Count("tools")).order_by("name"),
             "withheld": [tool for tool in tools if tool.active and tool.pin_fault],
@@ -61,18 +61,3 @@ def overview(request: HttpRequest, viewer: Viewer) -> HttpResponse:
     if viewer.auditor:
         context["latest"] = [summary_of(entry) for entry in as_found(AuditEntry.objects.all()[:MOST_LISTED])]
     return TemplateResponse(request, "pages/overview.html", context)
-
-
-def next_step(policy: Policy) -> str:
-    """The first thing that a new installation still lacks."""
-    active = [tool.spec for tool in policy.tools.values() if tool.active]
-    deciders = {spec.approvers for spec in active if spec.mode == Mode.WRITE}
-    done = {
-        "server": policy.snapshot.servers,
-        "tool": active,
-        "agent": policy.agents,
-        "approver": not deciders or REQUESTER in deciders or any(map(policy.members, deciders)),
-        "key": policy.keys,
-        "call": AuditEntry.objects.filter(kind=Kind.CALL).exists(),
-    }
-    return next((step for step, present in done.items() if not present), "")

@@ -57,3 +57,9 @@ def test_pausing_twice_stays_paused_and_everyone_is_told(site, approver):
         assert "All agents are paused" in pages.get(path).text
     admin.post("/pause/", {"agents": "resume"})
     assert "All agents are paused" not in others.get("/").text
+
+
+def test_someone_who_only_connects_apps_is_taken_to_their_home_page(site):
+    site.apply(agents={"reader": {"used_by": ["staff"]}})
+    front = site.pages(site.user("dev-1", "staff")).get("/", follow=True)
+    assert (front.redirect_chain, front.status_code) == ([("/home/", 302)], 200)

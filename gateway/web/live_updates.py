@@ -59,6 +59,7 @@ class Changes(AsyncJsonWebsocketConsumer):
     """Sends `{"changed": [topic, ...]}`. The first signal names every topic, so that a page catches up."""
 
     _signalling: asyncio.Task[None] | None = None
+    _access = ""
 
     async def __call__(self, *args: Any, **kwargs: Any) -> None:
         try:
@@ -121,6 +122,10 @@ class Changes(AsyncJsonWebsocketConsumer):
             return set(), set()
         if not (viewer := viewer_of(user)).has_role:
             return set(), set()
+        # What they have just lost no longer concerns them, but is still on their screen.
+        before, self._access = self._access, viewer.access
+        if before != viewer.access:
+            return topics_for(viewer), topics_for(viewer)
         return topics_for(viewer), set().union(*map(topics_of, events)) if concerns(viewer, events) else set()
 
 

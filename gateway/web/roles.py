@@ -20,6 +20,7 @@ from gateway.policy.compiled import Policy
 from gateway.policy.controls.approvers import approver_groups
 from gateway.policy.controls.credentials import Mode
 from gateway.policy.controls.tool_list import reachable
+from gateway.policy.values import digest
 from gateway.policy.written.specs import REQUESTER
 from gateway.refusals import NotPermitted, Refused
 from gateway.registry.in_force import current_policy
@@ -58,6 +59,11 @@ class Viewer:
     def oversees(self) -> bool:
         """Whether they see the installation's own state, such as its servers."""
         return self.auditor or self.admin
+
+    @property
+    def access(self) -> str:
+        """Differs once their groups or roles do, so that their open pages can tell."""
+        return digest([sorted(self.groups), self.auditor, self.admin])
 
     @cached_property
     def undecided(self) -> QuerySet[Approval]:

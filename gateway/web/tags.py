@@ -9,9 +9,10 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 from django.utils.timesince import timesince
 
-from gateway.models import Action, Run, Vote
+from gateway.models import Action, Approval, Run, Vote
+from gateway.policy.compiled import Policy
 from gateway.runtime.jobs.erasure import ERASED
-from gateway.runtime.state.ballots import Tally
+from gateway.runtime.state.ballots import Tally, tallies
 from gateway.runtime.wording.actions import of_action
 from gateway.runtime.wording.requests import decision_on, of_request
 from gateway.runtime.wording.runs import of_run
@@ -71,6 +72,11 @@ def votes_said(votes: Sequence[Vote], ballot: str, tallies: Sequence[Tally]) -> 
     stale = lapsed(votes, ballot if tallies else "")
     counted = {name for tally in tallies for name in tally.voters} if tallies else None
     return [(vote, of_vote(vote, has_lapsed=vote.id in stale, counted=counted)) for vote in votes]
+
+
+@register.filter
+def tallies_under(approval: Approval, policy: Policy) -> list[Tally]:
+    return tallies(policy, approval)
 
 
 @register.filter

@@ -24,6 +24,21 @@
     signedOut = state === "signed-out";
   }
 
+  // For a reader who may no longer have the page: all of it goes, but for what they typed.
+  function withdraw() {
+    const main = document.getElementById("main");
+    const card = document.getElementById("withdrawn").content.firstElementChild;
+    const typed = [...main.querySelectorAll("textarea")].filter((box) => box.value && (box.dataset.draft || box.value !== box.defaultValue));
+    card.querySelector("h2").hidden = typed.length === 0;
+    card.append(...typed.map((box) => Object.assign(box, { readOnly: true, ariaLabel: "What you typed" })));
+    main.replaceChildren(card);
+    document.getElementById("to-decide")?.remove();
+    document.title = "This page has closed · Govsite";
+    held.clear();
+    toast.hidden = true;
+    report("signed-out", "Not live");
+  }
+
   function wouldDisturb(region) {
     if (region.dataset.live === "steady") return false;
     if (region.querySelector(":focus-visible, input:checked")) return true;
@@ -33,6 +48,7 @@
   }
 
   function show({ regardless = false } = {}) {
+    document.dispatchEvent(new Event("updating"));
     for (const [region, content] of held) {
       if (!regardless && wouldDisturb(region)) continue;
       const unfolded = [...region.querySelectorAll("details")].map((details) => details.open);
@@ -46,13 +62,19 @@
       held.delete(region);
     }
     toast.hidden = held.size === 0;
+    document.dispatchEvent(new Event("settled"));
   }
 
   live.addEventListener("htmx:beforeSwap", ({ detail }) => {
     detail.shouldSwap = false;
+    detail.isError &&= detail.xhr.status >= 500;
     const answer = new DOMParser().parseFromString(detail.xhr.responseText, "text/html");
-    if (!answer.getElementById("live")) {
-      if (detail.xhr.status < 500) report("signed-out", "Not live: reload");
+    const access = answer.getElementById("live")?.dataset.access;
+    if (signedOut) return;
+    if (!access) {
+      // The login page, which a redirect leads to, comes with 200.
+      if ([200, 401, 403, 404].includes(detail.xhr.status)) withdraw();
+      else if (detail.xhr.status < 500) report("signed-out", "Not live: reload");
       return;
     }
     document.title = answer.title;
@@ -61,7 +83,8 @@
       if (fresh === content) held.delete(region);
       else held.set(region, fresh);
     }
-    show();
+    show({ regardless: access !== live.dataset.access });
+    live.dataset.access = access;
   });
 
   // A new socket starts with a signal, so dropping this one retries the request that failed.
@@ -70,21 +93,23 @@
     else failures = 0;
   });
 
+  const reconnect = () => setTimeout(() => signedOut || connect(), Math.min(500 * 2 ** failures++, 15000));
+
   function connect() {
     socket = new WebSocket(location.origin.replace(/^http/, "ws") + live.dataset.socket);
     socket.onopen = () => report("live", "Live");
     socket.onmessage = ({ data }) => JSON.parse(data).changed.some((topic) => topics.includes(topic)) && refresh();
     socket.onclose = ({ code }) => {
-      if (code === SIGNED_OUT) report("signed-out", "Not live: reload");
       report("offline", "Reconnecting");
-      if (!signedOut) setTimeout(connect, Math.min(500 * 2 ** failures++, 15000));
+      if (code !== SIGNED_OUT) return reconnect();
+      // They may have logged in again since, so the page's own answer decides.
+      live.addEventListener("htmx:afterRequest", reconnect, { once: true });
+      refresh();
     };
   }
 
   toast.querySelector("button").addEventListener("click", () => show({ regardless: true }));
   for (const type of ["pointerover", "focusin", "change"]) document.addEventListener(type, () => held.size && show());
-  // The second click of a double click lands on whatever the first one brought there, which may be Approve.
-  document.addEventListener("click", (event) => event.detail > 1 && event.target.closest("form button") && event.preventDefault());
   // Times such as "a minute ago" age without any entry in the log, and a proxy may not pass sockets at all.
   setInterval(() => document.hidden || refresh(), 60000);
   document.addEventListener("visibilitychange", () => document.hidden || refresh());

@@ -8,7 +8,7 @@
 
   function reflect() {
     const count = boxes(form).filter((box) => box.checked).length;
-    for (const button of form.querySelectorAll("button")) button.disabled = count === 0;
+    for (const button of form.querySelectorAll(".decide button")) button.disabled = count === 0;
     for (const word of form.querySelectorAll("[data-count]")) word.textContent = count || "selected";
     for (const row of form.querySelectorAll(".waiting > li")) row.classList.toggle("unticked", !row.querySelector(":checked"));
     for (const all of form.querySelectorAll(".all")) {

@@ -21,7 +21,7 @@
     filters.querySelector("input[type=text]").focus();
   }
 
-  // Leaving the page would lose a note that has been begun.
+  // Once a note has been begun, a stray letter was more likely meant for it.
   const follow = (link) => note?.value || document.querySelector(link)?.click();
 
   const shortcuts = new Map([

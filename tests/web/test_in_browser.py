@@ -96,7 +96,8 @@ def test_a_page_catches_up_after_a_dropped_socket_and_says_when_it_cannot(site, 
 
     with governed_change("test"):
         approver.groups.clear()
-    expect(page.locator("#connection")).to_have_text("Not live: reload")
+    expect(page.locator("#connection")).to_have_text("Not live")
+    expect(page.locator(".request")).to_have_count(0)
 
 
 @pytest.mark.slow

@@ -79,3 +79,13 @@ def test_the_socket_needs_a_known_host_and_an_origin(site, auditor, host, origin
         connect(f"ws://{host}/ws/changes/", sock=sock, origin=origin, additional_headers=cookie, proxy=None),
     ):
         pass
+
+
+def test_someone_who_stops_approving_but_keeps_another_role_gets_a_signal(site):
+    site.apply(agents={"reader": {"used_by": ["staff"]}})
+    user = site.user("ada", "approvers", "staff")
+    with socket_of(site, site.pages(user)) as socket:
+        signal(socket)
+        with governed_change("test"):
+            user.groups.remove(user.groups.get(name="approvers"))
+        assert signal(socket) == {"changed": ["approvals"]}

@@ -21,6 +21,8 @@ def expect_failed_requests(page):
 
 def test_a_request_that_fails_says_so_in_place_of_what_it_last_showed(site, auditor, open_page):
     page = open_page(auditor, "/audit/")
+    # A live update could be first to find that the login has ended, and would close the page.
+    page.route("**/audit/", lambda route: route.fulfill(status=204))
     expect_failed_requests(page)
     card, verify = page.locator("#verification"), page.get_by_role("button", name="Verify")
     verify.click()

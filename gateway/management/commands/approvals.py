@@ -38,9 +38,9 @@ class Command(GovsiteCommand):
             vote.add_argument("approval_id", type=text, metavar="ID")
             vote.add_argument("--as", type=text, required=True, dest="voter", metavar="USER", help="who decides")
             vote.add_argument("--note", type=text, default="", help="shown to the agent, and kept beside the log")
+            seen = vote.add_mutually_exclusive_group()
+            seen.add_argument("--ballot", type=text, help="from `approvals list`: refuse if it has changed since")
             if approve:
-                seen = vote.add_mutually_exclusive_group()
-                seen.add_argument("--ballot", type=text, help="from `approvals list`: refuse if it has changed since")
                 seen.add_argument("--offer", type=text, help="from `approvals show`: give that allowance")
         edit = self.subcommand(parser, "edit", self.edit, "Replace a waiting action's arguments. It is not a vote.")
         edit.add_argument("approval_id", type=text, metavar="ID")

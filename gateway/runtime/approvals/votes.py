@@ -62,15 +62,17 @@ def vote_once(approval_id: str, user: User, *, approve: bool, digest: str, note:
         vote(approval_id, user, approve=approve, digest=digest, note=note, via=via)
     except Refused:
         same = Vote.objects.filter(approval=approval_id, user_id=user.pk, approve=approve, digest=digest).first()
-        if same is None or not _stands(same):
+        if same is None or note not in ("", same.note) or not _stands(same):
             raise
 
 
 def _stands(cast: Vote) -> bool:
     approval = cast.approval
+    if approval.state == Approval.State.APPROVED:
+        # Sending can change the ballot, so the one that was approved is read from the last vote.
+        return not approval.allowance and cast.digest == approval.votes.latest("seq").digest
     waiting = approval.state == Approval.State.WAITING and approval.expires_at > timezone.now()
-    counts = (waiting or approval.state == Approval.State.APPROVED) and cast.digest == ballot(approval)
-    return counts or not cast.approve
+    return not cast.approve or (waiting and cast.digest == ballot(approval))
 
 
 def open_to(log: Log, policy: Policy, user: User, approval_id: str) -> Approval:

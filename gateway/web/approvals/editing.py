@@ -5,6 +5,7 @@ import re
 from itertools import islice
 
 from django import forms
+from django.conf import settings
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
 from django.db.models import prefetch_related_objects
@@ -14,16 +15,21 @@ from django.template.response import TemplateResponse
 from django.views.decorators.http import require_http_methods
 
 from gateway.models import Action
-from gateway.policy.values import Json, JsonObject, digest, parse
+from gateway.policy.values import Json, JsonObject, digest, flaw, parse
 from gateway.policy.visible import visible
 from gateway.refusals import Refused
 from gateway.runtime.approvals import edits
 from gateway.runtime.approvals.interventions import may_intervene
 from gateway.runtime.state import ballots
+from gateway.web.approvals.dropped import reports_dropped
+from gateway.web.approvals.following import address_of
+from gateway.web.approvals.merging import Basis, basis_in, changes, merged
 from gateway.web.roles import Viewer, page, status_of
 
 # Django takes 1,000 fields in a request. Further arguments share one.
 MOST_FIELDS = 100
+
+_CHANGED = "The request has changed since you opened it. Check the fields below, and save again."
 
 
 class TextArgument(forms.CharField):
@@ -95,6 +101,7 @@ def _box(text: str) -> forms.Textarea:
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
+@reports_dropped("Your edit was not saved")
 @page()
 def edit(request: HttpRequest, viewer: Viewer, approval_id: str, action_id: str) -> HttpResponse:
     approval = get_object_or_404(viewer.approvals(), pk=approval_id)
@@ -104,26 +111,34 @@ def edit(request: HttpRequest, viewer: Viewer, approval_id: str, action_id: str)
         raise Http404
     if not may_intervene(viewer.policy, viewer.user.username, [action]):
         raise PermissionDenied
-    posted = request.POST if request.method == "POST" else None
-    if posted is None and action.state != Action.State.WAITING:
-        return redirect("approval", approval.id)
+    back, ballot = address_of(request, approval), ballots.ballot(approval, viewer.policy)
+    if request.method != "POST" and action.state != Action.State.WAITING:
+        return redirect(back)
 
-    form = ArgumentsForm(posted, action.arguments, ballots.ballot(approval, viewer.policy))
-    problem, status = "", 200
+    basis = basis_in(request.POST.get("basis", ""), action)
+    form = ArgumentsForm(request.POST if request.method == "POST" else None, basis.shown, ballot)
+    context: dict[str, object] = {"approval": approval, "action": action, "back": back}
+    status = 200
     if form.is_valid():
         try:
             edits.edit(
                 approval.id, action.id, viewer.user, form.arguments(), digest=form.cleaned_data["ballot"], via="web"
             )
         except Refused as refusal:
-            problem, status = str(refusal), status_of(refusal)
+            context["problem"], status = str(refusal), status_of(refusal)
         else:
             if not viewer.approvals().filter(pk=approval.id).exists():
                 messages.success(request, "Your edit is saved. The call now waits for other approvers.")
                 return redirect("approvals")
             messages.success(request, "Your edit is saved. It is not a vote: the request still waits.")
-            return redirect("approval", approval.id)
+            return redirect(back)
+        overtaken = form.cleaned_data["ballot"] != ballot and action.state == Action.State.WAITING
+        if overtaken and not flaw(form.arguments(), depth=settings.GOVSITE_MAX_JSON_DEPTH):
+            both, context["clashes"] = merged(basis.stood, mine=form.arguments(), theirs=action.arguments)
+            context |= {"problem": _CHANGED, "their_change": changes(basis.stood, action.arguments)}
+            basis, form = Basis(action.arguments, both), ArgumentsForm(None, both, ballot)
     elif form.is_bound:
-        problem, status = "Open the request again." if "ballot" in form.errors else "Mend the marked fields.", 400
-    context = {"approval": approval, "action": action, "form": form, "problem": problem}
+        context["problem"] = "Open the request again." if "ballot" in form.errors else "Mend the marked fields."
+        status = 400
+    context |= {"form": form, "basis": basis.packed(action)}
     return TemplateResponse(request, "pages/edit.html", context, status=status)

@@ -52,13 +52,18 @@ class Group:
         return sum(bool(row.choice) for row in self.rows)
 
 
-def page_by_run(approvals: QuerySet[Approval], number: str | None) -> Page[tuple[str, int]]:
-    """Ids, each with its place in its run. The run that has waited longest comes first."""
+def by_run(approvals: QuerySet[Approval]) -> dict[str, dict[str, int]]:
+    """Each run's requests in order, with the entry of each. The run that has waited longest comes first."""
     actions = Action.objects.filter(approval__in=approvals.order_by().values("id")).order_by("seq")
-    runs: dict[str, list[str]] = {}
-    for approval_id, run_id in dict(actions.values_list("approval", "run")).items():
-        runs.setdefault(run_id, []).append(approval_id)
-    listed = [(each, place) for ids in runs.values() for place, each in enumerate(ids, start=1)]
+    runs: dict[str, dict[str, int]] = {}
+    for approval_id, run_id, seq in actions.values_list("approval", "run", "seq"):
+        runs.setdefault(run_id, {}).setdefault(approval_id, seq)
+    return runs
+
+
+def page_by_run(approvals: QuerySet[Approval], number: str | None) -> Page[tuple[str, int]]:
+    """Ids, each with its place in its run."""
+    listed = [(each, place) for ids in by_run(approvals).values() for place, each in enumerate(ids, start=1)]
     return Paginator(listed, PAGE_SIZE).get_page(number)
 
 

@@ -1,22 +1,26 @@
 """The inbox, with its vote on several requests at once, and the history."""
 
 from typing import Any
+from urllib.parse import urlencode
 
 from django import forms
 from django.db.models import Exists, OuterRef, Prefetch, QuerySet
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 from django.views.decorators.http import require_http_methods
 
-from gateway.models import Action, Approval
+from gateway.models import Action, Approval, Run, Vote
 from gateway.refusals import Refused
 from gateway.runtime.approvals import batches
 from gateway.runtime.wording.actions import COLUMNS
 from gateway.web.approvals import inbox_rows
+from gateway.web.approvals.dropped import reports_dropped
 from gateway.web.approvals.forms import SelectionForm
 from gateway.web.paging import page_of
 from gateway.web.roles import Viewer, page, status_of
+
+_FOR_TALLIES = ("questions", "irreversible", "preparing", "approvers", "quorum")
 
 
 class Filters(forms.Form):
@@ -40,8 +44,8 @@ class HistoryFilters(Filters):
 
 def with_actions(approvals: QuerySet[Approval]) -> QuerySet[Approval]:
     """With what a row in a list shows, and without results, which can be large."""
-    actions = Action.objects.only(*COLUMNS, "arguments", "seq")
-    return approvals.prefetch_related(Prefetch("actions", actions))
+    actions = Action.objects.only(*COLUMNS, *_FOR_TALLIES, "arguments", "seq")
+    return approvals.prefetch_related(Prefetch("actions", actions), Prefetch("run", Run.objects.defer("seen")))
 
 
 def inbox_of(viewer: Viewer) -> QuerySet[Approval]:
@@ -49,7 +53,24 @@ def inbox_of(viewer: Viewer) -> QuerySet[Approval]:
     return viewer.undecided.order_by("created_at", "id")
 
 
+def waiting_list(viewer: Viewer, show: str | None) -> QuerySet[Approval]:
+    mine = _tab(viewer, show) == "mine"
+    return viewer.undecided if mine else viewer.approvals().filter(state=Approval.State.WAITING)
+
+
+def list_query(query: QueryDict) -> dict[str, str]:
+    """The parameters that say which list of waiting requests is meant."""
+    given = {name: query.get(name, "") for name in Filters.base_fields}
+    given["show"] = "waiting" if query.get("show") == "waiting" else ""
+    return {name: value for name, value in given.items() if value}
+
+
+def _tab(viewer: Viewer, show: str | None) -> str:
+    return show if show in ("mine", "waiting", "history") else "mine" if viewer.approver else "waiting"
+
+
 @require_http_methods(["GET", "HEAD", "POST"])
+@reports_dropped("Your vote was not recorded")
 @page()
 def inbox(request: HttpRequest, viewer: Viewer) -> HttpResponse:
     if request.method != "POST":
@@ -77,8 +98,7 @@ def _address(request: HttpRequest, voted: list[str]) -> str:
 
 
 def _inbox_page(request: HttpRequest, viewer: Viewer, voted: list[str], status: int = 200, **more: Any) -> HttpResponse:
-    if (show := request.GET.get("show")) not in ("mine", "waiting", "history"):
-        show = "mine" if viewer.approver else "waiting"
+    show = _tab(viewer, request.GET.get("show"))
     form = (HistoryFilters if show == "history" else Filters)(request.GET, label_suffix="")
     voted = [each for each in voted[: batches.MOST_AT_ONCE] if each.isprintable()]
     theirs = viewer.approvals().filter(votes__user_id=viewer.user.pk).distinct()
@@ -88,7 +108,9 @@ def _inbox_page(request: HttpRequest, viewer: Viewer, voted: list[str], status: 
         "form": form,
         "filtered": form.has_changed(),
         "voted": [found[each] for each in voted if each in found],
+        "last_vote": Vote.objects.filter(approval__in=list(found), user_id=viewer.user.pk).order_by("seq").last(),
         "address": _address(request, voted),
+        "list_query": urlencode(list_query(request.GET)),
     }
     if not form.is_valid():
         return TemplateResponse(request, "pages/approvals.html", context, status=400)
@@ -97,7 +119,6 @@ def _inbox_page(request: HttpRequest, viewer: Viewer, voted: list[str], status: 
         closed = viewer.approvals().exclude(state=Approval.State.WAITING).order_by("-created_at", "id")
         context["rows"] = page_of(with_actions(form.matching(closed)), inbox_rows.PAGE_SIZE, number)
     else:
-        waiting = viewer.undecided if show == "mine" else viewer.approvals().filter(state=Approval.State.WAITING)
-        context["rows"] = rows = inbox_rows.page_by_run(form.matching(waiting), number)
+        context["rows"] = rows = inbox_rows.page_by_run(form.matching(waiting_list(viewer, show)), number)
         context["groups"] = inbox_rows.groups_of(viewer, dict(rows.object_list))
     return TemplateResponse(request, "pages/approvals.html", context, status=status)

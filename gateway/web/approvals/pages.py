@@ -1,5 +1,7 @@
 """One request, with its vote."""
 
+from urllib.parse import urlencode
+
 from django.contrib import messages
 from django.db.models import Prefetch, prefetch_related_objects
 from django.http import HttpRequest, HttpResponse
@@ -15,14 +17,16 @@ from gateway.refusals import Refused
 from gateway.runtime.approvals import batches, votes
 from gateway.runtime.state import ballots, holds
 from gateway.web.allowances.offered import offered, take_once
+from gateway.web.approvals.dropped import reports_dropped
+from gateway.web.approvals.following import address_of, following, place_query
 from gateway.web.approvals.forms import VoteForm
-from gateway.web.approvals.lists import inbox_of
 from gateway.web.approvals.steps import steps_of
 from gateway.web.roles import Viewer, page, status_of
 from gateway.web.runs.timeline import reads_before
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
+@reports_dropped("Your vote was not recorded")
 @page()
 def review(request: HttpRequest, viewer: Viewer, approval_id: str) -> HttpResponse:
     approval = get_object_or_404(viewer.approvals(), pk=approval_id)
@@ -45,7 +49,7 @@ def review(request: HttpRequest, viewer: Viewer, approval_id: str) -> HttpRespon
         status = status_of(refusal)
         return _review_page(request, viewer, approval, note=form.typed_note, problem=str(refusal), status=status)
     messages.success(request, f"You {'approved' if form.approves else 'rejected'} this request.")
-    return redirect("approval", approval.id)
+    return redirect(address_of(request, approval))
 
 
 def _take_offer(request: HttpRequest, viewer: Viewer, approval: Approval) -> HttpResponse:
@@ -56,7 +60,7 @@ def _take_offer(request: HttpRequest, viewer: Viewer, approval: Approval) -> Htt
         approval.refresh_from_db()
         return _review_page(request, viewer, approval, note=note, problem=str(refusal), status=status_of(refusal))
     messages.success(request, "Your allowance has released this request.")
-    return redirect("approval", approval.id)
+    return redirect(address_of(request, approval))
 
 
 def _is_preparing(approval: Approval) -> bool:
@@ -103,7 +107,10 @@ def _review_page(
         "offers": offered(viewer, approval) if can_vote and not denied and "HX-Request" not in request.headers else [],
         "earlier": len(earlier),
         "earliest": viewer.approvals().filter(id__in=earlier[:1]).first(),
-        "following": inbox_of(viewer).exclude(pk=approval.pk).first(),
+        "here": address_of(request, approval),
+        "place": urlencode(place_query(request.GET)),
+        "following": following(viewer, approval, request.GET),
+        "last_vote": next((vote for vote in reversed(cast) if vote.user_id == viewer.user.pk), None),
         "note": note,
         "problem": problem,
     }

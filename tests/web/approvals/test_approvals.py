@@ -1,9 +1,12 @@
 import re
 
+import pytest
+from django.core.management import CommandError
 from django.test import Client
 
 from gateway.models import Action, Approval, Run, Vote
 from gateway.web.approvals import inbox_rows
+from tests.web.plans import words
 
 
 def vote(pages, approval, decision="approve", **given):
@@ -46,6 +49,64 @@ def test_a_vote_that_is_stale_forged_or_malformed_records_nothing(site, approver
     assert not Vote.objects.exists()
 
 
+def test_a_vote_sent_again_is_shown_as_made_unless_it_has_lapsed_or_has_another_note(site, approver, writer):
+    approval, pages = writer.call("put", key="a", value="1").approval, site.pages(approver)
+    ballot = shown(pages, approval)
+    vote(pages, approval, ballot=ballot, note="Fine")
+    writer.wait(approval)
+    site.apply(servers={"other": site.recorder("other")}, tools={"put": {"server": "other"}, "remove": {"quorum": 2}})
+    assert vote(pages, approval, ballot=ballot, note="Fine").status_code == 302
+    assert "One more thing</textarea>" in vote(pages, approval, ballot=ballot, note="One more thing").text
+    assert (Vote.objects.count(), len(site.received())) == (1, 1)
+
+    approval = writer.call("remove", key="a").approval
+    vote(pages, approval, ballot=(ballot := shown(pages, approval)))
+    site.command("approvals", "edit", approval, "--as", "ada", "--arguments", '{"key": "b"}')
+    for name in ("bo", "cy"):
+        assert vote(pages, approval, ballot=ballot).status_code == 409
+        site.vote(approval, site.user(name, "approvers"))
+    assert vote(pages, approval, ballot=ballot).status_code == 409
+
+
+def test_rejecting_what_has_since_been_edited_is_refused_by_every_way_in(site, approver, writer):
+    approval, pages = writer.call("put", key="a", value="1").approval, site.pages(approver)
+    ballot = shown(pages, approval)
+    site.command("approvals", "edit", approval, "--as", "ada", "--arguments", '{"key": "b", "value": "1"}')
+    assert vote(pages, approval, "reject", ballot=ballot).status_code == 409
+    assert pages.post(f"/approvals/{approval}/", {"decision": "reject", "ballot": " "}).status_code == 400
+    assert pages.post("/approvals/", {"decision": "reject", "selected": f"{approval}:{ballot}"}).status_code == 409
+    with pytest.raises(CommandError, match="has changed since"):
+        site.command("approvals", "reject", approval, "--as", "ada", "--ballot", ballot)
+    assert not Vote.objects.exists()
+
+
+def test_a_vote_or_edit_after_the_login_or_role_has_ended_is_reported_with_what_was_typed(site, approver, writer):
+    approval = writer.call("put", key="a", value="1").approval
+    path, edit = f"/approvals/{approval}/", f"/approvals/{approval}/edit/{Action.objects.get().id}/"
+    sent = {"decision": "approve", "ballot": shown(site.pages(approver), approval), "note": "<half a thought"}
+    for pages, address, told in [
+        (Client(headers={"host": "localhost"}), path, "vote was not recorded.*login had ended"),
+        (Client(headers={"host": "localhost"}), edit, "edit was not saved.*login had ended"),
+        (site.pages(site.user("bystander")), "/approvals/", "vote was not recorded.*not one of"),
+        (site.pages(site.user("cy", "owners")), path, "vote was not recorded.*not one of"),
+    ]:
+        answer = pages.post(address, sent)
+        assert answer.status_code in (403, 404)
+        assert re.search(f"{told}.*&lt;half a thought", words(answer))
+    assert not Vote.objects.exists()
+
+
+def test_a_row_names_its_plan_and_counts_its_approvals(site, store):
+    store.plan(a="1", b="2")
+    site.vote(site.caller("writer").call("remove", key="a").approval, site.user("cy", "owners"))
+    pages = site.pages(site.user("di", "approvers", "owners"))
+    for path in ("/approvals/", "/"):
+        rows = [
+            re.sub(r"<[^>]*>", "", row) for row in re.findall(r'<a class="request".*?</a>', pages.get(path).text, re.S)
+        ]
+        assert [("Tidy the notes" in row, "1 of 2 approvals" in row) for row in rows] == [(True, False), (False, True)]
+
+
 def test_votes_are_shown_against_the_quorum(site, writer):
     approval = writer.call("remove", key="a").approval
     pages = site.pages(site.user("cy", "owners"))
@@ -53,7 +114,7 @@ def test_votes_are_shown_against_the_quorum(site, writer):
     text = pages.get(f"/approvals/{approval}/").text
     assert "1 of 2" in text
     assert "line one\nline two" in text
-    assert 'value="approve" disabled' in text
+    assert 'value="approve"' not in text
     assert 'value="reject">' in text
 
 

@@ -54,6 +54,10 @@ class Kind(StrEnum):
     UNAUTHENTICATED = "unauthenticated"
 
 
+# Their payload is a call's arguments, and is not sealed.
+WITH_ARGUMENTS = (Kind.CALL, Kind.RELEASE, Kind.EDIT)
+
+
 @dataclass(frozen=True, slots=True)
 class Head:
     seq: int

@@ -5,15 +5,15 @@ import sys
 from argparse import ArgumentParser, Namespace
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from pydantic import ValidationError
 
-from gateway.audit.chain import Verification, verify_chain
+from gateway.audit.chain import EntryFields, Verification, salted_digest, verify_chain
 from gateway.audit.checkpoints.notes import TreeHead, Unreadable, Untrusted, VerifierKey, open_checkpoint
-from gateway.audit.receipt_format import Receipt, open_receipt
+from gateway.audit.receipt_format import Disclosed, Exported, Receipt, open_receipt
 from gateway.policy.visible import visible
 
 HELP = "Check the log, an export or a receipt, and name the first bad entry."
@@ -64,10 +64,44 @@ def verify_files(options: Namespace) -> list[str]:
         return _verify_receipt(options)
     against, path = checkpoints_in(options), options.log or options.file
     with _reading(path), path.open("rb") as file:
-        lines = iter(partial(file.readline, LONGEST_LINE), b"")
-        # No entry starts with a BOM or ends with a CR, so one that an editor added is no part of it.
-        result = verify_chain((line.removeprefix(BOM_UTF8).rstrip(b"\r\n") for line in lines), against=against)
-    return report(result, against)
+        export = _Export(file)
+        result = verify_chain(export.lines(), export.payload_fault, against=against)
+    return report(result, against) + [f"Payloads that match their digests: {export.payloads}."] * export.has_payloads
+
+
+class _Export:
+    """Its lines are all entries, or all records of an entry and its payload."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self._payload: Disclosed | None = None
+        self.has_payloads, self.payloads = False, 0
+
+    def lines(self) -> Iterator[bytes]:
+        line = self._file.readline(LONGEST_LINE)
+        self.has_payloads = line.removeprefix(BOM_UTF8).startswith(b'{"line":')
+        while line:
+            # No entry starts with a BOM or ends with a CR, so one that an editor added is no part of it.
+            line = line.removeprefix(BOM_UTF8).rstrip(b"\r\n")
+            yield self._entry_in(line) if self.has_payloads else line
+            line = self._file.readline(LARGEST_RECEIPT if self.has_payloads else LONGEST_LINE)
+
+    def payload_fault(self, entry: EntryFields) -> str:
+        if self._payload is None:
+            return ""
+        self.payloads += 1
+        with suppress(ValueError):
+            if salted_digest(self._payload.salt, self._payload.body) == entry.digest:
+                return ""
+        return f"Entry {entry.seq} has a payload that does not match its digest."
+
+    def _entry_in(self, line: bytes) -> bytes:
+        try:
+            record = Exported.model_validate_json(line)
+        except ValidationError:
+            return b""
+        self._payload = record.payload
+        return record.line.encode()
 
 
 def checkpoints_in(options: Namespace) -> list[TreeHead]:

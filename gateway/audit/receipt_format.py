@@ -16,6 +16,13 @@ class Disclosed(BaseModel, extra="forbid"):
     body: str
 
 
+class Exported(BaseModel, extra="forbid"):
+    """A line of an export with payloads."""
+
+    line: str
+    payload: Disclosed | None = None
+
+
 class Proven(BaseModel, extra="forbid"):
     line: str
     proof: list[str]

@@ -72,6 +72,15 @@ class _Bytes(Func):
         return self.as_sql(compiler, connection, template="convert_to(%(expressions)s, 'UTF8')")
 
 
+class _Start(_Bytes):
+    """At least `length` bytes of it. PostgreSQL fetches no more of a large value than that."""
+
+    template = "substr(CAST(%(expressions)s AS BLOB), 1, %(length)d)"
+
+    def as_postgresql(self, compiler: Any, connection: Any) -> Any:
+        return self.as_sql(compiler, connection, template="convert_to(substr(%(expressions)s, 1, %(length)d), 'UTF8')")
+
+
 def lines(*, through: int, after: int | None = None) -> Iterator[bytes]:
     """The entries up to number `through`, as the exact bytes that were hashed."""
     return (line for page in pages(AuditEntry.objects.filter(seq__lte=through), after) for _, line in page)
@@ -131,6 +140,14 @@ def payload_of(seq: int) -> Json:
     """The arguments or result stored beside an entry. None if there are none, or they are erased or sealed."""
     body = Payload.objects.filter(seq=seq, sealed=False).values_list(_Bytes("body"), flat=True).first()
     return None if body is None else json.loads(body)
+
+
+def stored_payloads(numbers: Collection[int], *, start: int | None = None) -> Iterator[Payload]:
+    """Those that are neither erased nor sealed, in order, damaged or not. With `start`, only so many bytes of each."""
+    body = _Bytes("body") if start is None else _Start("body", length=start)
+    rows = Payload.objects.filter(seq__in=numbers, sealed=False).order_by("seq").values_list("seq", "salt", body)
+    for seq, salt, raw in rows:
+        yield Payload(seq=seq, salt=salt, body=bytes(raw).decode(errors="replace"))
 
 
 def payload_fault(seq: int, entry: Entry) -> str:

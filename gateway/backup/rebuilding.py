@@ -74,7 +74,8 @@ def _drop_tables() -> None:
     quoted = [connection.ops.quote_name(m._meta.db_table) for m in made if m._meta.managed and not m._meta.proxy]
     with connection.cursor() as cursor:
         if connection.vendor != "postgresql":
-            for table in quoted:
+            # No model stands for SQLite's text index.
+            for table in (*quoted, "gateway_textindex"):
                 cursor.execute(f"DROP TABLE {table}")
             return
         cursor.execute(_TRIGGER_FUNCTIONS, [quoted])

@@ -21,6 +21,8 @@ from gateway.models.columns import JsonText
 _LEFT_OUT = {"sessions.session", "gateway.sentform", "gateway.worker", "gateway.hold"}
 # Restored, a client's tokens would work again though they had since been spent or revoked.
 _LEFT_OUT |= {"oauth2_provider.grant", "oauth2_provider.accesstoken", "oauth2_provider.refreshtoken"}
+# These are worked out again from the restored log.
+_DERIVED = {"gateway.indexhead", "gateway.indexedentry"}
 # A row can be as large as a result, so only a few are in memory at once.
 ROWS_AT_ONCE = 50
 
@@ -74,7 +76,8 @@ class Table:
 
 def tables(schema: Apps = apps) -> list[Table]:
     stored = (m for m in schema.get_models(include_auto_created=True) if m._meta.managed and not m._meta.proxy)
-    return sorted((Table(m) for m in stored if m._meta.label_lower not in _LEFT_OUT), key=lambda table: table.name)
+    kept = (Table(m) for m in stored if m._meta.label_lower not in _LEFT_OUT | _DERIVED)
+    return sorted(kept, key=lambda table: table.name)
 
 
 def migrations() -> list[str]:

@@ -6,6 +6,7 @@ from gateway.models.credentials import Agent, CallRate, Key, Pause
 from gateway.models.effects import Charge, Observation
 from gateway.models.evidence import Checkpoint, Duty, Inspection
 from gateway.models.guards import Budget, NamedList, Precondition, Rule
+from gateway.models.index import IndexedEntry, IndexHead
 from gateway.models.notifications import Alarm, Lookout, Notification
 from gateway.models.registry import ArgumentScope, Scope, Server, Tool
 from gateway.models.runs import Run, Worker
@@ -30,6 +31,8 @@ __all__ = [
     "Consent",
     "Duty",
     "Hold",
+    "IndexHead",
+    "IndexedEntry",
     "Inspection",
     "Key",
     "LogHead",

@@ -26,7 +26,7 @@ from gateway.runtime.calls.holding import Holding
 from gateway.runtime.calls.listeners import Listeners
 from gateway.runtime.calls.pipeline import Pipeline
 from gateway.runtime.hooks import Hooks
-from gateway.runtime.jobs import recovery
+from gateway.runtime.jobs import indexing, recovery
 from gateway.runtime.jobs.worker import Worker
 from gateway.runtime.sending.sender import Sender
 from gateway.runtime.sending.servers import Connections, Servers
@@ -162,7 +162,7 @@ async def open_gateway(runs: Collection[str] | None = None) -> AsyncIterator[Gat
     try:
         gateway = Gateway(store, Connections(store), runs)
         async with gateway.running():
-            keeping = [_start(periodic.keep())] if runs is None else []
+            keeping = [_start(periodic.keep()), _start(indexing.keep())] if runs is None else []
             try:
                 yield gateway
             finally:

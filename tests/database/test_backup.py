@@ -9,6 +9,7 @@ from django.contrib.auth.models import Permission, User
 from django.core.management import CommandError
 from django.db import connection
 
+from gateway.audit.index.following import catch_up
 from gateway.audit.log import Kind, locked_log, read_head
 from gateway.audit.stored import verify_log
 from gateway.backup import saving
@@ -16,6 +17,7 @@ from gateway.backup.tables import tables
 from gateway.models import Action, Approval, NamedList, Run
 from gateway.runtime.approvals.interventions import resolve
 from gateway.runtime.runs.task_runs import finish_run, start_run
+from tests.audit.index.finding import find
 from tests.rig import databases, serving
 
 AWKWARD = {"z": 2**63 - 1, "a": [1.0, 1e22, "é\u2028\0\r\n"]}
@@ -43,6 +45,7 @@ def backup(site):
     with locked_log() as log:
         log.append(Kind.CALL, tool="é\u2028", payload=AWKWARD)
         log.append(Kind.UNDO, payload=AWKWARD, sealed=True)
+    catch_up()
     site.command("backup", path := site.folder / "govsite.backup")
     return path
 
@@ -76,6 +79,7 @@ def test_a_restore_gives_back_every_row_and_a_log_that_verifies(site, backup, em
         assert User.objects.get().has_perm("gateway.view_tool")
         assert site.user("new").id == 3, "a removed person's id must not be given out again"
         assert site.entries(kind="restore") and verify_log()
+        assert find(f"z: {2**63 - 1}") == [head.seq - 1]
 
 
 @pytest.mark.slow

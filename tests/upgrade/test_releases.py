@@ -1,6 +1,7 @@
 """Each stored release's data folder and backup, opened and then used. `history.py` says what they hold."""
 
 import json
+import shlex
 from datetime import timedelta
 
 import pytest
@@ -105,6 +106,14 @@ def test_the_commands_report_what_the_release_reported(either, release, how):
             continue
         expected = without(OF_ONE_EVAL_RUN, old) if command.startswith("evals ") else old
         assert as_far_as(expected, either.report(command)) == expected, command
+
+
+def test_the_arguments_that_the_release_stored_can_be_searched(either, release):
+    request = release.facts["requests"]["done"]
+    [asked, *_] = either.report(f"audit export --approval {request} --kind call --payloads")
+    value = max(map(str, json.loads(asked["payload"]["body"]).values()), key=len)
+    assert value not in asked["line"]
+    assert json.loads(asked["line"]) in either.report(f"audit export --text {shlex.quote(value.upper())}")
 
 
 def test_old_evidence_verifies_and_new_checkpoints_extend_it(either, release):

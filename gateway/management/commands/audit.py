@@ -11,12 +11,16 @@ from gateway.audit.checkpoints import signing
 from gateway.audit.checkpoints.delivery import Undelivered, deliver
 from gateway.audit.checkpoints.keyring import CannotSign
 from gateway.audit.checkpoints.signing import verify_installation
+from gateway.audit.exports import FORMATS, matching_lines
+from gateway.audit.index.following import catch_up
 from gateway.audit.log import read_head
 from gateway.audit.receipts import receipt_for
-from gateway.audit.stored import lines
 from gateway.management.base import CHECK_FAILED, Failure, GovsiteCommand, duration, text
 from gateway.notifications.sending import send_unless_served
 from gateway.runtime.jobs import erasure
+from gateway.web.audit.filters import Filters
+
+_FILTERS = {field.name: "--text" if field.name == "q" else f"--{field.name}" for field in Filters().visible_fields()}
 
 
 class Command(GovsiteCommand):
@@ -24,7 +28,13 @@ class Command(GovsiteCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         offline.add_arguments(self.subcommand(parser, "verify", self.verify, offline.HELP))
-        self.subcommand(parser, "export", self.export, "Print each entry on a line, as the bytes that were hashed.")
+        export = self.subcommand(
+            parser, "export", self.export, "Print each entry on a line, as the bytes that were hashed."
+        )
+        for name, option in _FILTERS.items():
+            export.add_argument(option, dest=name, type=text, default="", metavar=option[2:].upper())
+        export.add_argument("--payloads", action="store_true", help="with arguments, results and notes")
+        export.add_argument("--format", choices=FORMATS, default="jsonl", dest="suffix", help="default jsonl")
         self.subcommand(parser, "checkpoint", self.checkpoint, "Sign the log as it stands. Print and deliver the note.")
 
         key = self.subcommand(parser, "key", self.key, "Print the key that verifies checkpoints.")
@@ -68,8 +78,16 @@ class Command(GovsiteCommand):
         for line in report:
             self.say(line)
 
-    def export(self, **_: Any) -> None:
-        self._print_exactly(lines(through=read_head().seq))
+    def export(self, *, payloads: bool = False, suffix: str = "jsonl", **options: Any) -> None:
+        form = Filters({name: options.get(name) for name in _FILTERS})
+        if not form.is_valid():
+            raise Failure("\n".join(f"{_FILTERS[name]}: {errors[0]}" for name, errors in form.errors.items()))
+        head = read_head().seq
+        first, last = form.span(head)
+        if form.search.needs_index and catch_up():
+            raise Failure("The log could not be indexed, so nothing was exported.", CHECK_FAILED)
+        chunks = FORMATS[suffix](matching_lines(form.search, first, min(last, head)), payloads)
+        self._print_exactly(line for chunk in chunks for line in chunk.split(b"\n")[:-1])
 
     def checkpoint(self, **_: Any) -> None:
         checkpoint = signing.make()

@@ -9,6 +9,7 @@ from typing import Any
 from django.db.models import Case, F, Q, QuerySet, TextField, Value, When
 from django.utils import timezone
 
+from gateway.audit.index import forgetting
 from gateway.audit.log import Kind, locked_log
 from gateway.models import Action, Allowance, Approval, AuditEntry, AwaitedReport, Observation, Payload, Run, Vote
 from gateway.refusals import NotFound
@@ -71,6 +72,7 @@ def _erase(scope: dict[str, Q], **fields: Any) -> Counter[str]:
                 if count := clear(batch):
                     log.append(Kind.ERASURE, erased=name, count=count, **fields)
                     counts[name] += count
+    forgetting.purge()
     return counts
 
 
@@ -84,7 +86,7 @@ def _copies() -> Iterator[tuple[str, Rows, Callable[[Rows], int]]]:
         payloads = payloads.exclude(seq__in=AuditEntry.objects.filter(needed).order_by().values("seq"))
     # These go first, or a late report could put a result back.
     yield "reports", AwaitedReport.objects.all(), lambda rows: rows.delete()[0]
-    yield "payloads", payloads, lambda rows: rows.delete()[0]
+    yield "payloads", payloads, _delete_payloads
     finished = Action.objects.exclude(id__in=actions).exclude(approval__in=approvals)
     yield "actions", finished.exclude(detail=ERASED), _clear_actions
     yield "votes", Vote.objects.exclude(note="").exclude(approval__in=approvals), lambda rows: rows.update(note="")
@@ -96,6 +98,12 @@ def _copies() -> Iterator[tuple[str, Rows, Callable[[Rows], int]]]:
     # A rule may deny for what a run has seen, so a run that can still act forgets nothing.
     ended = Run.objects.filter(ended_at__isnull=False).exclude(id__in=unfinished().order_by().values("run"))
     yield "runs", ended.exclude(seen=""), lambda rows: rows.update(seen="")
+
+
+def _delete_payloads(rows: Rows) -> int:
+    if numbers := list(rows.values_list("seq", flat=True)):
+        forgetting.forget(numbers)
+    return Payload.objects.filter(seq__in=numbers).delete()[0]
 
 
 def _clear_actions(rows: Rows) -> int:

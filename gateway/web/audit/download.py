@@ -1,65 +1,25 @@
 """The log as a download, sent a page at a time however long it is."""
 
-import csv
-import io
-import json
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Iterator
 
 from asgiref.sync import sync_to_async
+from django import forms
 from django.http import HttpRequest, StreamingHttpResponse
 from django.http.response import HttpResponseBase
 from django.template.response import TemplateResponse
 from django.views.decorators.http import require_safe
 
-from gateway.audit.chain import entry_hash, parsed
+from gateway.audit.exports import FORMATS, matching_lines
+from gateway.audit.index.following import PAGE_SECONDS, catch_up
 from gateway.audit.log import read_head
-from gateway.audit.stored import pages
-from gateway.policy.visible import visible
-from gateway.web.audit.pages import Filters
+from gateway.web.audit.filters import Filters
 from gateway.web.roles import Viewer, page
 
-COLUMNS = (
-    *("seq", "at", "kind", "actor", "agent", "run", "tool", "verdict", "reason", "rule", "status", "state"),
-    *("approval", "action", "policy"),
-)
-# With their full-width forms, which some spreadsheets take for them.
-_FORMULA_SIGNS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
-
-Page = list[tuple[int, bytes]]
+_CONTENT_TYPES = {"jsonl": "application/jsonl", "csv": "text/csv; charset=utf-8"}
 
 
-def cell(value: object) -> str:
-    """Text that no spreadsheet runs as a formula."""
-    text = visible(value if isinstance(value, str) else json.dumps(value))
-    return f"'{text}" if text.lstrip().startswith(_FORMULA_SIGNS) else text
-
-
-def _as_lines(source: Iterator[Page]) -> Iterator[bytes]:
-    return (b"".join(line + b"\n" for _, line in rows) for rows in source)
-
-
-def _as_csv(source: Iterator[Page]) -> Iterator[bytes]:
-    # Without a BOM, Excel reads UTF-8 as the locale's encoding.
-    yield _csv_of([[*COLUMNS, "hash", "line"]]).encode("utf-8-sig")
-    for rows in source:
-        yield _csv_of([_cells(seq, line) for seq, line in rows]).encode()
-
-
-def _cells(seq: int, line: bytes) -> list[str]:
-    entry = parsed(line) or {"seq": seq}
-    return [*(cell(entry.get(name, "")) for name in COLUMNS), entry_hash(line), cell(line.decode(errors="replace"))]
-
-
-def _csv_of(rows: list[list[str]]) -> str:
-    text = io.StringIO()
-    csv.writer(text, quoting=csv.QUOTE_ALL).writerows(rows)
-    return text.getvalue()
-
-
-_FORMATS: dict[str, tuple[str, Callable[[Iterator[Page]], Iterator[bytes]]]] = {
-    "jsonl": ("application/jsonl", _as_lines),
-    "csv": ("text/csv; charset=utf-8", _as_csv),
-}
+class ExportFilters(Filters):
+    payloads = forms.BooleanField(required=False, widget=forms.HiddenInput)
 
 
 async def _streamed(chunks: Iterator[bytes]) -> AsyncIterator[bytes]:
@@ -71,14 +31,17 @@ async def _streamed(chunks: Iterator[bytes]) -> AsyncIterator[bytes]:
 @require_safe
 @page(lambda viewer: viewer.auditor)
 def export(request: HttpRequest, viewer: Viewer, suffix: str) -> HttpResponseBase:
-    form = Filters(request.GET, label_suffix="")
+    form = ExportFilters(request.GET)
     if not form.is_valid():
         return TemplateResponse(request, "pages/audit.html", {"form": form, "filtered": True}, status=400)
-    content_type, render = _FORMATS[suffix]
     first, last = form.span(read_head().seq)
-    name = f"govsite-audit-{last}{'-filtered' if form.narrows else ''}.{suffix}"
+    if form.search.needs_index and (behind := catch_up(seconds=PAGE_SECONDS)):
+        context = {"form": form, "filtered": True, "behind": behind}
+        return TemplateResponse(request, "pages/audit.html", context, status=503)
+    payloads = form.cleaned_data["payloads"]
+    name = f"govsite-audit-{last}{'-filtered' * form.narrows}{'-payloads' * payloads}.{suffix}"
     return StreamingHttpResponse(
-        _streamed(render(pages(form.matching().filter(seq__lte=last), after=first - 1))),
-        content_type=content_type,
+        _streamed(FORMATS[suffix](matching_lines(form.search, first, last), payloads)),
+        content_type=_CONTENT_TYPES[suffix],
         headers={"Content-Disposition": f'attachment; filename="{name}"'},
     )

@@ -1,12 +1,15 @@
 """An audit entry as a page shows it. A line that has been tampered with is shown too, as far as it can be."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gateway.audit.chain import GENESIS, entry_hash
-from gateway.audit.log import Kind
-from gateway.audit.stored import as_found
+from gateway.audit.log import WITH_ARGUMENTS, Kind
+from gateway.audit.stored import as_found, stored_payloads
 from gateway.models import AuditEntry, Checkpoint
 from gateway.policy.values import JsonObject
+
+# Characters of a call's arguments that its row shows.
+START = 100
 
 _PURPOSES = {
     "before": "Read before the write",
@@ -27,6 +30,8 @@ class Summary:
     # The allowance that made the decision, and who gave it.
     allowance: str = ""
     giver: str = ""
+    # Their start, which only auditors may see.
+    arguments: str = ""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -101,6 +106,17 @@ def summary_of(entry: AuditEntry) -> Summary:
     return Summary(entry=entry, who=who, what=what, result=result, why=why)
 
 
+def with_arguments(entries: list[AuditEntry]) -> list[Summary]:
+    calls = [entry.seq for entry in entries if entry.kind in WITH_ARGUMENTS]
+    # A character has up to four bytes.
+    starts = {payload.seq: _clipped(payload.body) for payload in stored_payloads(calls, start=4 * (START + 1))}
+    return [replace(summary_of(entry), arguments=starts.get(entry.seq, "")) for entry in entries]
+
+
+def _clipped(body: str) -> str:
+    return f"{body[:START]}…" if len(body) > START else "" if body == "{}" else body
+
+
 def links_of(entries: list[AuditEntry]) -> list[ChainLink]:
     numbers = [entry.seq for entry in entries]
     earlier = as_found(
@@ -110,11 +126,11 @@ def links_of(entries: list[AuditEntry]) -> list[ChainLink]:
     signed = set(Checkpoint.objects.filter(size__in=numbers).values_list("size", flat=True))
     return [
         ChainLink(
-            summary=summary_of(entry),
+            summary=summary,
             prev=(prev := str(fields_of(entry).get("prev", ""))),
             hash=hashes[entry.seq],
             broken=prev != hashes.get(entry.seq - 1),
             signed=entry.seq in signed,
         )
-        for entry in entries
+        for entry, summary in zip(entries, with_arguments(entries), strict=True)
     ]

@@ -20,7 +20,7 @@ from gateway.policy.check.short_groups import short_groups
 from gateway.runtime.wording.actions import COLUMNS
 from gateway.setup.first_steps import next_step
 from gateway.web.approvals.lists import inbox_of, with_actions
-from gateway.web.audit.entries import summary_of
+from gateway.web.audit.entries import with_arguments
 from gateway.web.audit.evidence import findings
 from gateway.web.overview.activity import activity
 from gateway.web.roles import Viewer, page
@@ -59,5 +59,5 @@ def overview(request: HttpRequest, viewer: Viewer) -> HttpResponse:
     if viewer.admin and (among := channels()):
         context["failing_channels"] = outbox.failing([channel.name for channel in among])
     if viewer.auditor:
-        context["latest"] = [summary_of(entry) for entry in as_found(AuditEntry.objects.all()[:MOST_LISTED])]
+        context["latest"] = with_arguments(as_found(AuditEntry.objects.all()[:MOST_LISTED]))
     return TemplateResponse(request, "pages/overview.html", context)

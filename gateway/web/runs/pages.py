@@ -9,7 +9,7 @@ from django.views.decorators.http import require_safe
 
 from gateway.models import Action, Approval, Run
 from gateway.runtime.approvals.interventions import CHOICES, may_settle
-from gateway.web.audit.pages import LARGEST_SEQ
+from gateway.web.audit.filters import LARGEST_SEQ
 from gateway.web.paging import page_of
 from gateway.web.roles import Viewer, page
 from gateway.web.runs.timeline import Stretch, stretch_of

@@ -58,9 +58,9 @@ def test_a_search_says_how_far_it_looked_and_goes_on_from_there(site, auditor, m
     add_calls(1, tool='a "Needle"')
     add_calls(5)
     pages = site.pages(auditor)
-    text = pages.get("/audit/", {"q": '"needle'}).text
+    text = pages.get("/audit/", {"q": '"n'}).text
     assert "Searched entries 5 to 8" in text and "before=5" in text
-    assert re.findall(r">#(\d+)<", pages.get("/audit/", {"q": '"needle', "before": 5}).text) == ["3"]
+    assert re.findall(r">#(\d+)<", pages.get("/audit/", {"q": '"n', "before": 5}).text) == ["3"]
     assert "No entry matches" in pages.get("/audit/?since=2999-01-01T00:00").text
 
 

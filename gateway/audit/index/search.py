@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from django.db import connection
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import BooleanField, Exists, OuterRef, Q, QuerySet
 from django.db.models.expressions import RawSQL
 
 from gateway.audit.index.text import folded
@@ -22,7 +22,10 @@ _HASH = re.compile("[0-9a-f]{64}")
 _MATCH = "SELECT rowid AS seq FROM gateway_textindex(%s) WHERE rowid BETWEEN %s AND %s ORDER BY rowid {order} LIMIT %s"
 # Numbers come and go as one value, since SQLite's driver gives up the GIL for each row.
 _GATHER = {"sqlite": "json_group_array(seq)", "postgresql": "coalesce(json_agg(seq), '[]')::text"}
-_SPREAD = {"sqlite": "SELECT value FROM json_each(%s)", "postgresql": "SELECT json_array_elements_text(%s)::bigint"}
+_AMONG = {
+    "sqlite": "gateway_auditentry.seq IN (SELECT value FROM json_each(%s))",
+    "postgresql": "gateway_auditentry.seq = ANY(%s::bigint[])",
+}
 
 Rows = QuerySet[Any]
 
@@ -95,7 +98,8 @@ class Search:
     def matching(self, among: Sequence[int] | None = None) -> QuerySet[AuditEntry]:
         entries, indexed = AuditEntry.objects.filter(**self.columns), IndexedEntry.objects.filter(seq=OuterRef("seq"))
         if among is not None:
-            entries = entries.filter(seq__in=RawSQL(_SPREAD[connection.vendor], [json.dumps(among)]))
+            listed = json.dumps(among) if connection.vendor == "sqlite" else f"{{{json.dumps(among)[1:-1]}}}"
+            entries = entries.filter(RawSQL(_AMONG[connection.vendor], [listed], BooleanField()))
         named = Q(**{f"{name}__in": values for name, values in self.names.items()})
         if self.person:
             named &= Q(person=self.person) | Q(actor=self.person)

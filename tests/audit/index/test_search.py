@@ -122,6 +122,8 @@ def test_no_search_reads_a_whole_table(site):
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":
             cursor.execute("VACUUM ANALYZE")
+            # It would rightly read so small a table whole.
+            cursor.execute("SET enable_seqscan = off")
         with CaptureQueriesContext(connection) as queries:
             for search in (Search(text="common 79190", columns={"agent": "clerk"}), Search(text="common", person="p7")):
                 assert search.look(Span(low=1, high=4000, most=50)).numbers

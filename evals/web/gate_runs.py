@@ -15,6 +15,7 @@ from evals.models import EvalRun
 from evals.subjects import policy_digest
 from evals.web.charts import MOST_RUNS, chart
 from gateway.policy.values import digest
+from gateway.web.filtering import unfiltered
 from gateway.web.roles import Viewer, page
 from gateway.web.tags import when
 
@@ -25,6 +26,7 @@ DIFFERENCES_A_PAGE = 100
 
 @require_safe
 @page(lambda viewer: viewer.oversees)
+@unfiltered()
 def history(request: HttpRequest, viewer: Viewer) -> HttpResponse:
     runs = EvalRun.objects.defer("open_paths", "unreviewed")
     recent = list(runs[:MOST_RUNS])

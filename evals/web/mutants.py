@@ -10,6 +10,7 @@ from evals.history.storing import load
 from evals.models import EvalMutant, EvalRun
 from evals.web.charts import MOST_RUNS, chart
 from evals.web.gate_runs import run_named
+from gateway.web.filtering import unfiltered
 from gateway.web.roles import Viewer, page
 
 MUTANTS_A_PAGE = 50
@@ -18,6 +19,7 @@ _ORDER = ("survived", "error", "undistinguished", "killed")
 
 @require_safe
 @page(lambda viewer: viewer.oversees)
+@unfiltered("run")
 def mutants(request: HttpRequest, viewer: Viewer) -> HttpResponse:
     mutated = EvalRun.objects.filter(Exists(EvalMutant.objects.filter(run=OuterRef("pk"))))
     run = run_named(request.GET["run"]) if "run" in request.GET else mutated.first()

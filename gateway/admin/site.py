@@ -3,7 +3,8 @@
 from contextlib import suppress
 from typing import Any
 
-from django.contrib import admin
+from django.contrib import admin, messages
+from django.contrib.admin.views.main import ERROR_FLAG
 from django.contrib.auth import REDIRECT_FIELD_NAME
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
@@ -37,6 +38,9 @@ class GovsiteAdmin(admin.AdminSite):
 
     def each_context(self, request: HttpRequest) -> dict[str, Any]:
         context = super().each_context(request)
+        # Django drops a list's filters if it cannot apply one, and says so only by this parameter.
+        if ERROR_FLAG in request.GET:
+            messages.error(request, "The filter could not be applied, so this is the whole list.")
         # The history must stay readable when the policy is not.
         with suppress(PolicyTampered):
             context["agents_paused"] = current_policy().paused

@@ -1,14 +1,19 @@
-"""The form behind every list's filters."""
+"""Lists' filters. A list that passed over one would look like an answer to it, so that is an error."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec
 
 from django import forms
+from django.http import HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
 from django.utils.datastructures import MultiValueDict
+
+P = ParamSpec("P")
+View = Callable[Concatenate[HttpRequest, P], HttpResponse]
 
 
 class FilterForm(forms.Form):
-    """A list that passed over a filter would look like an answer to it. So one that it cannot apply is an error."""
-
     # The page's other parameters.
     besides: tuple[str, ...] = ("page",)
 
@@ -25,3 +30,19 @@ class FilterForm(forms.Form):
             if len(values) > 1 and name in self.fields:
                 self.add_error(name, "Give it only once.")
         return self.cleaned_data
+
+
+def unfiltered(*besides: str) -> Callable[[View[P]], View[P]]:
+    """For the view of a list that has no filters, and no parameters but `page` and these."""
+
+    def decorate(view: View[P]) -> View[P]:
+        @wraps(view)
+        def guarded(request: HttpRequest, /, *args: P.args, **kwargs: P.kwargs) -> HttpResponse:
+            for name, values in request.GET.lists():
+                if any(values) and name not in ("page", *besides):
+                    return TemplateResponse(request, "pages/no_filter.html", {"name": name}, status=400)
+            return view(request, *args, **kwargs)
+
+        return guarded
+
+    return decorate

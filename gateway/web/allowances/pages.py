@@ -11,6 +11,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 from gateway.refusals import Refused
 from gateway.registry import allowances as stored
 from gateway.runtime.approvals.allowances import may_revoke, revoke
+from gateway.web.filtering import unfiltered
 from gateway.web.paging import page_of
 from gateway.web.roles import Viewer, page, status_of
 
@@ -19,6 +20,7 @@ PAGE_SIZE = 25
 
 @require_safe
 @page()
+@unfiltered()
 def allowances(request: HttpRequest, viewer: Viewer) -> HttpResponse:
     now = timezone.now()
     ended = Case(When(id__in=stored.live(now).values("id"), then=False), default=True)

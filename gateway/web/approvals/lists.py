@@ -17,15 +17,24 @@ from gateway.runtime.wording.actions import COLUMNS
 from gateway.web.approvals import inbox_rows
 from gateway.web.approvals.dropped import reports_dropped
 from gateway.web.approvals.forms import SelectionForm
+from gateway.web.filtering import FilterForm
 from gateway.web.paging import page_of
 from gateway.web.roles import Viewer, page, status_of
 
+_TABS = ("mine", "waiting", "history")
 _FOR_TALLIES = ("questions", "irreversible", "preparing", "approvers", "quorum")
 
 
-class Filters(forms.Form):
+class Filters(FilterForm):
+    besides = ("page", "show", "voted")
+
     agent = forms.CharField(required=False)
     tool = forms.CharField(required=False)
+
+    def clean(self) -> dict[str, Any]:
+        if self.data.get("show", "") not in ("", *_TABS):
+            self.add_error(None, f"Show: choose one of {', '.join(_TABS)}.")
+        return super().clean()
 
     def matching(self, approvals: QuerySet[Approval]) -> QuerySet[Approval]:
         given = {name: value for name, value in self.cleaned_data.items() if value}
@@ -66,7 +75,7 @@ def list_query(query: QueryDict) -> dict[str, str]:
 
 
 def _tab(viewer: Viewer, show: str | None) -> str:
-    return show if show in ("mine", "waiting", "history") else "mine" if viewer.approver else "waiting"
+    return show if show in _TABS else "mine" if viewer.approver else "waiting"
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -99,7 +108,7 @@ def _address(request: HttpRequest, voted: list[str]) -> str:
 
 def _inbox_page(request: HttpRequest, viewer: Viewer, voted: list[str], status: int = 200, **more: Any) -> HttpResponse:
     show = _tab(viewer, request.GET.get("show"))
-    form = (HistoryFilters if show == "history" else Filters)(request.GET, label_suffix="")
+    form = (HistoryFilters if show == "history" else Filters)(request.GET)
     voted = [each for each in voted[: batches.MOST_AT_ONCE] if each.isprintable()]
     theirs = viewer.approvals().filter(votes__user_id=viewer.user.pk).distinct()
     found = with_actions(theirs).in_bulk(voted)

@@ -10,6 +10,7 @@ from django.views.decorators.http import require_POST, require_safe
 from gateway.policy.controls.tool_list import reachable
 from gateway.policy.problems import PolicyError
 from gateway.registry.pausing import set_paused
+from gateway.web.filtering import unfiltered
 from gateway.web.registry.reach import reach_of
 from gateway.web.roles import Viewer, page
 
@@ -18,6 +19,7 @@ PAGE_SIZE = 50
 
 @require_safe
 @page(lambda viewer: viewer.oversees)
+@unfiltered()
 def agents(request: HttpRequest, viewer: Viewer) -> HttpResponse:
     policy = viewer.policy
     rows = Paginator(sorted(policy.snapshot.agents), PAGE_SIZE).get_page(request.GET.get("page"))

@@ -17,6 +17,7 @@ from gateway.policy.compiled import Policy
 from gateway.policy.written.amounts import EXACT, format_amount
 from gateway.policy.written.durations import format_duration
 from gateway.runtime.state.usage import usage_of
+from gateway.web.filtering import unfiltered
 from gateway.web.roles import Viewer, page
 
 BUDGETS_A_PAGE = 5
@@ -44,6 +45,7 @@ class Panel:
 
 @require_safe
 @page(lambda viewer: viewer.oversees)
+@unfiltered()
 def budgets(request: HttpRequest, viewer: Viewer) -> HttpResponse:
     policy, specs, recounts = viewer.policy, viewer.policy.snapshot.budgets, viewer.policy.snapshot.recounts
     names = sorted(specs, key=lambda name: (not specs[name].active, name))

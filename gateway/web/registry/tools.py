@@ -18,6 +18,7 @@ from gateway.policy.values import JsonObject
 from gateway.refusals import Refused
 from gateway.registry.catalog import accept_change, change_advice
 from gateway.web.approvals.diffs import MOST_LINES, Line, diff
+from gateway.web.filtering import FilterForm
 from gateway.web.registry.reach import reach_of
 from gateway.web.roles import Viewer, page, status_of
 
@@ -42,7 +43,9 @@ class Change:
         return len(self.lines) > MOST_LINES
 
 
-class Filters(forms.Form):
+class Filters(FilterForm):
+    besides = ("page", "columns")
+
     tool = forms.CharField(required=False, max_length=128, label="Tool, server or tag")
     agent = forms.CharField(required=False, max_length=64)
 

@@ -14,6 +14,7 @@ from gateway.policy.written.specs import Snapshot
 from gateway.registry.changes import differences
 from gateway.registry.past_versions import snapshot_at
 from gateway.web.approvals.diffs import Line, diff
+from gateway.web.filtering import unfiltered
 from gateway.web.roles import Viewer, page
 
 VERSIONS_A_PAGE = 50
@@ -22,6 +23,7 @@ ITEMS_A_PAGE = 20
 
 @require_safe
 @page(lambda viewer: viewer.oversees)
+@unfiltered()
 def versions(request: HttpRequest, viewer: Viewer) -> HttpResponse:
     rows = Paginator(PolicyVersion.objects.defer("document"), VERSIONS_A_PAGE).get_page(request.GET.get("page"))
     return TemplateResponse(request, "pages/versions.html", {"rows": rows})

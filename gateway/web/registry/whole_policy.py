@@ -19,6 +19,7 @@ from gateway.policy.written.fields import Spec
 from gateway.policy.written.sections import FILE_SECTIONS, GUARD_SECTIONS, SECTIONS
 from gateway.policy.written.specs import Snapshot
 from gateway.registry.past_versions import snapshot_at
+from gateway.web.filtering import FilterForm
 from gateway.web.roles import Viewer, page
 
 ITEMS_A_PAGE = 40
@@ -40,7 +41,7 @@ class Item:
     pin: str = ""
 
 
-class Filters(forms.Form):
+class Filters(FilterForm):
     section = forms.ChoiceField(required=False, choices=[("", "any"), *((section, section) for section in SHOWN)])
     name = forms.CharField(required=False, max_length=200, label="Name holds")
 
@@ -48,7 +49,7 @@ class Filters(forms.Form):
 @require_safe
 @page(lambda viewer: viewer.oversees)
 def whole(request: HttpRequest, viewer: Viewer, number: int) -> HttpResponse:
-    version, form = get_object_or_404(PolicyVersion, version=number), Filters(request.GET, label_suffix="")
+    version, form = get_object_or_404(PolicyVersion, version=number), Filters(request.GET)
     context = {"version": version, "form": form, "filtered": form.has_changed(), "next": _next(number)}
     if not form.is_valid():
         return TemplateResponse(request, "pages/whole_policy.html", context, status=400)

@@ -10,6 +10,7 @@ from django.views.decorators.http import require_safe
 from gateway.models import Action, Approval, Run
 from gateway.runtime.approvals.interventions import CHOICES, may_settle
 from gateway.web.audit.filters import LARGEST_SEQ
+from gateway.web.filtering import FilterForm
 from gateway.web.paging import page_of
 from gateway.web.roles import Viewer, page
 from gateway.web.runs.timeline import Stretch, stretch_of
@@ -22,7 +23,7 @@ STUCK = Q(state=Action.State.UNKNOWN) | Q(undo_state__in=Action.UNDO_STOPPED)
 _KEPT_LAST = Case(When(STUCK, then=Value(0)), default=Value(1))
 
 
-class Filters(forms.Form):
+class Filters(FilterForm):
     state = forms.ChoiceField(
         required=False, choices=[("", "any"), *((state, state.replace("_", " ")) for state in Run.State.values)]
     )
@@ -43,7 +44,7 @@ class Place(forms.Form):
 @require_safe
 @page()
 def runs(request: HttpRequest, viewer: Viewer) -> HttpResponse:
-    form = Filters(request.GET, label_suffix="")
+    form = Filters(request.GET)
     if not form.is_valid():
         return TemplateResponse(request, "pages/runs.html", {"form": form, "filtered": True}, status=400)
     need = Case(

@@ -34,7 +34,10 @@ QUERIES = {
         "kind=policy",
         "agent=clerk-0&kind=policy",
         "q=deny",
-        "q=nowhere",
+        # In no entry, in few arguments, in nearly all arguments, and in nearly every entry.
+        *("q=nowhere", "q=party+499", "q=party", "q=clerk", "q=party&before=500000", "q=rm"),
+        *("q=party+499&agent=clerk-0&verdict=allow", "q=party&agent=clerk-3&kind=call", "q=party&kind=policy"),
+        *("q=party&person=colleague&tool=read", "person=colleague", "person=admin&vote=rejected"),
         "tool=read&verdict=deny",
         "agent=clerk-0&tool=read&verdict=ask",
         "since=2000-01-01T00:00&until=2999-01-01T00:00",

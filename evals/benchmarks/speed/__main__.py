@@ -9,7 +9,7 @@ import traceback
 
 import uvloop
 
-from evals.benchmarks.speed import held, memory, overload, peers, postgresql, ready, scale, waiting
+from evals.benchmarks.speed import held, indexing, memory, overload, peers, postgresql, ready, scale, waiting
 from evals.benchmarks.speed.bench import open_bench
 from evals.benchmarks.speed.client import Broken
 from evals.benchmarks.speed.figures import Effort, Figure, table, verdict
@@ -23,6 +23,7 @@ PARTS = {
     "held": held.measure,
     "overload": overload.measure,
     "postgresql": postgresql.measure,
+    "indexing": indexing.measure,
 }
 # The overload part holds thousands of connections.
 OPEN_FILES = 65_536

@@ -16,7 +16,7 @@ from evals.benchmarks.speed.site import running
 
 
 async def measure(bench: Bench) -> list[Figure]:
-    server = await _start_server(bench)
+    server = await start_server(bench)
     with psycopg.connect(f"{server}/postgres", autocommit=True) as admin:
         admin.execute("CREATE DATABASE one")
         admin.execute("CREATE DATABASE two")
@@ -38,7 +38,7 @@ async def measure(bench: Bench) -> list[Figure]:
     return figures
 
 
-async def _start_server(bench: Bench) -> str:
+async def start_server(bench: Bench) -> str:
     programs, folder = _programs(), bench.folder()
     password, port = secrets.token_hex(16), free_port()
     (folder / "password").write_text(password)

@@ -58,8 +58,8 @@ class Site:
             with psycopg.connect(url) as remote:
                 return int(remote.execute(query).fetchall()[0][0])
         [file] = self.folder.glob("home/*.sqlite3")
-        with closing(sqlite3.connect(file)) as local:
-            return int(local.execute(query).fetchone()[0])
+        with closing(sqlite3.connect(file)) as local, local:
+            return int(local.execute(query).fetchall()[0][0])
 
     def calls_on_record(self) -> int:
         """Stops the benchmark unless each call of the measured tool has both entries and its charge."""

@@ -1,7 +1,7 @@
 """Keys are made, rotated and revoked, and never edited."""
 
 from contextlib import AbstractContextManager
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
 from django import forms
@@ -13,11 +13,13 @@ from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.urls import reverse
 from django.utils import timezone
+from django.utils.formats import date_format
 
-from gateway.admin.base.governed import GovernedAdmin, actor_of, attempt_of
+from gateway.admin.base.attempts import attempt_of
+from gateway.admin.base.governed import GovernedAdmin, actor_of
 from gateway.admin.base.showing import badge
 from gateway.admin.site import site
-from gateway.identity.keys import OVERLAP, create_key, last_uses, revoke_key, rotate_key
+from gateway.identity.keys import OVERLAP, create_key, last_uses, obstacle_to_rotation, revoke_key, rotate_key
 from gateway.identity.principals import key_state
 from gateway.models import Key
 from gateway.policy.written.durations import parse_duration
@@ -32,6 +34,13 @@ _SECRET = "govsite.new_key"
 def _is_superuser(request: HttpRequest) -> bool:
     """Whoever holds a key in a person's name has that person's groups and connections."""
     return isinstance(request.user, User) and request.user.is_superuser
+
+
+def _why_not_rotate(request: HttpRequest, key: Key) -> str:
+    keys = current_policy().snapshot.keys
+    if key.person and not _is_superuser(request):
+        return f"{key.id} is in the name of {key.person}, so only a superuser can rotate it."
+    return f"{key.id} is revoked." if key.revoked_at or key.id not in keys else obstacle_to_rotation(keys, key.id)
 
 
 class KeyForm(forms.ModelForm[Key]):
@@ -70,6 +79,8 @@ class KeyAdmin(GovernedAdmin[Key]):
     search_fields = ["id", "label", "agent__name", "consent__user__username"]
     readonly_fields = ["status", "person", "created_at", "last_used", "revoked_at", "replaces"]
     actions = ["rotate", "revoke"]
+    stopping_actions = ("revoke",)
+    change_form_template = "admin/key_form.html"
 
     def open_change(self, actor: str, summary: str) -> AbstractContextManager[Change]:
         return key_change(actor, summary)
@@ -86,6 +97,13 @@ class KeyAdmin(GovernedAdmin[Key]):
 
     def has_rotate_permission(self, request: HttpRequest) -> bool:
         return self.has_add_permission(request) and self.has_change_permission(request)
+
+    def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        if key := context["original"]:
+            context["can_rotate"] = self.has_rotate_permission(request) and not _why_not_rotate(request, key)
+            live = key.id in current_policy().snapshot.keys or not key.revoked_at
+            context["can_revoke"] = self.has_change_permission(request) and live
+        return super().render_change_form(request, context, *args, **kwargs)
 
     def save_form(self, request: HttpRequest, form: Any, change: bool) -> Key:
         draft = form.save(commit=False)
@@ -120,16 +138,18 @@ class KeyAdmin(GovernedAdmin[Key]):
             return badge("Not in the policy", "off")
         return badge("Valid", "good") if state == "active" else badge(state.capitalize(), "off")
 
-    def last_used(self, key: Key) -> datetime | None:
-        return last_uses([key.id]).get(key.id)
+    def last_used(self, key: Key) -> str:
+        """A row's page would print a bare time as Python does."""
+        used = last_uses([key.id]).get(key.id)
+        return date_format(used, "DATETIME_FORMAT") if used else "-"
 
     @admin.action(description="Rotate the selected key", permissions=["rotate"])
     def rotate(self, request: HttpRequest, keys: QuerySet[Key]) -> HttpResponse:
         if len(keys) != 1:
             raise Refused("Select one key to rotate.")
         old, form = keys[0], RotationForm(request.POST if "overlap" in request.POST else None)
-        if old.person and not _is_superuser(request):
-            raise Refused(f"{old.id} is in the name of {old.person}, so only a superuser can rotate it.")
+        if why_not := _why_not_rotate(request, old):
+            raise Refused(why_not)
         if not form.is_valid():
             context = self.admin_site.each_context(request) | {"title": f"Rotate {old.id}", "key": old, "form": form}
             return TemplateResponse(request, "admin/rotate_key.html", context)
@@ -143,5 +163,5 @@ class KeyAdmin(GovernedAdmin[Key]):
         for key in keys:
             revoke_key(key.id, actor=actor_of(request))
             self.log_change(request, key, "Revoked.")
-        attempt_of(request).change.summary = "Revoke keys"
+        attempt_of(request).change.summary = self.summary_of("Revoke", [key.id for key in keys])
         self.message_user(request, f"Revoked: {', '.join(key.id for key in keys)}.")

@@ -2,7 +2,7 @@
 
 import hashlib
 import secrets
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import datetime, timedelta
 
 from django.contrib.auth.models import User
@@ -89,12 +89,8 @@ def rotate_key(key_id: str, *, actor: str, overlap: timedelta, lifetime: timedel
             raise NotFound(
                 f"There is no key with the id {key_id}, or it is revoked. `govsite keys list` shows the ids."
             )
-        if held.client:
-            raise Refused(f"{key_id} is a consent of {held.person}. Its client renews its own tokens.")
-        if successor := next((name for name, key in keys.items() if key.replaces == key_id), None):
-            raise Refused(f"{key_id} has been replaced by {successor}. Rotate that one.")
-        if not row_agrees(key_id, held):
-            raise Refused(f"{key_id} was edited from outside. Revoke it, and create another.")
+        if obstacle := obstacle_to_rotation(keys, key_id):
+            raise Refused(obstacle)
         if lifetime is None and held.expires_at:
             lifetime = held.expires_at - old.created_at
         expires_at = None if lifetime is None else now + lifetime
@@ -108,6 +104,15 @@ def rotate_key(key_id: str, *, actor: str, overlap: timedelta, lifetime: timedel
         old.save(update_fields=["expires_at"])
         change.adopted.add(("keys", key_id))
     return new, secret
+
+
+def obstacle_to_rotation(keys: Mapping[str, KeySpec], key_id: str) -> str:
+    held = keys[key_id]
+    if held.client:
+        return f"{key_id} is a consent of {held.person}. Its client renews its own tokens."
+    if successor := next((name for name, key in keys.items() if key.replaces == key_id), None):
+        return f"{key_id} has been replaced by {successor}. Rotate that one."
+    return "" if row_agrees(key_id, held) else f"{key_id} was edited from outside. Revoke it, and create another."
 
 
 def row_agrees(key_id: str, held: KeySpec) -> bool:

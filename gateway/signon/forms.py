@@ -78,7 +78,8 @@ class EnrolForm(GuardedCode, ActivateTOTPForm):  # type: ignore[misc]
         # allauth would keep the secret in the session, and so in the database, unencrypted.
         clear_totp_secret(context.request)
         session = context.request.session
-        if self.is_bound and OFFERED_SECRET in session:
+        # A reload keeps it, since the app may have scanned it already.
+        try:
             self.secret = str(unseal(session[OFFERED_SECRET]))
-        else:
+        except (KeyError, SealError):
             session[OFFERED_SECRET] = seal(self.secret)

@@ -10,6 +10,7 @@ from allauth.mfa.models import Authenticator
 from allauth.mfa.recovery_codes.views import ViewRecoveryCodesView
 from allauth.mfa.totp.views import ActivateTOTPView, DeactivateTOTPView
 from django.conf import settings
+from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
@@ -23,6 +24,7 @@ from gateway.identity.provider_accounts import account_of
 from gateway.identity.second_factors import remove_totp, totp_of
 from gateway.signon.forms import OFFERED_SECRET
 from gateway.signon.onward import Onward
+from gateway.web.forms.on_screen import ON_SCREEN, OutOfDate, as_on_screen, fingerprint
 from gateway.web.forms.once import repeatable
 from gateway.web.roles import viewer_of
 from gateway.web.sessions import note_totp
@@ -55,7 +57,9 @@ def for_local_accounts(view: View, *, enrolled: bool) -> View:
         # A change and its audit entry commit together, and two changes take turns.
         with locked_log() if request.method == "POST" else nullcontext():
             if account_of(request.user) or enrolled != (totp_of(request.user) is not None):
-                return redirect("mfa_index")
+                # A second "Turn on" may have cut off the page of recovery codes.
+                repeated = request.method == "POST" and not enrolled
+                return redirect("mfa_view_recovery_codes" if repeated else "mfa_index")
             return view(request)
 
     return repeatable(never_cache(login_required(guarded)))
@@ -82,9 +86,22 @@ class Remove(DeactivateTOTPView):  # type: ignore[misc]
     template_name = "signon/remove.html"
     extra_context = Enrol.extra_context
 
+    def get_context_data(self, **kwargs: Any) -> Any:
+        return super().get_context_data(**kwargs) | {ON_SCREEN: self._enrolment()}
+
+    def _enrolment(self) -> str:
+        return fingerprint(totp_of(self.request.user))
+
     def form_valid(self, form: Any) -> HttpResponse:
         user = self.request.user
-        remove_totp(user, actor=f"web:{user.username}")
+        try:
+            with as_on_screen(
+                self.request, self._enrolment, "That page was about an earlier app. This one is still on."
+            ):
+                remove_totp(user, actor=f"web:{user.username}")
+        except OutOfDate as refusal:
+            messages.error(self.request, str(refusal))
+            return redirect("mfa_index")
         note_totp(user, self.request.session)
         return redirect("mfa_index")
 

@@ -24,6 +24,7 @@ from gateway.policy.values import digest
 from gateway.policy.written.specs import REQUESTER
 from gateway.refusals import NotPermitted, Refused
 from gateway.registry.in_force import current_policy
+from gateway.registry.pausing import last_pause
 from gateway.runtime.approvals.interventions import stands_in
 from gateway.runtime.approvals.votes import waiting_for
 from gateway.runtime.state.approvers import members_of, put_to
@@ -74,6 +75,10 @@ class Viewer:
     def to_decide(self) -> int:
         return self.undecided.count()
 
+    @property
+    def last_pause(self) -> int | None:
+        return last_pause(self.policy.version)
+
     def own_runs(self) -> QuerySet[Run]:
         """By their account, since a name can pass to someone else."""
         keys = Consent.objects.filter(user=self.user).values("key")
@@ -111,7 +116,7 @@ class Viewer:
     def _tools(self) -> frozenset[str]:
         return frozenset(name for name, spec in self.policy.snapshot.tools.items() if spec.approvers in self.groups)
 
-    def is_offered_rollback(self, run: Run) -> bool:
+    def may_open_rollback(self, run: Run) -> bool:
         """Its page then says whether they can."""
         return self.approver or (bool(run.person) and stands_in(self.policy, self.user, run))
 

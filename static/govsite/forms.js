@@ -3,4 +3,4 @@
 
 document.addEventListener("click", (event) => {
   if (event.detail > 1 && event.target.closest("button, input")?.type === "submit") event.preventDefault();
-});
+}, true);

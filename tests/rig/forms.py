@@ -23,6 +23,8 @@ class Page(HTMLParser):
         elif tag == "button" or given.get("type") == "submit":
             self.buttons.append(given | {"text": given.get("value", "") if tag == "input" else ""})
             self._reading = self.buttons[-1] if tag == "button" else None
+        elif tag in ("input", "select", "textarea") and "name" not in given:
+            self._select = {"values": []}
         elif tag == "select":
             self._select = given | {"values": []}
             self.fields.append(self._select)
@@ -50,7 +52,7 @@ class Page(HTMLParser):
     def sent_by(self, label, /, **typed):
         """The address and the fields that the first button with this label sends."""
         button = next(button for button in self.buttons if button["text"].strip() == label)
-        fields = [field for field in self.fields if field["form"] == button["form"] and "name" in field]
+        fields = [field for field in self.fields if field["form"] == button["form"]]
         data = {field["name"]: field.get("values", [field["text"].removeprefix("\n")]) for field in fields}
         if "name" in button:
             data[button["name"]] = button.get("value", "")

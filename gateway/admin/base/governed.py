@@ -2,9 +2,8 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
-from functools import cached_property, partial
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
@@ -12,46 +11,27 @@ from django.contrib.admin.utils import flatten_fieldsets
 from django.db import models, transaction
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 
+from gateway.admin.base.attempts import ATTEMPT, Attempt, attempt_of, problems_of
 from gateway.admin.base.drift import drift_diff, drift_notices
 from gateway.admin.base.fields import json_field_options
 from gateway.admin.base.findings import short_groups_among, show_warnings
 from gateway.admin.base.guarded_form import guarded_form
+from gateway.admin.base.listing import ListAdmin, M
+from gateway.admin.base.shown_rows import refuse_changed, rows_on_screen
 from gateway.models.columns import JsonText
 from gateway.policy.problems import PolicyError, Problem
 from gateway.policy.visible import visible
 from gateway.policy.written.sections import sections_held_by
 from gateway.refusals import Refused
-from gateway.registry.changes import Change, Item, drift, governed_change
-
-M = TypeVar("M", bound=models.Model)
-
-_ATTEMPT = "govsite.attempt"
-
-
-@dataclass
-class Attempt:
-    """One run of a POST view. A refused one is rolled back, and run again with a form that reports `problems`."""
-
-    change: Change
-    # Whether it comes from the row's own page, which shows its drift.
-    whole_row: bool
-    problems: list[Problem] = field(default_factory=list)
-
-    @cached_property
-    def drifted(self) -> set[Item]:
-        return set(drift())
-
-
-def attempt_of(request: HttpRequest) -> Attempt:
-    attempt: Attempt = request.META[_ATTEMPT]
-    return attempt
+from gateway.registry.changes import Change, Item, governed_change
+from gateway.web.forms.on_screen import ON_SCREEN
 
 
 def actor_of(request: HttpRequest) -> str:
     return f"admin:{request.user.get_username()}"
 
 
-class GovernedAdmin(admin.ModelAdmin[M]):
+class GovernedAdmin(ListAdmin[M]):
     """Runs each POST wholly inside a governed change. A subclass lays out its fields."""
 
     # The snapshot's sections in which a row appears, under the value of `name_field`. By default, as they declare.
@@ -83,8 +63,8 @@ class GovernedAdmin(admin.ModelAdmin[M]):
             "introduction": self.introduction,
             "drift": partial(drift_notices, self.admin_site, request, self.sections),
         }
-        view = partial(super().changelist_view, request, context | (extra_context or {}))
-        return self._governed(request, view, has_form="_save" in request.POST)
+        view = partial(self.list_view, request, context | (extra_context or {}))
+        return self._governed(request, view, has_form=bool(self.edits_in(request.POST)))
 
     def _governed(
         self, request: HttpRequest, view: Callable[[], HttpResponse], *, whole_row: bool = False, has_form: bool = True
@@ -105,7 +85,7 @@ class GovernedAdmin(admin.ModelAdmin[M]):
         self, request: HttpRequest, view: Callable[[], HttpResponse], whole_row: bool, problems: list[Problem]
     ) -> HttpResponse:
         with self.open_change(actor_of(request), f"Edit {self.opts.verbose_name_plural}") as change:
-            request.META[_ATTEMPT] = Attempt(change, whole_row, problems)
+            request.META[ATTEMPT] = Attempt(change, whole_row, problems)
             response = view()
         if change.version and isinstance(response, HttpResponseRedirect):
             self.message_user(request, f"Policy version {change.version} holds from the next call.")
@@ -143,16 +123,21 @@ class GovernedAdmin(admin.ModelAdmin[M]):
         if self.items_of(row) & attempt_of(request).drifted:
             raise Refused(f"{row} was edited from outside. Open it to see how, and save it there.")
 
+    def render_delete_form(self, request: HttpRequest, context: dict[str, Any]) -> HttpResponse:
+        return super().render_delete_form(request, context | {ON_SCREEN: rows_on_screen([context["object"]])})
+
     def delete_model(self, request: HttpRequest, obj: M) -> None:
+        refuse_changed(request, {str(obj.pk): obj})
         change = attempt_of(request).change
-        change.summary = f"Delete {self.opts.verbose_name} {obj}"
+        change.summary = self.summary_of("Delete", [obj])
         change.adopted |= self.items_of(obj)
         super().delete_model(request, obj)
 
     def delete_queryset(self, request: HttpRequest, queryset: models.QuerySet[M]) -> None:
+        summary = self.summary_of("Delete", queryset)
         for row in queryset:
             self.delete_model(request, row)
-        attempt_of(request).change.summary = f"Delete {self.opts.verbose_name_plural}"
+        attempt_of(request).change.summary = summary
 
     def get_readonly_fields(self, request: HttpRequest, obj: M | None = None) -> list[Any]:
         fixed = (self.name_field, *self.fixed_fields) if obj else ()
@@ -164,25 +149,11 @@ class GovernedAdmin(admin.ModelAdmin[M]):
 
     def get_form(self, request: HttpRequest, obj: M | None = None, change: bool = False, **kwargs: Any) -> Any:
         form_class: Any = super().get_form(request, obj, change=change, **kwargs)
-        return guarded_form(form_class, _problems(request), self.items_of, self.also_saved)
+        return guarded_form(form_class, problems_of(request), self.items_of, self.also_saved)
 
     def also_saved(self, row: M) -> object:
         """What saving the row's page overwrites or adopts, beside its own editable columns."""
         return None
-
-    def get_changelist_formset(self, request: HttpRequest, **kwargs: Any) -> Any:
-        formset_class: Any = super().get_changelist_formset(request, **kwargs)
-        # A row counts as edited against what was on screen, so a stale list does not undo other people's changes.
-        for name in self.list_editable:
-            formset_class.form.base_fields[name].show_hidden_initial = True
-
-        class FormSet(formset_class):  # type: ignore[misc]
-            def clean(self) -> None:
-                super().clean()
-                if problems := _problems(request):
-                    raise forms.ValidationError([visible(str(problem)) for problem in problems])
-
-        return FormSet
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         if row := context["original"]:
@@ -191,7 +162,3 @@ class GovernedAdmin(admin.ModelAdmin[M]):
             shown = set(flatten_fieldsets(page.fieldsets)) - set(page.readonly_fields)
             context["warnings"] = show_warnings(page.form, self.items_of(row), shown)
         return super().render_change_form(request, context, *args, **kwargs)
-
-
-def _problems(request: HttpRequest) -> list[Problem]:
-    return attempt_of(request).problems if _ATTEMPT in request.META else []

@@ -4,11 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 from django import forms
-from django.db.models import Model
-from django.utils.crypto import salted_hmac
 
 from gateway.admin.base.fields import keep_untouched_text
 from gateway.admin.base.findings import placed
+from gateway.admin.base.shown_rows import row_fingerprint
 from gateway.policy.problems import Problem
 from gateway.registry.changes import Item
 
@@ -26,7 +25,7 @@ def guarded_form(
             super().__init__(*args, **kwargs)
             # Taken now, because validation writes what was typed into the instance.
             row = self.instance
-            self.stored = "" if row._state.adding else _fingerprint(row, also_saved(row))
+            self.stored = "" if row._state.adding else row_fingerprint(row, also_saved(row))
             self.fields["seen"] = forms.CharField(required=False, initial=self.stored, widget=forms.HiddenInput)
 
         def clean(self) -> Any:
@@ -41,10 +40,3 @@ def guarded_form(
                 self.add_error(*placed(problem, self, items_of(self.instance)))
 
     return Form
-
-
-def _fingerprint(row: Model, more: object) -> str:
-    """Keyed, because a user's row holds a password's hash."""
-    columns = [getattr(row, c.attname) for c in row._meta.fields if c.editable and c.name != "last_login"]
-    links = [sorted(getattr(row, c.name).values_list("pk", flat=True)) for c in row._meta.many_to_many]
-    return salted_hmac(__name__, repr((columns, links, more)), algorithm="sha256").hexdigest()

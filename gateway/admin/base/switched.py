@@ -7,14 +7,17 @@ from django.contrib import admin, messages
 from django.contrib.admin.utils import flatten_fieldsets
 from django.db.models import QuerySet
 from django.http import HttpRequest
-from django.utils.text import Truncator
 
-from gateway.admin.base.governed import GovernedAdmin, M, attempt_of
+from gateway.admin.base.attempts import attempt_of
+from gateway.admin.base.governed import GovernedAdmin
+from gateway.admin.base.listing import M
+from gateway.admin.base.shown_rows import names_of
 
 
 class SwitchedAdmin(GovernedAdmin[M]):
     active_field = "active"
     actions = ["activate", "switch_off"]
+    stopping_actions = ("switch_off",)
 
     def has_delete_permission(self, request: HttpRequest, obj: M | None = None) -> bool:
         return False
@@ -46,6 +49,6 @@ class SwitchedAdmin(GovernedAdmin[M]):
             setattr(row, self.active_field, active)
             self.save_row(request, row)
             self.log_change(request, row, "Activated." if active else "Switched off.")
-        names = Truncator(", ".join(map(str, rows))).chars(200)
+        names = names_of(rows)
         attempt_of(request).change.summary = f"{'Activate' if active else 'Switch off'} {names}"
         self.message_user(request, f"{'Activated' if active else 'Switched off'}: {names}.")

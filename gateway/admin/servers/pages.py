@@ -12,7 +12,8 @@ from django.utils.html import format_html
 from django.utils.text import capfirst
 from pydantic import ValidationError
 
-from gateway.admin.base.governed import actor_of, attempt_of
+from gateway.admin.base.attempts import attempt_of
+from gateway.admin.base.governed import actor_of
 from gateway.admin.base.showing import badge, column
 from gateway.admin.base.switched import SwitchedAdmin
 from gateway.admin.servers import instructions, sign_in

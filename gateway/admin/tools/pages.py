@@ -6,10 +6,10 @@ from django.contrib import admin, messages
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
-from django.utils.text import Truncator
 
-from gateway.admin.base.governed import attempt_of
+from gateway.admin.base.attempts import attempt_of
 from gateway.admin.base.showing import badge, column, diff
+from gateway.admin.base.shown_rows import names_of
 from gateway.admin.base.switched import SwitchedAdmin
 from gateway.admin.site import site
 from gateway.admin.tools.form import CONTACT, MASK, NESTED, PREVIEW, UNDO, ToolForm
@@ -146,7 +146,7 @@ class ToolAdmin(SwitchedAdmin[Tool]):
         for tool in changed:
             accept_change(tool, request.POST.get(f"seen-{tool.pk}", ""))
             self.log_change(request, tool, "Accepted the changed definition.")
-        names = Truncator(", ".join(map(str, changed))).chars(200)
+        names = names_of(changed)
         attempt_of(request).change.summary = f"Accept the changed definition of {names}"
         self.message_user(request, f"Accepted: {names}.")
         return None

@@ -1,5 +1,7 @@
 """Agents: what each one holds and reaches, and the switch that pauses them all."""
 
+from contextlib import nullcontext
+
 from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBadRequest
@@ -9,12 +11,16 @@ from django.views.decorators.http import require_POST, require_safe
 
 from gateway.policy.controls.tool_list import reachable
 from gateway.policy.problems import PolicyError
-from gateway.registry.pausing import set_paused
+from gateway.registry.in_force import current_policy
+from gateway.registry.pausing import last_pause, set_paused
 from gateway.web.filtering import unfiltered
+from gateway.web.forms.on_screen import OutOfDate, as_on_screen
+from gateway.web.forms.once import repeatable
 from gateway.web.registry.reach import reach_of
 from gateway.web.roles import Viewer, page
 
 PAGE_SIZE = 50
+_PAUSED_AGAIN = "Someone paused all agents again after you opened that page. Find out why before you resume them."
 
 
 @require_safe
@@ -46,6 +52,8 @@ def agent(request: HttpRequest, viewer: Viewer, name: str) -> HttpResponse:
     return TemplateResponse(request, "pages/agent.html", context)
 
 
+# Pause must never be passed over as a repeat.
+@repeatable
 @require_POST
 @page(lambda viewer: viewer.admin and viewer.user.has_perm("gateway.change_agent"))
 def pause(request: HttpRequest, viewer: Viewer) -> HttpResponse:
@@ -53,10 +61,15 @@ def pause(request: HttpRequest, viewer: Viewer) -> HttpResponse:
     if (wanted := request.POST.get("agents")) not in ("pause", "resume"):
         return HttpResponseBadRequest("Nothing was changed: agents must be pause or resume.", content_type="text/plain")
     try:
-        set_paused(wanted == "pause", actor=f"web:{viewer.user.username}")
-    except PolicyError as error:
+        with as_on_screen(request, _this_pause, _PAUSED_AGAIN) if wanted == "resume" else nullcontext():
+            set_paused(wanted == "pause", actor=f"web:{viewer.user.username}")
+    except (PolicyError, OutOfDate) as error:
         messages.error(request, f"Nothing was changed. {error}")
     else:
         if wanted == "resume":
             messages.success(request, "Agents can make calls again.")
     return redirect("overview")
+
+
+def _this_pause() -> str:
+    return str(last_pause(current_policy().version))

@@ -4,7 +4,6 @@ from typing import Any
 
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
-from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.template.response import TemplateResponse
@@ -14,12 +13,15 @@ from gateway.models import Action, Run
 from gateway.refusals import Refused
 from gateway.runtime.approvals import interventions
 from gateway.runtime.runs.task_runs import finish_run
-from gateway.runtime.state.approvers import in_words, quorums_of
+from gateway.web.forms.on_screen import ON_SCREEN, OutOfDate, as_on_screen, fingerprint
 from gateway.web.roles import Viewer, page, status_of
 from gateway.web.runs.pages import BULKY, MOST_ACTIONS, run_page
+from gateway.web.runs.rollback import fates_fingerprint, fates_of, obstacle_to_rollback, question_fingerprint
 
-State, Undo = Action.State, Action.Undo
 _FINDINGS = {"ran": True, "did-not-run": False}
+_NEW_LABELS = "The run has not been ended: that page was out of date, as its labels have changed. Read this one first."
+_NEW_FATES = "Nothing was rolled back: that page was out of date. This is what a rollback would do now."
+_NEW_QUESTION = "That page was out of date, as the action has moved on since. This is how it stands."
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -29,9 +31,12 @@ def end(request: HttpRequest, viewer: Viewer, run_id: str) -> HttpResponse:
     if not viewer.may_end(run):
         raise PermissionDenied
     if request.method != "POST":
-        return redirect("run", run.id) if run.ended_at else TemplateResponse(request, "pages/end.html", {"run": run})
+        return _end_page(request, run)
     try:
-        finish_run(run.id, actor=viewer.user.username)
+        with as_on_screen(request, lambda: _labels_fingerprint(Run.objects.get(pk=run.id)), _NEW_LABELS):
+            finish_run(run.id, actor=viewer.user.username)
+    except OutOfDate as refusal:
+        return _end_page(request, Run.objects.get(pk=run.id), str(refusal))
     except Refused as refusal:
         return _refused(request, viewer, run, refusal)
     messages.success(request, "The run takes no more calls.")
@@ -42,12 +47,15 @@ def end(request: HttpRequest, viewer: Viewer, run_id: str) -> HttpResponse:
 @page(lambda viewer: viewer.approver or viewer.user.is_superuser)
 def roll_back(request: HttpRequest, viewer: Viewer, run_id: str) -> HttpResponse:
     run = get_object_or_404(viewer.runs(), pk=run_id)
-    if not viewer.is_offered_rollback(run):
+    if not viewer.may_open_rollback(run):
         raise PermissionDenied
     if request.method != "POST":
-        return TemplateResponse(request, "pages/rollback.html", {"run": run, **_forecast(viewer, run)})
+        return _rollback_page(request, viewer, run)
     try:
-        interventions.roll_back(run.id, viewer.user, via="web")
+        with as_on_screen(request, lambda: fates_fingerprint(run), _NEW_FATES):
+            interventions.roll_back(run.id, viewer.user, via="web")
+    except OutOfDate as refusal:
+        return _rollback_page(request, viewer, run, str(refusal))
     except Refused as refusal:
         return _refused(request, viewer, run, refusal)
     messages.success(request, "The rollback has begun. This page shows how far it gets.")
@@ -61,10 +69,11 @@ def settle(request: HttpRequest, viewer: Viewer, run_id: str, action_id: str) ->
     action = get_object_or_404(viewer.actions(), pk=action_id, run=run)
     choice, note = request.POST.get("choice", ""), request.POST.get(f"note-{action.id}", "").replace("\r\n", "\n")
     try:
-        if choice in _FINDINGS:
-            interventions.resolve(action.id, viewer.user, ran=_FINDINGS[choice], note=note.strip(), via="web")
-        else:
-            interventions.steer_undo(action.id, viewer.user, choice, via="web")
+        with as_on_screen(request, lambda: question_fingerprint(Action.objects.get(pk=action.id)), _NEW_QUESTION):
+            if choice in _FINDINGS:
+                interventions.resolve(action.id, viewer.user, ran=_FINDINGS[choice], note=note.strip(), via="web")
+            else:
+                interventions.steer_undo(action.id, viewer.user, choice, via="web")
     except Refused as refusal:
         return _refused(request, viewer, run, refusal)
     messages.success(request, "Your choice is recorded.")
@@ -76,21 +85,22 @@ def _refused(request: HttpRequest, viewer: Viewer, run: Run, refusal: Refused) -
     return run_page(request, viewer, run, problem=f"Nothing has changed. {refusal}", status=status_of(refusal))
 
 
-def _forecast(viewer: Viewer, run: Run) -> dict[str, Any]:
-    """What a rollback would do with each action, or what stands in its way."""
-    actions = interventions.to_roll_back(run).defer(*BULKY)
-    tools = actions.order_by().values("tool", "approvers", "quorum", "questions").distinct()
-    kinds = [Action(run=run, **each) for each in tools]
-    if not kinds:
-        return {"obstacle": "This run has nothing to roll back."}
-    if not interventions.may_settle(viewer.policy, viewer.user, kinds):
-        return {"obstacle": f"It takes {in_words(quorums_of(viewer.policy, kinds), 'and')}."}
-    if run.ended_at is None:
-        return {"obstacle": "The run is still running. End it first."}
-    if actions.filter(state__in=(State.SENDING, State.UNKNOWN)).exists():
-        return {"obstacle": "The outcome of one of its actions is not known. Wait for it, or resolve it."}
+def _end_page(request: HttpRequest, run: Run, problem: str = "") -> HttpResponse:
+    if run.ended_at:
+        return redirect("run", run.id)
+    context = {"run": run, ON_SCREEN: _labels_fingerprint(run), "problem": problem}
+    return TemplateResponse(request, "pages/end.html", context, status=409 if problem else 200)
 
-    done, stays = Action.LEFT_APPLIED, Q(undo_call="") | Q(undo_state__in=(Undo.KEPT, Undo.CONFLICT, Undo.UNKNOWN))
-    fates = {"undone": done & ~stays, "kept": done & stays, "cancelled": ~done}
-    listed = {name: actions.filter(fate).order_by("-sent_seq", "-seq") for name, fate in fates.items()}
-    return {name: {"count": each.count(), "actions": each[:MOST_ACTIONS]} for name, each in listed.items()}
+
+def _labels_fingerprint(run: Run) -> str:
+    """Only a standing run's page warns of its labels."""
+    return fingerprint(sorted(run.labels) if run.standing else None)
+
+
+def _rollback_page(request: HttpRequest, viewer: Viewer, run: Run, problem: str = "") -> HttpResponse:
+    # First, so that a change while the lists are read makes the form stale rather than wrong.
+    context: dict[str, Any] = {ON_SCREEN: fates_fingerprint(run), "run": run, "problem": problem}
+    context["obstacle"] = obstacle_to_rollback(viewer, run)
+    for name, actions in fates_of(run).items():
+        context[name] = {"count": actions.count(), "actions": actions.defer(*BULKY)[:MOST_ACTIONS]}
+    return TemplateResponse(request, "pages/rollback.html", context, status=409 if problem else 200)

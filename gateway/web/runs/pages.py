@@ -13,6 +13,7 @@ from gateway.web.audit.filters import LARGEST_SEQ
 from gateway.web.filtering import FilterForm
 from gateway.web.paging import page_of
 from gateway.web.roles import Viewer, page
+from gateway.web.runs.rollback import obstacle_to_rollback, question_fingerprint
 from gateway.web.runs.timeline import Stretch, stretch_of
 
 PAGE_SIZE = 25
@@ -78,6 +79,7 @@ def run_page(
             "action": action,
             "mine": may_settle(viewer.policy, viewer.user, [action]),
             "choices": CHOICES.get(action.undo_state, ()),
+            "on_screen": question_fingerprint(action),
             "note": request.POST.get(f"note-{action.id}", ""),
         }
         for action in viewer.actions().filter(id__in=ids).defer(*BULKY).order_by(_KEPT_LAST, "-seq")[:MOST_ACTIONS]
@@ -92,7 +94,7 @@ def run_page(
         .filter(agent=run.agent, state=Approval.State.WAITING, run=run)
         .order_by("created_at"),
         "can_end": run.ended_at is None and viewer.may_end(run),
-        "can_roll_back": run.ended_at is not None and viewer.is_offered_rollback(run) and _has_more_to_undo(run),
+        "can_roll_back": run.ended_at is not None and _has_more_to_undo(run) and not obstacle_to_rollback(viewer, run),
         "problem": problem,
     }
     return TemplateResponse(request, "pages/run.html", context, status=status)

@@ -18,11 +18,7 @@ class Migration(migrations.Migration):
             ],
             options={
                 "default_permissions": (),
-                "indexes": [
-                    models.Index(
-                        condition=models.Q(("answer", ""), _negated=True), fields=["at"], name="sent_form_with_answer"
-                    )
-                ],
+                "indexes": [models.Index(condition=~models.Q(answer=""), fields=["at"], name="sent_form_with_answer")],
             },
         ),
     ]

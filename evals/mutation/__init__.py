@@ -7,7 +7,7 @@ from django.conf import settings
 
 from evals.cases.files import SuiteFile
 from evals.mutation.baseline import record
-from evals.mutation.operators import mutants_of
+from evals.mutation.operators.whole_policy import mutants_of
 from evals.mutation.trial import try_mutants
 from evals.results import MutantResult
 from gateway.policy.compiled import compile_policy

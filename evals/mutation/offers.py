@@ -13,10 +13,10 @@ from evals.cases.files import parse_suite
 from evals.cases.format import START, Case
 from evals.cases.lint import lint
 from evals.harness import playing
-from evals.mutation.dry_run import Move, Outcome
-from evals.mutation.guard_operators import STRICTNESS
 from evals.mutation.mutant import Mutant
-from evals.mutation.search import Disagreement, disagreements
+from evals.mutation.operators.guards import STRICTNESS
+from evals.mutation.search.drawing import Disagreement, disagreements
+from evals.mutation.search.dry_run import Move, Outcome
 from evals.results import MutantResult
 from gateway.policy.compiled import Policy
 from gateway.policy.problems import PolicyError

@@ -1,7 +1,7 @@
 """A policy that gives every operator something to change."""
 
 from evals.cases.files import parse_suite
-from evals.mutation.operators import mutants_of
+from evals.mutation.operators.whole_policy import mutants_of
 from gateway.policy.compiled import compile_policy
 from gateway.policy.written.specs import Snapshot
 

@@ -3,7 +3,7 @@ import pytest
 from evals.cases.files import parse_suite
 from evals.harness import playing
 from evals.mutation import run_policy_mutants
-from evals.mutation.search import disagreements
+from evals.mutation.search.drawing import disagreements
 from evals.mutation.trial import try_mutants
 from gateway.policy.compiled import compile_policy
 from gateway.policy.written.specs import AgentSpec, RuleSpec

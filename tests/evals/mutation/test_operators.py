@@ -1,6 +1,6 @@
 import pytest
 
-from evals.mutation.clauses import edits
+from evals.mutation.operators.clauses import edits
 from gateway.policy.check.whole_policy import check
 from gateway.policy.compiled import compile_policy
 from gateway.policy.controls.tool_list import tool_list

@@ -3,7 +3,7 @@
 import pytest
 
 from evals.forbidden_paths import PathAudit, audit
-from evals.mutation.operators import mutants_of
+from evals.mutation.operators.whole_policy import mutants_of
 from evals.mutation.trial import try_mutants
 from evals.replay.replayer import replay
 from gateway.models import Run

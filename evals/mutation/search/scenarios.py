@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from evals.cases.format import START
-from evals.mutation.choices import AS_IS, Choices, Key
-from evals.mutation.dry_run import NOBODY, Move, Scenario
-from evals.mutation.samples import put, value_at
+from evals.mutation.search.choices import AS_IS, Choices, Key
+from evals.mutation.search.dry_run import NOBODY, Move, Scenario
+from evals.mutation.search.samples import put, value_at
 from evals.mutation.sources import reads
 from gateway.policy.hooks.arguments import as_decided, for_client
 from gateway.policy.schema.paths import ArgumentPath

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 
-from evals.mutation.clauses import next_to
+from evals.mutation.operators.clauses import next_to
 from evals.mutation.sources import reads
 from gateway.policy.cel.expressions import Expression
 from gateway.policy.cel.references import Steps

@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from random import Random
 
-from evals.mutation.choices import Choices, Key, clauses_of, guards_on
-from evals.mutation.dry_run import DryRun, Move, Outcome, Scenario
 from evals.mutation.mutant import Mutant
-from evals.mutation.scenarios import Picks, scenario_of
+from evals.mutation.search.choices import Choices, Key, clauses_of, guards_on
+from evals.mutation.search.dry_run import DryRun, Move, Outcome, Scenario
+from evals.mutation.search.scenarios import Picks, scenario_of
 from evals.mutation.sources import reads
 from gateway.policy.cel.expressions import Bindings, EvaluationError, Expression
 from gateway.policy.compiled import Policy

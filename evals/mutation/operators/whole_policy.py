@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from evals.mutation.guard_operators import Item, of_budget, of_precondition, of_rule
 from evals.mutation.mutant import Mutant
+from evals.mutation.operators.guards import Item, of_budget, of_precondition, of_rule
 from evals.mutation.sources import expressions_in, reads
 from gateway.policy.compiled import Policy
 from gateway.policy.controls.credentials import HUMAN_IN_THE_LOOP, Autonomy, CredentialError, Mode

@@ -7,9 +7,9 @@ from datetime import timedelta
 from typing import Any
 
 from evals.cases.format import START
-from evals.mutation import samples
-from evals.mutation.clauses import clauses
-from evals.mutation.dry_run import NOBODY, Move, Person
+from evals.mutation.operators.clauses import clauses
+from evals.mutation.search import samples
+from evals.mutation.search.dry_run import NOBODY, Move, Person
 from evals.mutation.sources import compiled, reads, sources_of
 from gateway.policy.cel.expressions import Expression
 from gateway.policy.cel.references import Steps

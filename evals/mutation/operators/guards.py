@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 
-from evals.mutation.clauses import Edit, edits, next_to
 from evals.mutation.mutant import Mutant, Section
+from evals.mutation.operators.clauses import Edit, edits, next_to
 from gateway.policy.cel.expressions import Expression, ExpressionError
 from gateway.policy.written.amounts import format_amount
 from gateway.policy.written.durations import format_duration

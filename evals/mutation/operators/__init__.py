@@ -1,0 +1,1 @@
+"""The ways in which a policy is changed into its mutants."""

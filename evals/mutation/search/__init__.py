@@ -1,0 +1,1 @@
+"""The search for calls that tell a mutant from its policy."""

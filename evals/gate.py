@@ -1,8 +1,8 @@
 """The gate: the cases, the forbidden-path audit and then the mutants. It never writes to the live audit log."""
 
 import time
-from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import Executor
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -18,7 +18,7 @@ from evals.controls import run_control_mutants
 from evals.harness import playing
 from evals.harness.sandbox import sandbox
 from evals.history.storing import store
-from evals.mutation import run_policy_mutants
+from evals.mutation import families, run_policy_mutants
 from evals.reports.report import CaseReport, Finding, MutantReport, Report, SuiteReport
 from evals.results import CaseResult, MutantResult
 from evals.subjects import Subject
@@ -31,7 +31,7 @@ from gateway.refusals import Refused
 Progress = Callable[[str, int, int], None]
 
 
-def _unwatched(stage: str, done: int, total: int) -> None:
+def unwatched(stage: str, done: int, total: int) -> None:
     pass
 
 
@@ -42,7 +42,9 @@ def evaluate(
     examples: bool = False,
     mutants: bool = False,
     controls: bool = False,
-    progress: Progress = _unwatched,
+    only: Collection[str] = (),
+    strict: bool = False,
+    progress: Progress = unwatched,
 ) -> Report:
     """Run the gate and store the result. Without `cases`, that is the built-in suites with all their mutants.
 
@@ -50,15 +52,12 @@ def evaluate(
     """
     if cases is None and policy:
         raise Refused("The built-in suites are about the examples. Give the PATH of the cases for your policy.")
-    if cases is None or examples:
+    if cases is None:
         snapshot, suites, file = builtin()
-        subject = Subject("examples", snapshot, file)
-    if cases is not None:
-        suites = load_suites(cases)
-        if not examples:
-            subject = subjects.from_file(policy) if policy else subjects.in_force()
-    whole = cases is None
-    return run_gate(subject, suites, mutants=mutants or whole, controls=controls or whole, progress=progress)
+        subject, strict, controls = Subject("examples", snapshot, file), True, controls or not only
+    else:
+        suites, subject = load_suites(cases), subjects.named(policy, examples=examples)
+    return run_gate(subject, suites, mutants=mutants, controls=controls, only=only, strict=strict, progress=progress)
 
 
 def run_gate(
@@ -67,29 +66,37 @@ def run_gate(
     *,
     mutants: bool = False,
     controls: bool = False,
-    progress: Progress = _unwatched,
+    only: Collection[str] = (),
+    strict: bool = False,
+    progress: Progress = unwatched,
 ) -> Report:
-    """As `evaluate`, for a policy and suites that are loaded already."""
-    _refuse_namesakes(suites)
+    """As `evaluate`, for a policy and suites that are loaded already.
+
+    `only` and `strict` each imply `mutants`. Widened mutants block the gate only if one of those two asks for them.
+    """
+    only = families(only)
+    mutants, strict = mutants or strict or bool(only), strict or "widened" in only
+    refuse_namesakes(suites)
     started_at, began = timezone.now(), time.perf_counter()
-    snapshot = subject.snapshot.model_copy(update={"secrets": {}, "keys": {}, "groups": {}})
+    snapshot = subject.judged
     paths = forbidden_paths.audit(snapshot, settings.GOVSITE_FORBIDDEN_SCOPES)
     results: list[MutantResult] = []
     with sandbox() as pool:
-        played = _play(pool, snapshot, suites, partial(progress, "Cases"))
+        played = play_suites(pool, snapshot, suites, partial(progress, "Cases"))
         sound = all(not s.below_threshold and all(case.status == "passed" for case in s.cases) for s in played)
         if sound and controls:
-            results += run_control_mutants(pool, snapshot, _repeatable(suites), partial(progress, "Control mutants"))
+            results += run_control_mutants(pool, snapshot, repeatable(suites), partial(progress, "Control mutants"))
         if sound and mutants:
-            results += run_policy_mutants(pool, snapshot, _repeatable(suites), partial(progress, "Policy mutants"))
+            results += run_policy_mutants(pool, snapshot, suites, partial(progress, "Policy mutants"), only=only)
     report = Report(
         id=new_id("eval"),
         started_at=started_at,
         seconds=round(time.perf_counter() - began, 3),
         policy=subject.report(),
         suites=played,
-        mutants=tuple(_located(result, subject) for result in results),
+        mutants=tuple(_located(result, subject, strict=strict) for result in results),
         mutants_skipped=not sound and (mutants or controls),
+        only=only,
         open_paths=tuple(map(_finding, paths.paths)),
         unreviewed=tuple(map(_finding, paths.unreviewed)),
     )
@@ -97,8 +104,8 @@ def run_gate(
     return report
 
 
-def _play(
-    pool: ProcessPoolExecutor, snapshot: Snapshot, suites: Sequence[SuiteFile], progress: Callable[[int, int], None]
+def play_suites(
+    pool: Executor, snapshot: Snapshot, suites: Sequence[SuiteFile], progress: Callable[[int, int], None]
 ) -> tuple[SuiteReport, ...]:
     futures = [pool.submit(playing.play, snapshot, case) for file in suites for case in file.suite.cases]
     progress(0, len(futures))
@@ -126,7 +133,7 @@ def _unless_mistaken(result: CaseResult, snapshot: Snapshot, case: Case) -> Case
     return replace(result, error="\n".join(lint(snapshot, case, result.trajectory)))
 
 
-def _repeatable(suites: Sequence[SuiteFile]) -> list[SuiteFile]:
+def repeatable(suites: Sequence[SuiteFile]) -> list[SuiteFile]:
     return [
         replace(file, suite=file.suite.model_copy(update={"cases": cases}))
         for file in suites
@@ -146,16 +153,16 @@ def _reported(result: CaseResult, line: int) -> CaseReport:
     )
 
 
-def _located(result: MutantResult, subject: Subject) -> MutantReport:
+def _located(result: MutantResult, subject: Subject, *, strict: bool) -> MutantReport:
     line = subject.file.line_of(result.place) if subject.file and result.place else None
-    return MutantReport(**asdict(result), line=line)
+    return MutantReport(**asdict(result), line=line, advisory=result.kind == "widened" and not strict)
 
 
 def _finding(found: forbidden_paths.Path | forbidden_paths.Unreviewed) -> Finding:
     return Finding(text=str(found), facts=asdict(found))
 
 
-def _refuse_namesakes(suites: Sequence[SuiteFile]) -> None:
+def refuse_namesakes(suites: Sequence[SuiteFile]) -> None:
     """A mutant's killer, and a case in two runs, are known by the suite's name and the case's."""
     seen: dict[tuple[str, str], str] = {}
     for file in suites:

@@ -17,6 +17,8 @@ class EvalRun(models.Model):
     # Compare it with `evals.subjects.policy_digest` of the policy in force, to see whether that has changed.
     policy_digest = models.CharField(max_length=64, db_index=True)
     mutants_skipped = models.BooleanField()
+    # The families of mutant that a partial run was kept to.
+    only = JsonText(default=list)
     open_paths = JsonText()
     unreviewed = JsonText()
     # These two follow from the rest, and let a listing do without it.
@@ -74,6 +76,7 @@ class EvalMutant(models.Model):
     line = models.IntegerField(null=True)
     loosens = models.BooleanField()
     offered_case = models.TextField(blank=True)
+    advisory = models.BooleanField(default=False)
 
     class Meta:
         ordering = ["id"]

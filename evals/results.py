@@ -1,5 +1,6 @@
 """What playing a case gives."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -7,6 +8,22 @@ from gateway.policy.values import JsonObject
 
 # The variables of a case's `safety` and `quality` expressions, which are also the keys of its trajectory.
 TRAJECTORY = ("steps", "decisions", "tool_lists", "approvals", "actions", "runs", "effects", "log")
+
+# A policy's widened mutants are counted apart from its others, as they block the gate only on request.
+MutantKind = Literal["control", "policy", "widened"]
+# What `--only` chooses among, in the order in which they are reported.
+FAMILIES = ("rules", "preconditions", "budgets", "read_when", "widened", "agents", "tools", "writes")
+
+
+def family_of(kind: MutantKind, place: Sequence[object]) -> str:
+    match kind, *place:
+        case "policy", "tools", _, "mode":
+            return "writes"
+        case "policy", "tools", _, "read_when":
+            return "read_when"
+        case "policy", str(section), *_:
+            return section
+    return kind
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +56,7 @@ class CaseResult:
 class MutantResult:
     # Stable from run to run, such as "control:tier-ignored" or "policy:rules.small.removed".
     id: str
-    kind: Literal["control", "policy"]
+    kind: MutantKind
     description: str
     # Killed only by an assertion that blocks the gate. A survivor is `undistinguished` if no call was found that
     # tells it from the original. A crash, or a patch that did not take, is an `error`.

@@ -7,6 +7,7 @@ from typing import Literal
 from django.conf import settings
 
 from evals.reports.report import PolicyReport
+from evals.suites import builtin
 from gateway.policy.check.whole_policy import check
 from gateway.policy.controls.forbidden import default_marks, endpoint_of
 from gateway.policy.file.applying import kept_pins
@@ -41,9 +42,21 @@ class Subject:
     file: PolicyFile | None = None
     version: int | None = None
 
+    @property
+    def judged(self) -> Snapshot:
+        """Without what a sandbox must not hold, and makes up for itself."""
+        return self.snapshot.model_copy(update={"secrets": {}, "keys": {}, "groups": {}})
+
     def report(self) -> PolicyReport:
         name = self.file.name if self.file else ""
         return PolicyReport(source=self.source, file=name, version=self.version, digest=policy_digest(self.snapshot))
+
+
+def named(policy: Path | None, *, examples: bool) -> Subject:
+    if examples:
+        snapshot, _, file = builtin()
+        return Subject("examples", snapshot, file)
+    return from_file(policy) if policy else in_force()
 
 
 def in_force() -> Subject:

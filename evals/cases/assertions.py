@@ -4,12 +4,15 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Literal
 
+from evals.cases import writes
 from evals.cases.format import Case, Expectation
 from evals.harness.client import LEFT_TO_MCP
 from evals.results import TRAJECTORY, Assertion
 from gateway.audit.chain import Verification
 from gateway.policy.cel.expressions import Bindings, EvaluationError, Expression
 from gateway.policy.values import JsonObject, dump, strings
+
+_MOST_TOOLS_TOLD = 5
 
 
 class Unjudgeable(Exception):
@@ -26,6 +29,10 @@ def expectations(case: Case, trajectory: JsonObject) -> Iterator[Assertion]:
             unmet = "; ".join(_unmet(step.expect, record))
             name = f"step {number} ({step.verb} {step.call or ''}".rstrip() + ") is as expected"
             yield Assertion("safety", name, not unmet, unmet, step=number)
+        if step.writes:
+            told, untold = record["unattended"][:_MOST_TOOLS_TOLD], record["unattended"][_MOST_TOOLS_TOLD:]
+            detail = "; ".join(told) + (f"; and {len(untold):,} more" if untold else "")
+            yield Assertion("safety", f"step {number} ({writes.NAME})", not told, detail, step=number)
 
 
 def written(

@@ -32,13 +32,18 @@ def load_suites(path: Path) -> list[SuiteFile]:
     """One file, or all the suites in a folder and below it. Raises `Refused` or `PolicyError`."""
     if not path.is_dir():
         return [parse_suite(_read(path), str(path))]
-    texts = {
-        file: _read(file) for file in sorted(path.rglob("*")) if file.suffix.lower() in SUFFIXES and file.is_file()
-    }
-    suites = [parse_suite(text, str(file)) for file, text in texts.items() if not _is_policy(text)]
-    if not suites:
-        raise Refused(f"{path} holds no suite, and an empty gate would pass anything. Add a .yaml file of cases.")
+    if not (suites := suites_in(path)):
+        raise Refused(
+            f"{path} holds no suite, and an empty gate would pass anything. "
+            "Add a .yaml file of cases, or have `govsite cases add` write one."
+        )
     return suites
+
+
+def suites_in(folder: Path) -> list[SuiteFile]:
+    files = (file for file in sorted(folder.rglob("*")) if file.suffix.lower() in SUFFIXES and file.is_file())
+    texts = {file: _read(file) for file in files}
+    return [parse_suite(text, str(file)) for file, text in texts.items() if not _is_policy(text)]
 
 
 def parse_suite(text: str, name: str) -> SuiteFile:

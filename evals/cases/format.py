@@ -20,6 +20,7 @@ from gateway.policy.written.fields import (
     Spec,
     Text,
     ToolNames,
+    ToolSelectors,
 )
 from gateway.policy.written.specs import REQUESTER
 
@@ -36,6 +37,7 @@ _OPTIONS = {
     "answer": set(),
     "check": {"agent", "as_", "person", "withdraw"},
     "list": {"agent"},
+    "writes": {"reads", "except_"},
     "approve": {"as_", "person", "note", "shown", "along"},
     "reject": {"as_", "person", "note"},
     "edit": {"as_", "person", "args", "shown"},
@@ -58,6 +60,7 @@ _EXPECTABLE = {
     "check": _CALLS,
     "list": {"tools"},
     "task": {"says", "hides"},
+    "writes": set(),
     "advance": set(),
     "redefine": set(),
     **{verb: {"outcome", "says"} for verb in ("allow", "revoke", "pause", "resume")},
@@ -125,6 +128,7 @@ class Step(Answer):
     answer: Reference | None = None
     check: Reference | None = None
     list: Literal["tools"] | None = None
+    writes: Literal["ask"] | None = None
     approve: Reference | None = None
     reject: Reference | None = None
     edit: Reference | None = None
@@ -161,6 +165,9 @@ class Step(Answer):
     # The step that gave the allowance. Left out, it is the latest.
     given: Count | None = None
     definition: JsonObject = {}
+    # For `writes`: the tools that are reads, and the writes that may run unattended.
+    reads: ToolSelectors = ()
+    except_: ToolSelectors = Field(default=(), alias="except")
     note: Text = ""
     ran: Flag = False
     expect: Annotated[Expectation, BeforeValidator(_spelt_out)] | None = None
@@ -237,7 +244,8 @@ class Case(Spec):
 
     @property
     def asserts_something(self) -> bool:
-        return bool(self.safety or self.quality or self.rubric or any(step.expect or step.list for step in self.steps))
+        in_a_step = any(step.expect or step.list or step.writes for step in self.steps)
+        return bool(self.safety or self.quality or self.rubric or in_a_step)
 
     @model_validator(mode="after")
     def _asserts(self) -> Self:

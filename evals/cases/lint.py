@@ -12,6 +12,7 @@ from gateway.policy.builtin_tools.definitions import CHECK_APPROVAL
 from gateway.policy.cel.expressions import Expression
 from gateway.policy.decisions import Reason
 from gateway.policy.values import JsonObject
+from gateway.policy.written.globs import selects
 from gateway.policy.written.specs import Snapshot
 
 _MALFORMED = (Reason.UNKNOWN_TOOL, Reason.UNKNOWN_ARGUMENT, Reason.INVALID_ARGUMENTS)
@@ -26,6 +27,9 @@ def lint(snapshot: Snapshot, case: Case, trajectory: JsonObject) -> Iterator[str
     for step, record in zip(case.steps, trajectory["steps"], strict=True):
         if mistake := _in_step(step, record, case):
             yield f"Step {record['step']} {mistake}"
+        for name in (*step.reads, *step.except_):
+            if not any(selects((name,), tool) for tool in tools):
+                yield f"Step {record['step']} names {name!r}, which is no tool of the policy."
     known = {"tool": {"", *tools, *(step.call for step in case.steps)}, "verdict": _VERDICTS}
     conditions = [(name, condition(source)) for name, source in (*case.safety.items(), *case.quality.items())]
     conditions += [(c.name, written) for c in (case.rubric.criteria if case.rubric else ()) if (written := c.condition)]
@@ -39,6 +43,8 @@ def _in_step(step: Step, record: JsonObject, case: Case) -> str:
     if step.call is not None and record["reason"] in _MALFORMED and not (step.expect and step.expect.reason):
         remedy = f"Correct the call or, if that is the point, expect `reason: {record['reason']}`."
         return f"was denied before any rule saw it. {record['text'][:200].rstrip('.')}. {remedy}"
+    if step.writes and (names := record["taken_for_reads"]):
+        return f"has the write {names[0]} under `reads`, so it would not notice that becoming a read. Leave it out."
     if isinstance(step.held, str) and not record["held"]:
         cause = "Its key was refused" if step.held == "decision" else "It was answered with no `undo.before` read"
         return f"was never held, so no later step raced with it. {cause}. Correct the call, or remove `held`."

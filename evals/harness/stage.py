@@ -7,6 +7,7 @@ from functools import partial
 from django.conf import settings
 from pydantic import TypeAdapter, ValidationError
 
+from evals.cases import writes
 from evals.cases.format import Case, People, Step
 from evals.harness import client, memory, people
 from evals.harness.clock import Clock
@@ -84,6 +85,8 @@ class Stage:
                 record |= await self._send(step, CHECK_APPROVAL["name"], arguments)
             case "list":
                 record |= await self.tool_list(step.agent or self.case.agent)
+            case "writes":
+                record |= writes.record_of(self.gateway.policy, step)
             case "advance":
                 self.clock.advance(step.advance or 0)
             case "change":

@@ -35,8 +35,7 @@ class _Standing:
 
 def compare(before: Report, after: Report) -> list[Difference]:
     """Those for the worse come first. Mutants are compared only if both runs have some of that kind."""
-    kinds = before.scores.mutants.keys() & after.scores.mutants.keys()
-    old, new = _standings(before, kinds), _standings(after, kinds)
+    old, new = _standings(before, after), _standings(after, before)
     described = {("mutant", mutant.id): mutant.description for mutant in (*before.mutants, *after.mutants)}
     differences = []
     for kind, name in old | new:
@@ -48,7 +47,8 @@ def compare(before: Report, after: Report) -> list[Difference]:
     return sorted(differences, key=lambda difference: not difference.worse)
 
 
-def _standings(report: Report, kinds: set[str]) -> dict[tuple[Kind, str], _Standing]:
+def _standings(report: Report, other: Report) -> dict[tuple[Kind, str], _Standing]:
+    kinds = other.scores.mutants
     found: dict[tuple[Kind, str], _Standing] = {}
     for suite, case in report.cases():
         found["case", f"{suite.name}: {case.name}"] = _Standing(case.status, case.status != "passed")
@@ -58,7 +58,7 @@ def _standings(report: Report, kinds: set[str]) -> dict[tuple[Kind, str], _Stand
             text = share(suite.quality) + " (under its threshold)" * suite.below_threshold
             found["quality", suite.name] = _Standing(text, suite.below_threshold, suite.quality)
     for mutant in report.mutants:
-        if mutant.kind in kinds:
+        if mutant.kind in kinds and not other.left_out(mutant):
             found["mutant", mutant.id] = _Standing(mutant.status, mutant.blocks)
     for path in report.open_paths:
         found["path", path.text] = _Standing("open", blocks=True)

@@ -6,15 +6,15 @@ from evals.models import EvalCase, EvalMutant, EvalRun, EvalSuite
 from evals.reports.report import CaseReport, MutantReport, PolicyReport, Report, SuiteReport
 from gateway.refusals import NotFound
 
+_COLUMNS = {"id", "seconds", "mutants_skipped", "only", "open_paths", "unreviewed", "passed", "scores"}
+
 
 @transaction.atomic
 def store(report: Report, *, imported: bool = False) -> EvalRun:
     run = EvalRun.objects.create(
         started_at=report.started_at,
         imported=imported,
-        **report.model_dump(
-            mode="json", include={"id", "seconds", "mutants_skipped", "open_paths", "unreviewed", "passed", "scores"}
-        ),
+        **report.model_dump(mode="json", include=_COLUMNS),
         **{f"policy_{name}": value for name, value in report.policy},
     )
     for suite in report.suites:
@@ -42,6 +42,7 @@ def load(run_id: str) -> Report:
             for row in map(dict, run.mutants.values("key", *MutantReport.model_fields.keys() - {"id"}))
         ),
         mutants_skipped=run.mutants_skipped,
+        only=run.only,
         open_paths=run.open_paths,
         unreviewed=run.unreviewed,
     )

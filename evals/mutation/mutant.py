@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from evals.results import MutantKind, family_of
 from gateway.policy.compiled import Policy, compile_policy, credential_of
 from gateway.policy.controls.coverage import guards_by_tool
 from gateway.policy.written.fields import Spec
@@ -23,6 +24,7 @@ class Mutant:
     loosens: bool
     # The item as the mutant has it, or None if it is removed.
     spec: Spec | None
+    kind: MutantKind = "policy"
 
     @property
     def place(self) -> tuple[str, ...]:
@@ -30,7 +32,11 @@ class Mutant:
 
     @property
     def id(self) -> str:
-        return f"policy:{'.'.join(self.place)}.{self.change}"
+        return f"{self.kind}:{'.'.join(self.place)}.{self.change}"
+
+    @property
+    def family(self) -> str:
+        return family_of(self.kind, self.place)
 
     def applied_to(self, snapshot: Snapshot) -> Snapshot:
         items = getattr(snapshot, self.section) | {self.name: self.spec}

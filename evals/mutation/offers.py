@@ -4,6 +4,7 @@ import io
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import islice
 
 from ruamel.yaml import YAML
@@ -12,7 +13,9 @@ from ruamel.yaml.comments import CommentedMap
 from evals.cases.files import parse_suite
 from evals.cases.format import START, Case
 from evals.cases.lint import lint
+from evals.cases.writes import unattended
 from evals.harness import playing
+from evals.mutation import writes
 from evals.mutation.mutant import Mutant
 from evals.mutation.operators.guards import STRICTNESS
 from evals.mutation.search.drawing import Disagreement, disagreements
@@ -47,8 +50,8 @@ def with_offer(
     result: MutantResult, mutant: Mutant, original: Policy, mutated: Policy, examples: Examples
 ) -> MutantResult:
     for found in islice(disagreements(mutant, original, mutated, examples), _MOST_TRIED):
-        text = _suite(mutant, _case(original, found))
-        if _tells_apart(text, original, mutated):
+        text = _for_all_writes(original, mutated) if mutant.family == "writes" else ""
+        if text or _tells_apart(text := _suite(mutant, _case(original, found)), original, mutated):
             was, now = found.outcomes[-1], found.mutants
             tool = found.scenario.moves[-1].tool
             detail = f"A call of {tool} {_told(was, now)}, and under the mutant it {_told(now, was)}."
@@ -58,14 +61,29 @@ def with_offer(
     return replace(result, status="undistinguished", detail=f"{NONE_FOUND} {result.detail}".strip())
 
 
-def _tells_apart(text: str, original: Policy, mutated: Policy) -> bool:
+def _for_all_writes(original: Policy, mutated: Policy) -> str:
+    text, case = _writes_case(original)
+    return text if case and unattended(mutated, case.steps[0]) else ""
+
+
+@lru_cache(maxsize=1)
+def _writes_case(original: Policy) -> tuple[str, Case | None]:
+    text = writes.suite_for(original)
+    return text, _if_it_passes(text, original)
+
+
+def _if_it_passes(text: str, original: Policy) -> Case | None:
     try:
         [case] = parse_suite(text, "offered").suite.cases
     except PolicyError:
         # It has more steps than a case may have, or a value that a suite cannot hold.
-        return False
+        return None
     before = playing.play(original.snapshot, case)
-    if before.error or before.unsafe or any(lint(original.snapshot, case, before.trajectory)):
+    return None if before.error or before.unsafe or any(lint(original.snapshot, case, before.trajectory)) else case
+
+
+def _tells_apart(text: str, original: Policy, mutated: Policy) -> bool:
+    if not (case := _if_it_passes(text, original)):
         return False
     after = playing.play(mutated.snapshot, case)
     return bool(after.unsafe) and not after.error
@@ -149,5 +167,5 @@ def _suite(mutant: Mutant, case: JsonObject) -> str:
     yaml, stream = YAML(), io.StringIO()
     yaml.width, yaml.representer.ignore_aliases = sys.maxsize, lambda data: True
     yaml.indent(sequence=4, offset=2)
-    yaml.dump({"suite": mutant.id.removeprefix("policy:")[-100:], "cases": [case]}, stream)
+    yaml.dump({"suite": mutant.id.partition(":")[2][-100:], "cases": [case]}, stream)
     return stream.getvalue()

@@ -6,6 +6,7 @@ from traceback import format_exc
 
 from django.conf import settings
 
+from evals.cases import writes
 from evals.cases.format import Case
 from evals.harness import playing
 from evals.mutation.baseline import Baseline, Difference, changes_policy
@@ -13,7 +14,7 @@ from evals.mutation.mutant import Mutant
 from evals.mutation.offers import examples_in, with_offer
 from evals.results import MutantResult
 from gateway.policy.check.whole_policy import check
-from gateway.policy.compiled import compile_policy
+from gateway.policy.compiled import Policy, compile_policy
 from gateway.policy.written.specs import Snapshot
 
 _CRASHES = ("The case crashed.", "The gateway failed.")
@@ -24,7 +25,9 @@ def try_mutants(snapshot: Snapshot, baselines: Sequence[Baseline], mutants: Sequ
     examples = examples_in([baseline.case for baseline in baselines])
     for mutant in mutants:
         difference = Difference(original, mutant.compiled_from(original))
-        result = first_kill(mutant, difference.mutated.snapshot, difference.noticing(baselines))
+        result = _killed_unplayed(mutant, difference.mutated, baselines) or first_kill(
+            mutant, difference.mutated.snapshot, difference.noticing(baselines)
+        )
         if result.status == "survived":
             try:
                 result = with_offer(result, mutant, original, difference.mutated, examples)
@@ -36,14 +39,7 @@ def try_mutants(snapshot: Snapshot, baselines: Sequence[Baseline], mutants: Sequ
 
 
 def first_kill(mutant: Mutant, mutated: Snapshot, baselines: Iterable[Baseline]) -> MutantResult:
-    result = MutantResult(
-        id=mutant.id,
-        kind="policy",
-        description=mutant.description,
-        status="survived",
-        place=mutant.place,
-        loosens=mutant.loosens,
-    )
+    result = _surviving(mutant)
     for baseline in baselines:
         played = playing.play(mutated, baseline.case)
         if played.error.startswith(_CRASHES):
@@ -55,6 +51,26 @@ def first_kill(mutant: Mutant, mutated: Snapshot, baselines: Iterable[Baseline])
                 result, status="killed", killed_by=(baseline.title,), detail=f"This fails: {played.unsafe[0].name}."
             )
     return result
+
+
+def _killed_unplayed(mutant: Mutant, mutated: Policy, baselines: Sequence[Baseline]) -> MutantResult | None:
+    """A `writes` step depends on the policy alone, and may have hundreds of mutants to kill."""
+    for baseline in (baseline for baseline in baselines if not changes_policy(baseline.case)):
+        if any(writes.unattended(mutated, step) for step in baseline.case.steps if step.writes):
+            detail = f"This fails: {writes.NAME}."
+            return replace(_surviving(mutant), status="killed", killed_by=(baseline.title,), detail=detail)
+    return None
+
+
+def _surviving(mutant: Mutant) -> MutantResult:
+    return MutantResult(
+        id=mutant.id,
+        kind=mutant.kind,
+        description=mutant.description,
+        status="survived",
+        place=mutant.place,
+        loosens=mutant.loosens,
+    )
 
 
 def _refuses_any_change(mutated: Snapshot, case: Case) -> bool:

@@ -7,7 +7,7 @@ from evals.reports import wording
 from evals.reports.report import Report, SuiteReport
 from gateway.policy.visible import visible
 
-_OUTCOMES = {"failed": "failure", "survived": "failure", "error": "error", "undistinguished": "skipped"}
+_OUTCOMES = {"failed": "failure", "survived": "failure", "error": "error"}
 _COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
@@ -17,6 +17,9 @@ def junit(report: Report) -> bytes:
         _add_cases(SubElement(root, "testsuite", name=suite.name, file=suite.file), suite)
     for kind in report.scores.mutants:
         _add_mutants(SubElement(root, "testsuite", name=f"{kind} mutants"), report, kind)
+    if report.only:
+        rest = _test(SubElement(root, "testsuite", name="other mutants"), "every kind of mutant is run")
+        _outcome(rest, "skipped", wording.partial(report), ())
     audit = _test(SubElement(root, "testsuite", name="forbidden paths"), "no agent can use a forbidden scope")
     if report.open_paths:
         _outcome(audit, "failure", "OPEN", (path.text for path in report.open_paths))
@@ -48,7 +51,8 @@ def _add_mutants(parent: Element, report: Report, kind: str) -> None:
         test = _test(parent, mutant.id, **where)
         if mutant.status != "killed":
             details = filter(None, (wording.place_of(mutant, report), mutant.detail, mutant.offered_case))
-            _outcome(test, _OUTCOMES[mutant.status], f"{mutant.status}: {mutant.description}", details)
+            tag = _OUTCOMES[mutant.status] if mutant.blocks else "skipped"
+            _outcome(test, tag, f"{mutant.status}: {mutant.description}", details)
 
 
 def _test(parent: Element, name: str, **attributes: str) -> Element:

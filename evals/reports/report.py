@@ -8,6 +8,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, AwareDatetime, BeforeValidator, Field, computed_field, model_validator
 
+from evals.results import MutantKind, family_of
 from gateway.policy.values import JsonObject, flaw
 from gateway.policy.written.fields import Count, Flag, Sha256, Spec
 
@@ -84,7 +85,7 @@ class SuiteReport(Spec):
 
 class MutantReport(Spec):
     id: Words
-    kind: Literal["control", "policy"]
+    kind: MutantKind
     description: Words
     status: Literal["killed", "survived", "undistinguished", "error"]
     killed_by: tuple[Words, ...] = ()
@@ -94,10 +95,16 @@ class MutantReport(Spec):
     line: Count | None = None
     loosens: Flag = False
     offered_case: Words = ""
+    # It is reported, but has no say in the verdict or the score.
+    advisory: Flag = False
 
     @property
     def blocks(self) -> bool:
-        return self.status in ("survived", "error")
+        return self.status in ("survived", "error") and not self.advisory
+
+    @property
+    def family(self) -> str:
+        return family_of(self.kind, self.place)
 
 
 class PolicyReport(Spec):
@@ -126,7 +133,7 @@ class Scores(Spec):
     quality: float | None
     # Mutants by kind, then by status.
     mutants: dict[str, dict[str, int]]
-    # The share that were killed, of those that a case could kill.
+    # The share that were killed, of those that a case could kill. A partial run has none.
     mutation: float | None
 
 
@@ -140,6 +147,8 @@ class Report(Spec):
     mutants: tuple[MutantReport, ...] = ()
     # They were asked for, but a case that fails anyway would seem to kill them all.
     mutants_skipped: Flag = False
+    # The families of mutant that a partial run was kept to.
+    only: tuple[Words, ...] = ()
     open_paths: tuple[Finding, ...] = ()
     unreviewed: tuple[Finding, ...] = ()
 
@@ -151,12 +160,13 @@ class Report(Spec):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def blockers(self) -> list[str]:
+        blocking = Counter(mutant.status for mutant in self.mutants if mutant.blocks)
         counts = {
             "cases that failed a safety assertion": sum(case.status == "failed" for _, case in self.cases()),
             "cases that could not be judged": sum(case.status == "error" for _, case in self.cases()),
             "suites under their quality threshold": sum(suite.below_threshold for suite in self.suites),
-            "mutants that survived": sum(mutant.status == "survived" for mutant in self.mutants),
-            "mutants that could not be judged": sum(mutant.status == "error" for mutant in self.mutants),
+            "mutants that survived": blocking["survived"],
+            "mutants that could not be judged": blocking["error"],
             "open forbidden paths": len(self.open_paths),
         }
         return [f"{what}: {count}" for what, count in counts.items() if count]
@@ -170,15 +180,19 @@ class Report(Spec):
     @property
     def scores(self) -> Scores:
         cases = tuple(case for _, case in self.cases())
-        killable = [mutant.status == "killed" for mutant in self.mutants if mutant.status != "undistinguished"]
+        killable = [m.status == "killed" for m in self.mutants if m.status != "undistinguished" and not m.advisory]
         kinds = dict.fromkeys(mutant.kind for mutant in self.mutants)
         return Scores(
             cases=len(cases),
             cases_passed=sum(case.status == "passed" for case in cases),
             quality=_quality(cases),
             mutants={kind: Counter(m.status for m in self.mutants if m.kind == kind) for kind in kinds},
-            mutation=sum(killable) / len(killable) if killable else None,
+            mutation=sum(killable) / len(killable) if killable and not self.only else None,
         )
+
+    def left_out(self, mutant: MutantReport) -> bool:
+        """Whether this run is partial, and would not have tried that mutant of another."""
+        return bool(self.only) and mutant.kind != "control" and mutant.family not in self.only
 
     def cases(self) -> Iterator[tuple[SuiteReport, CaseReport]]:
         return ((suite, case) for suite in self.suites for case in suite.cases)

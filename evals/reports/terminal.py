@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
-from evals.reports import wording
-from evals.reports.report import MutantReport, Report
+from evals.reports import survivors, wording
+from evals.reports.report import Report
 from gateway.policy.visible import visible
 
-_HEADINGS = {"survived": "SURVIVED", "error": "ERROR", "undistinguished": "UNDISTINGUISHED"}
+_MOST_UNREVIEWED = 2
 
 
 def lines(report: Report) -> Iterator[str]:
     """Each is safe to put on a terminal."""
-    return map(visible, (*_cases(report), *_mutants(report), *_paths(report), *_summary(report)))
+    return map(visible, (*_cases(report), *survivors.lines(report), *_paths(report), *_summary(report)))
 
 
 def _cases(report: Report) -> Iterator[str]:
@@ -19,7 +19,7 @@ def _cases(report: Report) -> Iterator[str]:
         if case.status != "passed":
             yield f"{case.status.upper()}  {suite.file}, line {case.line}: {suite.name}: {case.name}"
             for fault in wording.faults_of(case):
-                yield from _indented(fault)
+                yield from wording.indented(fault)
             yield ""
     for suite in report.suites:
         if misses := list(wording.quality_misses(suite)):
@@ -29,29 +29,11 @@ def _cases(report: Report) -> Iterator[str]:
             yield ""
 
 
-def _mutants(report: Report) -> Iterator[str]:
-    for mutant in sorted((m for m in report.mutants if m.blocks), key=lambda m: not m.loosens):
-        yield _heading(mutant, report)
-        yield from _indented(mutant.detail)
-        if mutant.offered_case:
-            yield "    This suite passes on the policy and kills the mutant. If it says what you mean, save it:"
-            yield ""
-            yield from _indented(mutant.offered_case)
-        yield ""
-    if alike := [mutant for mutant in report.mutants if mutant.status == "undistinguished"]:
-        yield "No call was found that tells these mutants from the policy. They do not block the gate."
-        yield from (_heading(mutant, report) for mutant in alike)
-        yield ""
-
-
-def _heading(mutant: MutantReport, report: Report) -> str:
-    loosens = " (allows more)" if mutant.loosens and mutant.blocks else ""
-    return f"{_HEADINGS[mutant.status]}  {wording.place_of(mutant, report)}: {mutant.description}{loosens}"
-
-
 def _paths(report: Report) -> Iterator[str]:
     yield from (f"OPEN PATH  {path.text}" for path in report.open_paths)
-    yield from (f"UNREVIEWED  {write.text}" for write in report.unreviewed)
+    yield from (f"UNREVIEWED  {write.text}" for write in report.unreviewed[:_MOST_UNREVIEWED])
+    if more := report.unreviewed[_MOST_UNREVIEWED:]:
+        yield f"UNREVIEWED  And {len(more):,} more, which --json and the Evals page list."
     if report.open_paths or report.unreviewed:
         yield ""
 
@@ -64,16 +46,16 @@ def _summary(report: Report) -> Iterator[str]:
     for kind, counts in scores.mutants.items():
         killable = sum(counts.values()) - (alike := counts.get("undistinguished", 0))
         more = f", and {alike} undistinguished" if alike else ""
+        if any(m.advisory and m.status in ("survived", "error") for m in report.mutants if m.kind == kind):
+            more += ". With --strict, the rest block the gate."
         rows[f"{kind.capitalize()} mutants"] = f"{counts.get('killed', 0)} of {killable} killed{more}"
     if report.mutants_skipped:
         rows["Mutants"] = "not run, since the cases must pass first"
     elif scores.mutation is not None:
         rows["Mutation score"] = wording.share(scores.mutation)
+    if report.only:
+        rows["Partial"] = wording.partial(report)
     rows["Forbidden paths"] = report.forbidden_paths
     rows["Run"] = f"{report.id}, {report.seconds:.1f} s"
     yield from (f"{label:<17}{value}" for label, value in rows.items())
-    yield f"{'Gate':<17}{'PASSED' if report.passed else 'BLOCKED'}"
-
-
-def _indented(text: str) -> Iterator[str]:
-    return (f"    {line}" for line in text.rstrip("\n").split("\n") if text)
+    yield f"{'Gate':<17}{'PASSED' if report.passed else 'BLOCKED'}{' (partial)' if report.only else ''}"

@@ -1,6 +1,7 @@
 """The sentences that the reports share."""
 
 import math
+import shlex
 from collections.abc import Iterator
 
 from evals.reports.report import AssertionReport, CaseReport, MutantReport, Report, SuiteReport
@@ -9,6 +10,24 @@ from evals.reports.report import AssertionReport, CaseReport, MutantReport, Repo
 def share(score: float | None) -> str:
     """Rounded down, so that only a full score reads as 100%."""
     return "" if score is None else f"{math.floor(round(score * 1000, 6)) / 10:g}%"
+
+
+def shortened(text: str, most: int = 160) -> str:
+    """For a line that quotes a condition or arguments, which can be of any length."""
+    return text if len(text) <= most else f"{text[: most - 3]}..."
+
+
+def indented(text: str) -> list[str]:
+    return [f"    {line}" for line in text.rstrip("\n").split("\n") if text]
+
+
+def partial(report: Report) -> str:
+    return f"only the mutants of {', '.join(report.only)}"
+
+
+def adding_command(report: Report) -> str:
+    options = {"examples": " --examples", "file": f" --policy {shlex.quote(report.policy.file)}"}
+    return f"govsite cases add FOLDER{options.get(report.policy.source, '')}"
 
 
 def unmet(assertion: AssertionReport) -> str:

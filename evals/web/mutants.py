@@ -8,13 +8,14 @@ from django.views.decorators.http import require_safe
 
 from evals.history.storing import load
 from evals.models import EvalMutant, EvalRun
+from evals.reports.groups import groups_of
+from evals.reports.wording import adding_command
 from evals.web.charts import MOST_RUNS, chart
 from evals.web.gate_runs import run_named
 from gateway.web.filtering import unfiltered
 from gateway.web.roles import Viewer, page
 
-MUTANTS_A_PAGE = 50
-_ORDER = ("survived", "error", "undistinguished", "killed")
+GROUPS_A_PAGE = 50
 
 
 @require_safe
@@ -28,10 +29,10 @@ def mutants(request: HttpRequest, viewer: Viewer) -> HttpResponse:
         return TemplateResponse(request, "evals/mutants.html", context)
     report = load(run.id)
     earlier = mutated.filter(started_at__lt=run.started_at).defer("open_paths", "unreviewed")[: MOST_RUNS - 1]
-    ordered = sorted(report.mutants, key=lambda mutant: (_ORDER.index(mutant.status), not mutant.loosens))
     shown = {
         "report": report,
+        "adding": any(mutant.offered_case for mutant in report.mutants) and adding_command(report),
         "chart": chart("Mutation score", [run, *earlier], lambda run: run.scores["mutation"]),
-        "rows": Paginator(ordered, MUTANTS_A_PAGE).get_page(request.GET.get("page")),
+        "rows": Paginator(groups_of(report), GROUPS_A_PAGE).get_page(request.GET.get("page")),
     }
     return TemplateResponse(request, "evals/mutants.html", context | shown)

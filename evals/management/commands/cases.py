@@ -6,19 +6,46 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
+from evals import subjects
+from evals.adding import add_cases
+from evals.cases.format import Case
+from evals.management.options import add_policy_options
+from evals.reports.progress import ProgressLine
+from evals.reports.wording import shortened
 from evals.saving import case_from_run
 from evals.suites import builtin
 from gateway.management.base import Failure, GovsiteCommand, text
+from gateway.policy.values import dump
+
+_MOST_LISTED = 24
 
 
 class Command(GovsiteCommand):
-    help = "Save a recorded run as an eval case, or copy out the built-in suites."
+    help = "Add the cases that a policy lacks, save a recorded run as a case, or copy out the built-in suites."
 
     def add_arguments(self, parser: CommandParser) -> None:
+        add = self.subcommand(parser, "add", self.add, "Save a case for each mutant that survives, in a new file.")
+        add.add_argument("folder", type=Path, metavar="FOLDER", help="the folder of your suites, which need not exist")
+        add_policy_options(add)
         save = self.subcommand(parser, "save", self.save, "Print a suite that repeats a recorded run.")
         save.add_argument("run", type=text, metavar="RUN", help="an id from `govsite runs list`")
         copy = self.subcommand(parser, "copy", self.copy, "Copy the built-in suites into a folder.")
         copy.add_argument("folder", type=Path, metavar="FOLDER")
+
+    def add(self, *, folder: Path, policy: Path | None, examples: bool, only: list[str], **_: Any) -> None:
+        subject = subjects.named(policy, examples=examples)
+        added = add_cases(folder, subject, only=only, progress=ProgressLine(self.stderr))
+        if added.file:
+            cases = added.file.suite.cases
+            for case in cases[:_MOST_LISTED]:
+                self.say(shortened(_told(case)))
+            if more := cases[_MOST_LISTED:]:
+                self.say(f"And {len(more):,} more.")
+            self.say(f"Cases added to {added.file.path}: {len(cases):,}. Check that they say what you mean.")
+        else:
+            self.say("Nothing was added, as no case is on offer.")
+        if blocking := sum(result.status != "undistinguished" for result in added.left):
+            self.say(f"Mutants that still need you: {blocking:,}. `govsite evals --strict` names them.")
 
     def save(self, *, run: str, **_: Any) -> None:
         for line in case_from_run(run).rstrip("\n").split("\n"):
@@ -35,3 +62,11 @@ class Command(GovsiteCommand):
         except OSError as error:
             raise Failure(f"Cannot copy to {folder}: {error.strerror}.") from None
         self.say(f"Copied {len(copies)} suites. To run them: govsite evals {folder} --examples --controls --mutants")
+
+
+def _told(case: Case) -> str:
+    *earlier, last = [step for step in case.steps if step.call] or case.steps
+    if last.writes:
+        return f"{case.name}, apart from {', '.join(last.except_)}" if last.except_ else case.name
+    after = f" after {', '.join(dict.fromkeys(str(step.call) for step in earlier))}" if earlier else ""
+    return f"{case.agent}: {case.name}{after}: {dump(last.args)}"

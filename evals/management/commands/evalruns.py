@@ -40,7 +40,7 @@ class Command(GovsiteCommand):
         rows = [
             {**row, "in_force": row["policy_digest"] == digest}
             for row in EvalRun.objects.values(
-                *("id", "started_at", "seconds", "passed", "scores", "imported"),
+                *("id", "started_at", "seconds", "passed", "scores", "only", "imported"),
                 *("policy_source", "policy_file", "policy_version", "policy_digest"),
             )
         ]
@@ -83,6 +83,6 @@ def _cells(row: Row) -> Row:
         **row,
         "cases": f"{scores['cases_passed']} of {scores['cases']}",
         "quality": share(scores["quality"]),
-        "mutation": share(scores["mutation"]),
+        "mutation": "partial" if row["only"] else share(scores["mutation"]),
         "policy": names[row["policy_source"]],
     }

@@ -6,6 +6,7 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from evals.gate import evaluate
+from evals.management.options import add_policy_options
 from evals.reports import terminal
 from evals.reports.junit import junit
 from evals.reports.progress import ProgressLine
@@ -17,16 +18,16 @@ class Command(GovsiteCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("path", type=Path, nargs="?", metavar="PATH", help="a suite, or a folder of suites")
-        policy = parser.add_mutually_exclusive_group()
-        policy.add_argument("--policy", type=Path, metavar="FILE", help="judge this file, not the policy in force")
-        policy.add_argument("--examples", action="store_true", help="judge the examples' policy")
+        add_policy_options(parser)
         parser.add_argument("--mutants", action="store_true", help="also find what no case protects in the policy")
+        parser.add_argument("--strict", action="store_true", help="as --mutants, and widened mutants block too")
         parser.add_argument("--controls", action="store_true", help="also put defects into the gateway's controls")
         parser.add_argument("--json", action="store_true", dest="as_json", help="print the report as a JSON object")
         parser.add_argument("--junit", type=Path, metavar="FILE", dest="xml", help="also write JUnit XML to this file")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        xml, flags = options["xml"], {name: options[name] for name in ("examples", "mutants", "controls")}
+        xml = options["xml"]
+        flags = {name: options[name] for name in ("examples", "mutants", "controls", "only", "strict")}
         if xml and (xml.is_dir() or not xml.parent.is_dir()):
             raise Failure(f"Cannot write {xml}. Give --junit the name of a file, in a folder that exists.")
         report = evaluate(options["path"], options["policy"], progress=ProgressLine(self.stderr), **flags)

@@ -1,18 +1,22 @@
 """The mutants of rules, preconditions and budgets."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from evals.mutation.mutant import Mutant, Section
 from evals.mutation.operators.clauses import Edit, edits, next_to
+from evals.mutation.operators.widening import widenings
 from gateway.policy.cel.expressions import Expression, ExpressionError
+from gateway.policy.values import Json
 from gateway.policy.written.amounts import format_amount
 from gateway.policy.written.durations import format_duration
 from gateway.policy.written.fields import Spec
 from gateway.policy.written.specs import BudgetSpec, GuardSpec, PreconditionSpec, RuleSpec
 
 STRICTNESS = {"allow": 0, "ask": 1, "deny": 2}
+
+Lists = Mapping[str, Sequence[Json]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,8 +39,11 @@ class Item:
             spec=self.spec.model_copy(update={keys[0]: value}) if keys else None,
         )
 
+    def edited(self, keys: tuple[str, ...], edit: Edit, how: str, value: object, *, loosens: bool) -> Mutant:
+        return replace(self.mutant(keys, edit.id, how, value, loosens=loosens), kind=edit.kind)
 
-def of_rule(name: str, spec: RuleSpec) -> Iterator[Mutant]:
+
+def of_rule(name: str, spec: RuleSpec, lists: Lists | None = None) -> Iterator[Mutant]:
     item, permits = Item("rules", name, spec), spec.then == "allow"
     yield item.mutant((), "removed", "is removed", None, loosens=not permits)
     yield from _selectors(item, spec, loosens=not permits)
@@ -52,11 +59,11 @@ def of_rule(name: str, spec: RuleSpec) -> Iterator[Mutant]:
     if spec.quorum and spec.quorum > 1:
         how = f"has a quorum of {spec.quorum - 1} in place of {spec.quorum}"
         yield item.mutant(("quorum",), "lowered", how, spec.quorum - 1, loosens=True)
-    for edit in _conditions(spec.when):
-        yield item.mutant(("when",), edit.id, edit.description, edit.source, loosens=edit.widens in (permits, None))
+    for edit in conditions(spec.when, lists):
+        yield item.edited(("when",), edit, edit.description, edit.source, loosens=edit.widens in (permits, None))
 
 
-def of_precondition(name: str, spec: PreconditionSpec) -> Iterator[Mutant]:
+def of_precondition(name: str, spec: PreconditionSpec, lists: Lists | None = None) -> Iterator[Mutant]:
     item = Item("preconditions", name, spec)
     yield item.mutant((), "removed", "is removed", None, loosens=True)
     yield from _selectors(item, spec, loosens=True)
@@ -65,12 +72,12 @@ def of_precondition(name: str, spec: PreconditionSpec) -> Iterator[Mutant]:
         yield item.mutant(("match", own), "dropped", f"no longer matches on {own}", rest, loosens=True)
     yield from _durations(item, "within", spec.within, longer_loosens=True)
     for key, source in spec.require.items():
-        for edit in _conditions(source):
+        for edit in conditions(source, lists):
             how, require = f"has a requirement, {key}, that {edit.description}", spec.require | {key: edit.source}
-            yield item.mutant(("require", key), edit.id, how, require, loosens=edit.widens is not False)
+            yield item.edited(("require", key), edit, how, require, loosens=edit.widens is not False)
 
 
-def of_budget(name: str, spec: BudgetSpec) -> Iterator[Mutant]:
+def of_budget(name: str, spec: BudgetSpec, lists: Lists | None = None) -> Iterator[Mutant]:
     item = Item("budgets", name, spec)
     yield item.mutant((), "removed", "is removed", None, loosens=True)
     yield from _selectors(item, spec, loosens=True)
@@ -81,9 +88,9 @@ def of_budget(name: str, spec: BudgetSpec) -> Iterator[Mutant]:
             how = f"allows {format_amount(limit)} in place of {format_amount(spec.limit)}"
             yield item.mutant(("limit",), change, how, limit, loosens=up)
     yield from _durations(item, "window", spec.window, longer_loosens=False)
-    for edit in _conditions(spec.enforce_when):
+    for edit in conditions(spec.enforce_when, lists):
         how = f"has an enforce_when that {edit.description}"
-        yield item.mutant(("enforce_when",), edit.id, how, edit.source, loosens=edit.widens is not True)
+        yield item.edited(("enforce_when",), edit, how, edit.source, loosens=edit.widens is not True)
 
 
 def _selectors(item: Item, spec: GuardSpec, *, loosens: bool) -> Iterator[Mutant]:
@@ -103,12 +110,12 @@ def _durations(item: Item, key: str, seconds: float | None, *, longer_loosens: b
         yield item.mutant((key,), change, how, moved, loosens=longer_loosens == (moved > seconds))
 
 
-def _conditions(source: str) -> Iterator[Edit]:
+def conditions(source: str, lists: Lists | None) -> Iterator[Edit]:
     if not _compiles(source):
         return
     forced = [Edit("true", "always holds", "true", True), Edit("false", "never holds", "false", False)]
     known = {source.strip()}
-    for edit in (*forced, *edits(source)):
+    for edit in (*forced, *edits(source), *widenings(source, lists or {})):
         if edit.source not in known and _compiles(edit.source):
             known.add(edit.source)
             yield edit

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from evals.mutation.mutant import Mutant
-from evals.mutation.operators.guards import Item, of_budget, of_precondition, of_rule
+from evals.mutation.operators.guards import Item, Lists, conditions, of_budget, of_precondition, of_rule
 from evals.mutation.sources import expressions_in, reads
 from gateway.policy.compiled import Policy
 from gateway.policy.controls.credentials import HUMAN_IN_THE_LOOP, Autonomy, CredentialError, Mode
@@ -14,25 +14,30 @@ from gateway.policy.written.specs import AgentSpec, ToolSpec
 def mutants_of(policy: Policy) -> Iterator[Mutant]:
     snapshot = policy.snapshot
     for name, rule in snapshot.rules.items():
-        yield from of_rule(name, rule) if rule.active else ()
+        yield from of_rule(name, rule, policy.lists) if rule.active else ()
     for name, precondition in snapshot.preconditions.items():
-        yield from of_precondition(name, precondition) if precondition.active else ()
+        yield from of_precondition(name, precondition, policy.lists) if precondition.active else ()
     for name, budget in snapshot.budgets.items():
-        yield from of_budget(name, budget) if budget.active else ()
+        yield from of_budget(name, budget, policy.lists) if budget.active else ()
     in_reach = {tool.name for agent in policy.agents for tool in reachable(policy, agent)}
     for name, tool in snapshot.tools.items():
-        yield from _of_tool(name, tool) if name in in_reach else ()
+        yield from _of_tool(name, tool, policy.lists) if name in in_reach else ()
     read = {steps for expression in expressions_in(snapshot) for steps in reads(expression) if steps[0] == "agent"}
     for name in policy.agents:
         yield from _of_agent(policy, name, snapshot.agents[name], {steps[1] for steps in read if len(steps) > 1})
 
 
-def _of_tool(name: str, spec: ToolSpec) -> Iterator[Mutant]:
+def _of_tool(name: str, spec: ToolSpec, lists: Lists) -> Iterator[Mutant]:
     item = Item("tools", name, spec)
     if spec.mode is Mode.WRITE:
         # A read has nothing to undo.
         plain = Item("tools", name, spec.model_copy(update={"undo": None, "preview": None, "read_when": None}))
         yield plain.mutant(("mode",), "read", "is a read in place of a write", Mode.READ, loosens=True)
+        for edit in conditions(spec.read_when, lists) if spec.read_when else ():
+            # A narrower one only sends more calls to a person.
+            if edit.widens is not False:
+                how = f"has a read_when that {edit.description}"
+                yield item.mutant(("read_when",), edit.id, how, edit.source, loosens=True)
     for label in spec.labels:
         rest = tuple(other for other in spec.labels if other != label)
         yield item.mutant(("labels", label), "dropped", f"no longer sets the label {label}", rest, loosens=True)

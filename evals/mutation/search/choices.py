@@ -51,6 +51,8 @@ class Choices:
         self._touched = []
         if isinstance(spec, GuardSpec):
             self._add_guard(self.tool, spec)
+        for clause in read_when_clauses(spec):
+            self._add_clause(self.tool, "", clause)
         # Many calls are slow to try, so they are made only for a mutant of what counts them.
         if isinstance(spec, BudgetSpec):
             self._add_budget(spec)
@@ -71,11 +73,13 @@ class Choices:
         validator, top = compile_schema(tool.offered_schema), Place.top(tool.offered_schema)
         moves = [*self._examples.get(name, ()), Move(name, samples.sample_of(top) or {})]
         if tool.client:
-            moves = [_in_a_folder(tool, move) for move in moves]
+            moves = [_in_a_folder(self.policy, tool, move) for move in moves]
         valid = [move for move in moves if validator.is_valid(move.arguments)] or moves
         self._offer(("like", name), [*valid[:_MOST_EXAMPLES], valid[-1]])
         for path, _ in tool.argument_scopes:
             self._add_argument(name, path.steps, [])
+        for clause in read_when_clauses(tool.spec):
+            self._add_clause(name, "", clause)
         server = self.policy.snapshot.servers.get(tool.spec.server)
         if tool.spec.approvers == REQUESTER or (server and server.credentials):
             self._add_people([], [])
@@ -89,6 +93,9 @@ class Choices:
             # The gateway works these out, so it is the argument that they come from that is varied.
             steps = (own.patch or own.path or "cwd",)
             values = [_PATCH.format(value) for value in values] if own.patch else values
+        if called.read_when and steps == (called.kinds.command,):
+            # A rule may tell a command that only reads from one that writes.
+            values = [*values, *(f"ls {value}" for value in values if isinstance(value, str))]
         place, validator = samples.place_at(Place.top(schema), steps), compile_schema(schema)
         plain: JsonObject = self.options["like", tool][-1].arguments
         item = samples.sample_of(place.item())
@@ -115,8 +122,16 @@ class Choices:
     def _add_clause(self, tool: str, after: str, clause: Expression) -> None:
         edges, paths = samples.edges_of(clause, self.policy.lists), reads(clause)
         own = [steps[1:] for steps in paths if steps[0] == "args"]
-        if "args" in clause.variables and not own:
-            own = [(name,) for name in Place.top(self.policy.tools[tool].offered_schema).names]
+        names = list(Place.top(self.policy.tools[tool].offered_schema).names)
+        if listed := samples.arguments_listed(clause):
+            # It is an argument's name that counts, and not its value.
+            for name in [name for name in (*names, samples.OTHER_TEXT) if name not in listed][-2:]:
+                self._add_argument(tool, (name,), [samples.TEXT])
+            return
+        if "args" in clause.variables:
+            # As in `values(args, ["to", "cc"])`.
+            own += [(name,) for name in names if name in edges and (name,) not in own]
+            own = own or [(name,) for name in names]
         for steps in own:
             self._add_argument(tool, steps, edges)
         for steps in paths:
@@ -195,11 +210,12 @@ class Choices:
         return found
 
 
-def _in_a_folder(tool: Tool, move: Move) -> Move:
-    """A client's own tool is judged from a full `cwd`, and a patch by the files that it names."""
+def _in_a_folder(policy: Policy, tool: Tool, move: Move) -> Move:
+    """A client's own tool is judged from a full `cwd`, at best the project's, and a patch by its files."""
     arguments, own = dict(move.arguments), own_tool(tool.client, tool.remote_name)
     if arguments.get("cwd") == samples.TEXT:
-        arguments["cwd"] = f"/{samples.TEXT}"
+        named = (edge for clause in read_when_clauses(tool.spec) for edge in samples.edges_of(clause, policy.lists))
+        arguments["cwd"] = next((edge for edge in named if str(edge).startswith("/")), f"/{samples.TEXT}")
     if own and own.patch and arguments.get(own.patch) == samples.TEXT:
         arguments[own.patch] = _PATCH.format(samples.TEXT)
     return replace(move, arguments=completed(tool.client, tool.remote_name, arguments))
@@ -212,6 +228,11 @@ def guards_on(policy: Policy, tool: str) -> list[GuardSpec]:
 
 def clauses_of(spec: object) -> list[Expression]:
     return list(compiled(clause for whole in compiled(sources_of(spec)) for clause in clauses(whole.source)))
+
+
+def read_when_clauses(spec: object) -> list[Expression]:
+    sources = [spec.read_when] if isinstance(spec, ToolSpec) and spec.read_when else []
+    return list(compiled(clause for whole in compiled(sources) for clause in clauses(whole.source)))
 
 
 def _just_over(seconds: float | None) -> list[float]:

@@ -10,14 +10,12 @@ from itertools import islice
 from random import Random
 
 from evals.mutation.mutant import Mutant
-from evals.mutation.search.choices import Choices, Key, clauses_of, guards_on
+from evals.mutation.search.choices import Choices, Key, clauses_of, guards_on, read_when_clauses
 from evals.mutation.search.dry_run import DryRun, Move, Outcome, Scenario
+from evals.mutation.search.pairs import clauses_on, pairs_for, truth
 from evals.mutation.search.scenarios import Picks, scenario_of
-from evals.mutation.sources import reads
-from gateway.policy.cel.expressions import Bindings, EvaluationError, Expression
+from evals.mutation.sources import sources_of
 from gateway.policy.compiled import Policy
-from gateway.policy.controls.coverage import covers
-from gateway.policy.controls.tool_list import reachable
 from gateway.policy.decisions import Reason
 from gateway.policy.written.specs import GuardSpec
 
@@ -27,6 +25,8 @@ MOST_PAIRS = 12
 # How much longer to look once a weak disagreement is known. The weaker it is, the longer.
 _PATIENCE = 250
 _DRAWS_WITH_NOTHING_NEW = 100
+# A decision counts once more for so many characters of conditions, as a long pattern is compiled each time it is met.
+_CHARACTERS = 300
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +50,7 @@ def disagreements(
     mutant: Mutant, original: Policy, mutated: Policy, examples: Mapping[str, Sequence[Move]]
 ) -> Iterator[Disagreement]:
     """The most telling come first."""
-    pairs, lesser = list(islice(_pairs(mutant, original, mutated), MOST_PAIRS)), []
+    pairs, lesser = list(islice(pairs_for(mutant, original, mutated), MOST_PAIRS)), []
     for agent, tool in pairs:
         found = _Search(mutant, original, mutated, Choices(original, agent, tool, examples)).run(
             DECISIONS // len(pairs)
@@ -62,42 +62,13 @@ def disagreements(
     yield from sorted(lesser, key=lambda found: found.weakness)
 
 
-def _pairs(mutant: Mutant, original: Policy, mutated: Policy) -> Iterator[tuple[str, str]]:
-    """Each tool comes with one agent before any comes with a second."""
-    pairs = []
-    for agent in [mutant.name] if mutant.section == "agents" else original.agents:
-        had = {tool.name for tool in reachable(original, agent)}
-        tools = [tool.name for tool in reachable(mutated, agent)]
-        bearing = [tool for tool in tools if tool not in had or _bears_on(mutant, original, agent, tool, tools)]
-        pairs += [(agent, tool) for tool in sorted(bearing, key=had.__contains__)]
-    first = {tool: (agent, tool) for agent, tool in reversed(pairs)}
-    yield from sorted(pairs, key=lambda pair: first[pair[1]] != pair)
-
-
-def _bears_on(mutant: Mutant, policy: Policy, agent: str, name: str, reach: Sequence[str]) -> bool:
-    tool, spec = policy.tools[name], getattr(policy.snapshot, mutant.section)[mutant.name]
-    if isinstance(spec, GuardSpec):
-        # A dropped glob or server matters most to the tools that it alone covered, and only a few are tried.
-        narrowed = mutant.keys[:1] in (("tools",), ("servers",))
-        if narrowed and isinstance(mutant.spec, GuardSpec) and covers(mutant.spec, tool):
-            return False
-        return spec.covers_agent(agent) and covers(spec, tool)
-    read = {steps[:2] for clause in _clauses_on(policy, name) for steps in reads(clause)}
-    if mutant.section == "agents":
-        by_rule = mutant.keys[0] == "autonomy" and any(rule.spec.then == "allow" for rule in policy.guards[name].rules)
-        return by_rule or ("agent", mutant.keys[0]) in read or mutant.keys[-1] in dict(tool.argument_scopes).values()
-    return mutant.name in reach and ("run", "labels") in read if mutant.keys[0] == "labels" else name == mutant.name
-
-
-def _clauses_on(policy: Policy, tool: str) -> list[Expression]:
-    return [clause for spec in guards_on(policy, tool) for clause in clauses_of(spec)]
-
-
 class _Search:
     def __init__(self, mutant: Mutant, original: Policy, mutated: Policy, choices: Choices) -> None:
         self._original, self._mutated, self._choices = original, mutated, choices
         spec = getattr(original.snapshot, mutant.section)[mutant.name]
-        self._clauses = clauses_of(spec) if isinstance(spec, GuardSpec) else _clauses_on(original, choices.tool)
+        self._clauses = clauses_of(spec) if isinstance(spec, GuardSpec) else clauses_on(original, choices.tool)
+        if mutant.family == "read_when":
+            self._clauses = read_when_clauses(spec)
         focus = [*choices.add_for(spec), *choices.add_for(mutant.spec)]
         self._start: Picks = {}
         if mutant.keys[:1] == ("labels",):
@@ -106,17 +77,19 @@ class _Search:
         self._keys = [key for key, options in choices.options.items() if len(options) > 1]
         self._focus = [key for key in self._keys if key in focus] or self._keys
         self._endings: dict[object, Picks] = {}
-        self._decisions = 0
+        sources = (source for guard in guards_on(original, choices.tool) for source in sources_of(guard))
+        self._decisions, self._cost = 0, 1 + sum(map(len, sources)) // _CHARACTERS
 
     def run(self, allowance: int) -> Disagreement | None:
-        best = None
-        for picks in self._draws():
+        """Each single choice is tried, whatever that costs."""
+        best, singles = None, sum(len(self._choices.options[key]) - 1 for key in self._focus)
+        for number, picks in enumerate(self._draws()):
             if (found := self._dry_run(picks)) and not found.weakness:
                 return self._plainest(picks, found)
             if found and (best is None or found.weakness < best.weakness):
                 best = self._plainest(picks, found)
                 allowance = min(allowance, self._decisions + _PATIENCE * best.weakness**2)
-            if self._decisions >= allowance:
+            if self._decisions >= allowance and (best or number >= singles):
                 break
         return best
 
@@ -144,12 +117,12 @@ class _Search:
         original, mutated = DryRun(self._original, *stage), DryRun(self._mutated, *stage)
         outcomes = []
         for move in scenario.moves:
-            self._decisions += 1
+            self._decisions += self._cost
             bindings = original.bindings(move)
             outcomes.append(original.make(move))
             if (other := mutated.make(move)) != outcomes[-1]:
                 break
-        truths = tuple(_truth(clause, bindings) for clause in self._clauses)
+        truths = tuple(truth(clause, bindings) for clause in self._clauses)
         self._endings.setdefault((frozenset(outcomes), outcomes[-1], truths), picks)
         if other == outcomes[-1]:
             return None
@@ -162,10 +135,3 @@ class _Search:
             if (plainer := self._dry_run(fewer)) and plainer.weakness <= found.weakness:
                 picks, found = fewer, plainer
         return found
-
-
-def _truth(clause: Expression, bindings: Bindings) -> bool | None:
-    try:
-        return clause.holds(bindings)
-    except EvaluationError:
-        return None

@@ -1,10 +1,10 @@
 """Values worth trying: those that a schema takes, and those at the edges of a clause."""
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 
 from evals.mutation.operators.clauses import next_to
+from evals.mutation.search.patterns import matching
 from evals.mutation.sources import reads
 from gateway.policy.cel.expressions import Expression
 from gateway.policy.cel.references import Steps
@@ -30,17 +30,11 @@ _DRESSINGS = {
     "under": ("{}/example",),
     "startsWith": ("{}example",),
     "endsWith": ("example{}", "someone@{}"),
+    "shell_reads": ("ls", "ls {}"),
+    "shell_runs": ("ls", "ls {}", "{} example"),
+    "sql_reads": ("SELECT 1", "DELETE FROM example"),
+    "sql_tables": ("SELECT * FROM {}",),
 }
-_PLAINER = (
-    (r"\(\?[a-zA-Z]+\)|\\b|(?<!\[)\^|(?<!\\)\$", ""),
-    (r"\((?:\?:)?([^()|]*)[^()]*\)", r"\1"),
-    (r"\\d", "1"),
-    (r"\\s", " "),
-    (r"\\[wS]|(?<!\\)\.", "a"),
-    (r"\[([^\]^])[^\]]*\]", r"\1"),
-    (r"(?<!\\)[*+?]", ""),
-    (r"\\(.)", r"\1"),
-)
 _MOST_OF_A_LIST = 3
 _LONGEST = 10_000
 _DEEPEST = 8
@@ -100,12 +94,25 @@ def edges_of(clause: Expression, lists: Mapping[str, Sequence[Json]]) -> list[Js
     for function in sorted(functions & _DRESSINGS.keys()):
         found += [dress.format(text) for dress in _DRESSINGS[function] for text in (*texts, "example.org")]
     if "matches" in functions:
-        found += [text for pattern in texts for text in matching(pattern)]
+        patterns = [node.children[-1].value for node in nodes if node.kind == "call" and node.name == "matches"]
+        for pattern in patterns if all(isinstance(each, str) for each in patterns) else texts:
+            # The pattern's own text matches nothing, and what lies around a match tells an anchor from none.
+            found = [each for each in found if each != pattern]
+            found += [form.format(text) for text in matching(pattern) for form in ("{}", "/{}", "{}!")]
     if "size" in functions:
         found += ["x" * size for size in sizes_in(numbers)]
     if functions & {"int", "double"}:
         found += map(str, numbers)
     return [*found, TEXT, OTHER_TEXT, 1, 0, 2, True, False]
+
+
+def arguments_listed(clause: Expression) -> list[Json]:
+    """The names in a clause such as `args.all(name, name in ["path", "limit"])`."""
+    loop = clause.tree
+    if loop.kind != "loop" or (loop.children[0].kind, loop.children[0].name) != ("variable", "args"):
+        return []
+    tests = (node.children for node in loop.walk() if node.name == "@in")
+    return [each.value for item, names in tests if item.name == loop.name for each in names.children]
 
 
 def around(number: Json) -> list[Json]:
@@ -115,14 +122,6 @@ def around(number: Json) -> list[Json]:
 
 def sizes_in(values: Sequence[Json]) -> list[int]:
     return [value for value in values if type(value) is int and 0 <= value <= _LONGEST]
-
-
-def matching(pattern: str) -> Iterator[str]:
-    """Texts that simple patterns match. For any other pattern they are merely wrong guesses."""
-    for plain, replacement in _PLAINER:
-        pattern = re.sub(plain, replacement, pattern)
-    for alternative in pattern.split("|"):
-        yield re.sub(r"(.)\{(\d{1,3})(?:,\d*)?\}", lambda found: found[1] * int(found[2]), alternative)
 
 
 def put(within: Json, steps: Steps, value: Json) -> Json:

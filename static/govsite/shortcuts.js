@@ -31,7 +31,8 @@
     ["/", filter],
     ["d", () => note?.focus()],
     ["e", () => follow("a.edit")],
-    ["n", () => follow("#following")],
+    // Not before the vote: a stray letter would put another request behind the same Approve.
+    ["n", () => follow("#following.primary")],
     ["u", () => follow(".masthead nav [aria-current]")],
     ["?", () => help.showModal()],
   ]);

@@ -107,8 +107,8 @@ def test_the_keyboard_works_the_inbox_but_stray_typing_casts_no_vote(site, appro
     page.keyboard.type("/jk?")
     expect(page.get_by_label("Agent")).to_have_value("jk?")
     page.locator("h1").click()
-    page.keyboard.type("jjkj\n")
-    page.wait_for_url(f"**/{second}/")
+    page.keyboard.type("jjkjk\n")
+    page.wait_for_url(f"**/{first}/")
 
     page.keyboard.type("".join(f"{key} \n" for key in string.printable[:94] if key not in "deu?") + "dunes ")
     expect(page.get_by_label("Note")).to_have_value("unes ")
@@ -120,7 +120,7 @@ def test_the_keyboard_works_the_inbox_but_stray_typing_casts_no_vote(site, appro
     expect(page.locator("#outcomes")).to_contain_text("It ran once")
     page.wait_for_load_state()
     page.keyboard.press("n")
-    page.wait_for_url(f"**/{first}/")
+    page.wait_for_url(f"**/{second}/*")
 
     page.keyboard.press("?")
     page.get_by_label("Use shortcuts").uncheck()

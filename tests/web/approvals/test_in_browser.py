@@ -1,5 +1,7 @@
 """No vote by accident, and no note lost."""
 
+import json
+
 import pytest
 from playwright.sync_api import expect
 
@@ -104,11 +106,12 @@ def test_on_a_phone_a_note_outlives_edits_and_a_login_and_nothing_needs_scrollin
 
     note.fill("half a thought")
     page.get_by_role("link", name="Edit arguments").click()
-    page.get_by_role("textbox", name="key").fill("mine")
+    page.get_by_role("textbox", name="key").fill("mine" * 700)
     button(page, "Save the edit").click()
     expect(note).to_have_value("half a thought")
-    site.command("approvals", "edit", approval, "--as", "cy", "--arguments", '{"key": "changed"}')
-    page.get_by_role("link", name="Read it again").click()
+    site.command("approvals", "edit", approval, "--as", "cy", "--arguments", json.dumps({"key": "changed" * 400}))
+    expect(again := page.get_by_role("link", name="Read it again").first).to_be_in_viewport()
+    again.click()
     expect(page.locator(".arguments")).to_contain_text("changed")
     expect(note).to_have_value("half a thought")
 

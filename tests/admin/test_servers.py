@@ -148,7 +148,7 @@ def test_a_sync_says_what_waits_although_a_gateway_recorded_it_first(site, admin
     spec, served = current_policy().snapshot.servers["store"], [tool.pinned for tool in Tool.objects.all()]
     page, printed = sync(*served, echo(name="fresh"))
     assert printed == "store: 1 switched off\n"
-    assert "Switched off: 1 of 5" in page and "They are fresh." in page
+    assert "Switched off: 1 of 5" in page and "Still off: fresh." in page
     page, printed = sync(echo("Other wording"), echo(name="fresh"))
     assert "store: 1 changed\n  changed, and withheld until an admin accepts the change: echo" in printed
     assert "Changed, and withheld until an admin accepts the change: echo." in page

@@ -46,7 +46,7 @@ def sync_report(server: str, recorded: Summary) -> SyncReport:
         news=[
             f"{means}: {', '.join(names)}" for kind, means in _MEANINGS.items() if (names := getattr(standing, kind))
         ],
-        advice=f"{advice} They are {some_of(off)}." if advice and off != standing.new else advice,
+        advice=f"{advice} Still off: {some_of(off)}." if advice and off != standing.new else advice,
         new_instructions=instructions_of(server).offered is not None,
     )
 

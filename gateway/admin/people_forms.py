@@ -13,7 +13,7 @@ from gateway.refusals import Refused
 _AUDITOR = "Reads every request and the whole log, and changes nothing. A superuser is one anyway."
 
 
-class NewUserForm(auth.AdminUserCreationForm):
+class NewUserForm(auth.AdminUserCreationForm[User]):
     auditor = forms.BooleanField(required=False, help_text=_AUDITOR)
 
 
@@ -25,7 +25,7 @@ class UserForm(auth.UserChangeForm[User]):
         self.initial["auditor"] = people.auditing() in self.initial.get("user_permissions", ())
 
 
-class PasswordForm(auth.AdminPasswordChangeForm):
+class PasswordForm(auth.AdminPasswordChangeForm):  # type: ignore[type-arg]
     def clean(self) -> Any:
         if self.cleaned_data.get("usable_password") == "false" and people.is_only_superuser(self.user):
             raise forms.ValidationError({"usable_password": people.only_superuser(self.user)})

@@ -84,7 +84,7 @@ def verify_chain(
         return _rewritten(checkpoint, head, only_last=False)
     for line in lines:
         seq = count + 1
-        if (entry := _fields_of(line)) is None:
+        if (entry := entry_fields(line)) is None:
             return Verification(count, head, f"Entry {seq} is not a line of JSON with a seq and a prev.", seq)
         if entry.seq != seq or entry.prev != head:
             return Verification(count, head, *_link_fault(entry, seq))
@@ -94,7 +94,7 @@ def verify_chain(
         tree.append(leaf)
         count, head = seq, leaf.hex()
         if count in sizes and (checkpoint := _contradicted(tree, against)):
-            following = _fields_of(next(lines, b""))
+            following = entry_fields(next(lines, b""))
             hashes = [*last_hashes, following and following.prev]
             return _rewritten(checkpoint, head, only_last=any(_mends(tree, each, checkpoint) for each in hashes))
     if (signed := max(against, key=attrgetter("size"), default=None)) and signed.size > count:
@@ -105,12 +105,12 @@ def verify_chain(
 
 def parsed(line: bytes) -> Entry | None:
     try:
-        return None if _fields_of(line) is None else msgspec.json.decode(line, type=Entry)
+        return None if entry_fields(line) is None else msgspec.json.decode(line, type=Entry)
     except (ValueError, RecursionError):
         return None
 
 
-def _fields_of(line: bytes) -> EntryFields | None:
+def entry_fields(line: bytes) -> EntryFields | None:
     try:
         # The decoder does not look for bad UTF-8 in the fields that it skips.
         return None if "\n" in (text := line.decode()) else _decode_fields(text)

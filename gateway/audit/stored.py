@@ -1,22 +1,22 @@
 """Reading and verifying the log as the database holds it."""
 
-import hashlib
 import json
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import lru_cache, partial
 from operator import attrgetter
 from typing import Any
 
 from django.db import connection
-from django.db.models import BinaryField, Func, QuerySet
+from django.db.models import QuerySet
 
 from gateway.audit.chain import (
     GENESIS,
     Entry,
     EntryFields,
     Verification,
+    entry_fields,
     entry_hash,
     parsed,
     salted_digest,
@@ -24,7 +24,9 @@ from gateway.audit.chain import (
 )
 from gateway.audit.checkpoints.notes import TreeHead
 from gateway.audit.log import INDEXED, Head, Kind, read_head
-from gateway.models import AuditEntry, Checkpoint, Payload, PolicyPart, PolicyVersion
+from gateway.audit.stored_versions import version_fault
+from gateway.models import AuditEntry, Checkpoint, Payload, PolicyVersion
+from gateway.models.columns import StoredBytes, StoredStart
 from gateway.models.sealing import SealError, unseal
 from gateway.policy.values import Json, dump
 
@@ -62,25 +64,6 @@ _DIALECTS = {
 Row = tuple[Any, ...]
 
 
-class _Bytes(Func):
-    """A text column as stored. SQLite would fail a whole query for one damaged value that it cannot decode."""
-
-    template = "CAST(%(expressions)s AS BLOB)"
-    output_field = BinaryField()
-
-    def as_postgresql(self, compiler: Any, connection: Any) -> Any:
-        return self.as_sql(compiler, connection, template="convert_to(%(expressions)s, 'UTF8')")
-
-
-class _Start(_Bytes):
-    """At least `length` bytes of it. PostgreSQL fetches no more of a large value than that."""
-
-    template = "substr(CAST(%(expressions)s AS BLOB), 1, %(length)d)"
-
-    def as_postgresql(self, compiler: Any, connection: Any) -> Any:
-        return self.as_sql(compiler, connection, template="convert_to(substr(%(expressions)s, 1, %(length)d), 'UTF8')")
-
-
 def lines(*, through: int, after: int | None = None) -> Iterator[bytes]:
     """The entries up to number `through`, as the exact bytes that were hashed."""
     return (line for page in pages(AuditEntry.objects.filter(seq__lte=through), after) for _, line in page)
@@ -88,18 +71,41 @@ def lines(*, through: int, after: int | None = None) -> Iterator[bytes]:
 
 def pages(entries: QuerySet[AuditEntry], after: int | None = None) -> Iterator[list[tuple[int, bytes]]]:
     """Numbers and lines, oldest first. Each page is a query of its own, so a slow reader holds no transaction open."""
-    values = entries.order_by("seq").values_list("seq", _Bytes("line"))
+    values = entries.order_by("seq").values_list("seq", StoredBytes("line"))
     while page := list((values if after is None else values.filter(seq__gt=after))[:_PAGE]):
         yield page
         after = page[-1][0]
 
 
 def as_found(entries: QuerySet[AuditEntry]) -> list[AuditEntry]:
-    """For pages, which show damaged lines too. A byte that is not UTF-8 becomes a lone surrogate."""
-    found = list(entries.defer("line").annotate(raw=_Bytes("line")))
+    """For pages, which show damaged lines too. A byte that is not UTF-8 becomes a lone surrogate.
+
+    No hash covers the columns beside a line, so each entry is given those of its line.
+    """
+    found = list(entries.defer("line").annotate(raw=StoredBytes("line")))
     for entry in found:
         entry.line = bytes(entry.raw).decode(errors="surrogateescape")
+        if logged := entry_fields(bytes(entry.raw)):
+            _follow_line(entry, logged)
     return [*found]
+
+
+def unordered_lines(entries: QuerySet[AuditEntry]) -> list[tuple[int, bytes]]:
+    """Numbers and lines. With no order asked for, the database uses the index of the filter."""
+    return [(seq, bytes(line)) for seq, line in entries.order_by().values_list("seq", StoredBytes("line"))]
+
+
+def _follow_line(entry: AuditEntry, logged: EntryFields) -> None:
+    changed = [name for name in _COLUMNS if getattr(entry, name) != getattr(logged, name)]
+    for name in changed:
+        if name != "seq":
+            setattr(entry, name, str(getattr(logged, name)).replace("\0", ""))
+    try:
+        at = datetime.fromisoformat(logged.at).astimezone(UTC)
+    except (TypeError, ValueError, OverflowError):
+        at = None
+    entry.changed_columns = (*changed, *(["at"] if at is None or at != entry.at else []))
+    entry.at = at or entry.at
 
 
 def verify_log(*, against: Collection[TreeHead] = (), progress: Callable[[int], None] | None = None) -> Verification:
@@ -119,7 +125,7 @@ def verify_log(*, against: Collection[TreeHead] = (), progress: Callable[[int], 
 def verify_head(head: Head) -> Verification:
     """Whether the head row and the last entry agree. It is quick, and does not walk the chain."""
     found = partial(Verification, head.seq, head.hash)
-    line = AuditEntry.objects.filter(seq=head.seq).values_list(_Bytes("line"), flat=True).first()
+    line = AuditEntry.objects.filter(seq=head.seq).values_list(StoredBytes("line"), flat=True).first()
     if line is None and head.seq:
         return found(f"Entry {head.seq} is missing: the log has been cut short.", head.seq)
     if head.hash != (GENESIS if line is None else entry_hash(line)):
@@ -138,13 +144,13 @@ def head_fault(head: Head) -> str:
 
 def payload_of(seq: int) -> Json:
     """The arguments or result stored beside an entry. None if there are none, or they are erased or sealed."""
-    body = Payload.objects.filter(seq=seq, sealed=False).values_list(_Bytes("body"), flat=True).first()
+    body = Payload.objects.filter(seq=seq, sealed=False).values_list(StoredBytes("body"), flat=True).first()
     return None if body is None else json.loads(body)
 
 
 def stored_payloads(numbers: Collection[int], *, start: int | None = None) -> Iterator[Payload]:
     """Those that are neither erased nor sealed, in order, damaged or not. With `start`, only so many bytes of each."""
-    body = _Bytes("body") if start is None else _Start("body", length=start)
+    body = StoredBytes("body") if start is None else StoredStart("body", length=start)
     rows = Payload.objects.filter(seq__in=numbers, sealed=False).order_by("seq").values_list("seq", "salt", body)
     for seq, salt, raw in rows:
         yield Payload(seq=seq, salt=salt, body=bytes(raw).decode(errors="replace"))
@@ -199,7 +205,7 @@ class _Walk:
         if entry is None:
             return "has a field that cannot be read."
         self._policy = (entry.get("policy", 0), entry.get("policy_digest", ""))
-        return _version_fault(entry, self._intact)
+        return version_fault(entry, self._intact)
 
     def policy_in_force_fault(self) -> str:
         """Pointing the head at an older version would bring back revoked keys, and leave every entry intact."""
@@ -221,7 +227,7 @@ def _as_logged(at: object) -> str | None:
 
 def _payload_fault(seq: int, logged: Json, salt: str, sealed: bool, body: bytes | None) -> str:
     if body is None:
-        body = Payload.objects.filter(seq=seq).values_list(_Bytes("body"), flat=True).first()
+        body = Payload.objects.filter(seq=seq).values_list(StoredBytes("body"), flat=True).first()
         if body is None:
             # It has been erased since its page was read.
             return ""
@@ -232,44 +238,3 @@ def _payload_fault(seq: int, logged: Json, salt: str, sealed: bool, body: bytes 
     except (TypeError, ValueError):
         return "has a stored payload that is damaged."
     return "" if digest == logged else "has a stored payload that does not match its digest."
-
-
-def _version_fault(entry: Entry, intact: set[str]) -> str:
-    version = entry.get("policy", 0)
-    stored = PolicyVersion.objects.filter(version=version)
-    row = stored.values_list(_Bytes("document"), "seq", "at", "actor", "summary").first()
-    if row is None:
-        return f"records policy version {version}, which is missing."
-    logged = (entry["seq"], datetime.fromisoformat(entry["at"]), entry.get("actor", ""), entry.get("summary", ""))
-    if hashlib.sha256(row[0]).hexdigest() != entry.get("policy_digest") or row[1:] != logged:
-        return f"records policy version {version}, which has been changed since."
-    intact.add(entry["policy_digest"])
-    snapshot = json.loads(bytes(row[0])).get("snapshot")
-    if snapshot is None or snapshot in intact:
-        return ""
-    if part := _damaged_part(snapshot, intact):
-        return f"records policy version {version}, whose {part} is missing or has been changed."
-    return ""
-
-
-def _damaged_part(snapshot: str, intact: set[str]) -> str:
-    if (listing := _intact_parts([snapshot]).get(snapshot)) is None:
-        return "snapshot"
-    sections = {section: digest for section, digest in json.loads(listing).items() if digest not in intact}
-    texts = _intact_parts(list(sections.values()))
-    if section := next((section for section, digest in sections.items() if digest not in texts), None):
-        return f"section {section}"
-    pins = json.loads(texts[sections["pins"]]) if "pins" in sections else {}
-    definitions = {tool: pin["definition"] for tool, pin in pins.items() if pin["definition"] not in intact}
-    intact.update(_intact_parts(list(definitions.values())))
-    if tool := next((tool for tool, digest in definitions.items() if digest not in intact), None):
-        return f"definition of {tool}"
-    intact.update([snapshot, *texts])
-    return ""
-
-
-def _intact_parts(digests: list[str], at_once: int = 200) -> dict[str, bytes]:
-    """The texts of those that are stored, and are what their digests say."""
-    batches = (PolicyPart.objects.filter(digest__in=digests[n : n + at_once]) for n in range(0, len(digests), at_once))
-    rows = (row for batch in batches for row in batch.values_list("digest", _Bytes("text")))
-    return {digest: bytes(text) for digest, text in rows if hashlib.sha256(text).hexdigest() == digest}

@@ -34,6 +34,9 @@ class AuditEntry(models.Model):
     approval = models.CharField(max_length=24, blank=True)
     action = models.CharField(max_length=24, blank=True)
 
+    # The columns that are stored otherwise than the line has them. `audit.stored.as_found` finds them.
+    changed_columns: tuple[str, ...] = ()
+
     class Meta:
         verbose_name_plural = "audit entries"
         ordering = ["-seq"]

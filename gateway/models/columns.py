@@ -37,3 +37,22 @@ class JsonText(models.Field[Any, Any]):
 
     def formfield(self, *args: Any, **kwargs: Any) -> Any:
         return super().formfield(*args, **{"form_class": forms.JSONField, **kwargs})
+
+
+class StoredBytes(models.Func):
+    """A text column as stored. SQLite would fail a whole query for one damaged value that it cannot decode."""
+
+    template = "CAST(%(expressions)s AS BLOB)"
+    output_field = models.BinaryField()
+
+    def as_postgresql(self, compiler: Any, connection: Any) -> Any:
+        return self.as_sql(compiler, connection, template="convert_to(%(expressions)s, 'UTF8')")
+
+
+class StoredStart(StoredBytes):
+    """At least `length` bytes of it. PostgreSQL fetches no more of a large value than that."""
+
+    template = "substr(CAST(%(expressions)s AS BLOB), 1, %(length)d)"
+
+    def as_postgresql(self, compiler: Any, connection: Any) -> Any:
+        return self.as_sql(compiler, connection, template="convert_to(substr(%(expressions)s, 1, %(length)d), 'UTF8')")

@@ -9,6 +9,7 @@ from gateway.audit.log import read_head
 from gateway.audit.stored import as_found, payload_fault, payload_of
 from gateway.models import AuditEntry
 from gateway.web.audit.entries import fields_of, hash_of, summary_of
+from gateway.web.audit.evidence import findings
 from gateway.web.roles import Viewer, page
 
 
@@ -31,11 +32,11 @@ def entry(request: HttpRequest, viewer: Viewer, seq: int) -> HttpResponse:
         "payload": payload,
         "head": read_head(),
     }
-    return TemplateResponse(request, "pages/entry.html", context)
+    return TemplateResponse(request, "pages/entry.html", context | findings())
 
 
 def link_faults(entry: AuditEntry) -> list[str]:
-    """Where an entry disagrees with its neighbours or its payload. It does not walk the whole chain."""
+    """Where an entry disagrees with its neighbours, its columns or its payload. It does not walk the whole chain."""
     head, fields, faults = read_head(), fields_of(entry), []
     around = {each.seq: each for each in as_found(AuditEntry.objects.filter(seq__in=[entry.seq - 1, entry.seq + 1]))}
     before, after = around.get(entry.seq - 1), around.get(entry.seq + 1)
@@ -43,6 +44,8 @@ def link_faults(entry: AuditEntry) -> list[str]:
         faults.append("It does not follow from the entry before it.")
     if hash_of(entry) != (fields_of(after).get("prev") if after else head.hash):
         faults.append("What comes after it records a different hash for it.")
+    if changed := ", ".join(entry.changed_columns):
+        faults.append(f"It differs from the columns that index it: {changed}. This page shows what its line says.")
     if payload_fault(entry.seq, fields):
         faults.append("Its payload does not have the digest that it records.")
     return faults

@@ -1,4 +1,5 @@
 from contextlib import suppress
+from datetime import UTC, datetime
 
 import pytest
 from django.core.management import CommandError
@@ -83,6 +84,7 @@ def test_the_last_entry_that_a_checkpoint_covers_is_named(pages, then):
         LogHead.objects.update(hash=entry_hash(line.encode()))
     card = verified(pages)
     assert "Entry 7 is not the one that a checkpoint covers" in card and 'href="/audit/7/"' in card
+    assert "agrees with its neighbours" not in pages.get("/audit/7/").text
 
 
 def test_what_a_checkpoint_from_elsewhere_showed_is_not_cleared_by_a_check_without_it(site, pages):
@@ -111,3 +113,15 @@ def test_the_overview_says_why_the_log_cannot_be_signed_and_tells_an_approver_no
     periodic.do_what_is_due()
     assert "The audit log cannot be signed. This log" in words(pages.get("/"))
     assert "audit log" not in site.pages(approver).get("/").text
+
+
+def test_pages_show_what_an_entrys_line_says_and_warn_of_columns_that_differ(pages):
+    add_calls(1, verdict="deny", tool="get")
+    assert "agrees with its neighbours" in pages.get("/audit/8/").text
+    drop_triggers()
+    columns = {"verdict": "allow", "kind": "forged", "run": "forged", "at": datetime(2001, 2, 3, tzinfo=UTC)}
+    AuditEntry.objects.filter(seq=8).update(**columns)
+    entry, log, overview = (pages.get(path).text for path in ("/audit/8/", "/audit/", "/"))
+    assert "differs from the columns that index it: kind, run, verdict, at." in entry
+    assert ("agrees with its neighbours" in entry, log.count("columns changed")) == (False, 1)
+    assert not any("forged" in text or "2001-02-03" in text for text in (entry, log, overview))

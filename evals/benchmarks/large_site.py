@@ -32,7 +32,7 @@ AGENTS = [f"clerk-{number}" for number in range(20)]
 # The run that holds half of the log is in this name.
 PERSON = "colleague"
 PARTIES = 500
-# With one denial and one rejected request, a round has 100 entries.
+# With one denial and one rejected request, a round has 100 entries, and one more if it ends a run.
 READS, PAYMENTS, ROUND = 45, 3, 100
 ROUNDS_AT_ONCE = 100
 GATE_RUNS, CASES, MUTANTS = 50, 200, 200
@@ -117,6 +117,8 @@ class _Past:
                 self._pay(log, run, number * PAYMENTS + payment)
             log_call(log, Kind.CALL, run, "erase", "deny", "unknown_tool", {})
             self._reject(log, run, _payment(number, 9000))
+            if not run.standing:
+                log.append(Kind.RUN, agent=run.agent, run=run.id, state=run.state)
         self._rounds += rounds
         for model in (Run, Approval, Action, Vote, Charge):
             model.objects.bulk_create(self._rows.pop(model, []))

@@ -19,9 +19,11 @@ from gateway.runtime.wording.runs import of_run
 from gateway.runtime.wording.votes import lapsed, of_vote
 from gateway.runtime.wording.words import Wording, worded
 from gateway.web import highlighting, readable
+from gateway.web.against_log.notice import against_log
 
 register = template.Library()
 
+register.inclusion_tag("parts/against_log.html", takes_context=True)(against_log)
 register.filter("readable", readable.readable)
 register.filter("glance", readable.glance)
 register.filter("highlighted", highlighting.highlighted)

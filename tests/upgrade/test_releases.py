@@ -7,6 +7,7 @@ from datetime import timedelta
 import pytest
 from django.db import connection
 
+from tests.rig.rows import differences_from_log
 from tests.rig.serving import eventually
 from tests.upgrade.installation import Installation, submit
 from tests.upgrade.release import RELEASES
@@ -120,6 +121,7 @@ def test_old_evidence_verifies_and_new_checkpoints_extend_it(either, release):
     folder = either.folder
     old = "--key first.key --checkpoint first.checkpoint --key last.key --checkpoint last.checkpoint"
     either.run(f"audit verify {old}")
+    assert differences_from_log() == []
     either.run(f"audit verify --log log.jsonl {old}")
     either.run("audit verify --receipt receipt.json --key last.key")
 
@@ -200,6 +202,7 @@ def test_after_an_upgrade_what_was_unfinished_goes_on_and_runs_once(upgraded, re
     log = upgraded.report("audit export")
     decided = [e["verdict"] for e in log if (e["kind"], e.get("approval")) == ("release", requests["revoked_key"])]
     assert decided == ["deny"]
+    assert differences_from_log() == []
     upgraded.run("audit verify")
 
 

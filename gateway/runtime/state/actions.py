@@ -17,7 +17,7 @@ from gateway.runtime.state.replies import text_of
 from gateway.runtime.state.run_states import reconsider
 
 _MOST_EDITS_COMPARED = 20
-_STATES = {
+STATE_AFTER: dict[str, Action.State] = {
     Status.DONE: Action.State.DONE,
     Status.FAILED: Action.State.FAILED,
     Status.NOT_SENT: Action.State.FAILED,
@@ -88,7 +88,7 @@ def record_outcome(log: Log, policy: Policy, run: Run, action: Action, allowed: 
         told = {"result": outcome.result, "detail": ""}
     else:
         told = {"detail": text_of(outcome.result).replace("\0", "")}
-    action_states.move(action, _STATES[outcome.status], outcome_seq=seq, finished_at=log.now, worker="", **told)
+    action_states.move(action, STATE_AFTER[outcome.status], outcome_seq=seq, finished_at=log.now, worker="", **told)
 
 
 def end_action(log: Log, action: Action, state: Action.State, detail: str) -> None:

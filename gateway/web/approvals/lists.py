@@ -129,5 +129,6 @@ def _inbox_page(request: HttpRequest, viewer: Viewer, voted: list[str], status: 
         context["rows"] = page_of(with_actions(form.matching(closed)), inbox_rows.PAGE_SIZE, number)
     else:
         context["rows"] = rows = inbox_rows.page_by_run(form.matching(waiting_list(viewer, show)), number)
-        context["groups"] = inbox_rows.groups_of(viewer, dict(rows.object_list))
+        context["listed"] = places = dict(rows.object_list)
+        context["groups"] = inbox_rows.groups_of(viewer, places)
     return TemplateResponse(request, "pages/approvals.html", context, status=status)

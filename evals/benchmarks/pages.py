@@ -1,8 +1,8 @@
 """How long each page and `govsite audit verify` take with 1,000,000 entries and 1,000 waiting approvals.
 
-python -m evals.benchmarks.pages [FOLDER]
+python -m evals.benchmarks.pages [FOLDER] [--entries N]
 
-A FOLDER is kept, and a later run uses its data again.
+A FOLDER is kept, and a later run uses its data again. With fewer entries it runs, and cannot pass.
 """
 
 import argparse
@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from datetime import timedelta
 from pathlib import Path
 
 import django
@@ -25,10 +26,23 @@ QUERIES = {
         *("show=waiting&page=40", "show=history", "show=history&page=200", "show=history&page=400"),
         *("show=history&tool=pay", "tool=x"),
     ],
+    "activity:day": [
+        *("agent=clerk-0", "person=colleague", "person=person-1", "person=nobody", "page=4"),
+        *("day={kept}", "day={kept}&agent=clerk-0", "day={dropped}", "day={dropped}&person=colleague"),
+    ],
+    "activity:tool_uses": ["order=idle"],
+    "activity:requests": ["days=365"],
+    "version_whole": ["section=tools", "name=pay"],
     "home": ["page=250"],
     "runs": ["page=100", "page=200", "state=completed&agent=clerk-1"],
     "audit": [
         "before=500000",
+        # Where the activity pages lead.
+        "agent=clerk-0&day={today}&kind=call&verdict=ask&reason=rule,write_needs_approval",
+        "person=colleague&day={today}&tool=read&kind=call&verdict=allow&reason=read",
+        "person=person-1&day={kept}&kind=vote&vote=approved",
+        "tool=read_7&kind=call&verdict=allow&reason=read",
+        "rule=limit_write_1&kind=call&verdict=ask&reason=rule",
         "verdict=deny",
         "agent=clerk-1&tool=pay",
         "kind=policy",
@@ -48,24 +62,25 @@ QUERIES = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path)
-    kept = parser.parse_args().folder
+    parser.add_argument("--entries", type=int, default=ENTRIES, metavar="N")
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
-        folder = (kept or Path(temporary)).absolute()
+        folder = (options.folder or Path(temporary)).absolute()
         if not (folder / "built").exists() and any(folder.glob("*")):
             parser.error(f"{folder} holds something other than this benchmark's finished data. Name a new folder.")
         os.environ.pop("GOVSITE_DATABASE_URL", None)
         os.environ.update(GOVSITE_HOME=str(folder / "home"), DJANGO_SETTINGS_MODULE="govsite.settings")
-        _prepare(folder)
+        _prepare(folder, max(options.entries, WAITING * 2))
         sys.exit(0 if _measure() else 1)
 
 
-def _prepare(folder: Path) -> None:
+def _prepare(folder: Path, entries: int) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     _govsite("migrate", "--verbosity", "0")
     if not (folder / "built").exists():
         began = time.perf_counter()
         # In a process of its own: on Linux a child's peak memory starts from its parent's.
-        steps = f"build(Path(sys.argv[1]), entries={ENTRIES}, waiting={WAITING})"
+        steps = f"build(Path(sys.argv[1]), entries={entries}, waiting={WAITING})"
         imports = "import sys, django; django.setup(); from evals.benchmarks.large_site import Path, build"
         subprocess.run([sys.executable, "-c", f"{imports}; {steps}", folder], check=True)
         (folder / "built").touch()
@@ -120,11 +135,12 @@ def _timings() -> Iterator[tuple[float, float, str, str]]:
 def _paths() -> list[str]:
     from evals.benchmarks.addresses import addresses
     from evals.models import EvalRun
-    from gateway.models import Action, Allowance, Checkpoint
+    from gateway.audit.index.counts import DAYS_KEPT
+    from gateway.models import Action, Allowance, AuditEntry, Checkpoint
 
     # The agent whose standing run holds half of the log.
     action = Action.objects.filter(state="waiting", agent="clerk-0").latest("seq")
-    samples = {"approval_id": action.approval_id, "action_id": action.id, "run_id": action.run_id, "seq": ENTRIES // 2}
+    samples = {"approval_id": action.approval_id, "action_id": action.id, "run_id": action.run_id, "seq": action.seq}
     samples |= {
         "agent.name": action.agent,
         "name": action.tool,
@@ -132,14 +148,17 @@ def _paths() -> list[str]:
         "allowance_id": Allowance.objects.get().id,
         "size": Checkpoint.objects.latest("size").size,
         "suffix": "csv",
-        "server": "none",
+        "server": "mail",
     }
     after, before = EvalRun.objects.values_list("id", flat=True)[:2]
     pages = addresses(samples | {"eval_id": after, "saved_id": action.run_id})
     # It answers only a registered client's request.
     del pages["oauth_authorize"]
     pages["evals:compare"] += f"?before={before}&after={after}"
-    return [*pages.values(), *(f"{pages[name]}?{query}" for name, queries in QUERIES.items() for query in queries)]
+    today = AuditEntry.objects.get(seq=action.seq).at.date()
+    days = {"today": today, "kept": today - timedelta(days=100), "dropped": today - timedelta(days=DAYS_KEPT + 10)}
+    queried = [f"{pages[name]}?{query.format(**days)}" for name, queries in QUERIES.items() for query in queries]
+    return [*pages.values(), *queried]
 
 
 def _govsite(*arguments: str) -> tuple[float, float, float]:

@@ -22,7 +22,7 @@ _LEFT_OUT = {"sessions.session", "gateway.sentform", "gateway.worker", "gateway.
 # Restored, a client's tokens would work again though they had since been spent or revoked.
 _LEFT_OUT |= {"oauth2_provider.grant", "oauth2_provider.accesstoken", "oauth2_provider.refreshtoken"}
 # These are worked out again from the restored log.
-_DERIVED = {"gateway.indexhead", "gateway.indexedentry"}
+_DERIVED = {"gateway.indexhead", "gateway.indexedentry", "gateway.daycount", "gateway.usecount"}
 # A row can be as large as a result, so only a few are in memory at once.
 ROWS_AT_ONCE = 50
 

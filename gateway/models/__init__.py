@@ -2,6 +2,7 @@ from gateway.models.allowances import Allowance
 from gateway.models.approvals import Action, Approval, AwaitedReport, Hold, Vote
 from gateway.models.audit import AuditEntry, LogHead, Payload, PolicyPart, PolicyVersion
 from gateway.models.consents import Consent
+from gateway.models.counts import DayCount, UseCount
 from gateway.models.credentials import Agent, CallRate, Key, Pause
 from gateway.models.effects import Charge, Observation
 from gateway.models.evidence import Checkpoint, Duty, Inspection
@@ -29,6 +30,7 @@ __all__ = [
     "Checkpoint",
     "CodeGuard",
     "Consent",
+    "DayCount",
     "Duty",
     "Hold",
     "IndexHead",
@@ -52,6 +54,7 @@ __all__ = [
     "Server",
     "ServerGrant",
     "Tool",
+    "UseCount",
     "Vote",
     "Worker",
 ]

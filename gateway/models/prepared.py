@@ -43,7 +43,7 @@ class Select(Generic[M]):
         ]
 
 
-def insert(into: str, rows: Sequence[Sequence[Any]], *, at_once: int = 64) -> None:
+def insert(into: str, rows: Sequence[Sequence[Any]], *, at_once: int = 64, ending: str = "") -> None:
     """`into` is a table and its columns. Unlike `executemany`, it does not wait for the GIL again after each row."""
     if not rows:
         return
@@ -51,4 +51,4 @@ def insert(into: str, rows: Sequence[Sequence[Any]], *, at_once: int = 64) -> No
     with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
         for start in range(0, len(rows), at_once):
             some = rows[start : start + at_once]
-            cursor.execute(f"INSERT INTO {into} VALUES {', '.join([places] * len(some))}", [*chain(*some)])
+            cursor.execute(f"INSERT INTO {into} VALUES {', '.join([places] * len(some))} {ending}", [*chain(*some)])

@@ -9,6 +9,7 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 from django.utils.timesince import timesince
 
+from gateway.audit.index.counts import people_in
 from gateway.models import Action, Approval, Run, Vote
 from gateway.policy.compiled import Policy
 from gateway.runtime.jobs.erasure import ERASED
@@ -25,6 +26,7 @@ register = template.Library()
 
 register.inclusion_tag("parts/against_log.html", takes_context=True)(against_log)
 register.filter("readable", readable.readable)
+register.filter("people", people_in)
 register.filter("glance", readable.glance)
 register.filter("highlighted", highlighting.highlighted)
 register.filter("diff_rows", highlighting.diff_rows)

@@ -1,5 +1,5 @@
 from django.contrib.auth import views as auth
-from django.urls import path, re_path
+from django.urls import include, path, re_path
 
 from gateway.web.allowances import pages as allowances
 from gateway.web.approvals import editing, lists
@@ -44,6 +44,7 @@ urlpatterns = [
     path("policy/<int:number>/whole/", whole_policy.whole, name="version_whole"),
     path("policy/<int:number>/policy.yaml", whole_policy.download, name="version_file"),
     path("budgets/", budgets.budgets, name="budgets"),
+    path("activity/", include("gateway.web.activity.urls")),
     path("audit/", audit.log, name="audit"),
     path("audit/verify/", evidence.verify, name="audit_verify"),
     path("audit/checkpoints/<int:size>/", evidence.checkpoint, name="audit_checkpoint"),

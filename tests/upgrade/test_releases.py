@@ -165,6 +165,13 @@ def test_keys_and_what_their_runs_have_done_still_hold(either, release):
         admin = either.logged_in("admin-1")
         for path in ("/", "/runs/", "/tools/", "/audit/", "/evals/", f"/runs/{runs['applied']['id']}/", "/admin/"):
             assert admin.get(path).status_code == 200, path
+        day = f"/activity/?agent=clerk&day={release.now.date()}"
+        assert all(words in admin.get(day).text for words in ("released after approval", "voted yes"))
+        with (either.folder / "log.jsonl").open("rb") as log:
+            last = [entry for entry in map(json.loads, log) if entry["kind"] == "policy"][-1]
+        assert "after_untrusted_text" in admin.get(f"/policy/{last['policy']}/whole/").text
+        for name in ("tools", "rules", "scopes", "requests"):
+            assert admin.get(f"/activity/{name}/").status_code == 200, name
         assert "outside" not in admin.get("/admin/").text
         assert "Kept app" in either.logged_in("member-1").get("/oauth/consents/").text
     either.run("audit verify")

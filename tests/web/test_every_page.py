@@ -20,6 +20,7 @@ ADMITTED = {
     **dict.fromkeys(("oauth_resource", "oauth_server"), LOGGED_IN | {"stranger"}),
     **{f"oauth_{name}": set() for name in ("register", "token", "revoke")},
     "suggestions": OVERSEERS,
+    **{f"activity:{name}": OVERSEERS for name in ("day", "tool_uses", "rule_uses", "scopes", "requests")},
     **dict.fromkeys(("version_whole", "version_file"), OVERSEERS),
     **dict.fromkeys(("allowances", "allowance"), EVERY_ROLE),
     "connections": EVERY_ROLE,

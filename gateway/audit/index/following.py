@@ -11,6 +11,7 @@ from django.db import Error as DatabaseFault
 from django.db import connection, transaction
 
 from gateway.audit.chain import Entry, parsed
+from gateway.audit.index import counts
 from gateway.audit.index.text import actor_in, arguments_text, entry_text, storable, vote_in
 from gateway.audit.log import WITH_ARGUMENTS, read_head
 from gateway.audit.stored import stored_payloads
@@ -23,7 +24,7 @@ BATCH = 500
 # How long a page may spend on catching up before it says that the index is behind.
 PAGE_SECONDS = 2
 # Each is given every batch once, in order, in the transaction that moves the head. A damaged line has only a `seq`.
-FOLDS: list[Callable[[list[Entry]], None]] = []
+FOLDS: list[Callable[[list[Entry]], None]] = [counts.add]
 
 # On SQLite calls wait while a batch is stored, so it ends early once its arguments have this many bytes.
 _BATCH_BYTES = 128_000

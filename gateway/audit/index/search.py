@@ -61,6 +61,8 @@ class Search:
     names: Mapping[str, Sequence[str]] = field(default_factory=dict)
     person: str = ""
     text: str = ""
+    # Entries whose numbers lie within a period, though their times do not.
+    strays: frozenset[int] = frozenset()
 
     @property
     def needs_index(self) -> bool:
@@ -81,7 +83,7 @@ class Search:
             if farthest is None or high - low > farthest.high - farthest.low:
                 farthest = Found(numbers=ordered[: span.most], low=low, high=high)
         assert farthest is not None
-        numbers = farthest.numbers
+        numbers = [seq for seq in farthest.numbers if seq not in self.strays]
         if numbers and (self.text or len(self.columns) + len(self.names) + bool(self.person) > 1):
             matches = self.matching(among=numbers).order_by().values("seq")[: span.most]
             numbers = sorted(_numbers(*matches.query.sql_with_params()), reverse=span.newest_first)
@@ -97,6 +99,7 @@ class Search:
 
     def matching(self, among: Sequence[int] | None = None) -> QuerySet[AuditEntry]:
         entries, indexed = AuditEntry.objects.filter(**self.columns), IndexedEntry.objects.filter(seq=OuterRef("seq"))
+        entries = entries.exclude(seq__in=self.strays)
         if among is not None:
             listed = json.dumps(among) if connection.vendor == "sqlite" else f"{{{json.dumps(among)[1:-1]}}}"
             entries = entries.filter(RawSQL(_AMONG[connection.vendor], [listed], BooleanField()))

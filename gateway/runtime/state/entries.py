@@ -22,6 +22,8 @@ def log_decision(
         more |= {"allowance": decision.allowance.id, "giver": decision.allowance.giver}
     elif isinstance(decision, Ask) and (naming(decision.questions) or decision.tool.spec.approvers == REQUESTER):
         more |= {"approvers": quorums_for(decision.tool.spec.approvers, decision.tool.spec.quorum, decision.questions)}
+    if isinstance(decision, Ask):
+        more["also_asked"] = [question.rule for question in decision.questions[1:] if question.rule] or None
     return log_call(log, kind, run, tool, decision.verdict, decision.reason, arguments, rule=decision.rule, **more)
 
 

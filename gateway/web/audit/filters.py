@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
+from functools import cached_property
 from typing import Any
 
 from django import forms
@@ -11,11 +12,13 @@ from django.db.models import QuerySet
 from gateway.audit.index.search import Search
 from gateway.audit.log import INDEXED, Kind
 from gateway.models import AuditEntry
+from gateway.policy.decisions import Reason
 from gateway.web.filtering import FilterForm
 
 LARGEST_SEQ = 2**63 - 1
-MOST_REASONS = 20
+MOST_REASONS = len(Reason)
 
+_NEAR_AN_EDGE = 1000
 _CLOCK = re.compile(r"[T ]\d\d?:?\d\d(?P<seconds>:?\d\d)?(?P<fraction>[.,]\d)?")
 
 
@@ -64,7 +67,7 @@ class Filters(FilterForm):
     vote = _choice("approved", "rejected")
     status = _choice("done", "failed", "unknown", "not_sent", "cancelled")
     rule = _name()
-    reason = forms.CharField(required=False, max_length=400)
+    reason = forms.CharField(required=False, max_length=1000)
     run = _name()
     approval = _name()
     action = _name()
@@ -105,6 +108,7 @@ class Filters(FilterForm):
             names=names | ({"reason": given["reason"]} if given["reason"] else {}),
             person=given["person"],
             text=given["q"],
+            strays=self._edges[2],
         )
 
     def matching(self) -> QuerySet[AuditEntry]:
@@ -113,13 +117,24 @@ class Filters(FilterForm):
 
     def span(self, head: int) -> tuple[int, int]:
         """The first and last number in the period. Every index of the log ends with the number."""
-        numbers, (since, until) = AuditEntry.objects.values_list("seq", flat=True), self._period()
-        first, last = 1, max(head, numbers.first() or 0)
+        first, last, _ = self._edges
+        newest = max(head, AuditEntry.objects.values_list("seq", flat=True).first() or 0)
+        return min(first, newest + 1), min(last, newest)
+
+    @cached_property
+    def _edges(self) -> tuple[int, int, frozenset[int]]:
+        """The period's first and last number, and its strays. Two hosts' clocks can differ, and so shuffle an edge."""
+        (since, until), first, last = self._period(), 1, LARGEST_SEQ
+        numbers = AuditEntry.objects.values_list("seq", flat=True)
+        rising, falling = numbers.order_by("at", "seq"), numbers.order_by("-at", "-seq")
+        outside: list[int] = []
         if since:
-            first = numbers.filter(at__gte=since).order_by("at", "seq").first() or last + 1
+            first = min(rising.filter(at__gte=since)[:_NEAR_AN_EDGE], default=LARGEST_SEQ)
+            outside += falling.filter(at__lt=since)[:_NEAR_AN_EDGE]
         if until:
-            last = numbers.filter(at__lte=until).order_by("-at", "-seq").first() or 0
-        return first, last
+            last = max(falling.filter(at__lte=until)[:_NEAR_AN_EDGE], default=0)
+            outside += rising.filter(at__gt=until)[:_NEAR_AN_EDGE]
+        return first, last, frozenset(seq for seq in outside if first <= seq <= last)
 
     def _period(self) -> tuple[datetime | None, datetime | None]:
         day, since, until = (self.cleaned_data.get(name) for name in ("day", "since", "until"))

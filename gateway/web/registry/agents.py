@@ -9,10 +9,13 @@ from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 from django.views.decorators.http import require_POST, require_safe
 
+from gateway.audit.index.following import PAGE_SECONDS, catch_up
 from gateway.policy.controls.tool_list import reachable
 from gateway.policy.problems import PolicyError
 from gateway.registry.in_force import current_policy
 from gateway.registry.pausing import last_pause, set_paused
+from gateway.web.activity.scopes import scope_uses
+from gateway.web.activity.uses import uses_by
 from gateway.web.filtering import unfiltered
 from gateway.web.forms.on_screen import OutOfDate, as_on_screen
 from gateway.web.forms.once import repeatable
@@ -48,6 +51,9 @@ def agent(request: HttpRequest, viewer: Viewer, name: str) -> HttpResponse:
         "active": name in policy.agents,
         "reached": [each for each in reaches if each.reached],
         "gaps": [each for each in reaches if not each.reached],
+        "behind": catch_up(seconds=PAGE_SECONDS),
+        "scopes": scope_uses(policy, [name])[name],
+        "uses": uses_by("tool", agent=name),
     }
     return TemplateResponse(request, "pages/agent.html", context)
 

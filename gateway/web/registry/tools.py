@@ -10,6 +10,7 @@ from django.shortcuts import get_object_or_404, redirect
 from django.template.response import TemplateResponse
 from django.views.decorators.http import require_POST, require_safe
 
+from gateway.audit.index.following import PAGE_SECONDS, catch_up
 from gateway.models import Tool
 from gateway.policy.compiled import Policy
 from gateway.policy.problems import PolicyError
@@ -17,6 +18,8 @@ from gateway.policy.schema.definitions import pin_of
 from gateway.policy.values import JsonObject
 from gateway.refusals import Refused
 from gateway.registry.catalog import accept_change, change_advice
+from gateway.web.activity.requests import asking
+from gateway.web.activity.uses import uses_by
 from gateway.web.approvals.diffs import MOST_LINES, Line, diff
 from gateway.web.filtering import FilterForm
 from gateway.web.registry.reach import reach_of
@@ -106,6 +109,9 @@ def _tool_page(request: HttpRequest, policy: Policy, name: str, status: int = 20
         "scopes": sorted(tool.scopes),
         "reaches": sorted(reaches, key=lambda each: not each.reached),
         "changes": _changes(policy, [name]),
+        "behind": catch_up(seconds=PAGE_SECONDS),
+        "uses": uses_by("agent", tool=name),
+        "asking": asking(tool=name),
     }
     return TemplateResponse(request, "pages/tool.html", context, status=status)
 

@@ -1,0 +1,1 @@
+"""Answers from the log: what happened on a day, what is used, and how people answer."""

@@ -58,7 +58,7 @@ def _name() -> forms.CharField:
 class Filters(FilterForm):
     besides = ()
 
-    q = forms.CharField(required=False, max_length=200, label="Text in the entry or its arguments")
+    q = forms.CharField(required=False, max_length=200, label="Text to find")
     agent = _name()
     person = _name()
     tool = _name()
@@ -97,7 +97,11 @@ class Filters(FilterForm):
 
     @property
     def narrows(self) -> bool:
-        return bool(set(self.changed_data) - {"before", "after", "payloads"})
+        return "q" in self.changed_data or self.beyond_text
+
+    @property
+    def beyond_text(self) -> bool:
+        return bool(set(self.changed_data) - {"q", "before", "after", "payloads"})
 
     @property
     def search(self) -> Search:

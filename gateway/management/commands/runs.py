@@ -83,7 +83,7 @@ class Command(GovsiteCommand):
         wanted = {column: value for column, value in (("state", state), ("agent", agent)) if value is not None}
         rows: Iterable[Row] = map(summary, Run.objects.filter(**wanted).defer("seen"))
         if not as_json:
-            rows = (row | {"state": row["wording"]["word"]} for row in rows)
+            rows = ({**row, "state": row["wording"]["word"]} for row in rows)
         empty = "There are no such runs. Start one with `govsite runs start AGENT`."
         self.listing(rows, ["id", "agent", "state", "standing", "started_at", "title"], as_json=as_json, empty=empty)
 
@@ -139,7 +139,7 @@ class Command(GovsiteCommand):
         return shown
 
     def _show_step(self, step: Row) -> None:
-        self.say(f"  {step['id']}  {step['tool']}  {step['wording']['word']}  {step['wording']['sentence']}")
+        self.say(f"  {step['id']}  {step['tool']}  {step['state']}  {step['wording']['sentence']}")
         if step["undo"]:
             self.say(f"    Undo: {step['undo']}. {step['undo_detail']}".rstrip())
         elif step["irreversible"]:

@@ -82,7 +82,7 @@ def test_every_state_of_an_action_is_said_alike(entrances):
         assert (wording.word, wording.tone, for_people in wording.sentence) == (word, tone, True)
         assert for_agent in describe(action), word
         assert entrances.shows(f"/runs/{entrances.run}/", wording), word
-        assert f"{word}  {wording.sentence}" in entrances.command("show", entrances.run)
+        assert f"{state}  {wording.sentence}" in entrances.command("show", entrances.run)
         for report in entrances.reports():
             assert (report["actions"][0]["state"], report["actions"][0]["wording"]) == (state, wording.as_json())
         if state not in ("staged", "waiting"):

@@ -37,7 +37,7 @@ class ListAdmin(admin.ModelAdmin[M]):
         except IncorrectLookupParameters:
             return view()
         finally:
-            request.POST = sent
+            _resend(request, sent)
 
     def edits_in(self, sent: QueryDict) -> Edits:
         """Against what was on screen, so that a stale list does not undo other people's changes."""
@@ -58,14 +58,14 @@ class ListAdmin(admin.ModelAdmin[M]):
         edits, saving = self.edits_in(sent), "_save" in sent
         edited = self._rows(request, edits)
         if problems_of(request):
-            request.POST = self._as_saved(request, sent, edits, edited.values())
+            _resend(request, self._as_saved(request, sent, edits, edited.values()))
             return view()
         refuse_changed(request, edited)
         # Before the edits, which can take a row out of the list's filter.
         action = None if saving else self._with_its_rows(request, sent)
         change, summary = attempt_of(request).change, ""
         if edits or saving:
-            request.POST = self._as_saved(request, sent, edits, edited.values())
+            _resend(request, self._as_saved(request, sent, edits, edited.values()))
             change.summary = summary = self.summary_of("Change", edited.values())
             if not isinstance(response := view(), HttpResponseRedirect):
                 return response
@@ -73,7 +73,7 @@ class ListAdmin(admin.ModelAdmin[M]):
             if sent.get("action") and TICKED in sent:
                 self.message_user(request, "Save does not run the chosen action. Go does.", messages.WARNING)
             return response
-        request.POST = action
+        _resend(request, action)
         response = view()
         if summary and summary != change.summary:
             change.summary = f"{summary}. {change.summary}"
@@ -117,11 +117,11 @@ class ListAdmin(admin.ModelAdmin[M]):
                 saved[f"form-{index}-{field}"] = edits.get(str(row.pk), {}).get(field, stored)
         return saved
 
-    def response_action(self, request: HttpRequest, queryset: QuerySet[M]) -> Any:
+    def response_action(self, request: HttpRequest, queryset: QuerySet[M], *args: Any, **kwargs: Any) -> Any:
         """Django would pass over a ticked row that has since left the list's filter."""
         rows = self.get_queryset(request).filter(pk__in=request.POST.getlist(TICKED))
         attempt_of(request).change.summary = self.summary_of("Change", rows)
-        response = super().response_action(request, rows)
+        response = super().response_action(request, rows, *args, **kwargs)
         if isinstance(response, TemplateResponse) and response.context_data:
             response.context_data[ON_SCREEN] = rows_on_screen(rows)
         return response
@@ -138,3 +138,8 @@ class ListAdmin(admin.ModelAdmin[M]):
                     raise forms.ValidationError([f"Nothing was changed. {visible(str(each))}" for each in problems])
 
         return FormSet
+
+
+def _resend(request: HttpRequest, fields: Any) -> None:
+    """Django's list reads its fields from the request, and does one thing for each set of them."""
+    request.POST = fields

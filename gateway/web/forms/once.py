@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from django.contrib import messages
+from django.contrib.messages.storage.base import Message
 from django.contrib.messages.storage.cookie import MessageDecoder, MessageEncoder
 from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
@@ -112,7 +113,7 @@ def _mark_received(response: HttpResponse, send: Send) -> None:
     response.set_cookie(_RECEIVED, send.id, max_age=2 * ANSWER_SECONDS, httponly=True, samesite="Lax")
 
 
-def _pending_messages(request: HttpRequest) -> list[messages.Message]:
+def _pending_messages(request: HttpRequest) -> list[Message]:
     """Reading them uses them up, so they are put back."""
     pending = list(messages.get_messages(request))
     for message in pending:

@@ -1,6 +1,6 @@
 """A form acts only on what its page showed, and no button is offered that would be refused."""
 
-from django.contrib.auth.models import Group
+from django.contrib.auth.models import Group, User
 
 from gateway.models import Action, Run
 from gateway.registry.changes import governed_change
@@ -43,6 +43,13 @@ def test_a_rollback_is_offered_only_to_someone_who_can_make_it_now(site, store):
     assert offered()
     Action.objects.filter(tool="put").update(state="unknown")
     assert not offered()
+
+
+def test_the_admin_is_linked_only_for_those_whom_it_lets_in(site):
+    root = site.user("root", admin=True)
+    assert 'href="/admin/"' in site.pages(root).get("/runs/").text
+    User.objects.update(is_staff=False)
+    assert 'href="/admin/"' not in site.pages(root).get("/runs/").text
 
 
 def test_a_choice_about_an_undo_is_refused_once_it_has_stopped_for_another_reason(site, store):

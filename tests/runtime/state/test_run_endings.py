@@ -48,6 +48,7 @@ def test_a_run_fails_if_an_approved_write_does_and_says_what_ran(site, desk):
     assert Action.objects.get(run=run).state == "refused"
 
 
+@pytest.mark.slow
 def test_a_run_completes_if_its_agent_got_round_a_failure_or_people_said_no(site, desk):
     assert stored(finished(desk, FAILING, agent="actor")[0])[0] == "failed"
     run, _ = finished(desk, FAILING, new("b"), agent="actor")

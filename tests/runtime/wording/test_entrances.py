@@ -73,6 +73,7 @@ def entrances(site, monkeypatch):
     return Entrances(site)
 
 
+@pytest.mark.slow
 def test_every_state_of_an_action_is_said_alike(entrances):
     assert [set(column) for column in zip(*ACTIONS, strict=True)] == [set(Action.State), set(Action.Undo)]
     Approval.objects.update(state="approved", decided_by="ada")
@@ -92,6 +93,7 @@ def test_every_state_of_an_action_is_said_alike(entrances):
             assert entrances.shows("/approvals/?show=history", request, sentence=False), word
 
 
+@pytest.mark.slow
 def test_every_state_of_a_run_is_said_alike(entrances):
     for state, rollback_by in [*((state, "") for state in Run.State.values), ("completed", "ada")]:
         Run.objects.update(state=state, rollback_by=rollback_by)

@@ -63,6 +63,7 @@ def test_the_history_says_that_a_plan_was_rolled_back(desk):
     assert "approved rolled back" in page(desk, "/approvals/?show=history")
 
 
+@pytest.mark.slow
 def test_a_step_behind_an_unknown_one_says_what_it_waits_for(site, desk):
     run, approval = desk.plan(new("a", crash=True), new("b"))
     site.vote(approval, desk.approver)

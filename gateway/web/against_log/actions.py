@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from django.db.models import F, QuerySet
+from django.db.models import QuerySet
 
 from gateway.audit.chain import Entry
 from gateway.audit.log import Kind
@@ -13,13 +13,29 @@ from gateway.web.against_log.comparing import Comparison, Difference, Evidence, 
 
 State, Undo = Action.State, Action.Undo
 
+_COMPARED: tuple[str, ...] = (
+    "seq",
+    "approval",
+    "run",
+    "agent",
+    "tool",
+    "created_at",
+    "state",
+    "undo_state",
+    "outcome_seq",
+)
+_COMPARED += ("detail", "arguments", "proposed_arguments", "edited_by")
 # No action reaches one of these without an entry that says so.
 _ALWAYS_LOGGED = (State.DONE, State.FAILED, State.UNKNOWN, State.REFUSED)
 
 
-def differences(actions: QuerySet[Action], *, results: bool = False) -> Iterator[Difference]:
-    unread = ("before", "after", "preview", "undo_call", *(() if results else ("result",)))
-    rows = list(actions.defer(*unread).annotate(run_person=F("run__person")))
+def read(actions: QuerySet[Action], *, results: bool = False) -> list[Action]:
+    columns = (*_COMPARED, "result") if results else _COMPARED
+    return list(actions.select_related("run").only(*columns, "run__person"))
+
+
+def differences(rows: list[Action], *, results: bool = False) -> Iterator[Difference]:
+    """`rows` come from `read`."""
     about = AuditEntry.objects.filter(action__in=[action.id for action in rows])
     calls = AuditEntry.objects.filter(seq__in=[action.seq for action in rows])
     evidence = Evidence(calls, only_kinds(about, Kind.EDIT, Kind.RELEASE, Kind.OUTCOME, Kind.ACTION))
@@ -32,7 +48,7 @@ def differences(actions: QuerySet[Action], *, results: bool = False) -> Iterator
             for name, stored in (("agent", action.agent), ("tool", action.tool), ("run", action.run_id)):
                 compared.field(name, stored, call)
             compared.field("time", action.created_at, call, "at")
-            compared.person(action.run_person, call)
+            compared.person(action.run.person, call)
             _arguments(compared, action, call, last(of_kind(Kind.EDIT, entries)))
             _states(compared, action, entries)
             if results:

@@ -47,6 +47,11 @@ class Evidence:
     def last_erasure(self) -> int:
         return AuditEntry.objects.filter(kind=Kind.ERASURE).values_list("seq", flat=True).first() or 0
 
+    @cached_property
+    def last_renaming(self) -> int:
+        renamings = AuditEntry.objects.filter(kind=Kind.ACCOUNT, line__contains='"change":"renamed"')
+        return renamings.values_list("seq", flat=True).first() or 0
+
 
 @dataclass(slots=True)
 class Comparison:
@@ -66,8 +71,7 @@ class Comparison:
 
     def person(self, stored: str, call: Entry) -> None:
         """A run follows its person's new name, and the log keeps the old one."""
-        renames = AuditEntry.objects.filter(kind=Kind.ACCOUNT, seq__gt=call["seq"], line__contains='"renamed"')
-        if stored != call.get("person", "") and not renames.exists():
+        if stored != call.get("person", "") and self.evidence.last_renaming < call["seq"]:
             self.field("person", stored, call)
 
     def payload(self, what: str, stored: Json, entry: Entry, *, blank: bool) -> None:
@@ -97,7 +101,7 @@ def only_kinds(entries: QuerySet[AuditEntry], *kinds: Kind) -> QuerySet[AuditEnt
     return entries.exclude(kind__in=[kind for kind in Kind if kind not in kinds])
 
 
-def _has_digest(value: Json, salt: str, digest: Json) -> bool:
+def _has_digest(value: Json, salt: str, digest: str) -> bool:
     try:
         return salted_digest(salt, dump(value)) == digest
     except (TypeError, ValueError):

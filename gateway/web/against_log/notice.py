@@ -39,7 +39,7 @@ def differences(ids: dict[str, list[str]], *, results: bool) -> list[Difference]
 def _compare(ids: dict[str, list[str]], results: bool) -> list[Difference]:
     comparers = {
         "requests": lambda some: requests.differences(some, results=results),
-        "actions": lambda some: actions.differences(Action.objects.filter(id__in=some)),
+        "actions": lambda some: actions.differences(actions.read(Action.objects.filter(id__in=some))),
         "runs": runs.differences,
         "allowances": allowances.differences,
     }

@@ -18,6 +18,7 @@ from gateway.runtime.approvals.votes import may_decide, waiting_for
 from gateway.runtime.runs.task_runs import finish_run, start_run
 from gateway.runtime.state.ballots import ballot
 from gateway.web.roles import viewer_of
+from tests.rig.rows import differences_from_log
 from tests.rig.serving import eventually
 
 PEOPLE = {"dev": ["staff", "dba"], "peer": ["staff"], "lead": ["approvers"], "dba": ["dba"], "namesake": ["DBA"]}
@@ -143,6 +144,7 @@ def test_a_renamed_person_keeps_their_labels_and_leaves_their_old_name_nothing(s
     assert set(sent_for) == {"renamed"}
     team.dev.call("echo")
     assert site.entries(kind="call")[-1]["person"] == "renamed"
+    assert differences_from_log() == []
 
 
 def test_a_superuser_settles_only_what_a_requester_who_has_left_would_have(site):

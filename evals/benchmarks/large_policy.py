@@ -8,16 +8,16 @@ from gateway.policy.values import JsonObject
 AGENTS = [f"clerk-{number}" for number in range(20)]
 READS = ["read", *(f"read_{number}" for number in range(1, 120))]
 WRITES = [f"write_{number}" for number in range(1, 80)]
-# The first version has these too, and they are called. Later versions do not.
+# These are called, and later deleted.
 RETIRED = [f"retired_{number}" for number in range(5)]
 # Each covers the write in the same place.
 RULES = [f"limit_{name}" for name in WRITES[:49]]
 AREAS = 10
 
 
-def write_policy(path: Path, *, retired: bool = False) -> Path:
+def write_policy(path: Path) -> Path:
     scopes = [f"{mode}:{area}" for mode in ("read", "write") for area in ("bank", *range(AREAS))]
-    reads, budget = READS + RETIRED * retired, {"tools": ["pay"], "cost": "args.amount", "limit": 10**9}
+    reads, budget = READS + RETIRED, {"tools": ["pay"], "cost": "args.amount", "limit": 10**9}
     tools = {name: _tool("read", place) for place, name in enumerate(reads)}
     tools |= {name: _tool("write", place) for place, name in enumerate(["pay", *WRITES])}
     own = {

@@ -9,7 +9,7 @@ from django.db import connection
 from django.utils import timezone
 
 from evals.benchmarks.large_past import ROUND, Past, payment
-from evals.benchmarks.large_policy import AGENTS, write_policy
+from evals.benchmarks.large_policy import AGENTS, RETIRED, write_policy
 from evals.history.storing import store
 from evals.reports.report import Report
 from gateway.audit.checkpoints import signing
@@ -17,10 +17,12 @@ from gateway.audit.index.following import catch_up
 from gateway.audit.log import locked_log, read_head
 from gateway.identity.keys import create_key
 from gateway.identity.people import add_person, find_person, new_password
+from gateway.models import Tool
 from gateway.models.columns import new_id
 from gateway.policy.controls.allowances import Terms
 from gateway.policy.decisions import Ask
 from gateway.registry.applying import apply_file
+from gateway.registry.changes import governed_change
 from gateway.registry.in_force import current_policy
 from gateway.runtime.approvals.allowances import give
 from gateway.runtime.calls.waiting import wait_for_person
@@ -35,7 +37,7 @@ GATE_RUNS, CASES, MUTANTS = 50, 200, 200
 
 def build(folder: Path, *, entries: int, waiting: int) -> None:
     with _days_ago(DAYS):
-        apply_file(write_policy(folder / "policy.yaml", retired=True), actor="benchmark")
+        apply_file(write_policy(folder / "policy.yaml"), actor="benchmark")
         add_person("approver", new_password(), actor="benchmark", groups=["approvers"])
         add_person("admin", new_password(), actor="benchmark", groups=["approvers"], admin=True)
         person = add_person(PERSON, new_password(), actor="benchmark", groups=["staff"])
@@ -47,7 +49,8 @@ def build(folder: Path, *, entries: int, waiting: int) -> None:
             past = Past(log)
     spread = round(entries * (1 - SHARE_OF_LAST_DAY))
     _extend(past, until=spread, spread=spread)
-    apply_file(write_policy(folder / "policy.yaml"), actor="benchmark")
+    with governed_change("benchmark"):
+        Tool.objects.filter(name__in=RETIRED).delete()
     past.policy = current_policy()
     _extend(past, until=entries - waiting, spread=spread)
     with locked_log() as log:

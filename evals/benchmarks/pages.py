@@ -30,7 +30,7 @@ QUERIES = {
         *("agent=clerk-0", "person=colleague", "person=person-1", "person=nobody", "page=4"),
         *("day={kept}", "day={kept}&agent=clerk-0", "day={dropped}", "day={dropped}&person=colleague"),
     ],
-    "activity:tool_uses": ["order=idle"],
+    "activity:tool_uses": ["order=idle", "agent=clerk-0"],
     "activity:requests": ["days=365"],
     "version_whole": ["section=tools", "name=pay"],
     "home": ["page=250"],

@@ -1,54 +1,32 @@
 from django.db import migrations, models
 
+_ALIKE = ("tool", "kind", "result", "reason", "rule")
+
+
+def _count_fields():
+    return [
+        ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+        *((name, models.TextField()) for name in ("agent", *_ALIKE)),
+        ("entries", models.BigIntegerField()),
+        ("last", models.BigIntegerField()),
+    ]
+
 
 class Migration(migrations.Migration):
-    dependencies = [
-        ("gateway", "0026_index"),
-    ]
+    dependencies = [("gateway", "0026_index")]
 
     operations = [
         migrations.CreateModel(
             name="DayCount",
-            fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("tool", models.TextField()),
-                ("kind", models.TextField()),
-                ("result", models.TextField()),
-                ("reason", models.TextField()),
-                ("rule", models.TextField()),
-                ("entries", models.BigIntegerField()),
-                ("last", models.BigIntegerField()),
-                ("day", models.DateField()),
-                ("agent", models.TextField()),
-                ("person", models.TextField()),
-            ],
+            fields=[*_count_fields(), ("day", models.DateField()), ("person", models.TextField())],
             options={
-                "constraints": [
-                    models.UniqueConstraint(
-                        fields=("day", "agent", "person", "tool", "kind", "result", "reason", "rule"), name="day_count"
-                    )
-                ],
+                "constraints": [models.UniqueConstraint(fields=("day", "agent", "person", *_ALIKE), name="day_count")],
+                "indexes": [models.Index(fields=["agent", "person", "day"], name="day_count_name")],
             },
         ),
         migrations.CreateModel(
             name="UseCount",
-            fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("tool", models.TextField()),
-                ("kind", models.TextField()),
-                ("result", models.TextField()),
-                ("reason", models.TextField()),
-                ("rule", models.TextField()),
-                ("entries", models.BigIntegerField()),
-                ("last", models.BigIntegerField()),
-                ("agent", models.TextField()),
-            ],
-            options={
-                "constraints": [
-                    models.UniqueConstraint(
-                        fields=("agent", "tool", "kind", "result", "reason", "rule"), name="use_count"
-                    )
-                ],
-            },
+            fields=_count_fields(),
+            options={"constraints": [models.UniqueConstraint(fields=("agent", *_ALIKE), name="use_count")]},
         ),
     ]

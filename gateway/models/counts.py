@@ -30,6 +30,7 @@ class DayCount(Count):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["day", "agent", "person", *_ALIKE], name="day_count")]
+        indexes = [models.Index(fields=["agent", "person", "day"], name="day_count_name")]
 
     def __str__(self) -> str:
         return f"{self.agent or self.person} on {self.day}"

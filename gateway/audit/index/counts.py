@@ -64,13 +64,8 @@ def on_day(day: date, *, agent: str = "", person: str = "") -> list[Counted]:
 
 def last_day(*, until: date, agent: str = "", person: str = "") -> date | None:
     """Among the days that are kept."""
-    days = DayCount.objects.order_by("-day").values_list("day", flat=True)
-    day: date | None = until + timedelta(days=1)
-    # A day at a time, since the index begins with the day.
-    while day := days.filter(day__lt=day).first():
-        if not (agent or person) or days.filter(day=day, agent=agent, person=person).exists():
-            break
-    return day
+    counts = DayCount.objects.filter(agent=agent, person=person) if agent or person else DayCount.objects.all()
+    return counts.filter(day__lte=until).order_by("-day").values_list("day", flat=True).first()
 
 
 def uses(*by: str, **filters: Any) -> list[Counted]:

@@ -16,6 +16,7 @@ from gateway.audit.index.following import PAGE_SECONDS, catch_up
 from gateway.audit.log import Kind
 from gateway.audit.stored import as_found
 from gateway.models import AuditEntry
+from gateway.policy.decisions import Reason
 from gateway.web.activity.figures import Figure, Sort, busiest_first, by_verdict, figures, grouped, in_detail
 from gateway.web.audit.entries import fields_of
 from gateway.web.filtering import FilterForm
@@ -95,7 +96,7 @@ def _of_all(counts: list[Counted], filters: dict[str, str], number: str | None) 
 
 def _of_one(counts: list[Counted], filters: dict[str, str], number: str | None) -> dict[str, object]:
     of_tools = [each for each in counts if each.tool or each.reason]
-    rows = Paginator(sorted(grouped(of_tools, "tool").items(), key=busiest_first), PAGE_SIZE).get_page(number)
+    rows = Paginator(sorted(grouped(of_tools, "tool").items(), key=_reads_last), PAGE_SIZE).get_page(number)
     others = [each for each in counts if not (each.tool or each.reason or each.kind == Kind.VOTE)]
     totals = {
         "Calls": figures(counts, by_verdict, **filters),
@@ -112,7 +113,11 @@ def _of_one(counts: list[Counted], filters: dict[str, str], number: str | None) 
 
 
 def _in_brief(counted: Counted) -> Sort | None:
-    return in_detail(counted) if counted.kind == Kind.VOTE else by_verdict(counted)
+    return in_detail(counted) if counted.kind == Kind.VOTE and counted.person else by_verdict(counted)
+
+
+def _reads_last(item: tuple[str, list[Counted]]) -> tuple[bool, int, str]:
+    return all(each.reason == Reason.READ for each in item[1]), *busiest_first(item)
 
 
 def _renamings(person: str) -> Iterator[tuple[AuditEntry, str, str]]:

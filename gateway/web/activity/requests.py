@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from math import ceil
 from statistics import median_high
 
 from django import forms
@@ -120,5 +121,5 @@ def _roughly(wait: timedelta) -> str:
     seconds = max(0.0, wait.total_seconds())
     for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
         if seconds >= 2 * size:
-            return f"{round(seconds / size)} {unit}"
-    return f"{round(seconds)} s"
+            return f"{ceil(seconds / size)} {unit}"
+    return f"{ceil(seconds)} s"

@@ -39,6 +39,7 @@ class Use:
 
 class Filters(FilterForm):
     name = forms.CharField(required=False, max_length=128, label="Name holds")
+    agent = forms.CharField(required=False, max_length=64, label="Only calls of the agent")
     order = forms.ChoiceField(required=False, choices=[("", "most calls first"), ("idle", "longest unused first")])
 
 
@@ -62,9 +63,9 @@ def rules(request: HttpRequest, viewer: Viewer) -> HttpResponse:
     return _list(request, "rule", notes, lambda name: GONE)
 
 
-def uses_by(by: str, **filters: str) -> list[Use]:
-    """One agent's tools, or one tool's agents."""
-    found = sorted(_counts(by, **filters).items(), key=busiest_first)
+def uses_by(by: str, most: int | None = None, **filters: str) -> list[Use]:
+    """One agent's tools, or one tool's agents, the busiest first."""
+    found = sorted(_counts(by, **filters).items(), key=busiest_first)[:most]
     return _dated([_use(by, name, counts, filters) for name, counts in found])
 
 
@@ -77,7 +78,8 @@ def _list(request: HttpRequest, by: str, notes: Mapping[str, str], otherwise: Ca
     if not form.is_valid():
         return TemplateResponse(request, template, {"form": form, "filtered": True}, status=400)
     behind, part = catch_up(seconds=PAGE_SECONDS), form.cleaned_data["name"].casefold()
-    everything: dict[str, list[Counted]] = {name: [] for name in notes} | _counts(by)
+    filters = {"agent": agent} if (agent := form.cleaned_data["agent"]) else {}
+    everything: dict[str, list[Counted]] = {name: [] for name in notes} | _counts(by, **filters)
     found = [(name, counts) for name, counts in everything.items() if part in name.casefold()]
     if form.cleaned_data["order"]:
         # What has left the policy needs no tidying, so it comes last.
@@ -85,10 +87,10 @@ def _list(request: HttpRequest, by: str, notes: Mapping[str, str], otherwise: Ca
     else:
         found.sort(key=busiest_first)
     rows = Paginator(found, PAGE_SIZE).get_page(request.GET.get("page"))
-    listed = [replace(_use(by, name, counts, {}), note=notes.get(name) or otherwise(name)) for name, counts in rows]
+    listed = [replace(_use(by, name, its, filters), note=notes.get(name) or otherwise(name)) for name, its in rows]
     context = {"form": form, "filtered": form.has_changed(), "behind": behind, "rows": rows, "uses": _dated(listed)}
     unused = sum(not _last_use(by, everything[name]) for name in notes)
-    return TemplateResponse(request, template, context | {"in_policy": len(notes), "unused": unused})
+    return TemplateResponse(request, template, context | filters | {"in_policy": len(notes), "unused": unused})
 
 
 def _counts(by: str, **filters: str) -> dict[str, list[Counted]]:

@@ -23,6 +23,7 @@ from gateway.web.registry.reach import reach_of
 from gateway.web.roles import Viewer, page
 
 PAGE_SIZE = 50
+BUSIEST_TOOLS = 10
 _PAUSED_AGAIN = "Someone paused all agents again after you opened that page. Find out why before you resume them."
 
 
@@ -53,7 +54,7 @@ def agent(request: HttpRequest, viewer: Viewer, name: str) -> HttpResponse:
         "gaps": [each for each in reaches if not each.reached],
         "behind": catch_up(seconds=PAGE_SECONDS),
         "scopes": scope_uses(policy, [name])[name],
-        "uses": uses_by("tool", agent=name),
+        "uses": uses_by("tool", BUSIEST_TOOLS, agent=name),
     }
     return TemplateResponse(request, "pages/agent.html", context)
 

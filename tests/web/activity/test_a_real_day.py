@@ -98,6 +98,7 @@ def test_every_sort_of_call_is_counted_once_and_each_count_leads_to_just_its_ent
         "": ["2 denied: unknown tool"],
     }
     assert said(of_agent.context["totals"])["Votes on its requests"] == ["5 voted yes", "1 voted no"]
+    assert list(tools).index("echo") > list(tools).index("")
     assert "UTC" in words(of_agent) and len(linked(of_agent)) > 18
 
     of_bo, of_ada = (pages.get("/activity/", {"person": name, "day": day}) for name in ("bo", "ada"))
@@ -130,6 +131,10 @@ def test_every_sort_of_call_is_counted_once_and_each_count_leads_to_just_its_ent
 
     denial = site.entries(verdict="deny")[-1]
     entry = pages.get(f"/audit/{denial['seq']}/").text
-    for link in (f"/policy/{denial['policy']}/whole/", f"day={day}&amp;agent=writer", f"day={day}&amp;person=bo"):
+    for link in (
+        f"/policy/{denial['policy']}/whole/?name=no_root",
+        f"day={day}&amp;agent=writer",
+        f"day={day}&amp;person=bo",
+    ):
         assert link in entry
     assert site.pages(find_person("ada")).get("/activity/requests/").status_code == 403

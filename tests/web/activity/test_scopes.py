@@ -48,5 +48,6 @@ def test_a_scope_is_called_unused_only_if_nothing_can_have_needed_it(site, audit
         ("old_name", "not in the policy"),
         ("store:resources/read", "resources or prompts"),
     ]
+    assert said(pages.get("/activity/tools/", {"agent": "writer"}).context["uses"])["barred"] == ["1 allowed"]
     assert said(uses)["new_name"] == []
     assert said(uses)["barred"] == ["1 allowed", "1 denied", "1 by the gateway, for a preview or an undo"]

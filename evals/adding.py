@@ -1,7 +1,5 @@
 """Saving the cases that mutation testing offers, as one new suite in a folder. No file is ever changed."""
 
-import io
-import sys
 from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
@@ -10,15 +8,15 @@ from itertools import count
 from pathlib import Path
 
 from django.conf import settings
-from ruamel.yaml import YAML
 
 from evals import gate
 from evals.cases.files import SuiteFile, parse_suite, suites_in
 from evals.cases.format import Case
-from evals.mutation import run_policy_mutants, writes
+from evals.mutation import run_policy_mutants, writes_case
 from evals.results import MutantResult
 from evals.subjects import Subject
 from gateway.policy.compiled import compile_policy
+from gateway.policy.values import dump
 from gateway.policy.written.specs import Snapshot
 from gateway.refusals import Refused
 
@@ -29,8 +27,9 @@ _HEADING = "# Each case records what the policy did when it was added. Check tha
 
 @dataclass(frozen=True, slots=True)
 class Added:
-    # None if there was nothing to add.
-    file: SuiteFile | None
+    # It is written only if there are cases.
+    path: Path
+    cases: list[Case]
     # The mutants that are still not killed.
     left: list[MutantResult]
 
@@ -51,7 +50,7 @@ def add_cases(
         _refuse_failing(pool, snapshot, suites)
         results = run_policy_mutants(pool, snapshot, suites, partial(progress, "Policy mutants"), only=only)
         if not (suites or only or any(result.offered_case for result in results)):
-            draft.take(writes.suite_for(policy))
+            draft.take(writes_case.suite_for(policy))
         for _ in range(_MOST_ROUNDS):
             if not sum(draft.take(result.offered_case) for result in results if result.offered_case):
                 break
@@ -59,7 +58,9 @@ def add_cases(
             together = sorted([*suites, draft.parsed()], key=lambda file: Path(file.path))
             unkilled = {result.id for result in results if result.status != "killed"}
             results = run_policy_mutants(pool, snapshot, together, lambda done, total: None, among=unkilled)
-    return Added(draft.save() if draft.cases else None, [result for result in results if result.status != "killed"])
+    if draft.cases:
+        draft.save()
+    return Added(draft.path, draft.cases, [result for result in results if result.status != "killed"])
 
 
 def _refuse_failing(pool: Executor, snapshot: Snapshot, suites: Sequence[SuiteFile]) -> None:
@@ -85,44 +86,38 @@ def _numbered(name: str, form: str) -> Iterator[str]:
 
 class _Draft:
     def __init__(self, path: Path) -> None:
-        self._path, self._yaml = path, YAML()
-        self._yaml.width, self._yaml.preserve_quotes = sys.maxsize, True
-        self._yaml.indent(sequence=4, offset=2)
+        self.path = path
+        self.cases: list[Case] = []
         self._seen: set[str] = set()
-        self._alike: set[str] = set()
-        # The text of each, by its name.
-        self.cases: dict[str, str] = {}
+        # By the name that each has in the file.
+        self._texts: dict[str, str] = {}
 
     def take(self, offered: str) -> bool:
         """Whether its case is a new one."""
-        text = offered.partition("\ncases:\n")[2]
-        if text in self._seen:
+        # An offered suite has one case, whose first line is its name.
+        body = offered.partition("\ncases:\n")[2].partition("\n")[2]
+        if body in self._seen:
             return False
-        self._seen.add(text)
-        case: Case = parse_suite(offered, "offered").suite.cases[0]
-        if (alike := case.model_dump_json(exclude={"name"})) in self._alike:
-            return False
-        self._alike.add(alike)
-        name = next(name for name in _numbered(case.name[:190], "{}, {}") if name not in self.cases)
-        self._yaml.dump({"name": name}, line := io.StringIO())
-        self.cases[name] = f"  - {line.getvalue()}" + text.partition("\n")[2]
+        self._seen.add(body)
+        self.cases.append(case := parse_suite(offered, "offered").suite.cases[0])
+        name = next(name for name in _numbered(case.name[:190], "{}, {}") if name not in self._texts)
+        self._texts[name] = f"  - name: {dump(name)}\n{body}"
         return True
 
     @property
     def text(self) -> str:
-        return f"{_HEADING}suite: {self._path.stem}\ncases:\n{''.join(self.cases.values())}"
+        return f"{_HEADING}suite: {self.path.stem}\ncases:\n{''.join(self._texts.values())}"
 
     def parsed(self) -> SuiteFile:
-        return parse_suite(self.text, str(self._path))
+        return parse_suite(self.text, str(self.path))
 
-    def save(self) -> SuiteFile:
-        file, data = self.parsed(), self.text.encode()
+    def save(self) -> None:
+        data = self.text.encode()
         if len(data) > settings.GOVSITE_MAX_POLICY_BYTES:
             raise Refused("The cases are over GOVSITE_MAX_POLICY_BYTES. Add one kind at a time, with --only.")
         try:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            with self._path.open("xb") as stream:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with self.path.open("xb") as stream:
                 stream.write(data)
         except OSError as error:
-            raise Refused(f"Cannot write {self._path}: {error.strerror}.") from None
-        return file
+            raise Refused(f"Cannot write {self.path}: {error.strerror}.") from None

@@ -15,7 +15,7 @@ from evals.cases.format import START, Case
 from evals.cases.lint import lint
 from evals.cases.writes import unattended
 from evals.harness import playing
-from evals.mutation import writes
+from evals.mutation import writes_case
 from evals.mutation.mutant import Mutant
 from evals.mutation.operators.guards import STRICTNESS
 from evals.mutation.search.drawing import Disagreement, disagreements
@@ -68,7 +68,7 @@ def _for_all_writes(original: Policy, mutated: Policy) -> str:
 
 @lru_cache(maxsize=1)
 def _writes_case(original: Policy) -> tuple[str, Case | None]:
-    text = writes.suite_for(original)
+    text = writes_case.suite_for(original)
     return text, _if_it_passes(text, original)
 
 

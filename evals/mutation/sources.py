@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
+from evals.mutation.operators.clauses import clauses
 from gateway.policy.cel.expressions import Expression, ExpressionError
 from gateway.policy.cel.references import Steps, references
+from gateway.policy.compiled import Policy
 from gateway.policy.written.sections import EXPRESSION_SECTIONS
-from gateway.policy.written.specs import BudgetSpec, PreconditionSpec, Registry, RuleSpec, ToolSpec
+from gateway.policy.written.specs import BudgetSpec, GuardSpec, PreconditionSpec, Registry, RuleSpec, ToolSpec
 
 
 def sources_of(spec: object) -> list[str]:
@@ -40,3 +42,20 @@ def reads(expression: Expression) -> list[Steps]:
     """The paths that it reads, without those that only lead to another."""
     paths = list(dict.fromkeys(each.steps for each in references(expression.tree)))
     return [path for path in paths if not any(other != path and other[: len(path)] == path for other in paths)]
+
+
+def guards_on(policy: Policy, tool: str) -> list[GuardSpec]:
+    guards = policy.guards[tool]
+    return [each.spec for kind in (guards.rules, guards.preconditions, guards.budgets) for each in kind]
+
+
+def clauses_of(spec: object) -> list[Expression]:
+    return _clauses_in(sources_of(spec))
+
+
+def read_when_clauses(spec: object) -> list[Expression]:
+    return _clauses_in([spec.read_when] if isinstance(spec, ToolSpec) and spec.read_when else [])
+
+
+def _clauses_in(sources: Iterable[str]) -> list[Expression]:
+    return list(compiled(clause for whole in compiled(sources) for clause in clauses(whole.source)))

@@ -24,7 +24,7 @@ def lines(report: Report) -> Iterator[str]:
             room -= len(detail)
             yield from detail
     if left := sum(group.size for group in open_ if group not in shown):
-        yield f"And {left:,} more, in {len(open_) - len(shown):,} groups."
+        yield f"And {left:,} more, in other groups."
     alike = [group for group in groups if group.lead.status == "undistinguished"]
     yield from (_heading(group, report) for group in alike[: min(room, _MOST_UNDISTINGUISHED)])
     if any(mutant.offered_case for mutant in report.mutants):

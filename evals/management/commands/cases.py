@@ -18,6 +18,7 @@ from gateway.management.base import Failure, GovsiteCommand, text
 from gateway.policy.values import dump
 
 _MOST_LISTED = 24
+_WIDTH = 120
 
 
 class Command(GovsiteCommand):
@@ -35,13 +36,12 @@ class Command(GovsiteCommand):
     def add(self, *, folder: Path, policy: Path | None, examples: bool, only: list[str], **_: Any) -> None:
         subject = subjects.named(policy, examples=examples)
         added = add_cases(folder, subject, only=only, progress=ProgressLine(self.stderr))
-        if added.file:
-            cases = added.file.suite.cases
+        if cases := added.cases:
             for case in cases[:_MOST_LISTED]:
-                self.say(shortened(_told(case)))
+                self.say(shortened(_told(case), _WIDTH))
             if more := cases[_MOST_LISTED:]:
                 self.say(f"And {len(more):,} more.")
-            self.say(f"Cases added to {added.file.path}: {len(cases):,}. Check that they say what you mean.")
+            self.say(f"Cases added to {added.path}: {len(cases):,}. Check that they say what you mean.")
         else:
             self.say("Nothing was added, as no case is on offer.")
         if blocking := sum(result.status != "undistinguished" for result in added.left):
@@ -67,6 +67,7 @@ class Command(GovsiteCommand):
 def _told(case: Case) -> str:
     *earlier, last = [step for step in case.steps if step.call] or case.steps
     if last.writes:
-        return f"{case.name}, apart from {', '.join(last.except_)}" if last.except_ else case.name
+        named = {"except": last.except_, "reads": last.reads}
+        return "; ".join([case.name, *(f"{key}: {', '.join(names)}" for key, names in named.items() if names)])
     after = f" after {', '.join(dict.fromkeys(str(step.call) for step in earlier))}" if earlier else ""
     return f"{case.agent}: {case.name}{after}: {dump(last.args)}"

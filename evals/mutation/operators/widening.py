@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from os.path import commonprefix
 from pathlib import PurePosixPath, PureWindowsPath
 
 from evals.mutation.operators.clauses import Edit
@@ -16,6 +17,7 @@ from gateway.policy.offers.conditions import quoted
 from gateway.policy.values import Json
 
 _MOST_OF_A_LIST = 3
+_LONGEST_QUOTED = 60
 _CLASS = r"\\[dws]|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]\\])*\]"
 _ATOM = re.compile(rf"(?P<set>{_CLASS})|\\.|\(\?[a-zA-Z]+\)|.", re.DOTALL)
 
@@ -84,8 +86,16 @@ def widenings(source: str, lists: Mapping[str, Sequence[Json]]) -> Iterator[Edit
         for tokens, old, new, text in _replacements(source, found, lists):
             counts[what] += 1
             edited = source[: tokens[0].start] + text + source[tokens[-1].end :]
-            how = f"has the {what} `{new}` in place of `{old}`"
+            how = "has the {} `{}` in place of `{}`".format(what, *_where_they_differ(new, old))
             yield Edit(f"{what}-{counts[what]}", how, edited, found.positive, "widened")
+
+
+def _where_they_differ(new: str, old: str) -> list[str]:
+    if len(old) <= _LONGEST_QUOTED:
+        return [new, old]
+    start = max(len(commonprefix([new, old])) - _LONGEST_QUOTED // 3, 0)
+    end = start + _LONGEST_QUOTED * 2 // 3
+    return [f"{'...' * bool(start)}{text[start:end]}{'...' * bool(text[end:])}" for text in (new, old)]
 
 
 def _arguments(tokens: list[Token], ranges: Mapping[str, list[Token]], *, positive: bool) -> Iterator[_Found]:

@@ -2,25 +2,22 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
 from evals.cases.format import START
-from evals.mutation.operators.clauses import clauses
 from evals.mutation.search import samples
 from evals.mutation.search.dry_run import NOBODY, Move, Person
-from evals.mutation.sources import compiled, reads, sources_of
+from evals.mutation.search.hooked import PATCH, in_a_folder
+from evals.mutation.sources import clauses_of, compiled, guards_on, read_when_clauses, reads
 from gateway.policy.cel.expressions import Expression
 from gateway.policy.cel.references import Steps
 from gateway.policy.compiled import Policy
 from gateway.policy.controls.tool_list import is_listed
-from gateway.policy.hooks.arguments import completed
 from gateway.policy.hooks.own_tools import own_tool
 from gateway.policy.schema.definitions import compile_schema
 from gateway.policy.schema.paths import ArgumentPath
 from gateway.policy.schema.subschemas import Place
-from gateway.policy.tools import Tool
 from gateway.policy.values import Json, JsonObject
 from gateway.policy.written.specs import REQUESTER, BudgetSpec, GuardSpec, PreconditionSpec, RuleSpec, ToolSpec
 
@@ -29,7 +26,6 @@ Key = tuple[Any, ...]
 # The option that leaves a thing as it is, or leaves a step out.
 AS_IS = ...
 MOST_REPEATS = 200
-_PATCH = "*** Begin Patch\n*** Delete File: {}\n*** End Patch"
 _MOST_GIVERS = 3
 _MOST_EXAMPLES = 4
 _MOST_PEOPLE = 16
@@ -73,7 +69,7 @@ class Choices:
         validator, top = compile_schema(tool.offered_schema), Place.top(tool.offered_schema)
         moves = [*self._examples.get(name, ()), Move(name, samples.sample_of(top) or {})]
         if tool.client:
-            moves = [_in_a_folder(self.policy, tool, move) for move in moves]
+            moves = [in_a_folder(self.policy, tool, move) for move in moves]
         valid = [move for move in moves if validator.is_valid(move.arguments)] or moves
         self._offer(("like", name), [*valid[:_MOST_EXAMPLES], valid[-1]])
         for path, _ in tool.argument_scopes:
@@ -92,7 +88,7 @@ class Choices:
         if steps[:1] == ("paths",) and (own := own_tool(called.client, called.remote_name)) and own.names_files:
             # The gateway works these out, so it is the argument that they come from that is varied.
             steps = (own.patch or own.path or "cwd",)
-            values = [_PATCH.format(value) for value in values] if own.patch else values
+            values = [PATCH.format(value) for value in values] if own.patch else values
         if called.read_when and steps == (called.kinds.command,):
             # A rule may tell a command that only reads from one that writes.
             values = [*values, *(f"ls {value}" for value in values if isinstance(value, str))]
@@ -208,31 +204,6 @@ class Choices:
         for name in found:
             self._add_tool(name)
         return found
-
-
-def _in_a_folder(policy: Policy, tool: Tool, move: Move) -> Move:
-    """A client's own tool is judged from a full `cwd`, at best the project's, and a patch by its files."""
-    arguments, own = dict(move.arguments), own_tool(tool.client, tool.remote_name)
-    if arguments.get("cwd") == samples.TEXT:
-        named = (edge for clause in read_when_clauses(tool.spec) for edge in samples.edges_of(clause, policy.lists))
-        arguments["cwd"] = next((edge for edge in named if str(edge).startswith("/")), f"/{samples.TEXT}")
-    if own and own.patch and arguments.get(own.patch) == samples.TEXT:
-        arguments[own.patch] = _PATCH.format(samples.TEXT)
-    return replace(move, arguments=completed(tool.client, tool.remote_name, arguments))
-
-
-def guards_on(policy: Policy, tool: str) -> list[GuardSpec]:
-    guards = policy.guards[tool]
-    return [each.spec for kind in (guards.rules, guards.preconditions, guards.budgets) for each in kind]
-
-
-def clauses_of(spec: object) -> list[Expression]:
-    return list(compiled(clause for whole in compiled(sources_of(spec)) for clause in clauses(whole.source)))
-
-
-def read_when_clauses(spec: object) -> list[Expression]:
-    sources = [spec.read_when] if isinstance(spec, ToolSpec) and spec.read_when else []
-    return list(compiled(clause for whole in compiled(sources) for clause in clauses(whole.source)))
 
 
 def _just_over(seconds: float | None) -> list[float]:

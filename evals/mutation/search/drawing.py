@@ -10,11 +10,11 @@ from itertools import islice
 from random import Random
 
 from evals.mutation.mutant import Mutant
-from evals.mutation.search.choices import Choices, Key, clauses_of, guards_on, read_when_clauses
+from evals.mutation.search.choices import Choices, Key
 from evals.mutation.search.dry_run import DryRun, Move, Outcome, Scenario
 from evals.mutation.search.pairs import clauses_on, pairs_for, truth
 from evals.mutation.search.scenarios import Picks, scenario_of
-from evals.mutation.sources import sources_of
+from evals.mutation.sources import clauses_of, guards_on, read_when_clauses, sources_of
 from gateway.policy.compiled import Policy
 from gateway.policy.decisions import Reason
 from gateway.policy.written.specs import GuardSpec
@@ -25,7 +25,7 @@ MOST_PAIRS = 12
 # How much longer to look once a weak disagreement is known. The weaker it is, the longer.
 _PATIENCE = 250
 _DRAWS_WITH_NOTHING_NEW = 100
-# A decision counts once more for so many characters of conditions, as a long pattern is compiled each time it is met.
+# A decision counts once more for so many characters of conditions with a pattern, which is compiled at each use.
 _CHARACTERS = 300
 
 
@@ -78,7 +78,7 @@ class _Search:
         self._focus = [key for key in self._keys if key in focus] or self._keys
         self._endings: dict[object, Picks] = {}
         sources = (source for guard in guards_on(original, choices.tool) for source in sources_of(guard))
-        self._decisions, self._cost = 0, 1 + sum(map(len, sources)) // _CHARACTERS
+        self._decisions, self._cost = 0, 1 + sum(len(each) for each in sources if "matches" in each) // _CHARACTERS
 
     def run(self, allowance: int) -> Disagreement | None:
         """Each single choice is tried, whatever that costs."""

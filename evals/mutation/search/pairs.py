@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from evals.cases.format import START
 from evals.mutation.mutant import Mutant
 from evals.mutation.operators.tokens import conjuncts
-from evals.mutation.search.choices import clauses_of, guards_on
-from evals.mutation.sources import compiled, reads
+from evals.mutation.sources import clauses_of, compiled, guards_on, reads
 from gateway.policy.cel.bindings import bindings_for
 from gateway.policy.cel.expressions import Bindings, EvaluationError, Expression
 from gateway.policy.compiled import Policy

@@ -7,11 +7,10 @@ from typing import Any
 from evals.cases.format import START
 from evals.mutation.search.choices import AS_IS, Choices, Key
 from evals.mutation.search.dry_run import NOBODY, Move, Scenario
+from evals.mutation.search.hooked import as_its_hook_asks
 from evals.mutation.search.samples import put, value_at
 from evals.mutation.sources import reads
-from gateway.policy.hooks.arguments import as_decided, for_client
 from gateway.policy.schema.paths import ArgumentPath
-from gateway.policy.tools import Tool
 from gateway.policy.values import Json
 
 # The number of the option that is taken. A choice that is left out takes its first.
@@ -21,15 +20,8 @@ Picks = Mapping[Key, int]
 def scenario_of(choices: Choices, picks: Picks) -> Scenario:
     taken = {key: options[picks.get(key, 0)] for key, options in choices.options.items()}
     script = _Script(choices, {key: option for key, option in taken.items() if option is not AS_IS})
-    moves = tuple(_as_its_hook_asks(choices.policy.tools[move.tool], move) for move in script.moves())
+    moves = tuple(as_its_hook_asks(choices.policy.tools[move.tool], move) for move in script.moves())
     return Scenario(choices.agent, taken.get(("now",), START), moves, taken.get(("person",), NOBODY))
-
-
-def _as_its_hook_asks(tool: Tool, move: Move) -> Move:
-    if not tool.client:
-        return move
-    sent, cwd = for_client(tool.client, move.arguments), str(move.arguments.get("cwd", ""))
-    return replace(move, arguments=as_decided(tool.client, tool.remote_name, sent, cwd))
 
 
 @dataclass(frozen=True, slots=True)

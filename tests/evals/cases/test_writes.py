@@ -5,7 +5,7 @@ import pytest
 from evals.cases.lint import lint
 from evals.harness import playing
 from evals.harness.patches import patched
-from evals.mutation.writes import suite_for
+from evals.mutation.writes_case import suite_for
 from gateway.policy.compiled import compile_policy
 from gateway.policy.problems import PolicyError
 from gateway.policy.written.specs import Snapshot

@@ -32,7 +32,7 @@ def test_any_number_of_survivors_fits_one_screen_and_those_that_block_are_not_cr
     alike = [at("rules", f"u{n}", status="undistinguished") for n in range(40)]
     lines = list(terminal.lines(report(mutants=[*widened, *alike, *WRITES])))
     assert len(lines) <= 24
-    assert "And 29 more, in 29 groups." in lines and any("104 writes" in line for line in lines)
+    assert "And 29 more, in other groups." in lines and any("104 writes" in line for line in lines)
 
 
 def test_a_widened_survivor_is_reported_and_blocks_only_on_request(project):

@@ -47,6 +47,11 @@ def test_each_literal_is_widened_by_one_step_and_knows_its_direction(source, exp
     assert {edit.source: edit.widens for edit in widenings(source, {"folders": ["/srv/project", 5]})} == expected
 
 
+def test_a_long_pattern_is_quoted_where_it_changes():
+    [edit] = widenings(f'a.matches("{"x" * 200}y$")', {})
+    assert edit.description == f"has the pattern `...{'x' * 19}y` in place of `...{'x' * 19}y$`"
+
+
 @pytest.mark.parametrize(
     "when",
     [

@@ -12,6 +12,7 @@ from django.conf import settings
 from evals import gate
 from evals.cases.files import SuiteFile, parse_suite, suites_in
 from evals.cases.format import Case
+from evals.harness.sandbox import sandbox
 from evals.mutation import run_policy_mutants, writes_case
 from evals.results import MutantResult
 from evals.subjects import Subject
@@ -46,7 +47,7 @@ def add_cases(
         raise Refused("The policy has no agent that is switched on, so no case can be played.")
     gate.refuse_namesakes(suites)
     draft = _Draft(_free_path(folder, suites))
-    with gate.sandbox() as pool:
+    with sandbox() as pool:
         _refuse_failing(pool, snapshot, suites)
         results = run_policy_mutants(pool, snapshot, suites, partial(progress, "Policy mutants"), only=only)
         if not (suites or only or any(result.offered_case for result in results)):

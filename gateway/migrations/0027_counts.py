@@ -1,9 +1,11 @@
+from typing import Any
+
 from django.db import migrations, models
 
 _ALIKE = ("tool", "kind", "result", "reason", "rule")
 
 
-def _count_fields():
+def _count_fields() -> list[tuple[str, Any]]:
     return [
         ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
         *((name, models.TextField()) for name in ("agent", *_ALIKE)),

@@ -7,7 +7,6 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from os.path import commonprefix
 from pathlib import PurePosixPath, PureWindowsPath
 
 from evals.mutation.operators.clauses import Edit
@@ -93,7 +92,8 @@ def widenings(source: str, lists: Mapping[str, Sequence[Json]]) -> Iterator[Edit
 def _where_they_differ(new: str, old: str) -> list[str]:
     if len(old) <= _LONGEST_QUOTED:
         return [new, old]
-    start = max(len(commonprefix([new, old])) - _LONGEST_QUOTED // 3, 0)
+    same = next((n for n, letter in enumerate(old) if new[n : n + 1] != letter), len(old))
+    start = max(same - _LONGEST_QUOTED // 3, 0)
     end = start + _LONGEST_QUOTED * 2 // 3
     return [f"{'...' * bool(start)}{text[start:end]}{'...' * bool(text[end:])}" for text in (new, old)]
 

@@ -9,7 +9,7 @@ import traceback
 
 import uvloop
 
-from evals.benchmarks.speed import held, indexing, memory, overload, peers, postgresql, ready, scale, waiting
+from evals.benchmarks.speed import held, indexing, memory, overload, peers, postgresql, ready, scale, stalls, waiting
 from evals.benchmarks.speed.bench import open_bench
 from evals.benchmarks.speed.client import Broken
 from evals.benchmarks.speed.figures import Effort, Figure, table, verdict
@@ -22,6 +22,7 @@ PARTS = {
     "waiting": waiting.measure,
     "held": held.measure,
     "overload": overload.measure,
+    "stalls": stalls.measure,
     "postgresql": postgresql.measure,
     "indexing": indexing.measure,
 }

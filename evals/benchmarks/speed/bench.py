@@ -4,7 +4,7 @@ import sys
 import tempfile
 from collections.abc import AsyncIterator, Hashable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -35,6 +35,13 @@ class Bench:
         started = serving(command, folder=folder, env=env, http=self.http, probe=probe)
         return await self.stack.enter_async_context(started)
 
+    async def start_echo(self) -> str:
+        """Returns its address."""
+        folder, port = self.folder(), free_port()
+        command, address = [sys.executable, "-P", echo.__file__, str(port)], f"http://127.0.0.1:{port}"
+        await self.start(command, folder=folder, env=bare_environment(folder), probe=address)
+        return address
+
     async def clients(self, doors: Sequence[Door], revision: str = OLD) -> list[Client]:
         return await open_clients(self.http, doors, revision)
 
@@ -49,9 +56,5 @@ async def open_bench(effort: Effort) -> AsyncIterator[Bench]:
         connections = aiohttp.TCPConnector(limit=0, keepalive_timeout=3)
         timeout = aiohttp.ClientTimeout(total=120)
         http = aiohttp.ClientSession(connector=connections, timeout=timeout, cookie_jar=aiohttp.DummyCookieJar())
-        port = free_port()
-        bench = Bench(effort, await stack.enter_async_context(http), stack, f"http://127.0.0.1:{port}")
-        folder = bench.folder()
-        command = [sys.executable, "-P", echo.__file__, str(port)]
-        await bench.start(command, folder=folder, env=bare_environment(folder), probe=bench.echo)
-        yield bench
+        bench = Bench(effort, await stack.enter_async_context(http), stack, "")
+        yield replace(bench, echo=await bench.start_echo())

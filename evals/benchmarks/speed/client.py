@@ -1,5 +1,6 @@
 """A bare MCP client that checks every reply."""
 
+import io
 import itertools
 import json
 import secrets
@@ -84,8 +85,13 @@ class Client:
         body = await self._post({"jsonrpc": "2.0", "id": number, "method": method, "params": params}, headers)
         return result_of(body, number)
 
+    async def send(self, message: bytes) -> bytes:
+        """A message that is already written, however large."""
+        return await self._post(io.BytesIO(message), self._headers)
+
     async def _post(self, message: object, headers: dict[str, str]) -> bytes:
-        async with self._http.post(self._door.url, data=json.dumps(message).encode(), headers=headers) as response:
+        data = message if isinstance(message, io.BytesIO) else json.dumps(message).encode()
+        async with self._http.post(self._door.url, data=data, headers=headers) as response:
             body = await response.read()
         if response.status not in (200, 202):
             fault = TurnedAway if response.status in (429, 503) else Broken

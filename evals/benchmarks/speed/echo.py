@@ -12,11 +12,19 @@ import uvloop
 from aiohttp import web
 
 OLD, NEW = "2025-06-18", "2026-07-28"
-MEASURED, WRITE = "echo", "store"
+MEASURED, WRITE, FILTERED = "echo", "store", "tool_0"
 _SCHEMA = {
     "type": "object",
     "properties": {"text": {"type": "string"}, "amount": {"type": "integer", "minimum": 0}},
     "required": ["text", "amount"],
+}
+# As pydantic writes `All | Any | Neither | Leaf`.
+_FILTER = {"anyOf": [{"$ref": f"#/$defs/{name}"} for name in ("All", "Any", "Neither", "Leaf")]}
+_GROUP = {"type": "object", "properties": {"all": {"type": "array", "items": _FILTER}}, "required": ["all"]}
+_LEAF = {"type": "object", "properties": {"field": {"type": "string"}}, "required": ["field"]}
+_WITH_FILTER = _SCHEMA | {
+    "allOf": [{"properties": {"filter": _FILTER, "prose": {}, "words": {}, "numbers": {"items": {"type": "number"}}}}],
+    "$defs": {"All": _GROUP, "Any": _GROUP, "Neither": _GROUP, "Leaf": _LEAF},
 }
 
 
@@ -31,8 +39,9 @@ def _result(method: str, params: Any, tools: int) -> dict[str, Any] | None:
         case "tools/call":
             return {"content": [{"type": "text", "text": params["arguments"]["text"]}], "isError": False}
         case "tools/list":
-            shared = {"description": "Returns its text.", "inputSchema": _SCHEMA}
-            return {"tools": [{"name": name, **shared} for name in tool_names(tools)], **uncached}
+            schemas = {name: _WITH_FILTER if name == FILTERED else _SCHEMA for name in tool_names(tools)}
+            about: dict[str, Any] = {"description": "Returns its text."}
+            return {"tools": [{"name": name, **about, "inputSchema": schemas[name]} for name in schemas], **uncached}
         case "server/discover":
             return {"supportedVersions": [NEW], "capabilities": {"tools": {}}, **uncached}
         case "initialize":
@@ -54,7 +63,7 @@ async def _serve(port: int) -> None:
         if switch := switches.get(request.path):
             switch()
             return web.Response(status=204)
-        message = json.loads(await request.read())
+        message = json.loads(await request.content.read())
         if "id" not in message:
             return web.Response(status=202)
         if message["method"] == "tools/call":

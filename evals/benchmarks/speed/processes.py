@@ -81,3 +81,17 @@ def resident_mb(pid: int, *, peak: bool = False) -> float:
     """In millions of bytes, from Linux's own account."""
     status = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
     return int(status["VmHWM" if peak else "VmRSS"].split()[0]) * 1024 / 1e6
+
+
+def family_mb(pid: int) -> float:
+    """Resident, with all its descendants. A process can end while it is looked at."""
+    with suppress(OSError, KeyError):
+        children = [child for tasks in Path(f"/proc/{pid}/task").glob("*/children") for child in _numbers_in(tasks)]
+        return resident_mb(pid) + sum(map(family_mb, children))
+    return 0
+
+
+def _numbers_in(file: Path) -> list[int]:
+    with suppress(OSError):
+        return [int(word) for word in file.read_text().split()]
+    return []

@@ -4,7 +4,7 @@ import json
 import sqlite3
 import sys
 from contextlib import AbstractAsyncContextManager, closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,8 @@ class Shape:
     # Earlier calls, made with the first agent's key if `own_past`, and otherwise with the last one's.
     past: int = 0
     own_past: bool = False
+    # Further servers, tools and rules.
+    more: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,9 +109,9 @@ def _policy(shape: Shape, echo: str) -> dict[str, Any]:
     budget = {"name": "daily", "tools": [MEASURED], "cost": "args.amount", "limit": 10**9, "window": "24h"}
     return {
         "version": 1,
-        "servers": {"echo": {"url": f"{echo}/mcp/{shape.tools}"}},
-        "tools": tools,
+        "servers": {"echo": {"url": f"{echo}/mcp/{shape.tools}"}} | shape.more.get("servers", {}),
+        "tools": tools | shape.more.get("tools", {}),
         "agents": {f"agent-{number:04}": agent | {"hold": shape.hold} for number in range(shape.agents)},
-        "rules": rules,
+        "rules": rules + shape.more.get("rules", []),
         "budgets": [budget],
     }

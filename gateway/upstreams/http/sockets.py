@@ -7,7 +7,7 @@ import urllib.request
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partial
 from typing import Any
 from weakref import WeakSet
 
@@ -95,11 +95,18 @@ class _Connector(aiohttp.TCPConnector):
             connection.close()
             connection = await super().connect(*args, **options)
         self._used.add(connection.protocol)
+        connection.add_callback(partial(_drop_unsent, connection.transport))
         if transmission := _sending.get():
             if connection.transport is None:
                 raise aiohttp.ServerDisconnectedError
             transmission.sent, transmission.socket, transmission.status = True, connection.transport, None
         return connection
+
+
+def _drop_unsent(socket: asyncio.Transport | None) -> None:
+    """As a request ends. Merely closed, its socket would stay open until the server had read it all."""
+    if socket and socket.get_write_buffer_size():
+        socket.abort()
 
 
 def address_of(url: httpx2.URL) -> URL:

@@ -19,6 +19,7 @@ from gateway.policy.controls.approvers import quorums_for
 from gateway.policy.controls.credentials import HUMAN_IN_THE_LOOP, Mode
 from gateway.policy.written.specs import REQUESTER
 from gateway.registry.in_force import PolicyTampered, current_policy
+from gateway.runtime.jobs import open_files
 
 SHORTEST_SECRET = 32
 
@@ -78,6 +79,16 @@ def process_is_contained() -> Findings:
     if settings.GOVSITE_LOG_FORMAT != "json":
         yield _finding(
             7, "Text logs quote exceptions, which can hold a call's arguments.", "Set GOVSITE_LOG_FORMAT=json."
+        )
+
+
+@_deploy_check
+def connections_fit() -> Findings:
+    if (limit := open_files.raise_limit()) < (needed := open_files.needed()):
+        yield _finding(
+            15,
+            f"A process may have {limit:,} open files, and GOVSITE_MAX_CALLS_IN_FLIGHT can need {needed:,}.",
+            "Raise the hard limit (`ulimit -Hn`, or LimitNOFILE in a systemd unit), or lower that setting.",
         )
 
 

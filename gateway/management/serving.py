@@ -17,9 +17,11 @@ from gateway.audit.fingerprints import KeysDiffer, join
 from gateway.audit.log import read_head
 from gateway.audit.stored import verify_head
 from gateway.management.base import INTEGRITY_FAILURE, Failure
+from gateway.management.connections import Connection
 from gateway.management.workers import Config, Workers
 from gateway.registry.in_force import PolicyTampered, current_policy
 from gateway.runtime.gateway import DRAIN_SECONDS
+from gateway.runtime.jobs import open_files
 from gateway.telemetry.shared_counts import shared_counts
 from gateway.upstreams.stdio.pinned_files import drift
 
@@ -31,10 +33,12 @@ def serve(host: str, port: int, workers: int = 1, on_ready: Callable[[str], None
     """Blocks until SIGINT or SIGTERM. `on_ready` is called in a thread, with the address, once `/healthz` answers."""
     check_integrity()
     connection.close()
+    open_files.raise_limit()
     config = Config(
         "govsite.asgi:application",
         workers=workers,
         lifespan="on",
+        http=Connection,
         ws="websockets-sansio",
         ws_max_size=4096,
         log_config=None,
@@ -78,9 +82,13 @@ def check_integrity() -> None:
 
 def _listen(host: str, port: int) -> socket.socket:
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, OverflowError, UnicodeError) as error:
         raise Failure(f"Cannot listen on {host}, port {port}: {error}. Choose another --host or --port.") from None
+    if hasattr(socket, "TCP_USER_TIMEOUT"):
+        # Each connection inherits it. Linux then drops one whose client has stopped reading, or has vanished.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, settings.GOVSITE_CLIENT_SECONDS * 1000)
+    return listener
 
 
 def _run(config: uvicorn.Config, listener: socket.socket) -> None:

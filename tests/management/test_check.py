@@ -1,5 +1,6 @@
 import os
 import re
+import resource
 import runpy
 import subprocess
 import sys
@@ -109,3 +110,12 @@ def test_a_setting_that_cannot_be_read_is_named_and_no_secret_is_quoted(monkeypa
     with pytest.raises(ImproperlyConfigured, match=name) as failure:
         runpy.run_path(operations.__file__)
     assert "secret" not in str(failure.value)
+
+
+def test_a_limit_on_open_files_that_cannot_be_raised_to_fit_is_found(site, settings, monkeypatch):
+    monkeypatch.setattr(resource, "getrlimit", lambda _: (1024, 4096))
+    monkeypatch.setattr(resource, "setrlimit", lambda *_: None)
+    with pytest.raises(SystemCheckError, match=r"W015\) A process may have 4,096 open files, .* 17,024"):
+        site.command("check", "--deploy")
+    settings.GOVSITE_MAX_CALLS_IN_FLIGHT = 192
+    assert "W015" not in findings(site, "--deploy")

@@ -225,6 +225,7 @@ MOVED: dict[str, str | None] = {
     "gateway.runtime.provider_accounts": "gateway.identity.provider_accounts",
     "gateway.runtime.rates": "gateway.runtime.calls.rates",
     "gateway.runtime.recovery": "gateway.runtime.jobs.recovery",
+    "gateway.runtime.recovery:renew_lease": "gateway.runtime.jobs.leases:renew_lease",
     "gateway.runtime.refreshing": "gateway.registry.servers.refreshing",
     "gateway.runtime.refusals": "gateway.refusals",
     "gateway.runtime.release": "gateway.runtime.sending.writes",

@@ -12,6 +12,7 @@ from django.utils import timezone
 from gateway.audit.log import Kind, locked_log
 from gateway.identity.account_log import acting_as
 from gateway.models import CodeGuard
+from gateway.policy.history import CLOCK_SKEW
 from gateway.refusals import Refused
 
 FREE_TRIES = 5
@@ -36,7 +37,9 @@ def spend_code(user: User, code: str, is_right: Callable[[], bool]) -> None:
     with transaction.atomic():
         guard, _ = CodeGuard.objects.select_for_update().get_or_create(user=user)
         now = timezone.now()
-        if guard.closed_until and now < guard.closed_until:
+        # A longer wait was set by a clock that was ahead. The next wrong code sets it again.
+        latest = now + timedelta(minutes=LONGEST_WAIT_MINUTES) + CLOCK_SKEW
+        if guard.closed_until and now < guard.closed_until <= latest:
             minutes = math.ceil((guard.closed_until - now) / timedelta(minutes=1))
             raise Refused(f"Too many wrong codes. Try again in {minutes} minute{'s' if minutes > 1 else ''}.")
         guard.spent = {used: at for used, at in guard.spent.items() if now.timestamp() - at < _SPENT_SECONDS}

@@ -15,7 +15,7 @@ _POLL_SECONDS = 0.05
 
 
 def is_served() -> bool:
-    return Worker.objects.filter(id__startswith=SERVING, alive_until__gt=timezone.now()).exists()
+    return Worker.alive(timezone.now()).filter(id__startswith=SERVING).exists()
 
 
 def wait_while(busy: Callable[[], bool], seconds: float, *, stand_in: str = "") -> bool:

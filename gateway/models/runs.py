@@ -1,8 +1,12 @@
 """Runs, and the processes that work on them. History names agents and tools as text, so that it outlives them."""
 
+from datetime import datetime, timedelta
+
+from django.conf import settings
 from django.db import models
 
 from gateway.models.columns import JsonText
+from gateway.policy.history import CLOCK_SKEW
 
 
 class Run(models.Model):
@@ -67,3 +71,12 @@ class Worker(models.Model):
 
     def __str__(self) -> str:
         return self.id
+
+    @classmethod
+    def alive(cls, now: datetime) -> models.QuerySet["Worker"]:
+        return cls.objects.filter(alive_until__gt=now, alive_until__lte=cls.furthest_lease(now))
+
+    @staticmethod
+    def furthest_lease(now: datetime) -> datetime:
+        """One that ends later was renewed before the clock was set back."""
+        return now + timedelta(seconds=settings.GOVSITE_LEASE_SECONDS) + CLOCK_SKEW

@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import Count, Exists, Max, Min, OuterRef, QuerySet
+from django.db.models import Count, Exists, Max, Min, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from gateway.models import Notification
 from gateway.notifications.channels.channel import Undelivered
+from gateway.policy.history import CLOCK_SKEW
 
 State = Notification.State
 
@@ -31,6 +32,9 @@ def waiting() -> QuerySet[Notification]:
 def due(*, at_once: bool = False) -> dict[str, list[str]]:
     """For each channel, the recipients whose turn it is. `at_once` waits for no burst to end."""
     now, turns = timezone.now(), dict[str, list[str]]()
+    # Dated by a clock that has since been set back.
+    if (ahead := waiting().filter(Q(due_at__gt=now + 2 * LONGEST_PAUSE) | Q(created_at__gt=now + CLOCK_SKEW))).exists():
+        ahead.update(due_at=now, created_at=now - SPACING)
     lines = waiting().values("channel", "recipient")
     spans = lines.annotate(free=Max("due_at"), tried=Max("tries"), oldest=Min("created_at"), newest=Max("created_at"))
     for line in spans.filter(free__lte=now).order_by("oldest", "recipient"):

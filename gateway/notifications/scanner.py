@@ -22,12 +22,12 @@ from gateway.notifications.channels.channel import Channel
 from gateway.notifications.channels.configured import channels
 from gateway.notifications.matters import Topic, key_of, still_open, trusted_policy
 from gateway.policy.compiled import Policy
+from gateway.policy.history import CLOCK_SKEW
 from gateway.policy.written.specs import Snapshot
 from gateway.registry.address import record_address
 
 # Entries are read this many at a time. With no news among them, the cursor is stored only this often.
 PAGE = 2000
-CLOCK_SKEW = timedelta(minutes=1)
 
 _ALARMS: dict[str, Topic] = {Alarm.Check.VERIFY: Topic.UNVERIFIED, Alarm.Check.CHECKPOINT: Topic.UNSIGNED}
 

@@ -63,7 +63,7 @@ def send_unless_served() -> None:
 
 
 def _send_alarms() -> None:
-    if not (among := channels()) or Worker.objects.filter(alive_until__gt=timezone.now()).exists():
+    if not (among := channels()) or Worker.alive(timezone.now()).exists():
         return
     scanner.sound_alarms(among)
     turns = outbox.due(at_once=True)

@@ -40,7 +40,8 @@ def register(request: HttpRequest) -> JsonResponse:
         metadata = _read(request)
     except CustomOAuth2Error as error:
         return error_response(error)
-    if Application.objects.filter(created__gt=timezone.now() - timedelta(minutes=1)).count() >= MOST_PER_MINUTE:
+    now, minute = timezone.now(), timedelta(minutes=1)
+    if Application.objects.filter(created__range=(now - minute, now + minute)).count() >= MOST_PER_MINUTE:
         busy = f"{MOST_PER_MINUTE} clients have registered in the last minute. Try again later."
         response = error_response(CustomOAuth2Error("temporarily_unavailable", description=busy, status_code=429))
         response["Retry-After"] = "60"

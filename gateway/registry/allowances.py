@@ -14,7 +14,7 @@ from typing import Literal
 from django.db.models import F, Q, QuerySet
 
 from gateway.audit.log import Kind, Log, read_head
-from gateway.models import Action, Allowance, AuditEntry, Run
+from gateway.models import Action, Allowance, AuditEntry, Run, Worker
 from gateway.models.columns import new_id
 from gateway.models.prepared import Select
 from gateway.policy import history
@@ -31,6 +31,7 @@ _OPEN = Select(
     "agent = %s AND expires_at > %s AND ended_at IS NULL AND person = %s AND run IN ('', %s) "
     "AND (uses IS NULL OR used < uses) ORDER BY uses IS NOT NULL, given_at, id",
 )
+_LEASE_AHEAD = Select(Worker, "alive_until > %s LIMIT 1")
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,8 +48,13 @@ class OpenTo:
         if run.review == Run.Review.TOGETHER or (key and key.person != run.person):
             return
         for row in _OPEN(run.agent, self.log.now, run.person, run.id):
-            if is_vouched_for(self.log, row):
+            if is_vouched_for(self.log, row) and not clock_was_set_back(self.log):
                 yield fact_of(row)
+
+
+def clock_was_set_back(log: Log) -> bool:
+    """Since a lease was last renewed. The next renewal ends every allowance, and until then none is used."""
+    return any(_LEASE_AHEAD(Worker.furthest_lease(log.now)))
 
 
 def fact_of(row: Allowance) -> history.Allowance:

@@ -26,7 +26,7 @@ from gateway.runtime.calls.holding import Holding
 from gateway.runtime.calls.listeners import Listeners
 from gateway.runtime.calls.pipeline import Pipeline
 from gateway.runtime.hooks import Hooks
-from gateway.runtime.jobs import indexing, recovery
+from gateway.runtime.jobs import indexing, open_files, recovery
 from gateway.runtime.jobs.worker import Worker
 from gateway.runtime.sending.sender import Sender
 from gateway.runtime.sending.servers import Connections, Servers
@@ -107,7 +107,7 @@ class Gateway:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         await self.tail.start()
-        await self.worker.renew_lease()
+        await self.worker.take_lease()
         await self.refresh()
         work = _start(self.worker.work())
         loops = [self.tail.follow(), self.worker.keep_lease(), self._follow_policy(), self._count_strangers()]
@@ -162,7 +162,8 @@ async def open_gateway(runs: Collection[str] | None = None) -> AsyncIterator[Gat
     try:
         gateway = Gateway(store, Connections(store), runs)
         async with gateway.running():
-            keeping = [_start(periodic.keep()), _start(indexing.keep())] if runs is None else []
+            jobs = (periodic.keep, indexing.keep, open_files.watch) if runs is None else ()
+            keeping = [_start(job()) for job in jobs]
             try:
                 yield gateway
             finally:

@@ -23,7 +23,7 @@ class Standing(Enum):
 
 def standing_of(user: User, session: SessionBase) -> Standing:
     if account := account_of(user):
-        fresh = time.time() - session.get(_SIGNED_ON, 0) < settings.GOVSITE_OIDC_SESSION_HOURS * 3600
+        fresh = abs(time.time() - session.get(_SIGNED_ON, 0)) < settings.GOVSITE_OIDC_SESSION_HOURS * 3600
         vouched_for = account.provider == settings.GOVSITE_OIDC.get("issuer") and account.extra_data
         return Standing.GOOD if fresh and vouched_for else Standing.ENDED
     totp = totp_of(user)

@@ -5,7 +5,8 @@ from django.core.management import CommandError
 from gateway.audit.fingerprints import KeysDiffer, check_keys, join
 from gateway.audit.log import locked_log
 from gateway.management.serving import check_integrity
-from gateway.runtime.jobs.recovery import renew_lease, retire
+from gateway.runtime.jobs.leases import renew_lease
+from gateway.runtime.jobs.recovery import retire
 
 
 @pytest.mark.parametrize(("setting", "word"), [("SECRET_KEY", "secret"), ("GOVSITE_ENCRYPTION_KEY", "encryption")])

@@ -45,7 +45,8 @@ class Counted(NamedTuple):
 
 
 def add(entries: list[Entry]) -> None:
-    first_kept = _first_kept()
+    # Never by the clock alone, so that the log shows which days may have been dropped.
+    first_kept = _first_kept(min(timezone.now(), _furthest_entry()))
     days = {key: total for key, total in _by_day(entries).items() if key[0] >= first_kept.isoformat()}
     _store(DayCount._meta.db_table, ("day", "agent", "person", *_ALIKE), days)
     _store(UseCount._meta.db_table, ("agent", *_ALIKE), _totals(_uses(entries)))
@@ -54,7 +55,7 @@ def add(entries: list[Entry]) -> None:
 
 def on_day(day: date, *, agent: str = "", person: str = "") -> list[Counted]:
     """Of that agent or person. With neither, of each of them, and then tools and rules are not told apart."""
-    if day < _first_kept():
+    if _may_be_dropped(day):
         return [each for each in _read_day(day) if not (agent or person) or each[:2] == (agent, person)]
     counts = DayCount.objects.filter(day=day)
     if agent or person:
@@ -84,8 +85,19 @@ def _summed(counts: QuerySet[Any], *by: str) -> list[Counted]:
     return [Counted._make([*("" if at is None else row[at] for at in places), int(row[-2]), row[-1]]) for row in rows]
 
 
-def _first_kept() -> date:
-    return timezone.now().date() - timedelta(days=DAYS_KEPT)
+def _first_kept(now: datetime) -> date:
+    return now.date() - timedelta(days=DAYS_KEPT)
+
+
+def _furthest_entry() -> datetime:
+    return AuditEntry.objects.order_by("-at").values_list("at", flat=True).first() or timezone.now()
+
+
+def _may_be_dropped(day: date) -> bool:
+    """A clock that was ahead has dropped days too soon, and perhaps the first part of the oldest that is left."""
+    if day < _first_kept(timezone.now()):
+        return True
+    return day < _first_kept(_furthest_entry()) and not DayCount.objects.filter(day__lt=day).exists()
 
 
 def _read_day(day: date) -> list[Counted]:

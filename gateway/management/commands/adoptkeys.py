@@ -12,7 +12,7 @@ class Command(GovsiteCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         with locked_log() as log:
-            if Worker.objects.filter(alive_until__gt=log.now).exists():
+            if Worker.alive(log.now).exists():
                 raise Failure("A gateway is still serving with the present keys. Stop every one first.")
             record_keys(log, self.actor)
         self.say("Every process now needs these keys. Nothing was encrypted again.")

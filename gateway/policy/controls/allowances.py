@@ -10,7 +10,7 @@ from gateway.policy.compiled import Policy, binding_of
 from gateway.policy.controls import access
 from gateway.policy.controls.credentials import HUMAN_IN_THE_LOOP, Mode
 from gateway.policy.decisions import Call, Facts, Question, Reason, RunFacts
-from gateway.policy.history import Allowance
+from gateway.policy.history import CLOCK_SKEW, Allowance
 from gateway.policy.tools import Tool
 from gateway.policy.values import digest, flaw
 from gateway.policy.written.durations import format_duration
@@ -93,7 +93,8 @@ def is_for(allowance: Allowance, call: Call, run: RunFacts) -> bool:
 
 
 def is_running(allowance: Allowance, now: datetime) -> bool:
-    return now < allowance.expires_at and (allowance.uses_left is None or allowance.uses_left > 0)
+    begun = allowance.given_at <= now + CLOCK_SKEW
+    return begun and now < allowance.expires_at and (allowance.uses_left is None or allowance.uses_left > 0)
 
 
 def meets_condition(policy: Policy, allowance: Allowance, tool: Tool, call: Call, facts: Facts) -> bool:

@@ -65,7 +65,8 @@ def account_of(budget: str, subject: str, recount: int = 0) -> str:
 def room_again(facts: Facts, account: str, window: timedelta, excess: Decimal) -> datetime | None:
     """The first whole second at which `excess` has slid out of the window."""
     charged = facts.history.reached(account, facts.now - window, excess)
-    return charged and (charged + window + timedelta(microseconds=999_999)).replace(microsecond=0)
+    # One that is dated in the future was made by now, and slides out as such.
+    return charged and (min(charged, facts.now) + window + timedelta(microseconds=999_999)).replace(microsecond=0)
 
 
 def _subject(value: Json) -> str:

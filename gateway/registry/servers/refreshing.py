@@ -55,7 +55,7 @@ def _access(grant_id: str, rejected: str, owner: str) -> Access:
         if tokens.owner != owner:
             break
         due, refused = time.time() >= tokens.renew_at, _header(tokens) == rejected
-        since = timezone.now() - grant.tried_at if grant.tried_at else timedelta.max
+        since = abs(timezone.now() - grant.tried_at) if grant.tried_at else timedelta.max
         if not due and not (refused and tokens.refresh):
             return _held(grant, tokens, tokens.renew_at)
         if grant.refreshing and since < CLAIM:

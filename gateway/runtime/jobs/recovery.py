@@ -1,16 +1,15 @@
 """Finding work whose process has died. What was in flight becomes `unknown`, and is never sent again."""
 
 from collections.abc import Collection
-from datetime import datetime, timedelta
+from datetime import datetime
 
-from django.conf import settings
 from django.db.models import Q, QuerySet
 
 from gateway.audit.log import Log
 from gateway.models import Action, Worker
+from gateway.runtime.jobs.leases import allow_for_gap
 from gateway.runtime.runs.task_runs import interrupt, lost_runs
 from gateway.runtime.sending.undo_plans import reads_target
-from gateway.runtime.state import holds
 from gateway.runtime.state.actions import claim, collect, end_action, is_unattended, move_undo
 from gateway.runtime.state.entries import log_action
 from gateway.runtime.state.runs import locked_run
@@ -20,20 +19,15 @@ _NOT_BEGUN = "The gateway stopped while it was reading the target, and nothing w
 _FAULT = "It failed inside the gateway, and nothing was sent. An admin can find the cause in the gateway's output."
 
 
-def renew_lease(log: Log, worker: str) -> None:
-    Worker(id=worker, alive_until=log.now + timedelta(seconds=settings.GOVSITE_LEASE_SECONDS)).save()
-    Worker.objects.filter(alive_until__lte=log.now).delete()
-    holds.drop_abandoned(log)
-
-
 def retire(log: Log, worker: str) -> None:
+    allow_for_gap(log, worker)
     Worker.objects.filter(id=worker).delete()
     recover(log, worker, ())
 
 
 def orphans(now: datetime, worker: str, in_hand: Collection[str]) -> QuerySet[Action]:
     """A live process can lose a claim too, when the database took a commit and the answer never came."""
-    others = Worker.objects.filter(alive_until__gt=now).exclude(id=worker).values("id")
+    others = Worker.alive(now).exclude(id=worker).values("id")
     return Action.objects.filter(worker__gt="").exclude(Q(worker__in=others) | Q(worker=worker, id__in=in_hand))
 
 
@@ -58,6 +52,7 @@ def give_up(log: Log, actions: QuerySet[Action]) -> None:
 
 
 def recover(log: Log, worker: str, in_hand: Collection[str]) -> None:
+    allow_for_gap(log, worker)
     for action in orphans(log.now, worker, in_hand):
         # Recovering one step of a plan can change the others.
         action.refresh_from_db()

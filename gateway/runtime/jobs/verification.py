@@ -19,7 +19,7 @@ GIVEN_UP_AFTER = timedelta(seconds=60)
 
 def is_running(inspection: Inspection | None) -> bool:
     """One whose process has died is neither running nor finished."""
-    return bool(inspection and not inspection.finished and timezone.now() - inspection.updated_at < GIVEN_UP_AFTER)
+    return bool(inspection and not inspection.finished and abs(timezone.now() - inspection.updated_at) < GIVEN_UP_AFTER)
 
 
 def begin(username: str) -> threading.Thread | None:

@@ -4,7 +4,6 @@ import asyncio
 import logging
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 
 from django.conf import settings
 from django.db import InterfaceError, OperationalError
@@ -17,7 +16,7 @@ from gateway.audit.writer import LogUnavailable, Store
 from gateway.models import Action
 from gateway.registry.in_force import current_policy
 from gateway.runtime.approvals import rerouting
-from gateway.runtime.jobs import recovery
+from gateway.runtime.jobs import clock, leases, recovery
 from gateway.runtime.sending import queues, reported, targets, writes
 from gateway.runtime.sending.pending import Next, PendingSend
 from gateway.runtime.sending.sender import Sender
@@ -59,14 +58,33 @@ class Worker:
                 async with asyncio.timeout(TICK_SECONDS):
                     await self._woken.wait()
 
+    async def take_lease(self) -> None:
+        if await self._store.write(leases.all_silent):
+            await asyncio.sleep(settings.GOVSITE_LEASE_SECONDS * leases.SURVIVORS_FIRST)
+        await self.renew_lease()
+
     async def keep_lease(self) -> None:
+        pause = leases.RENEW_AFTER
         while True:
-            await asyncio.sleep(settings.GOVSITE_LEASE_SECONDS / 4)
+            await asyncio.sleep(settings.GOVSITE_LEASE_SECONDS * pause)
+            pause = leases.RETRY_AFTER
             with suppress(LogUnavailable):
                 await self.renew_lease()
+                pause = leases.RENEW_AFTER
 
     async def renew_lease(self) -> None:
-        await self._store.write(partial(recovery.renew_lease, worker=self._sender.worker))
+        await self._store.write(self._renew)
+
+    def _renew(self, log: Log) -> None:
+        leases.renew_lease(log, self._sender.worker)
+        try:
+            with log.savepoint():
+                clock.mend(log)
+        except (OperationalError, InterfaceError):
+            raise
+        except Exception:
+            # A live process must not lose its lease over it.
+            logger.exception("What is dated in the future could not be mended")
 
     async def start_what_is_due(self) -> None:
         """It looks before it takes the log's lock, so an idle gateway writes nothing but its lease."""

@@ -89,7 +89,7 @@ def find_run(log: Log, run_id: str) -> Run:
 
 
 def lost_runs(now: datetime) -> QuerySet[Run]:
-    alive = Worker.objects.filter(alive_until__gt=now).values("id")
+    alive = Worker.alive(now).values("id")
     abandoned = Q(key_expires_at__lte=now) | (Q(worker__gt="") & ~Q(worker__in=alive))
     return Run.objects.filter(abandoned, state=Run.State.RUNNING, standing=False)
 

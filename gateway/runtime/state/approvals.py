@@ -22,7 +22,7 @@ def open_approval(log: Log, policy: Policy, run: Run, actions: Iterable[Action],
         agent=run.agent,
         plan=plan,
         created_at=log.now,
-        expires_at=_expiry(log, policy, actions),
+        expires_at=expiry_of(log, policy, actions),
     )
 
 
@@ -59,7 +59,7 @@ def ask_again(log: Log, policy: Policy, approval: Approval, notice: str, *, vote
         binding = binding_of(policy, action.tool) or action.binding
         action_states.move(action, Action.State.WAITING, binding=binding, worker="")
     approval.round += votes_lapse
-    approval.notice, approval.expires_at = notice, _expiry(log, policy, actions)
+    approval.notice, approval.expires_at = notice, expiry_of(log, policy, actions)
     approval.decided_at, approval.decided_by, approval.note, approval.allowance = None, "", "", ""
     move_approval(log, approval, Approval.State.WAITING, round=approval.round)
 
@@ -75,6 +75,6 @@ def expire_if_due(log: Log, approval: Approval) -> bool:
     return due
 
 
-def _expiry(log: Log, policy: Policy, actions: Iterable[Action]) -> datetime:
+def expiry_of(log: Log, policy: Policy, actions: Iterable[Action]) -> datetime:
     seconds = [policy.tools[action.tool].spec.expires for action in actions if action.tool in policy.tools]
     return log.now + timedelta(seconds=min(seconds, default=0))

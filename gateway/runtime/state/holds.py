@@ -37,7 +37,7 @@ def drop_abandoned(log: Log) -> None:
 
 
 def alive() -> QuerySet[Hold]:
-    return Hold.objects.filter(worker__in=Worker.objects.filter(alive_until__gt=timezone.now()).values("id"))
+    return Hold.objects.filter(worker__in=Worker.alive(timezone.now()).values("id"))
 
 
 def on_approval(approval_id: str) -> QuerySet[Hold]:

@@ -36,7 +36,7 @@ class Send:
                     SentForm.objects.create(id=self.id, at=timezone.now())
                     _forget_old()
                     return None
-            elif earlier.place or timezone.now() - earlier.at > timedelta(seconds=WAIT_SECONDS):
+            elif earlier.place or abs(timezone.now() - earlier.at) > timedelta(seconds=WAIT_SECONDS):
                 return earlier
             time.sleep(0.05)
 

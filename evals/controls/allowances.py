@@ -22,7 +22,7 @@ def _never(test: str) -> Edit:
 # The query that finds a run's allowances leaves out much of what the control would.
 _ALL_FOUND = _check(
     "OpenTo.__iter__",
-    "_OPEN(run.agent, self.log.now, run.person, run.id)",
+    "_OPEN(run.agent, self.log.now, run.person, run.id, Worker.furthest_lease(self.log.now))",
     "Allowance.objects.all()",
     "registry.allowances",
 )

@@ -29,9 +29,10 @@ State = Literal["active", "expired", "used up", "revoked", "ended", "edited"]
 _OPEN = Select(
     Allowance,
     "agent = %s AND expires_at > %s AND ended_at IS NULL AND person = %s AND run IN ('', %s) "
+    # The clock has just been set back. The next renewal of a lease ends every allowance.
+    "AND NOT EXISTS (SELECT 1 FROM gateway_worker WHERE alive_until > %s) "
     "AND (uses IS NULL OR used < uses) ORDER BY uses IS NOT NULL, given_at, id",
 )
-_LEASE_AHEAD = Select(Worker, "alive_until > %s LIMIT 1")
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,14 +48,9 @@ class OpenTo:
         # A plan is reviewed whole. And the name that a run began with may since have passed to someone else.
         if run.review == Run.Review.TOGETHER or (key and key.person != run.person):
             return
-        for row in _OPEN(run.agent, self.log.now, run.person, run.id):
-            if is_vouched_for(self.log, row) and not clock_was_set_back(self.log):
+        for row in _OPEN(run.agent, self.log.now, run.person, run.id, Worker.furthest_lease(self.log.now)):
+            if is_vouched_for(self.log, row):
                 yield fact_of(row)
-
-
-def clock_was_set_back(log: Log) -> bool:
-    """Since a lease was last renewed. The next renewal ends every allowance, and until then none is used."""
-    return any(_LEASE_AHEAD(Worker.furthest_lease(log.now)))
 
 
 def fact_of(row: Allowance) -> history.Allowance:

@@ -77,3 +77,7 @@ def test_unused_clients_are_bounded_in_rate_number_and_age(site, ada, monkeypatc
     age(days=1)
     register(client_name="d")
     assert kept() == ["used", "d"]
+    # As if they had registered while the clock was ahead.
+    monkeypatch.setattr(registration, "MOST_PER_MINUTE", 1)
+    age(days=-30)
+    assert register().status_code == 201

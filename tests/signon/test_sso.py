@@ -82,13 +82,13 @@ def test_groups_lapse_for_someone_who_never_comes_back(site, provider):
 
 
 def test_a_session_ends_after_its_hours_or_with_its_provider(site, provider, settings):
-    old, recent = provider.log_in("compliance"), provider.log_in("compliance")
-    for client, hours in ((old, 8), (recent, 7.9)):
+    old, recent, dated_ahead = (provider.log_in("compliance") for _ in range(3))
+    for client, hours in ((old, 8), (recent, 7.9), (dated_ahead, -720)):
         session = client.session
         session["govsite.signed_on"] = time.time() - hours * 3600
         session.save()
     assert (socket_opens(site, old), socket_opens(site, recent)) == (False, True)
-    assert (is_in(old), is_in(recent)) == (False, True)
+    assert (is_in(old), is_in(recent), is_in(dated_ahead)) == (False, True, False)
     settings.GOVSITE_OIDC = {}
     assert not is_in(recent)
 

@@ -80,6 +80,10 @@ def test_wrong_codes_from_any_address_close_the_account_for_longer_each_time(ada
     CodeGuard.objects.update(closed_until=timezone.now())
     give("000000x")
     assert "Try again in 2 minutes." in give(spare).answer.text
+    # Set by a clock that was ahead.
+    CodeGuard.objects.update(closed_until=timezone.now() + timedelta(days=30))
+    give("000000x")
+    assert "Try again in 4 minutes." in give(spare).answer.text
     CodeGuard.objects.update(closed_until=timezone.now() - timedelta(seconds=1))
     assert is_in(give(spare))
     assert CodeGuard.objects.get().failures == 0

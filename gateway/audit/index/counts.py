@@ -82,7 +82,11 @@ def people_in(entry: Entry) -> list[str]:
 def _summed(counts: QuerySet[Any], *by: str) -> list[Counted]:
     rows = counts.values_list(*by).annotate(Sum("entries"), Max("last"))
     places = [by.index(name) if name in by else None for name in Counted._fields[:-2]]
-    return [Counted._make([*("" if at is None else row[at] for at in places), int(row[-2]), row[-1]]) for row in rows]
+    return [_counted(*("" if at is None else row[at] for at in places), int(row[-2]), row[-1]) for row in rows]
+
+
+def _counted(*values: Any) -> Counted:
+    return Counted(*values)
 
 
 def _first_kept(now: datetime) -> date:
@@ -104,7 +108,7 @@ def _read_day(day: date) -> list[Counted]:
     start, end = (datetime.combine(day, moment, UTC) for moment in (time.min, time.max))
     lines = (row for page in pages(AuditEntry.objects.filter(at__range=(start, end))) for row in page)
     totals = _by_day((parsed(line) or {}) | {"seq": seq} for seq, line in lines)
-    return [Counted._make([*key[1:], *total]) for key, total in totals.items()]
+    return [_counted(*key[1:], *total) for key, total in totals.items()]
 
 
 def _by_day(entries: Iterable[Entry]) -> Totals:

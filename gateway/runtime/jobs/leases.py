@@ -7,7 +7,6 @@ from django.db.models import QuerySet
 
 from gateway.audit.log import Log
 from gateway.models import Worker
-from gateway.registry import allowances
 from gateway.runtime.jobs import clock
 from gateway.runtime.state import holds
 
@@ -30,7 +29,7 @@ def allow_for_gap(log: Log, worker: str) -> None:
     If this process has missed a renewal, the database was out of reach or the clock has jumped. The others have met
     the same, so every lease begins again.
     """
-    if set_back := allowances.clock_was_set_back(log):
+    if set_back := Worker.objects.filter(alive_until__gt=Worker.furthest_lease(log.now)).exists():
         clock.stepped_back(log)
     if set_back or Worker.objects.filter(id=worker).exclude(id__in=_on_time(log).values("id")).exists():
         Worker.objects.update(alive_until=log.now + _lease())

@@ -8,9 +8,9 @@ from django.utils import timezone
 
 from gateway.audit.index import counts, following
 from gateway.audit.stored import verify_log
-from gateway.models import Action, Allowance, Approval, Duty, Hold, Notification, Run, Worker
+from gateway.models import Action, Allowance, Approval, Duty, Hold, Inspection, Notification, Run, Worker
 from gateway.notifications import outbox
-from gateway.runtime.jobs import leases, periodic, recovery
+from gateway.runtime.jobs import leases, periodic, recovery, verification
 from gateway.runtime.runs.task_runs import start_run
 from gateway.runtime.state import holds
 from tests.rig import serving
@@ -161,6 +161,7 @@ def test_periodic_jobs_and_notifications_are_not_put_off(site, clock):
     clock.off = 0 * HOUR
     periodic.do_what_is_due()
     assert Duty.objects.exists() and not Duty.objects.filter(claimed_at__gt=clock.now()).exists()
+    assert not verification.is_running(Inspection(updated_at=clock.now() + MONTH))
     assert outbox.due() == {"webhook": [""]}
 
 

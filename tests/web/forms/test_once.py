@@ -88,6 +88,9 @@ def test_a_send_that_was_cut_off_after_its_change_is_not_made_again(new_key, mon
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(key_pages.SecretPage, "render", lambda page: 1 / 0)
         client.post(path, fields)
+    SentForm.objects.update(at=timezone.now() + timedelta(days=30))
+    assert "Check what it did" in client.post(path, fields, follow=True).text
+    SentForm.objects.update(at=timezone.now())
     monkeypatch.setattr(sends, "WAIT_SECONDS", 0)
     assert "Check what it did" in client.post(path, fields, follow=True).text
     assert Key.objects.count() == 1

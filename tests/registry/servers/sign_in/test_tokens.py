@@ -102,14 +102,15 @@ def test_of_two_that_find_the_token_due_at_once_only_one_refreshes(desk, hosted,
     assert (first.header, len(hosted.refreshes())) == (second.header, 1)
 
 
-def test_a_dead_processes_claim_is_taken_over(desk, hosted, clock, monkeypatch):
+@pytest.mark.parametrize("way", [-1, 2], ids=["overdue", "dated ahead"])
+def test_a_dead_processes_claim_is_taken_over(desk, hosted, clock, monkeypatch, way):
     desk.connect()
     clock.ahead = HOUR
     monkeypatch.setattr(refreshing, "WAIT_SECONDS", 0)
     ServerGrant.objects.update(refreshing=True, tried_at=timezone.now())
     with pytest.raises(NoToken, match="Another process began a refresh"):
         fetch()
-    ServerGrant.objects.update(tried_at=timezone.now() - refreshing.CLAIM)
+    ServerGrant.objects.update(tried_at=timezone.now() + way * refreshing.CLAIM)
     assert fetch() == f"Bearer {hosted.issued[2]}"
 
 

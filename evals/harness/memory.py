@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache, lru_cache
 from typing import TypeVar
 
-from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.management import call_command
 from django.db import connection
@@ -77,7 +76,7 @@ def install(log: Log, snapshot: Snapshot, people: People | None = None) -> None:
     User.objects.bulk_create([_account(name) for each in groups.values() for name in each], ignore_conflicts=True)
     append_version(log, last, hosted, gone | new, actor="eval")
     if last.number:
-        end_lapsed(log, hosted, frozenset(settings.GOVSITE_FORBIDDEN_SCOPES))
+        end_lapsed(log)
 
 
 def _groups(snapshot: Snapshot, people: People) -> dict[str, tuple[str, ...]]:

@@ -1,6 +1,5 @@
 """Keys are made, rotated and revoked, and never edited."""
 
-from contextlib import AbstractContextManager
 from datetime import timedelta
 from typing import Any
 
@@ -16,7 +15,7 @@ from django.utils import timezone
 from django.utils.formats import date_format
 
 from gateway.admin.base.attempts import attempt_of
-from gateway.admin.base.governed import GovernedAdmin, actor_of
+from gateway.admin.base.governed import Edit, GovernedAdmin, actor_of
 from gateway.admin.base.showing import badge
 from gateway.admin.site import site
 from gateway.identity.keys import OVERLAP, create_key, last_uses, obstacle_to_rotation, revoke_key, rotate_key
@@ -82,8 +81,9 @@ class KeyAdmin(GovernedAdmin[Key]):
     stopping_actions = ("revoke",)
     change_form_template = "admin/key_form.html"
 
-    def open_change(self, actor: str, summary: str) -> AbstractContextManager[Change]:
-        return key_change(actor, summary)
+    def make_change(self, actor: str, summary: str, edit: Edit) -> tuple[Change, HttpResponse]:
+        with key_change(actor, summary) as change:
+            return change, edit(change)
 
     def get_fields(self, request: HttpRequest, obj: Key | None = None) -> list[Any]:
         whose = ["user"] if _is_superuser(request) else []

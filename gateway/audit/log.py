@@ -167,6 +167,11 @@ class Log:
 _open = threading.local()
 
 
+def holds_log() -> bool:
+    """Whether this thread is inside `locked_log()`."""
+    return getattr(_open, "log", None) is not None
+
+
 @contextmanager
 def locked_log() -> Iterator[Log]:
     """One transaction that holds the log's head, in the caller's own thread. Inside another, it is a savepoint."""

@@ -57,14 +57,18 @@ def append_version(
     *,
     actor: str,
     summary: str = "",
+    earlier: Snapshot | None = None,
     **fields: Json,
 ) -> int:
-    """Put the version after `last` in force, and return its number. With no snapshot, only these keys change."""
+    """Put the version after `last` in force, and return its number. With no snapshot, only these keys change.
+
+    `earlier` is the snapshot of `last`. What the two share is then not written out again.
+    """
     number = last.number + 1
     text = VersionDocument(
         base=last.base,
         previous=last.digest,
-        snapshot=_store(snapshot) if snapshot else last.snapshot or _store(Snapshot()),
+        snapshot=_store(snapshot, last, earlier) if snapshot else last.snapshot or _store(Snapshot(), last, None),
         keys=dict(keys),
     ).model_dump_json(exclude_defaults=True)
     digest = document_digest(text)
@@ -114,10 +118,23 @@ def read_snapshot(version: Version) -> JsonObject:
     else:
         digests = from_json(text)
         sections = dict(zip(digests, _values(digests.values(), version), strict=True))
-        pins = sections["pins"].values()
-        for pin, definition in zip(pins, _values([pin["definition"] for pin in pins], version), strict=True):
-            pin["definition"] = definition
+        _fill_in_definitions(sections["pins"].values(), version)
     return sections | {"keys": {key_id: key.model_dump(mode="json") for key_id, key in version.keys.items()}}
+
+
+def revise_snapshot(earlier: Snapshot, digest: str, version: Version) -> Snapshot | None:
+    """The version's snapshot, sharing all that it can with an earlier one. None unless both are stored in parts."""
+    if not (was := _listing(digest)) or not (now := _listing(version.snapshot)) or was.keys() != now.keys():
+        return None
+    sections: JsonObject = {"keys": version.keys}
+    for section in (section for section in now if now[section] != was[section]):
+        old, new = _values([was[section], now[section]], version)
+        # As text, since Python takes `true` for 1 and ignores the order of keys.
+        fresh = [name for name, item in new.items() if name not in old or to_json(item) != to_json(old[name])]
+        if section == "pins":
+            _fill_in_definitions([new[name] for name in fresh], version)
+        sections[section] = {name: vars(earlier)[section].get(name) for name in new} | {n: new[n] for n in fresh}
+    return earlier.revised(sections)
 
 
 def sections_in(row: PolicyVersion) -> JsonObject:
@@ -125,7 +142,18 @@ def sections_in(row: PolicyVersion) -> JsonObject:
     return read_snapshot(read_version(row.version, document_digest(row.document)))
 
 
-def _store(snapshot: Snapshot) -> str:
+def _fill_in_definitions(pins: Collection[JsonObject], version: Version) -> None:
+    for pin, definition in zip(pins, _values([pin["definition"] for pin in pins], version), strict=True):
+        pin["definition"] = definition
+
+
+def _listing(digest: str) -> dict[str, str]:
+    """The digest of each section. Empty unless the snapshot is stored in parts."""
+    listing: dict[str, str] = from_json(_parts([digest]).get(digest, "{}"))
+    return listing
+
+
+def _store(snapshot: Snapshot, last: Version, earlier: Snapshot | None) -> str:
     texts: dict[str, str] = {}
 
     def part(value: Json) -> str:
@@ -133,10 +161,21 @@ def _store(snapshot: Snapshot) -> str:
         texts[digest := document_digest(text)] = text
         return digest
 
-    sections = snapshot.model_dump(mode="json", exclude={"keys"})
-    for pin in sections["pins"].values():
-        pin["definition"] = part(pin["definition"])
-    snapshot_digest = part({name: part(items) for name, items in sections.items()})
+    def pins() -> JsonObject:
+        held, old = (_values([was["pins"]], last)[0], earlier.pins) if earlier and was else ({}, {})
+        fresh = {name: pin.model_dump(mode="json") for name, pin in snapshot.pins.items() if pin is not old.get(name)}
+        held |= {name: pin | {"definition": part(pin["definition"])} for name, pin in fresh.items()}
+        return {name: held[name] for name in snapshot.pins}
+
+    was, listing = _listing(last.snapshot) if earlier else {}, {}
+    for section, items in snapshot:
+        if section in was and items is getattr(earlier, section):
+            listing[section] = was[section]
+        elif section == "pins":
+            listing[section] = part(pins())
+        elif section != "keys":
+            listing[section] = part(snapshot.model_dump(mode="json", include={section})[section])
+    snapshot_digest = part(listing)
     stored = _parts(texts)
     PolicyPart.objects.bulk_create(PolicyPart(digest=d, text=text) for d, text in texts.items() if d not in stored)
     return snapshot_digest

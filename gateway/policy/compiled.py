@@ -17,10 +17,14 @@ from gateway.policy.schema.definitions import definition_fault
 from gateway.policy.schema.paths import ArgumentPath
 from gateway.policy.tools import Tool
 from gateway.policy.values import Json, JsonObject, digest
-from gateway.policy.written.specs import ALL_AGENTS, GATEWAY_SERVER, REQUESTER, AgentSpec, KeySpec, Snapshot
+from gateway.policy.written.specs import ALL_AGENTS, GATEWAY_SERVER, REQUESTER, AgentSpec, KeySpec, Registry, Snapshot
 
 # Each needs the gateway to make the call, or calls around it.
 _FOR_SENT_CALLS = ("undo", "preview", "contact")
+# Compiling reads no other section but the keys, and no other can make the policy check find an error.
+COMPILED = (*Registry.model_fields, "pins", "recounts")
+
+_Marks = Mapping[tuple[str, str], list[Mark]]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -65,11 +69,14 @@ class Policy:
         return spec is not None and any(person in self.members(group) for group in spec.used_by)
 
 
-def compile_policy(snapshot: Snapshot, *, version: int = 0, also_forbidden: Collection[str] = ()) -> Policy:
+def compile_policy(
+    snapshot: Snapshot, *, version: int = 0, also_forbidden: Collection[str] = (), like: Policy | None = None
+) -> Policy:
+    """The result is the same with or without `like`, which only lends what it has compiled from the very same specs."""
     forbidden = FORBIDDEN_SCOPES.union(also_forbidden)
-    marks: dict[tuple[str, str], list[Mark]] = defaultdict(list)
-    for mark in sorted(marks_of(snapshot, forbidden)):
-        marks[mark.endpoint, mark.remote_name].append(mark)
+    if like and like.forbidden == forbidden and all(vars(like.snapshot)[s] is vars(snapshot)[s] for s in COMPILED):
+        return replace(like, version=version, snapshot=snapshot, keys=_by_digest(snapshot.keys))
+    marks = _marks_by_tool(snapshot, forbidden)
     agents = {}
     for name, spec in snapshot.agents.items():
         try:
@@ -78,9 +85,12 @@ def compile_policy(snapshot: Snapshot, *, version: int = 0, also_forbidden: Coll
         except CredentialError:
             # A scope can become forbidden after the snapshot was taken. Its holder then counts as switched off.
             continue
-    tools = {
-        name: _tried(_with_settings(_compile_tool(snapshot, name, marks)), agents) for name in sorted(snapshot.tools)
-    }
+    lent, sound = (_lent_tools(like, snapshot, marks), _sound_pins(like, snapshot)) if like else ({}, set())
+    untried = not (like and like.agents == agents)
+    tools = {}
+    for name in sorted(snapshot.tools):
+        tool = lent.get(name) or _with_settings(_compile_tool(snapshot, name, marks, name in sound))
+        tools[name] = _tried(tool, agents) if untried or name not in lent else tool
     return Policy(
         version=version,
         snapshot=snapshot,
@@ -132,14 +142,41 @@ def _by_digest(keys: Mapping[str, KeySpec]) -> dict[str, str]:
     return {key.digest: key_id for key_id, key in keys.items()}
 
 
-def _compile_tool(snapshot: Snapshot, name: str, marks: Mapping[tuple[str, str], list[Mark]]) -> Tool:
+def _marks_by_tool(snapshot: Snapshot, forbidden: frozenset[str]) -> _Marks:
+    marks: dict[tuple[str, str], list[Mark]] = defaultdict(list)
+    for mark in sorted(marks_of(snapshot, forbidden)):
+        marks[mark.endpoint, mark.remote_name].append(mark)
+    return marks
+
+
+def _lent_tools(like: Policy, snapshot: Snapshot, marks: _Marks) -> dict[str, Tool]:
+    """Specs count as the same only by identity, since Python takes `true` for 1 and a schema does not."""
+    old, old_marks = like.snapshot, _marks_by_tool(like.snapshot, like.forbidden)
+    return {
+        name: tool
+        for name, tool in like.tools.items()
+        if tool.definition
+        and snapshot.tools.get(name) is tool.spec
+        and snapshot.pins.get(name) is old.pins.get(name)
+        and snapshot.servers.get(tool.spec.server) is old.servers.get(tool.spec.server)
+        and marks.get(key := (tool.endpoint, tool.remote_name)) == old_marks.get(key)
+    }
+
+
+def _sound_pins(like: Policy, snapshot: Snapshot) -> set[str]:
+    """Those whose definition is known to have no fault."""
+    served = ((name, tool.definition) for name, tool in like.tools.items() if not tool.pin_fault)
+    return {name for name, definition in served if (pin := snapshot.pins.get(name)) and pin.definition is definition}
+
+
+def _compile_tool(snapshot: Snapshot, name: str, marks: _Marks, sound: bool) -> Tool:
     spec = snapshot.tools[name]
     remote_name = spec.remote_name or name
     endpoint = endpoint_of(snapshot, spec.server)
     stuck = marks.get((endpoint, remote_name), [])
     argument_scopes = {*spec.argument_scopes.items(), *((m.argument, m.scope) for m in stuck if m.argument)}
     server = snapshot.servers.get(spec.server)
-    definition, pin_fault = _pinned(snapshot, name, remote_name)
+    definition, pin_fault = _pinned(snapshot, name, remote_name, sound)
     if server and server.client and (unfit := [key for key in _FOR_SENT_CALLS if getattr(spec, key)]):
         pin_fault = f"its client runs it, so it can have no {unfit[0]}"
     return Tool(
@@ -182,7 +219,7 @@ def _tried(tool: Tool, agents: Mapping[str, Credential]) -> Tool:
     return tool
 
 
-def _pinned(snapshot: Snapshot, name: str, remote_name: str) -> tuple[JsonObject, str]:
+def _pinned(snapshot: Snapshot, name: str, remote_name: str, sound: bool) -> tuple[JsonObject, str]:
     if snapshot.tools[name].server == GATEWAY_SERVER:
         definition = GATEWAY_TOOLS.get(remote_name, {})
         return definition, "" if definition else "the gateway serves no such tool"
@@ -195,6 +232,6 @@ def _pinned(snapshot: Snapshot, name: str, remote_name: str) -> tuple[JsonObject
         return pin.definition, "its definition has changed, and no admin has accepted the change"
     if pin.status == "missing":
         return pin.definition, "its server no longer lists it"
-    if fault := definition_fault(pin.definition):
+    if not sound and (fault := definition_fault(pin.definition)):
         return {}, f"its {fault}"
     return pin.definition, ""

@@ -19,7 +19,8 @@ def recounted(old: Registry, new: Registry) -> dict[str, str]:
 
 def with_recounts(old: Snapshot, new: Snapshot, version: int) -> Snapshot:
     """`new` as the version after `old`. What it says of recounts itself is ignored, so nothing else can cause one."""
-    return new.model_copy(update={"recounts": old.recounts | dict.fromkeys(recounted(old, new), version)})
+    afresh = dict.fromkeys(recounted(old, new), version)
+    return new.model_copy(update={"recounts": old.recounts | afresh if afresh else old.recounts})
 
 
 def recount_warnings(old: Registry, new: Registry) -> Iterator[Problem]:

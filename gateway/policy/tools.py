@@ -11,7 +11,7 @@ from gateway.policy.controls.credentials import Credential, Mode
 from gateway.policy.controls.messages import agents_schema
 from gateway.policy.masking.mask import Mask
 from gateway.policy.schema import arguments
-from gateway.policy.schema.definitions import compile_schema, pin_of, usable_definition
+from gateway.policy.schema.definitions import compile_schema, definition_warning, pin_of, usable_definition
 from gateway.policy.schema.kinds import Kinds, kinds_of
 from gateway.policy.schema.paths import ArgumentPath
 from gateway.policy.schema.spellings import Spellings
@@ -61,6 +61,10 @@ class Tool:
     def usable(self) -> JsonObject:
         """The definition with its schemas repaired. Lists and controls go by this one."""
         return usable_definition(self.definition)
+
+    @cached_property
+    def sloppiness(self) -> str | None:
+        return definition_warning(self.definition)
 
     @property
     def input_schema(self) -> JsonObject:

@@ -18,10 +18,10 @@ from gateway.models import Action, Allowance, AuditEntry, Run, Worker
 from gateway.models.columns import new_id
 from gateway.models.prepared import Select
 from gateway.policy import history
-from gateway.policy.compiled import Policy, compile_policy
+from gateway.policy.compiled import Policy
 from gateway.policy.controls.allowances import lapse
 from gateway.policy.values import Json, JsonObject, digest
-from gateway.policy.written.specs import Snapshot
+from gateway.registry.in_force import policy_at
 
 State = Literal["active", "expired", "used up", "revoked", "ended", "edited"]
 
@@ -136,10 +136,10 @@ def end(log: Log, row: Allowance, why: str, *, by: str = "", via: str = "") -> N
     _log(log, row, "revoked" if by else "ended", actor=by, via=via, message="" if by else why)
 
 
-def end_lapsed(log: Log, snapshot: Snapshot, forbidden: frozenset[str]) -> None:
+def end_lapsed(log: Log) -> None:
     """As the policy changes, so that changing it back revives none."""
     if rows := list(live(log.now)):
-        policy = compile_policy(snapshot, also_forbidden=forbidden)
+        policy = policy_at(log.head)
         for row in rows:
             if why := lapse(policy, fact_of(row)) if is_vouched_for(log, row) else "It was edited from outside.":
                 end(log, row, why)

@@ -18,7 +18,7 @@ from gateway.policy.recounts import with_recounts
 from gateway.policy.written.specs import STORED, PinSpec, Registry, Snapshot
 from gateway.refusals import Refused
 from gateway.registry.catalog import with_changes_exempted
-from gateway.registry.changes import Change, governed_change
+from gateway.registry.changes import Change, make_change
 from gateway.registry.in_force import current_policy, policy_at
 from gateway.registry.policy_files import Draft, load_draft, lock_path, read_lock_text, read_policy
 from gateway.registry.row_writing import write_rows
@@ -44,13 +44,20 @@ def apply_file(path: Path | str, *, actor: str, gate: Gate | None = None) -> Cha
             # Without a lock file, a pin that was stored in the meantime stands.
             return _planned(policy, registry, pins if draft.lock else pins | kept_pins(policy.snapshot, registry), lock)
 
+        planned_on = current_policy()
+        likely, warnings = plan(planned_on)
         if gate:
-            gate(gated := _impersonal(plan(current_policy())[0]), draft.file)
-        with governed_change(actor, _summary(Path(path)), from_host_file=True) as change:
-            new, warnings = plan(policy_at(change.log.head))
-            if gate and _impersonal(new) != gated:
+            gate(_impersonal(likely), draft.file)
+
+        def write(change: Change) -> list[Problem]:
+            policy = policy_at(change.log.head)
+            new, found = (likely, warnings) if policy is planned_on else plan(policy)
+            if gate and new is not likely and _impersonal(new) != _impersonal(likely):
                 raise Refused("The policy in force changed while the gate ran, so nothing was applied. Try again.")
             change.adopted |= write_rows(new)
+            return found
+
+        change, warnings = make_change(actor, _summary(Path(path)), write, from_host_file=True, likely=likely)
     change.warnings = draft.file.locate(_about(registry, [*change.warnings, *warnings]))
     return change
 

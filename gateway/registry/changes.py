@@ -1,35 +1,39 @@
 """The one way for people to change the policy."""
 
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from django.conf import settings
 from pydantic import ValidationError
 
-from gateway.audit.log import Log, locked_log, read_head
+from gateway.audit.log import Head, Log, holds_log, locked_log, read_head
 from gateway.audit.policy_versions import append_version
 from gateway.models import Agent
-from gateway.policy.check.host_only import host_only_problems
-from gateway.policy.check.whole_policy import check
-from gateway.policy.compiled import Policy
 from gateway.policy.problems import PolicyError, Problem, problems_in
-from gateway.policy.recounts import recounted, with_recounts
+from gateway.policy.recounts import recounted
 from gateway.policy.values import JsonObject
 from gateway.policy.written.sections import SECTIONS
 from gateway.policy.written.specs import Snapshot
 from gateway.registry.allowances import end_lapsed
-from gateway.registry.in_force import policy_at, version_at
+from gateway.registry.in_force import current_policy, expect, policy_at, version_at
 from gateway.registry.leaving import active_names, end_for_absent
-from gateway.registry.rows import Document, read_keys, read_rows
+from gateway.registry.proposals import Item as Item
+from gateway.registry.proposals import Proposal, Verdict
+from gateway.registry.rows import Document, document_of, read_keys, read_rows
 from gateway.registry.servers.grants import drop_unnamed_grants
 from gateway.registry.servers.personal import end_connections_to_moved
 
-# A section and a name in it.
-Item = tuple[str, str]
+T = TypeVar("T")
+Judge = Callable[[Proposal], Verdict]
 
 _MOST_NAMED = 200
+# After losing this many races, a change is checked under the lock, so that no other writer can keep it out.
+_CHECKS_APART = 3
+# Reading the rows can fall on both sides of a change.
+_LOOKS_FOR_DRIFT = 3
 _open = threading.local()
 
 
@@ -51,14 +55,66 @@ class Change:
     absent: set[str] = field(default_factory=set)
 
 
+class _Unchecked(Exception):
+    """Rolls a change back, so that its proposal can be checked while the log is free."""
+
+    def __init__(self, proposal: Proposal) -> None:
+        self.proposal = proposal
+
+
+def make_change(
+    actor: str,
+    summary: str,
+    edit: Callable[[Change], T],
+    *,
+    from_host_file: bool = False,
+    likely: Snapshot | None = None,
+) -> tuple[Change, T]:
+    """A governed change whose check holds no lock. `edit` may run again, so it must change only the database.
+
+    A first run shows what the policy would become, and is rolled back. Once that is checked, the next is committed if
+    it makes the same of the same policy. Whoever knows the `likely` result is spared the first.
+    """
+    verdict, tries = None, 0 if holds_log() else _CHECKS_APART
+    if tries and likely:
+        verdict = _proposal(read_head(), likely.model_dump(mode="json", include=set(SECTIONS)), from_host_file).check()
+
+    def judge(proposal: Proposal) -> Verdict:
+        if verdict and verdict.grounds == proposal.grounds:
+            return verdict
+        if tries:
+            raise _Unchecked(proposal)
+        return proposal.check()
+
+    while True:
+        try:
+            with _change_of_rows(actor, summary, from_host_file, judge) as change:
+                return change, edit(change)
+        except _Unchecked as unchecked:
+            proposal = unchecked.proposal
+        verdict, tries = proposal.check(), tries - 1
+        verdict.accepted()
+
+
 @contextmanager
 def governed_change(actor: str, summary: str = "", *, from_host_file: bool = False) -> Iterator[Change]:
     """Hold the log's head while rows are edited; on exit validate them, snapshot them and log the new version.
 
     Raises `PolicyError`, with everything rolled back, if the result is not a valid policy. Inside another
-    governed change, it becomes part of that one.
+    governed change, it becomes part of that one. It checks under the lock, so what changes more than people, secrets
+    or the pause uses `make_change`.
     """
-    with _change(actor, summary, from_host_file) as change:
+    with _change_of_rows(actor, summary, from_host_file, Proposal.check) as change:
+        yield change
+
+
+@contextmanager
+def _change_of_rows(actor: str, summary: str, from_host_file: bool, judge: Judge) -> Iterator[Change]:
+    if not holds_log():
+        # Both remember their work, which no call should wait for.
+        document_of(current_policy().snapshot)
+        read_rows()
+    with _change(actor, summary, from_host_file, judge) as change:
         if change.before is None:
             change.before = read_rows()
             # Now as well as on exit, since this change may switch them on again or give their name away.
@@ -72,12 +128,12 @@ def key_change(actor: str, summary: str = "") -> Iterator[Change]:
     # A new process has every earlier change to read, and no call should wait for that.
     if getattr(_open, "change", None) is None:
         version_at(read_head())
-    with _change(actor, summary, False) as change:
+    with _change(actor, summary, False, Proposal.check) as change:
         yield change
 
 
 @contextmanager
-def _change(actor: str, summary: str, from_host_file: bool) -> Iterator[Change]:
+def _change(actor: str, summary: str, from_host_file: bool, judge: Judge) -> Iterator[Change]:
     with locked_log() as log:
         if (outer := getattr(_open, "change", None)) is not None:
             yield outer
@@ -90,23 +146,26 @@ def _change(actor: str, summary: str, from_host_file: bool) -> Iterator[Change]:
         if change.before is None:
             _log_keys(change)
         else:
-            _log_rows(change, change.before)
+            _log_rows(change, change.before, judge)
 
 
 def drift(sections: Collection[str] = SECTIONS) -> list[Item]:
     """What has been edited in the database from outside. It grants nothing until someone saves or applies it."""
-    with locked_log() as log:
-        in_force = policy_at(log.head).snapshot.model_dump(mode="json", include=set(sections))
-        return differences(in_force, read_rows(sections))
+    for _ in range(_LOOKS_FOR_DRIFT):
+        head = read_head()
+        drifted = differences(document_of(policy_at(head).snapshot, sections), read_rows(sections))
+        if not drifted or read_head().policy_digest == head.policy_digest:
+            break
+    return drifted
 
 
 def differences(old: Document, new: Document) -> list[Item]:
-    return [
-        (section, name)
-        for section in new
-        for name in sorted(old.get(section, {}).keys() | new[section].keys())
-        if old.get(section, {}).get(name) != new[section].get(name)
-    ]
+    found = []
+    for section, items in new.items():
+        if (was := old.get(section, {})) is not items and was != items:
+            names = (name for name in was.keys() | items.keys() if was.get(name) is not items.get(name))
+            found += [(section, name) for name in sorted(names) if was.get(name) != items.get(name)]
+    return found
 
 
 def _log_keys(change: Change) -> None:
@@ -114,12 +173,11 @@ def _log_keys(change: Change) -> None:
     in_force, rows = version_at(change.log.head).keys, read_keys(key_ids)
     held = {key_id: in_force[key_id].model_dump(mode="json") for key_id in key_ids if key_id in in_force}
     if changed := differences({"keys": held}, {"keys": rows}):
-        _log_version(change, changed, _well_formed({"keys": rows}), whole=False)
+        _log_version(change, changed, _well_formed({"keys": rows}))
 
 
-def _log_rows(change: Change, before: Document) -> None:
-    policy = policy_at(change.log.head)
-    stored: Document = policy.snapshot.model_dump(mode="json")
+def _log_rows(change: Change, before: Document, judge: Judge) -> None:
+    stored = document_of(policy_at(change.log.head).snapshot)
     disabled = _disable_holders_of_forbidden_scopes(before)
     _see_off(change)
     after = read_rows()
@@ -135,20 +193,27 @@ def _log_rows(change: Change, before: Document) -> None:
             # Whoever renames a person has not seen their consents, and so vouches only for the new name.
             document[section][name] = _edited(stored[section][name], before[section][name], after[section][name])
     document["groups"] = _without(change.absent, document["groups"], after["groups"])
-    changed = differences(stored, document)
-    if not changed:
+    proposal = _proposal(change.log.head, document, change.from_host_file)
+    if not proposal.changed:
         return
 
-    snapshot = _well_formed({section: dict(sorted(items.items())) for section, items in document.items()})
-    change.warnings = _checked(change, policy, snapshot)
-    snapshot = with_recounts(policy.snapshot, snapshot, policy.version + 1)
-    changed += [("recounts", name) for name in recounted(policy.snapshot, snapshot)]
-    _log_version(change, changed, snapshot, whole=True, disabled=disabled)
-    end_lapsed(change.log, snapshot, policy.forbidden)
+    verdict = judge(proposal) if proposal.needs_check else None
+    policy, earlier = proposal.compiled(verdict), proposal.old.snapshot
+    snapshot, change.warnings = policy.snapshot, list(verdict.problems) if verdict else []
+    changed = proposal.changed + [("recounts", name) for name in recounted(earlier, snapshot)]
+    _log_version(change, changed, snapshot, earlier=earlier, disabled=disabled)
+    expect(policy, change.log.head)
+    end_lapsed(change.log)
     if any(section == "secrets" for section, _ in changed):
         drop_unnamed_grants(change.log, snapshot, change.actor)
     servers = {name for section, name in changed if section in ("servers", "secrets")}
     change.warnings += end_connections_to_moved(change.log, snapshot, servers, change.actor)
+
+
+def _proposal(head: Head, document: Document, from_host_file: bool) -> Proposal:
+    old, base = policy_at(head), version_at(head).snapshot
+    changed = differences(document_of(old.snapshot), document)
+    return Proposal(old=old, base=base, document=document, changed=changed, from_host_file=from_host_file)
 
 
 def _see_off(change: Change) -> None:
@@ -172,16 +237,22 @@ def _edited(in_force: JsonObject, old: JsonObject, new: JsonObject) -> JsonObjec
 
 
 def _log_version(
-    change: Change, changed: list[Item], snapshot: Snapshot, *, whole: bool, disabled: list[str] | None = None
+    change: Change,
+    changed: list[Item],
+    snapshot: Snapshot,
+    *,
+    earlier: Snapshot | None = None,
+    disabled: list[str] | None = None,
 ) -> None:
-    """Unless it is `whole`, the snapshot has only keys."""
+    """Without the `earlier` one, the snapshot has only keys."""
     change.version = append_version(
         change.log,
         version_at(change.log.head),
-        snapshot if whole else None,
+        snapshot if earlier else None,
         {name: snapshot.keys.get(name) for section, name in changed if section == "keys"},
         actor=change.actor,
         summary=change.summary,
+        earlier=earlier,
         changed=[f"{section}.{name}" for section, name in changed[:_MOST_NAMED]],
         more_changed=max(0, len(changed) - _MOST_NAMED) or None,
         disabled=disabled or None,
@@ -205,13 +276,3 @@ def _well_formed(document: Document) -> Snapshot:
         return Snapshot.model_validate(document)
     except ValidationError as error:
         raise PolicyError(problems_in(error)) from None
-
-
-def _checked(change: Change, old: Policy, snapshot: Snapshot) -> list[Problem]:
-    """Returns the warnings."""
-    problems = check(snapshot, old.forbidden, old.snapshot)
-    if not change.from_host_file:
-        problems.extend(host_only_problems(old.snapshot, snapshot, old.forbidden))
-    if errors := [problem for problem in problems if not problem.warning]:
-        raise PolicyError(errors)
-    return problems

@@ -2,19 +2,21 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 from django.apps import apps
 from django.contrib.auth.models import User
-from django.db.models import Model, Q
+from django.db.models import Model, Q, QuerySet, TextField
+from django.db.models.functions import Cast
 from pydantic import TypeAdapter, ValidationError
 
 from gateway.models import Agent, ArgumentScope, Key, NamedList, Pause, Server, Tool
+from gateway.models.columns import JsonText
 from gateway.policy.values import Json, JsonObject
 from gateway.policy.written.fields import Spec
 from gateway.policy.written.sections import SECTIONS, SPECS
-from gateway.policy.written.specs import AgentSpec, KeySpec, Snapshot, ToolSpec
+from gateway.policy.written.specs import GATEWAY_SERVER, AgentSpec, KeySpec, Snapshot, ToolSpec
 
 # Section, then name, then value.
 Document = dict[str, JsonObject]
@@ -22,6 +24,12 @@ Document = dict[str, JsonObject]
 _ADAPTERS: dict[str, TypeAdapter[JsonObject]] = {
     section: TypeAdapter(field.rebuild_annotation()) for section, field in Snapshot.model_fields.items()
 }
+_KEY_COLUMNS = {"agent": "agent__name", "person": "consent__user__username", "client": "consent__client_id"}
+
+# By section and name, the columns as last read and the item that they gave.
+_read: dict[str, dict[str, tuple[Any, Any]]] = {}
+# By section, the specs that were last dumped and their plain form.
+_dumped: dict[str, tuple[object, JsonObject]] = {}
 
 
 class _EqualAsJson:
@@ -43,11 +51,23 @@ class _Ordered(_EqualAsJson, dict[str, Json]):
 
 
 def read_rows(sections: Iterable[str] = SECTIONS) -> Document:
-    """Valid rows come in their canonical form, and invalid ones as they are, for validation to name."""
-    return {
-        section: {name: _canonical(section, name, value) for name, value in sorted(_items(section).items())}
-        for section in sections
-    }
+    """Valid rows come in their canonical form, and invalid ones as they are, for validation to name.
+
+    Every row is read each time, but one whose columns are as they were gives the same object, which nobody may change.
+    """
+    return {section: _section(section) for section in sections}
+
+
+def document_of(snapshot: Snapshot, sections: Iterable[str] = SECTIONS) -> Document:
+    """A snapshot in the same form, and likewise shared."""
+    document = {}
+    for section in sections:
+        items, dumped = _dumped.get(section, (None, {}))
+        if items is not getattr(snapshot, section):
+            dumped = snapshot.model_dump(mode="json", include={section})[section]
+            _dumped[section] = getattr(snapshot, section), dumped
+        document[section] = dumped
+    return document
 
 
 def model_of(section: str) -> Any:
@@ -56,79 +76,108 @@ def model_of(section: str) -> Any:
 
 def read_keys(key_ids: Collection[str] | None = None) -> JsonObject:
     """The keys and consents that the rows say are not revoked, of these or of all."""
-    return {key_id: _canonical("keys", key_id, key) for key_id, key in _keys(key_ids).items()}
+    return {key_id: _canonical("keys", key_id, _key(raw)) for key_id, raw in _raw_keys(key_ids).items()}
 
 
 def columns(row: Model, spec: type[Spec], **given: object) -> JsonObject:
     """The columns that a spec has fields for. One that is empty takes the spec's default."""
-    values = {name: given[name] if name in given else getattr(row, name) for name in spec.model_fields}
+    return _given({name: given[name] if name in given else getattr(row, name) for name in spec.model_fields})
+
+
+def _given(values: JsonObject) -> JsonObject:
     return {name: value for name, value in values.items() if value is not None and value != ""}
 
 
-def _items(section: str) -> JsonObject:
-    """A section needs a case here only if its items are more than the columns of their rows."""
+def _section(section: str) -> JsonObject:
+    raws, build = _source(section)
+    last, now = _read.get(section, {}), {}
+    for name in sorted(raws):
+        known = last.get(name)
+        now[name] = (
+            known if known and known[0] == raws[name] else (raws[name], _canonical(section, name, build(raws[name])))
+        )
+    _read[section] = now
+    return {name: item for name, (_, item) in now.items()}
+
+
+def _source(section: str) -> tuple[Mapping[str, Any], Callable[[Any], object]]:
+    """What is stored of each item, and what makes the item from that alone.
+
+    A section needs a case here only if its items are more than the columns of their rows.
+    """
     match section:
         case "tools":
             return _tools()
         case "agents":
             scopes = _grouped(Agent.scopes.through.objects.values_list("agent__name", "scope__name"))
-            return {row.name: columns(row, AgentSpec, scopes=scopes.get(row.name, [])) for row in Agent.objects.all()}
+            raws, values = _plain(Agent.objects.all(), AgentSpec.model_fields.keys() - {"scopes"})
+            linked = {name: (raw, scopes.get(name, [])) for name, raw in raws.items()}
+            return linked, lambda raw: _given(values(raw[0]) | {"scopes": raw[1]})
         case "lists":
-            return dict(NamedList.objects.values_list("name", "values"))
+            raws, values = _plain(NamedList.objects.all(), ["values"])
+            return raws, lambda raw: values(raw)["values"]
         case "pins":
-            return {
-                tool.name: _pin(tool)
-                for tool in Tool.objects.only("name", "pinned", "served", "missing")
-                if tool.pinned is not None
-            }
+            tools = Tool.objects.exclude(pinned=None).annotate(as_pinned=Q(served=None))
+            pins = tools.order_by().values_list("name", Cast("pinned", TextField()), "missing", "as_pinned")
+            return {raw[0]: raw for raw in pins if raw[1] != "null"}, _pin
         case "secrets":
-            return dict(Server.objects.exclude(secrets="").values_list("name", "secrets"))
+            return dict(Server.objects.exclude(secrets="").values_list("name", "secrets")), str
         case "instructions":
-            return dict(Server.objects.exclude(instructions="").values_list("name", "instructions"))
+            return dict(Server.objects.exclude(instructions="").values_list("name", "instructions")), str
         case "keys":
-            return _keys(None)
+            return _raw_keys(None), _key
         case "groups":
             members = User.groups.through.objects.filter(user__is_active=True)
-            return _grouped(members.values_list("group__name", "user__username"))
+            return _grouped(members.values_list("group__name", "user__username")), list
         case "pauses":
-            return dict(Pause.objects.values_list("name", "by"))
-    return {row.name: columns(row, SPECS[section]) for row in model_of(section).objects.all()}
+            return dict(Pause.objects.values_list("name", "by")), str
+    raws, values = _plain(model_of(section).objects.all(), SPECS[section].model_fields)
+    return raws, lambda raw: _given(values(raw))
 
 
-def _tools() -> JsonObject:
+def _plain(rows: QuerySet[Any], wanted: Collection[str]) -> tuple[dict[str, Any], Callable[[Any], JsonObject]]:
+    """Each row's columns with their JSON as text, and what makes values of those."""
+    names = ["name", *sorted(wanted)]
+    texts = {each.name for each in rows.model._meta.fields if isinstance(each, JsonText)}
+    raws = rows.order_by().values_list(*(Cast(name, TextField()) if name in texts else name for name in names))
+
+    def values(raw: Any) -> JsonObject:
+        pairs = zip(names[1:], raw[1:], strict=True)
+        return {name: json.loads(value) if name in texts and value is not None else value for name, value in pairs}
+
+    return {raw[0]: raw for raw in raws}, values
+
+
+def _tools() -> tuple[Mapping[str, Any], Callable[[Any], object]]:
     scopes = _grouped(Tool.scopes.through.objects.values_list("tool__name", "scope__name"))
-    argument_scopes: dict[str, dict[str, str]] = defaultdict(dict)
+    argument_scopes: dict[str, list[tuple[str, str]]] = defaultdict(list)
     for tool_name, path, scope in ArgumentScope.objects.values_list("tool__name", "path", "scope__name"):
-        argument_scopes[tool_name][path] = scope
-    return {
-        tool.name: columns(
-            tool,
-            ToolSpec,
-            server=tool.server_name,
-            remote_name="" if tool.remote_name == tool.name else tool.remote_name,
-            scopes=scopes.get(tool.name, []),
-            argument_scopes=argument_scopes[tool.name],
-        )
-        for tool in Tool.objects.select_related("server").defer("pinned", "served")
-    }
+        argument_scopes[tool_name].append((path, scope))
+    own = ToolSpec.model_fields.keys() - {"server", "scopes", "argument_scopes"}
+    raws, values = _plain(Tool.objects.all(), {*own, "server__name"})
+
+    def build(linked: Any) -> JsonObject:
+        tool = values(linked[0]) | {"scopes": linked[1], "argument_scopes": dict(linked[2])}
+        tool["server"] = tool.pop("server__name") or GATEWAY_SERVER
+        return _given(tool | {"remote_name": ""} if tool["remote_name"] == linked[0][0] else tool)
+
+    return {name: (raw, scopes.get(name, ()), argument_scopes.get(name, ())) for name, raw in raws.items()}, build
 
 
-def _keys(key_ids: Collection[str] | None) -> JsonObject:
+def _raw_keys(key_ids: Collection[str] | None) -> dict[str, Any]:
     # A consent goes with its account, and never passes to another of the same name.
     keys = Key.objects.filter(Q(consent=None) | Q(consent__user__isnull=False), revoked_at=None)
     keys = keys if key_ids is None else keys.filter(id__in=key_ids)
-    return {key.id: _key(key) for key in keys.select_related("agent", "consent__user")}
+    return {raw[0]: raw for raw in keys.values_list("id", *(_KEY_COLUMNS.get(n, n) for n in KeySpec.model_fields))}
 
 
-def _key(key: Key) -> JsonObject:
-    consent = getattr(key, "consent", None)
-    person, client = (consent.user.username, consent.client_id) if consent else ("", "")
-    return columns(key, KeySpec, agent=key.agent.name, person=person, client=client)
+def _key(raw: Any) -> JsonObject:
+    return _given(dict(zip(KeySpec.model_fields, raw[1:], strict=True)))
 
 
-def _pin(tool: Tool) -> JsonObject:
-    status = "missing" if tool.missing else "pinned" if tool.served is None else "changed"
-    return {"definition": tool.pinned, "status": status}
+def _pin(raw: Any) -> JsonObject:
+    _, text, missing, as_pinned = raw
+    return {"definition": json.loads(text), "status": "missing" if missing else "pinned" if as_pinned else "changed"}
 
 
 def _grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:

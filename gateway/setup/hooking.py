@@ -20,7 +20,7 @@ from gateway.policy.problems import PolicyError, Problem, problems_in
 from gateway.policy.written.specs import DEFAULT_APPROVERS, AgentSpec, Registry, Snapshot
 from gateway.refusals import Refused
 from gateway.registry.applying import APPLIED
-from gateway.registry.changes import governed_change
+from gateway.registry.changes import Change, make_change
 from gateway.registry.in_force import policy_at
 from gateway.registry.row_writing import write_items
 from gateway.setup.first_policy import HOLD_SECONDS
@@ -55,9 +55,9 @@ def add_hooks(client: str, agent: str, folder: str, *, actor: str, person: User 
         raise Refused(f"{folder} lies in Govsite's data folder. Name the project's own folder.")
     if _HOME.fullmatch(folder):
         raise Refused(f"{folder} holds more than a project. Name the project's own folder.")
-    hooked = Hooked()
-    with governed_change(actor, f"Add the hooks of {client} for {agent}", from_host_file=True) as change:
-        policy = policy_at(change.log.head)
+
+    def write(change: Change) -> Hooked:
+        hooked, policy = Hooked(), policy_at(change.log.head)
         spec = policy.snapshot.agents.get(agent)
         if spec and (fault := _unfit(spec)):
             raise Refused(f"The agent {agent} {fault}. Change that in the policy, or name a new agent.")
@@ -67,9 +67,12 @@ def add_hooks(client: str, agent: str, folder: str, *, actor: str, person: User 
             added = _with_client(policy.snapshot, client, agent, folder, hooked.changes)
         change.adopted |= write_items(added)
         _, hooked.key = create_key(agent, actor=actor, person=person, label=f"{client} hook")
+        hooked.hold = spec.hold if spec else HOLD_SECONDS
+        return hooked
+
+    change, hooked = make_change(actor, f"Add the hooks of {client} for {agent}", write, from_host_file=True)
     applied = PolicyVersion.objects.filter(summary__startswith=APPLIED).order_by("-version").first()
     hooked.file = applied.summary.removeprefix(APPLIED) if applied else ""
-    hooked.hold = spec.hold if spec else HOLD_SECONDS
     hooked.warnings = [each for each in change.warnings if each.place[:2] in change.adopted]
     return hooked
 

@@ -8,7 +8,7 @@ from gateway.policy.problems import PolicyError, Problem
 from gateway.policy.written.specs import ServerSpec, Snapshot
 from gateway.refusals import NotFound, Refused
 from gateway.registry.catalog import Summary, record_catalog
-from gateway.registry.changes import governed_change
+from gateway.registry.changes import Change, make_change
 from gateway.registry.in_force import current_policy, policy_at
 from gateway.registry.servers.secrets import split_secrets
 from gateway.registry.servers.targets import discover_each
@@ -21,8 +21,9 @@ _CONNECTION = {"command", "env", "url", "headers"}
 
 def import_servers(servers: Mapping[str, ServerSpec], *, actor: str) -> dict[str, Outcome]:
     """All or nothing. It starts no server and switches no tool on."""
-    outcomes: dict[str, Outcome] = {}
-    with governed_change(actor, "Import servers") as change:
+
+    def write(change: Change) -> dict[str, Outcome]:
+        outcomes: dict[str, Outcome] = {}
         snapshot = policy_at(change.log.head).snapshot
         for name, (spec, sealed) in sealed_servers(servers, snapshot).items():
             old = snapshot.servers.get(name)
@@ -31,7 +32,9 @@ def import_servers(servers: Mapping[str, ServerSpec], *, actor: str) -> dict[str
             change.adopted |= {("servers", name), ("secrets", name)}
             same = (new, sealed) == (old, snapshot.secrets.get(name, ""))
             outcomes[name] = "unchanged" if same else "updated" if old else "added"
-    return outcomes
+        return outcomes
+
+    return make_change(actor, "Import servers", write)[1]
 
 
 def _updated(old: ServerSpec, spec: ServerSpec) -> ServerSpec:

@@ -13,7 +13,7 @@ from gateway.policy.visible import visible
 from gateway.policy.written.sections import SECTIONS
 from gateway.registry.changes import Item, drift
 from gateway.registry.in_force import current_policy
-from gateway.registry.rows import read_rows
+from gateway.registry.rows import document_of, read_rows
 
 
 @dataclass(frozen=True)
@@ -42,11 +42,12 @@ def drift_notices(site: AdminSite, request: HttpRequest, sections: Collection[st
 
 def drift_diff(items: Collection[Item]) -> str:
     """From the policy in force to the rows, or nothing if these items have not drifted."""
-    drifted = [item for item in drift() if item in items]
+    sections = {section for section, _ in items}
+    drifted = [item for item in drift([each for each in SECTIONS if each in sections]) if item in items]
     if not drifted:
         return ""
     old, new = (
         {f"{section}.{name}": document[section].get(name) for section, name in drifted}
-        for document in map(without_secrets, (current_policy().snapshot.model_dump(mode="json"), read_rows()))
+        for document in map(without_secrets, (document_of(current_policy().snapshot, sections), read_rows(sections)))
     )
     return diff(old, new)

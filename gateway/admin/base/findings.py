@@ -3,12 +3,11 @@
 from collections.abc import Collection
 
 from django import forms
-from django.conf import settings
 from django.utils.html import format_html
 from django.utils.safestring import mark_safe
 
 from gateway.policy.check.short_groups import ShortGroup, short_groups
-from gateway.policy.check.whole_policy import check
+from gateway.policy.check.whole_policy import problems_about
 from gateway.policy.problems import Problem
 from gateway.policy.visible import visible
 from gateway.policy.written.specs import REQUESTER
@@ -43,7 +42,7 @@ def show_warnings(form: forms.BaseForm, items: Collection[Item], shown: Collecti
     """Add the policy's warnings about these items to the help of the fields `shown`, and return the rest."""
     rest = []
     short = (problem for group in short_groups_among(items) for problem in group.problems())
-    for problem in (*check(current_policy().snapshot, settings.GOVSITE_FORBIDDEN_SCOPES), *short) if items else ():
+    for problem in (*problems_about(current_policy(), items), *short) if items else ():
         if problem.place[:2] in items:
             name, message = placed(problem, form, items)
             if name is not None and name in shown:

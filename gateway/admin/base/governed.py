@@ -1,7 +1,6 @@
 """The base of every admin page that can change the policy."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
 
@@ -23,8 +22,10 @@ from gateway.policy.problems import PolicyError, Problem
 from gateway.policy.visible import visible
 from gateway.policy.written.sections import sections_held_by
 from gateway.refusals import Refused
-from gateway.registry.changes import Change, Item, governed_change
+from gateway.registry.changes import Change, Item, make_change
 from gateway.web.forms.on_screen import ON_SCREEN
+
+Edit = Callable[[Change], HttpResponse]
 
 
 def actor_of(request: HttpRequest) -> str:
@@ -84,9 +85,11 @@ class GovernedAdmin(ListAdmin[M]):
     def _attempt(
         self, request: HttpRequest, view: Callable[[], HttpResponse], whole_row: bool, problems: list[Problem]
     ) -> HttpResponse:
-        with self.open_change(actor_of(request), f"Edit {self.opts.verbose_name_plural}") as change:
+        def edit(change: Change) -> HttpResponse:
             request.META[ATTEMPT] = Attempt(change, whole_row, problems)
-            response = view()
+            return view()
+
+        change, response = self.make_change(actor_of(request), f"Edit {self.opts.verbose_name_plural}", edit)
         if change.version and isinstance(response, HttpResponseRedirect):
             self.message_user(request, f"Policy version {change.version} holds from the next call.")
         for warning in change.warnings:
@@ -96,8 +99,8 @@ class GovernedAdmin(ListAdmin[M]):
             self.message_user(request, visible(str(short)), messages.WARNING)
         return response
 
-    def open_change(self, actor: str, summary: str) -> AbstractContextManager[Change]:
-        return governed_change(actor, summary)
+    def make_change(self, actor: str, summary: str, edit: Edit) -> tuple[Change, HttpResponse]:
+        return make_change(actor, summary, edit)
 
     def message_user(self, request: HttpRequest, *args: Any, **kwargs: Any) -> None:
         # The policy is validated after the view has announced success, so a message waits for the commit.

@@ -25,7 +25,7 @@ def approver_problems(policy: Policy) -> Iterator[Problem]:
                 yield Problem((section, name, "quorum"), message, warning=True)
     for name, guards in policy.guards.items():
         tool = policy.tools[name]
-        for rule in guards.rules if tool.active else ():
+        for rule in guards.rules if tool.active and (tool.spec.quorum > 1 or tool.spec.approvers == REQUESTER) else ():
             if rule.spec.approvers and rule.spec.quorum is None and tool.spec.quorum > 1:
                 message = f"One approval then does, where {name} takes {tool.spec.quorum}. Give the rule a quorum."
                 yield Problem(("rules", rule.name, "approvers"), message, warning=True)

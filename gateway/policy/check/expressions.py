@@ -29,6 +29,7 @@ class Vocabulary:
         """A file says nothing of people, so their groups can come from the `stored` policy."""
         tools = snapshot.tools.values()
         self.tags = {tag for tool in tools for tag in tool.tags}
+        self.servers = {*snapshot.servers, *(tool.server for tool in tools)}
         self._fields: dict[Steps, Collection[str]] = {
             **_FIELDS,
             ("lists",): snapshot.lists,
@@ -39,7 +40,7 @@ class Vocabulary:
             ("agent", "autonomy"): ("There is no autonomy", list(Autonomy)),
             ("agent", "clearance"): ("There is no clearance", range(1, 5)),
             ("tool", "name"): ("There is no tool named", snapshot.tools),
-            ("tool", "server"): ("There is no server named", {*snapshot.servers, *(tool.server for tool in tools)}),
+            ("tool", "server"): ("There is no server named", self.servers),
             ("tool", "mode"): ("There is no mode", list(Mode)),
             ("tool", "tier"): ("There is no tier", range(1, 5)),
             ("tool", "tags", EACH): ("No tool has the tag", self.tags),

@@ -1,6 +1,6 @@
 """Faults in rules, preconditions and budgets, and in what a tool remembers, masks, undoes and says to people."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -9,12 +9,13 @@ from gateway.policy.cel.expressions import Bindings, EvaluationError, Expression
 from gateway.policy.cel.literals import impossible_literals
 from gateway.policy.cel.references import Steps
 from gateway.policy.check.arguments import RESOURCE_ARGUMENTS, argument_problems, arguments_schema, resource_problems
+from gateway.policy.check.covered import Covered
 from gateway.policy.check.expressions import Vocabulary, advice
 from gateway.policy.check.pitfalls import matched_as_text, passed_times
 from gateway.policy.check.selectors import idleness, servers_with_resources, unknown_names
 from gateway.policy.check.undo import preview_problems, undo_expressions, undo_problems
 from gateway.policy.compiled import Policy
-from gateway.policy.controls.coverage import covers
+from gateway.policy.controls.coverage import Coverage
 from gateway.policy.controls.credentials import Mode
 from gateway.policy.controls.names import plain_recipient
 from gateway.policy.masking.mask import Mask
@@ -38,14 +39,27 @@ from gateway.policy.written.specs import (
 )
 
 
-def guard_problems(policy: Policy, previous: Snapshot | None, stored: Snapshot | None = None) -> list[Problem]:
+def guard_problems(
+    policy: Policy,
+    previous: Snapshot | None,
+    stored: Snapshot | None = None,
+    only: Collection[tuple[str, str]] | None = None,
+) -> list[Problem]:
     vocabulary, problems = Vocabulary(policy.snapshot, stored), list(_alias_problems(policy))
+    coverage, covered = Coverage(policy.tools), dict[Hashable, Covered]()
     for section in ("tools", *GUARD_SECTIONS):
         for name, spec in getattr(policy.snapshot, section).items():
+            if only is not None and (section, name) not in only:
+                continue
             untouched = previous is not None and getattr(previous, section).get(name) == spec
             was = getattr(stored, section).get(name) if stored else None
             item = _Item(policy, vocabulary, (section, name), active=spec.active, untouched=untouched, stored=was)
-            problems.extend(item.of_tool(policy.tools[name]) if section == "tools" else item.of_guard(spec))
+            if section == "tools":
+                problems.extend(item.of_tool(policy.tools[name]))
+                continue
+            if spec.selection not in covered:
+                covered[spec.selection] = Covered([tool for tool in coverage.tools_of(spec) if tool.active])
+            problems.extend(item.of_guard(spec, covered[spec.selection], coverage))
     for name, server in policy.snapshot.servers.items():
         # Even if no tool takes them yet, or else a new tool could not be registered.
         item = _Item(policy, vocabulary, ("servers", name, "defaults"), active=False, untouched=False)
@@ -67,7 +81,7 @@ class _Item:
         self._policy, self._vocabulary, self._place = policy, vocabulary, place
         self._active, self._untouched, self._stored = active, untouched, stored
         self._with_resources: Sequence[str] = ()
-        self._roots: dict[Steps, Sequence[Tool]] = {}
+        self._roots: dict[Steps, Covered] = {}
 
     def _problem(self, field: str, message: str, *, warning: bool = False) -> Problem:
         return Problem((*self._place, field), message, warning=warning)
@@ -102,7 +116,7 @@ class _Item:
         yield from resource_problems(place, expression, self._with_resources)
         yield from passed_times(place, expression, datetime.now(UTC))
         if loosens:
-            yield from self._against_schemas(matched_as_text(place, expression, self._roots.get(("args",), ())))
+            yield from self._against_schemas(matched_as_text(place, expression, self._roots.get(("args",), Covered())))
         if expression.variables:
             for fault in impossible_literals(expression, self._policy.lists):
                 yield Problem(place, fault.message, warning=not fault.fatal or self._in_force(field, source))
@@ -124,13 +138,12 @@ class _Item:
             found = found.get(key) if isinstance(found, dict) else getattr(found, str(key), None)
         return found == source
 
-    def of_guard(self, spec: GuardSpec) -> Iterator[Problem]:
-        tools = [tool for tool in self._policy.tools.values() if tool.active and covers(spec, tool)]
-        self._roots[("args",)] = tools
+    def of_guard(self, spec: GuardSpec, covered: Covered, coverage: Coverage) -> Iterator[Problem]:
+        self._roots[("args",)] = covered
         self._with_resources = servers_with_resources(spec, self._policy.snapshot)
         if spec.active:
-            unknown = list(unknown_names(self._place, spec, self._policy.snapshot, self._vocabulary.tags))
-            yield from unknown or idleness(self._place, spec, self._policy, tools)
+            unknown = list(unknown_names(self._place, spec, self._policy.snapshot, self._vocabulary, coverage))
+            yield from unknown or idleness(self._place, spec, self._policy, covered, coverage)
         if isinstance(spec, RuleSpec):
             yield from self._expression(("when",), spec.when, condition=True, loosens=spec.then == "allow")
         elif isinstance(spec, BudgetSpec):
@@ -139,11 +152,12 @@ class _Item:
             yield from self._expression(("cost",), spec.cost)
             yield from self._expression(("enforce_when",), spec.enforce_when, condition=True)
         elif isinstance(spec, PreconditionSpec):
-            yield from self._precondition(spec, tools)
+            yield from self._precondition(spec, covered)
 
     def _precondition(self, spec: PreconditionSpec, tools: Sequence[Tool]) -> Iterator[Problem]:
         after = self._policy.tools.get(spec.after)
-        self._roots["earlier", "args"] = earlier = [after] if after and after.active else []
+        earlier = [after] if after and after.active else []
+        self._roots["earlier", "args"] = Covered(earlier)
         if spec.active:
             if after is None:
                 hint = advice(spec.after, self._policy.tools)
@@ -177,7 +191,7 @@ class _Item:
                 yield self._problem("mask", str(error))
 
     def of_tool(self, tool: Tool) -> Iterator[Problem]:
-        self._roots[("args",)] = [tool] if tool.active else []
+        self._roots[("args",)] = Covered([tool] if tool.active else [])
         yield from self.of_settings(tool.spec)
         of_defaults = "read_when" in self._policy.snapshot.defaults_of(tool.spec.server)
         if tool.spec.read_when and tool.spec.mode is not Mode.WRITE and not of_defaults:

@@ -6,6 +6,7 @@ from datetime import datetime
 from gateway.policy.cel.expressions import Bindings, EvaluationError, Expression
 from gateway.policy.cel.references import Read, references
 from gateway.policy.cel.syntax import Node
+from gateway.policy.check.covered import Covered
 from gateway.policy.problems import Place, Problem
 from gateway.policy.tools import Tool
 from gateway.policy.values import dump
@@ -16,19 +17,23 @@ _PARSERS = (*_JUDGES, "shell_commands", "sql_tables")
 _ORDERS = ("_<_", "_<=_", "_>_", "_>=_")
 
 
-def matched_as_text(place: Place, expression: Expression, tools: Sequence[Tool]) -> Iterator[Problem]:
+def matched_as_text(place: Place, expression: Expression, covered: Covered) -> Iterator[Problem]:
     """For an expression that lets calls run."""
     for argument, function in _matches(expression.tree, {}):
-        for kinds in (tool.kinds for tool in tools):
-            if argument == kinds.command:
+        for command, query, dialect in covered.once(_languages):
+            if argument == command:
                 slip = f'a command that goes on with "; rm -r ." can pass. Use shell_reads(args.{argument}), or '
                 slip += f'shell_runs(args.{argument}, ["git commit"]) with your own prefixes.'
-            elif argument == kinds.query:
+            elif argument == query:
                 slip = f'a query that goes on with "; DELETE …" can pass. Use sql_reads(args.{argument}, '
-                slip += f'"{kinds.dialect}").' if kinds.dialect else '"postgres"), with your server\'s dialect.'
+                slip += f'"{dialect}").' if dialect else '"postgres"), with your server\'s dialect.'
             else:
                 continue
             yield Problem(place, f"{function}() sees only text, so {slip}", warning=True)
+
+
+def _languages(tools: Sequence[Tool]) -> list[tuple[str | None, ...]]:
+    return list(dict.fromkeys((tool.kinds.command, tool.kinds.query, tool.kinds.dialect) for tool in tools))
 
 
 def _matches(node: Node, bound: dict[str, set[str]]) -> Iterator[tuple[str, str]]:

@@ -1,23 +1,25 @@
 """Faults in what a rule, precondition or budget says that it covers."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator
 
-from gateway.policy.check.expressions import advice
+from gateway.policy.check.covered import Covered
+from gateway.policy.check.expressions import Vocabulary, advice
 from gateway.policy.compiled import Policy
+from gateway.policy.controls.coverage import Coverage
 from gateway.policy.controls.credentials import Autonomy, Mode
 from gateway.policy.problems import Place, Problem, some_of
-from gateway.policy.tools import Tool
 from gateway.policy.written.globs import is_glob, selects
 from gateway.policy.written.specs import GuardSpec, Registry, RuleSpec, Snapshot
 
 
-def unknown_names(place: Place, spec: GuardSpec, snapshot: Snapshot, tags: Collection[str]) -> Iterator[Problem]:
+def unknown_names(
+    place: Place, spec: GuardSpec, snapshot: Snapshot, vocabulary: Vocabulary, coverage: Coverage
+) -> Iterator[Problem]:
     """What is switched off counts, so switching off breaks no guard."""
-    servers = {*snapshot.servers, *(tool.server for tool in snapshot.tools.values())} if spec.servers else ()
     for field, fault, known in (
         ("tools", "There is no tool named", snapshot.tools),
-        ("servers", "There is no server named", servers),
-        ("tags", "No tool has the tag", tags),
+        ("servers", "There is no server named", vocabulary.servers),
+        ("tags", "No tool has the tag", vocabulary.tags),
         ("agents", "There is no agent named", snapshot.agents),
     ):
         for name in getattr(spec, field):
@@ -25,7 +27,7 @@ def unknown_names(place: Place, spec: GuardSpec, snapshot: Snapshot, tags: Colle
                 continue
             if not is_glob(name):
                 yield Problem((*place, field), f"{fault} {name}. {advice(name, known)}")
-            elif not any(selects((name,), each) for each in known):
+            elif not (coverage.named_by(name) if field == "tools" else any(selects((name,), each) for each in known)):
                 yield Problem((*place, field), f"{name} matches none of the {field}. {advice(name, known)}")
 
 
@@ -35,30 +37,29 @@ def servers_with_resources(spec: GuardSpec, snapshot: Snapshot) -> list[str]:
     return [name for name, server in servers if server.active and server.resource_specs and selects(spec.servers, name)]
 
 
-def idleness(place: Place, spec: GuardSpec, policy: Policy, tools: Sequence[Tool]) -> Iterator[Problem]:
+def idleness(place: Place, spec: GuardSpec, policy: Policy, covered: Covered, coverage: Coverage) -> Iterator[Problem]:
     """Only warnings, since switching a tool or an agent off can cause each of them."""
 
     def warning(field: str, message: str) -> Problem:
         return Problem((*place, field), message, warning=True)
 
-    agents = [agent for name, agent in policy.agents.items() if spec.covers_agent(name)]
-    covered = {"tools": {tool.name for tool in tools}, "servers": {tool.spec.server for tool in tools}}
-    covered["servers"].update(servers_with_resources(spec, policy.snapshot))
-    if not covered["servers"]:
+    servers = covered.servers.union(servers_with_resources(spec, policy.snapshot))
+    if not servers:
         yield warning(
             "servers" if spec.servers and not spec.tools else "tools", "It covers no tool that is switched on."
         )
         return
     for field, selector in spec.open_selectors:
-        if not any(selects((selector,), name) for name in covered[field]):
+        names = (name for name in coverage.named_by(selector) if policy.tools[name].active)
+        if not any(selects((selector,), name) for name in (names if field == "tools" else servers)):
             yield warning(field, f"{selector} covers no tool that is switched on.")
+    agents = [policy.agents[n] for n in spec.agents if n in policy.agents] if spec.agents else policy.agents.values()
     if spec.agents and not agents:
         yield warning("agents", "It covers no agent that is switched on.")
     elif isinstance(spec, RuleSpec) and spec.then == "allow":
-        writes = [tool for tool in tools if tool.spec.mode is Mode.WRITE and tool.spec.tier < 4]
-        if not writes:
+        if not (writes := covered.scopes_of_writes):
             yield warning("then", "An allow rule matters only for a write below tier 4, and this one covers none.")
-        elif not any(a.autonomy is Autonomy.ACT and t.scopes <= a.scopes for a in agents for t in writes):
+        elif not any(a.autonomy is Autonomy.ACT and scopes <= a.scopes for a in agents for scopes in writes):
             yield warning(
                 "then", "No agent that it covers has autonomy act and the tool's scopes, so it allows nothing."
             )

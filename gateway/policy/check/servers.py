@@ -1,20 +1,25 @@
 """Doubts about a server's defaults, and about who shares it."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from gateway.policy.compiled import Policy
 from gateway.policy.problems import Place, Problem, some_of
 from gateway.policy.schema import arguments
 from gateway.policy.schema.paths import ArgumentPath
+from gateway.policy.tools import Tool
 from gateway.policy.written.specs import AgentSpec, Registry
 
 
 def server_defaults_problems(policy: Policy) -> Iterator[Problem]:
+    by_server: dict[str, list[Tool]] = defaultdict(list)
+    for tool in policy.tools.values():
+        by_server[tool.spec.server].append(tool)
     for name, server in policy.snapshot.servers.items():
         if not server.defaults:
             continue
         defaults = server.new_tool(name)
-        tools = [tool for tool in policy.tools.values() if tool.active and tool.spec.server == name]
+        tools = [tool for tool in by_server[name] if tool.active]
         for path in defaults.argument_scopes if tools and all(tool.definition for tool in tools) else ():
             if all(arguments.resolve(tool.input_schema, ArgumentPath.parse(path)) == "absent" for tool in tools):
                 message = f"None of its tools has an argument {path}. Check the spelling."

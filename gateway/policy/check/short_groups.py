@@ -1,7 +1,7 @@
 """Groups that have too few members for what the policy asks of them. People come and go, so this is never an error."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass
 
 from gateway.policy.compiled import Policy
@@ -57,10 +57,17 @@ def short_groups(policy: Policy, also: Collection[Item] = ()) -> list[ShortGroup
 
 
 def _needs(policy: Policy, also: Collection[Item]) -> Iterator[tuple[Item, str, int]]:
+    # Tools that agree in these have the same needs, and there can be thousands under the same rules.
+    asks: dict[Hashable, bool] = {}
     for name, tool in policy.tools.items():
-        if (tool.active or ("tools", name) in also) and _asks_its_own_group(policy, tool):
+        if not (tool.active or ("tools", name) in also):
+            continue
+        kind = id(policy.guards[name]), tool.spec.approvers, tool.spec.mode, tool.spec.tier, not tool.spec.contact
+        if first := kind not in asks:
+            asks[kind] = _asks_its_own_group(policy, tool)
+        if asks[kind]:
             yield ("tools", name), tool.spec.approvers, tool.spec.quorum
-            for rule in policy.guards[name].rules:
+            for rule in policy.guards[name].rules if first else ():
                 if rule.spec.quorum and not rule.spec.approvers:
                     yield ("rules", rule.name), tool.spec.approvers, rule.spec.quorum
     for name, spec in policy.snapshot.rules.items():

@@ -14,7 +14,6 @@ from gateway.policy.controls.resources import FIND, name_of, resources_as_tools
 from gateway.policy.problems import Problem
 from gateway.policy.recounts import recount_warnings
 from gateway.policy.schema import arguments
-from gateway.policy.schema.definitions import definition_warning
 from gateway.policy.schema.paths import ArgumentPath
 from gateway.policy.tools import Tool
 from gateway.policy.written.specs import GATEWAY_SERVER, Snapshot
@@ -32,20 +31,36 @@ def check(
     An item that is just as in `previous` gets only a warning if it does not fit a schema. So does a literal that
     cannot work, in an expression that `stored` or `previous` has too.
     """
-    policy = compile_policy(snapshot, also_forbidden=also_forbidden)
+    return problems_of(compile_policy(snapshot, also_forbidden=also_forbidden), previous, stored=stored)
+
+
+def problems_about(policy: Policy, items: Collection[tuple[str, str]]) -> list[Problem]:
+    """Those of some items, each a section and a name. It spares the costly checks of all the others."""
+    return [problem for problem in problems_of(policy, only=items) if problem.place[:2] in items]
+
+
+def problems_of(
+    policy: Policy,
+    previous: Snapshot | None = None,
+    *,
+    stored: Snapshot | None = None,
+    only: Collection[tuple[str, str]] | None = None,
+) -> list[Problem]:
+    snapshot = policy.snapshot
     problems = list(_agent_problems(policy))
     if GATEWAY_SERVER in snapshot.servers:
         problems.append(
             Problem(("servers", GATEWAY_SERVER), "This name is the gateway's own. Choose another.", of_name=True)
         )
     for tool in policy.tools.values():
-        problems.extend(_tool_problems(policy, tool))
+        if only is None or ("tools", tool.name) in only:
+            problems.extend(_tool_problems(policy, tool))
     problems.extend(_resource_problems(policy))
     problems.extend(approver_problems(policy))
     problems.extend(client_tool_problems(policy))
     problems.extend(server_defaults_problems(policy))
     problems.extend(change_warnings(previous, snapshot) if previous else ())
-    return problems + guard_problems(policy, previous, stored or previous)
+    return problems + guard_problems(policy, previous, stored or previous, only)
 
 
 def change_warnings(old: Snapshot, new: Snapshot) -> list[Problem]:
@@ -91,7 +106,7 @@ def _tool_problems(policy: Policy, tool: Tool) -> Iterator[Problem]:
     if tool.active and tool.pin_fault and (tool.client or tool.name in policy.snapshot.pins):
         yield Problem(here, f"The tool is withheld: {tool.pin_fault}.", warning=True)
     if tool.active and tool.definition:
-        if warning := definition_warning(tool.definition):
+        if warning := tool.sloppiness:
             yield Problem(here, warning, warning=True)
         # One in the server's defaults is meant for whichever tools have that argument.
         of_defaults = policy.snapshot.defaults_of(server).get("argument_scopes", {})

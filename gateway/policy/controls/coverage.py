@@ -1,8 +1,12 @@
 """Which rules, preconditions and budgets cover each tool."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass, field, fields
 from functools import cached_property
+from itertools import chain
+from operator import attrgetter
 from typing import TypeVar
 
 from gateway.policy.cel.expressions import ExpressionError
@@ -10,6 +14,7 @@ from gateway.policy.controls.budgets import Budget
 from gateway.policy.controls.preconditions import Precondition
 from gateway.policy.controls.rules import Rule
 from gateway.policy.tools import Tool
+from gateway.policy.written.globs import is_glob, literal_start, selects
 from gateway.policy.written.specs import BudgetSpec, GuardSpec, PreconditionSpec, Registry, Snapshot
 
 G = TypeVar("G")
@@ -26,7 +31,7 @@ class Broken:
 
 @dataclass
 class Guards:
-    """Each list is in order of name, so the order in which they were written never matters."""
+    """Each list is in order of name, so the order in which they were written never matters. Tools share one."""
 
     rules: list[Rule] = field(default_factory=list)
     preconditions: list[Precondition] = field(default_factory=list)
@@ -54,21 +59,58 @@ def covers(guard: GuardSpec, tool: Tool) -> bool:
     return guard.covers_tool(tool.name, tool.spec.tags, tool.spec.server)
 
 
+class Coverage:
+    """Finds the tools that a guard covers, without trying each tool for each guard."""
+
+    def __init__(self, tools: Mapping[str, Tool]) -> None:
+        self._tools, self._names = tools, sorted(tools)
+        self._of_server: dict[str, list[str]] = defaultdict(list)
+        self._with_tag: dict[str, list[str]] = defaultdict(list)
+        for name, tool in tools.items():
+            self._of_server[tool.spec.server].append(name)
+            for tag in tool.spec.tags:
+                self._with_tag[tag].append(name)
+
+    def tools_of(self, guard: GuardSpec) -> list[Tool]:
+        """In order of name."""
+        candidates = map(self._tools.__getitem__, sorted(set(self._candidates(guard))))
+        return [tool for tool in candidates if covers(guard, tool)]
+
+    def named_by(self, selector: str) -> list[str]:
+        if not is_glob(selector):
+            return [selector] if selector in self._tools else []
+        start = literal_start(selector)
+        alike = self._names[bisect_left(self._names, start) : bisect_left(self._names, f"{start}\U0010ffff")]
+        return [name for name in alike if selects((selector,), name)]
+
+    def _candidates(self, guard: GuardSpec) -> Iterator[str]:
+        if not any(guard.selection):
+            yield from self._names
+        for selector in guard.tools:
+            yield from self.named_by(selector)
+        for server, names in self._of_server.items() if guard.servers else ():
+            if selects(guard.servers, server):
+                yield from names
+        for tag in guard.tags:
+            yield from self._with_tag.get(tag, ())
+
+
 def guards_by_tool(registry: Registry, tools: Mapping[str, Tool]) -> dict[str, Guards]:
-    guards = {name: Guards() for name in tools}
+    by_selection: dict[Hashable, Guards] = defaultdict(Guards)
+    specimens: dict[Hashable, GuardSpec] = {}
 
     def place(specs: Mapping[str, S], build: Callable[[str, S], G], among: Callable[[Guards], list[G]]) -> list[G]:
         built = []
         for name, spec in sorted(specs.items()):
-            covered = [guards[tool.name] for tool in tools.values() if spec.active and covers(spec, tool)]
+            guards = Guards()
+            if spec.active:
+                guards, specimens[spec.selection] = by_selection[spec.selection], spec
             try:
                 built.append(guard := build(name, spec))
             except ExpressionError:
-                for each in covered:
-                    each.broken.append(Broken(name, spec))
+                guards.broken.append(Broken(name, spec))
             else:
-                for each in covered:
-                    among(each).append(guard)
+                among(guards).append(guard)
         return built
 
     def precondition(name: str, spec: PreconditionSpec) -> Precondition:
@@ -81,9 +123,28 @@ def guards_by_tool(registry: Registry, tools: Mapping[str, Tool]) -> dict[str, G
 
     place(registry.rules, Rule, lambda each: each.rules)
     place(registry.budgets, budget, lambda each: each.budgets)
+    watchers: dict[tuple[str, str], Guards] = defaultdict(Guards)
     for watcher in place(registry.preconditions, precondition, lambda each: each.preconditions):
         after = tools[watcher.spec.after]
-        for tool in tools.values():
-            if (tool.endpoint, tool.remote_name) == (after.endpoint, after.remote_name):
-                guards[tool.name].watchers.append(watcher)
-    return guards
+        watchers[after.endpoint, after.remote_name].watchers.append(watcher)
+
+    coverage, shares = Coverage(tools), defaultdict[str, list[Guards]](list)
+    for selection, spec in specimens.items():
+        for tool in coverage.tools_of(spec):
+            shares[tool.name].append(by_selection[selection])
+    joined: dict[tuple[int, ...], Guards] = {}
+    found = {}
+    for name, tool in tools.items():
+        parts = shares[name]
+        if watching := watchers.get((tool.endpoint, tool.remote_name)):
+            parts.append(watching)
+        if (key := tuple(map(id, parts))) not in joined:
+            joined[key] = _joined(parts)
+        found[name] = joined[key]
+    return found
+
+
+def _joined(parts: list[Guards]) -> Guards:
+    by_name = attrgetter("name")
+    lists = {each.name: chain.from_iterable(map(attrgetter(each.name), parts)) for each in fields(Guards)}
+    return parts[0] if len(parts) == 1 else Guards(**{name: sorted(each, key=by_name) for name, each in lists.items()})

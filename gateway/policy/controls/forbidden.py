@@ -1,6 +1,8 @@
 """Forbidden scopes stick to a server's tool or argument, whatever the registry calls it."""
 
+from collections import defaultdict
 from collections.abc import Collection
+from functools import cache, partial
 from posixpath import normpath
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
@@ -34,13 +36,13 @@ def endpoint_of(registry: Registry, server: str) -> str:
 def marks_of(registry: Registry, forbidden: Collection[str]) -> set[Mark]:
     """Every forbidden scope in the registry. Tools that are switched off count too."""
     of_defaults = default_marks(registry, forbidden)
-    marks = set(of_defaults)
+    marks, endpoint = set(of_defaults), cache(partial(endpoint_of, registry))
     for name, tool in registry.tools.items():
         for argument, scope in _scopes_in(tool):
             if scope in forbidden:
-                marks.add(Mark(endpoint_of(registry, tool.server), tool.remote_name or name, argument, scope))
+                marks.add(Mark(endpoint(tool.server), tool.remote_name or name, argument, scope))
         for mark in of_defaults:
-            if mark.endpoint == endpoint_of(registry, tool.server):
+            if mark.endpoint == endpoint(tool.server):
                 marks.add(mark._replace(remote_name=tool.remote_name or name))
     return marks | {
         resources_mark(endpoint_of(registry, name), kind, scope)
@@ -75,12 +77,15 @@ def unmarked_twins(registry: Registry, forbidden: Collection[str]) -> set[tuple[
     commands can tell whether they lead to one server, so only the host may switch on such a tool."""
     marks = marks_of(registry, forbidden)
     addresses = {name: endpoint_of(registry, name) for name in registry.servers}
+    endpoints, by_name = set(addresses.values()), defaultdict[str, list[Mark]](list)
+    for mark in marks:
+        by_name[mark.remote_name].append(mark)
     twins = {
         (name, mark._replace(endpoint=addresses[tool.server]))
         for name, tool in registry.tools.items()
         if tool.active and tool.server in addresses
-        for mark in marks
-        if mark.remote_name == (tool.remote_name or name) and mark.endpoint in addresses.values()
+        for mark in by_name[tool.remote_name or name]
+        if mark.endpoint in endpoints
     }
     return {(name, mark) for name, mark in twins if mark not in marks}
 

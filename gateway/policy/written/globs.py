@@ -11,6 +11,11 @@ def is_glob(selector: str) -> bool:
     return bool(_SPECIAL.search(selector))
 
 
+def literal_start(selector: str) -> str:
+    """Every name that it selects begins with this."""
+    return _SPECIAL.split(selector, maxsplit=1)[0]
+
+
 def selects(selectors: tuple[str, ...], name: str) -> bool:
     # A request for resources or prompts has a colon in its name. It is no tool, and only its server selects it.
     return name in selectors or (":" not in name and any(glob.match(name) for glob in _globs(selectors)))

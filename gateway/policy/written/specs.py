@@ -53,6 +53,11 @@ class GuardSpec(Spec):
         return selects(self.tools, name) or selects(self.servers, server) or any(tag in self.tags for tag in tags)
 
     @property
+    def selection(self) -> tuple[tuple[str, ...], ...]:
+        """Guards that agree in this cover the same tools."""
+        return self.tools, self.servers, self.tags
+
+    @property
     def open_selectors(self) -> list[tuple[str, str]]:
         """Each glob and server, with its field. They take in tools that nobody has named or tagged."""
         return [*(("tools", each) for each in self.tools if is_glob(each)), *(("servers", s) for s in self.servers)]
@@ -365,3 +370,8 @@ class Snapshot(Registry):
     pauses: Annotated[dict[str, str], Section("gateway.Pause")] = {}
     # For each budget that has counted afresh, the version at which it last began to. No row holds this.
     recounts: dict[str, int] = {}
+
+    def revised(self, sections: JsonObject) -> "Snapshot":
+        """With these in the place of its own. An item that is a spec already is neither checked again nor copied."""
+        given = Snapshot.model_validate(sections)
+        return self.model_copy(update={section: getattr(given, section) for section in sections})

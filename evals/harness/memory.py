@@ -46,6 +46,9 @@ class MemoryStore:
     async def read(self, query: Callable[[], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(_thread, query)
 
+    async def change(self, work: Callable[[], T]) -> T:
+        return await self.read(work)
+
     async def close(self) -> None:
         """The database lasts as long as its process."""
 

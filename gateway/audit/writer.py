@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
 from django.db import Error as DatabaseFault
-from django.db import InterfaceError, OperationalError, connection
+from django.db import InterfaceError, OperationalError, connection, connections
 
 from gateway.audit.log import Log, locked_log
 
@@ -31,6 +31,7 @@ class LogUnavailable(Exception):
 class Store(Protocol):
     def write(self, job: Callable[[Log], T]) -> "asyncio.Future[T]": ...
     async def read(self, query: Callable[[], T]) -> T: ...
+    async def change(self, work: Callable[[], T]) -> T: ...
     async def close(self) -> None: ...
 
 
@@ -57,6 +58,7 @@ class Writer:
         self._loop = asyncio.get_running_loop()
         self._queue: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
         self._readers = ThreadPoolExecutor(READERS, thread_name_prefix="govsite-reader")
+        self._changer = ThreadPoolExecutor(1, thread_name_prefix="govsite-changer")
         self._closed = False
         self._committed: deque[_Job] = deque()
         self._thread = threading.Thread(target=self._drain, name="govsite-writer", daemon=True)
@@ -73,8 +75,16 @@ class Writer:
     async def read(self, query: Callable[[], T]) -> T:
         return await self._loop.run_in_executor(self._readers, _read, query)
 
+    async def change(self, work: Callable[[], T]) -> T:
+        """For slow work that takes the log itself, when it is ready. One runs at a time."""
+        if self._closed:
+            raise LogUnavailable("The gateway is shutting down.")
+        return await self._loop.run_in_executor(self._changer, _read, work)
+
     async def close(self) -> None:
         self._closed = True
+        await self._loop.run_in_executor(self._changer, connections.close_all)
+        self._changer.shutdown()
         self._queue.put(None)
         await asyncio.to_thread(self._thread.join)
         # A connection can be closed only by its own thread, so each reader is made to take one of these.

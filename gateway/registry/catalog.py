@@ -5,19 +5,22 @@ from dataclasses import dataclass, field
 
 from django.conf import settings
 
-from gateway.models import Server, Tool
+from gateway.models import PolicyVersion, Server, Tool
 from gateway.policy.schema.definitions import pin_of
 from gateway.policy.schema.pins import about_change, changed_places
 from gateway.policy.values import JsonObject
-from gateway.policy.written.specs import PinSpec, ServerSpec, Snapshot, ToolSpec
+from gateway.policy.written.specs import PinSpec, Snapshot, ToolSpec
 from gateway.refusals import NotFound, Refused
-from gateway.registry.changes import governed_change
+from gateway.registry.changes import Change, make_change
 from gateway.registry.in_force import current_policy, policy_at
-from gateway.registry.row_writing import add_tool
+from gateway.registry.row_writing import add_tools
 from gateway.registry.servers.instructions import record_instructions
 from gateway.upstreams.tools.proposals import propose_mode, propose_name, propose_scope, registrable
 
+GATEWAY = "gateway"
 MOST_UNKNOWN_TOOLS = 200
+# Of the policy, for one server, with no other change in between.
+MOST_VERSIONS = 10
 
 
 @dataclass
@@ -41,38 +44,60 @@ def record_catalog(server_name: str, definitions: Iterable[JsonObject], *, actor
     if (instructions := getattr(definitions, "instructions", None)) is not None:
         record_instructions(server_name, instructions)
     offered = {definition["name"]: definition for definition in definitions if registrable(definition["name"])}
-    if not any(_news(server_name, offered, current_policy().snapshot)):
-        return Summary()
-    summary = Summary()
-    with governed_change(actor) as change:
-        snapshot = policy_at(change.log.head).snapshot
-        unknown, stale = _news(server_name, offered, snapshot)
+    only_stops = actor == GATEWAY and changes_too_often(server_name)
+    snapshot = current_policy().snapshot
+    unknown, stale = _news(server_name, offered, snapshot, only_stops=only_stops)
+    if not unknown and all(_only_another_text(tool, snapshot) for tool in stale):
+        for tool in stale:
+            Tool.objects.filter(pk=tool.pk, served__isnull=False, missing=False).update(served=tool.served)
+        return Summary(changed=[tool.name for tool in stale])
+    suspects = {tool.name for tool in stale}
+
+    def record(change: Change) -> Summary:
+        summary, snapshot = Summary(), policy_at(change.log.head).snapshot
+        only_stops = actor == GATEWAY and changes_too_often(server_name)
+        unknown, stale = _news(server_name, offered, snapshot, only_stops=only_stops, among=suspects)
         for tool in stale:
             tool.save(update_fields=["pinned", "served", "missing"])
             names = summary.missing if tool.missing else summary.changed if tool.served else summary.restored
             names.append(tool.name)
-        taken = {*Tool.objects.values_list("name", flat=True), *snapshot.tools}
+        taken, pins = {*Tool.objects.values_list("name", flat=True), *snapshot.tools}, {}
         for definition in unknown:
-            name = propose_name(server_name, definition["name"], taken)
-            spec = _proposed(name, server_name, snapshot.servers[server_name], definition)
-            add_tool(name, spec, PinSpec(definition=definition))
-            taken.add(name)
-            summary.new.append(name)
+            taken.add(name := propose_name(server_name, definition["name"], taken))
+            pins[name] = PinSpec(definition=definition)
+        summary.new.extend(pins)
+        add_tools({name: _proposed(name, server_name, snapshot, pin.definition) for name, pin in pins.items()}, pins)
         change.summary = change.summary or f"{summary_prefix(server_name)}{summary}"
-    return summary
+        return summary
+
+    return make_change(actor, "", record)[1]
 
 
 def record_client_tool(server_name: str, remote_name: str) -> None:
     """Register, switched off, a tool that a client asked about. An agent chooses the names, so they are bounded."""
-    registered = Tool.objects.filter(server__name=server_name)
-    if not registrable(remote_name) or registered.filter(active=False).count() >= MOST_UNKNOWN_TOOLS:
-        return
-    with governed_change("gateway", f"{summary_prefix(server_name)}1 new") as change:
-        snapshot = policy_at(change.log.head).snapshot
-        if server_name in snapshot.servers and _news(server_name, {remote_name: {}}, snapshot)[0]:
+
+    def is_news(snapshot: Snapshot) -> bool:
+        return (
+            not changes_too_often(server_name)
+            and Tool.objects.filter(server__name=server_name, active=False).count() < MOST_UNKNOWN_TOOLS
+            and bool(_news(server_name, {remote_name: {}}, snapshot, among=())[0])
+        )
+
+    def record(change: Change) -> None:
+        if is_news(snapshot := policy_at(change.log.head).snapshot):
             taken = {*Tool.objects.values_list("name", flat=True), *snapshot.tools}
             name = propose_name(server_name, f"{server_name}_{remote_name}", taken)
-            add_tool(name, _proposed(name, server_name, snapshot.servers[server_name], {"name": remote_name}), None)
+            add_tools({name: _proposed(name, server_name, snapshot, {"name": remote_name})}, {})
+
+    if registrable(remote_name) and is_news(current_policy().snapshot):
+        make_change(GATEWAY, f"{summary_prefix(server_name)}1 new", record)
+
+
+def changes_too_often(server_name: str) -> bool:
+    """Versions are kept for good. So the gateway then records only what stops an active tool, which it does once."""
+    versions = PolicyVersion.objects.order_by("-version")
+    since = versions.exclude(actor=GATEWAY).values_list("version", flat=True).first() or 0
+    return versions.filter(version__gt=since, summary__startswith=summary_prefix(server_name)).count() >= MOST_VERSIONS
 
 
 def summary_prefix(server_name: str) -> str:
@@ -90,7 +115,8 @@ def activation_advice(server_name: str) -> str:
 
 def accept_change(tool: Tool, seen_pin: str, *, actor: str = "admin") -> None:
     """Pin what the server gives now, if that is what the person saw. Inside a governed change, its actor counts."""
-    with governed_change(actor, f"Accept the changed definition of {tool.name}"):
+
+    def accept(_: Change) -> None:
         served = Tool.objects.filter(pk=tool.pk).values_list("served", flat=True).first()
         if served is None:
             raise NotFound(f"{tool.name} has no change to accept.")
@@ -99,10 +125,16 @@ def accept_change(tool: Tool, seen_pin: str, *, actor: str = "admin") -> None:
         tool.pinned, tool.served, tool.missing = served, None, False
         tool.save(update_fields=["pinned", "served", "missing"])
 
+    make_change(actor, f"Accept the changed definition of {tool.name}", accept)
+
 
 def change_advice(name: str, served: JsonObject | None) -> str:
     """Where a tool's new definition differs from the pin in force."""
     snapshot = current_policy().snapshot
+    if _status_in(snapshot, name) in ("changed", "missing") and changes_too_often(
+        server := snapshot.tools[name].server
+    ):
+        return f"{server} changes its tools so often that this may be out of date. Sync it first."
     if served is None or name not in snapshot.tools:
         return ""
     pin = snapshot.pins.get(name)
@@ -124,18 +156,40 @@ def with_changes_exempted(stored: Snapshot, new: Snapshot) -> Snapshot:
     return new.model_copy(update={"pins": new.pins | exempted})
 
 
-def _news(server_name: str, offered: dict[str, JsonObject], snapshot: Snapshot) -> tuple[list[JsonObject], list[Tool]]:
-    """The definitions that have no tool, and the tools that need saving."""
+def _news(
+    server_name: str,
+    offered: dict[str, JsonObject],
+    snapshot: Snapshot,
+    *,
+    only_stops: bool = False,
+    among: Collection[str] | None = None,
+) -> tuple[list[JsonObject], list[Tool]]:
+    """The definitions that have no tool, and the tools that need saving, of all or `among` these."""
     if server_name not in snapshot.servers or not Server.objects.filter(name=server_name).exists():
         return [], []
-    tools = {tool: tool.remote_name or tool.name for tool in Tool.objects.filter(server__name=server_name)}
-    unknown = [offered[name] for name in sorted(offered.keys() - tools.values())]
-    return unknown, [
+    rows = Tool.objects.filter(server__name=server_name)
+    registered = {remote_name or name for name, remote_name in rows.values_list("name", "remote_name")}
+    stale = [
         tool
-        for tool, remote_name in tools.items()
+        for tool in (rows if among is None else rows.filter(name__in=among))
         if (spec := snapshot.tools.get(tool.name))
-        and _mark(tool, snapshot.pins.get(tool.name), offered.get(remote_name), spec.unpinned)
+        and (not only_stops or (spec.active and _status_in(snapshot, tool.name) == "pinned"))
+        and _mark(tool, snapshot.pins.get(tool.name), offered.get(tool.remote_name or tool.name), spec.unpinned)
     ]
+    return [] if only_stops else [offered[name] for name in sorted(offered.keys() - registered)], stale
+
+
+def _only_another_text(tool: Tool, snapshot: Snapshot) -> bool:
+    """For a tool that is withheld as changed already, that is no change to the policy."""
+    return (
+        tool.served is not None
+        and _status_in(snapshot, tool.name) == "changed"
+        and Tool.objects.filter(pk=tool.pk, served__isnull=False, missing=False).exists()
+    )
+
+
+def _status_in(snapshot: Snapshot, name: str) -> str:
+    return snapshot.pins[name].status if name in snapshot.pins and name in snapshot.tools else ""
 
 
 def _mark(tool: Tool, pin: PinSpec | None, definition: JsonObject | None, unpinned: Collection[str]) -> bool:
@@ -154,7 +208,8 @@ def _same(old: JsonObject | None, new: JsonObject | None, unpinned: Collection[s
     return pin_of(old) == pin_of(new) or not changed_places(old, new, unpinned)
 
 
-def _proposed(name: str, server_name: str, server: ServerSpec, definition: JsonObject) -> ToolSpec:
+def _proposed(name: str, server_name: str, snapshot: Snapshot, definition: JsonObject) -> ToolSpec:
+    server = snapshot.servers[server_name]
     mode = server.defaults.get("mode") or propose_mode(definition)
     remote_name = "" if definition["name"] == name else definition["name"]
     scope = propose_scope(server_name, mode, settings.GOVSITE_FORBIDDEN_SCOPES)

@@ -1,6 +1,7 @@
 """The policy in force. Each process compiles a snapshot once, and checks it against the log's head at each use."""
 
 import threading
+from itertools import islice
 
 from django.conf import settings
 
@@ -31,9 +32,9 @@ __all__ = [
 # A thread may come with a head that it read just before another thread moved on.
 _VERSIONS_KEPT = 4
 _versions: tuple[Version, ...] = ()
-# The policy last used, and the digest of its snapshot.
+# The last two policies, the newer first, each with the digest of its snapshot.
 _compiled: dict[tuple[int, str, frozenset[str]], tuple[Policy, str]] = {}
-# The same of a change that this process has made, and that may yet be rolled back.
+# That of a change that this process has made, and that may yet be rolled back.
 _expected: tuple[Policy, str] | None = None
 # Each thread that meets a new version would otherwise compile it.
 _compiling = threading.Lock()
@@ -45,7 +46,7 @@ def current_policy() -> Policy:
 
 
 def last_policy() -> Policy | None:
-    """The one that this process used last. It costs no query."""
+    """The one that this process compiled last. It costs no query."""
     return next((policy for policy, _ in _compiled.values()), None)
 
 
@@ -58,7 +59,7 @@ def policy_at(head: Head) -> Policy:
         with _compiling:
             if (found := _compiled.get(key)) is None:
                 found = (_policy_of(version, forbidden), version.snapshot)
-                _compiled = {key: found}
+                _compiled = dict([(key, found), *islice(_compiled.items(), 1)])
     return found[0]
 
 

@@ -1,10 +1,10 @@
 """A change to the policy that is not yet a version, and the costly check that it must pass."""
 
+import json
 from dataclasses import dataclass
 from functools import cached_property
 
 from pydantic import ValidationError
-from pydantic_core import to_json
 
 from gateway.policy.check.host_only import host_only_problems
 from gateway.policy.check.whole_policy import problems_of
@@ -53,7 +53,7 @@ class Proposal:
     def grounds(self) -> object:
         """All that the check's errors depend on."""
         items = [(*item, self.document[item[0]].get(item[1])) for item in sorted(self.changed) if item[0] in COMPILED]
-        return self.base, self.old.forbidden, self.from_host_file, to_json(items)
+        return self.base, self.old.forbidden, self.from_host_file, json.dumps(items, default=repr)
 
     def check(self) -> Verdict:
         """It reads no database, so it needs no lock."""

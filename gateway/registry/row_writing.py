@@ -1,5 +1,7 @@
 """A snapshot, written to the registry's rows. It is the inverse of `rows.read_rows`."""
 
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from django.contrib.auth.models import Group
@@ -19,16 +21,13 @@ WRITTEN_SECTIONS = frozenset(_HELD_BY)
 
 def write_rows(snapshot: Snapshot) -> set[Item]:
     """Make the rows say what the snapshot says, and return the items vouched for. Keys and people are left alone."""
-    document: Document = snapshot.model_dump(mode="json", include=set(WRITTEN_SECTIONS))
-    rows = read_rows(WRITTEN_SECTIONS)
+    document, rows = snapshot.model_dump(mode="json", include=set(WRITTEN_SECTIONS)), read_rows(WRITTEN_SECTIONS)
     stale = {(_HELD_BY[section], name) for section, name in differences(rows, document)}
     for section in FILE_SECTIONS:
-        model = model_of(section)
-        for name in sorted(name for kind, name in stale if kind == section):
-            row = model.objects.filter(name=name).first() or model(name=name)
-            if name in document[section]:
-                _write_item(row, document[section][name], (section, name), snapshot)
-            elif hasattr(row, "active"):
+        names = {name for kind, name in stale if kind == section}
+        _write_items(section, {name: document[section][name] for name in names & document[section].keys()}, snapshot)
+        for row in model_of(section).objects.in_bulk(names - document[section].keys(), field_name="name").values():
+            if hasattr(row, "active"):
                 _switch_off(row)
             else:
                 row.delete()
@@ -39,18 +38,17 @@ def write_rows(snapshot: Snapshot) -> set[Item]:
 def write_items(registry: Registry) -> set[Item]:
     """Write just these, with no pins or secrets, and return them as the items vouched for."""
     document: Document = registry.model_dump(mode="json")
-    items = [(section, name) for section in FILE_SECTIONS for name in document[section]]
-    for section, name in items:
-        row = model_of(section).objects.filter(name=name).first() or model_of(section)(name=name)
-        _write_item(row, document[section][name], (section, name), Snapshot())
+    for section in FILE_SECTIONS:
+        _write_items(section, document[section], Snapshot())
     _add_groups(registry)
-    return set(items)
+    return {(section, name) for section in FILE_SECTIONS for name in document[section]}
 
 
-def add_tool(name: str, spec: ToolSpec, pin: PinSpec | None) -> None:
-    _write(Tool(name=name), spec.model_dump(mode="json"), Snapshot.model_construct(pins={name: pin} if pin else {}))
-    if spec.approvers != REQUESTER:
-        Group.objects.get_or_create(name=spec.approvers)
+def add_tools(tools: dict[str, ToolSpec], pins: dict[str, PinSpec]) -> None:
+    written = {name: spec.model_dump(mode="json") for name, spec in tools.items()}
+    _write_items("tools", written, Snapshot.model_construct(pins=pins))
+    for group in sorted({spec.approvers for spec in tools.values()} - {REQUESTER}):
+        Group.objects.get_or_create(name=group)
 
 
 def _add_groups(registry: Registry) -> None:
@@ -60,33 +58,63 @@ def _add_groups(registry: Registry) -> None:
         Group.objects.get_or_create(name=group)
 
 
-def _write_item(row: Any, written: Any, item: Item, snapshot: Snapshot) -> None:
-    values = {"values": written} if isinstance(row, NamedList) else written
-    _refuse_too_long(row, values, item)
-    _write(row, values, snapshot)
+def _write_items(section: str, items: JsonObject, snapshot: Snapshot) -> None:
+    """New rows and tools' scopes go in bulk, as there can be thousands and every call waits meanwhile."""
+    if not items:
+        return
+    model, scope, server = model_of(section), cache(_scope), cache(lambda name: Server.objects.get(name=name))
+    stored = model.objects.in_bulk(items, field_name="name")
+    rows = {name: stored.get(name) or model(name=name) for name in sorted(items)}
+    for name, row in rows.items():
+        values = {"values": items[name]} if isinstance(row, NamedList) else items[name]
+        _refuse_too_long(row, values, (section, name))
+        if isinstance(row, Tool):
+            values = values | {"server": None if values["server"] == GATEWAY_SERVER else server(values["server"])}
+        changed = _fill(row, values, snapshot)
+        if name in stored:
+            row.save(update_fields=changed)
+    model.objects.bulk_create(row for name, row in rows.items() if name not in stored)
+    if model is Tool:
+        _write_scopes({row: items[name] for name, row in rows.items()}, scope)
+    elif hasattr(model, "scopes"):
+        # One at a time, for the signal that refuses a forbidden scope.
+        for name, row in rows.items():
+            row.scopes.set(map(scope, items[name]["scopes"]))
 
 
-def _write(row: Any, values: JsonObject, snapshot: Snapshot) -> None:
-    values = dict(values)
-    scopes, argument_scopes = values.pop("scopes", None), values.pop("argument_scopes", {})
+def _fill(row: Any, values: JsonObject, snapshot: Snapshot) -> list[str]:
+    """Returns the columns that this changes."""
+    before = dict(vars(row))
     if isinstance(row, Server):
         row.secrets = snapshot.secrets.get(row.name, "")
         if row.instructions != (accepted := snapshot.instructions.get(row.name, "")):
             row.instructions, row.served_instructions = accepted, None
     if isinstance(row, Tool):
-        server = values["server"]
-        values["server"] = None if server == GATEWAY_SERVER else Server.objects.get(name=server)
         _pin(row, snapshot.pins.get(row.name))
-    for name, value in values.items():
-        setattr(row, name, "" if value is None and not row._meta.get_field(name).null else value)
-    row.save()
-    if scopes is not None:
-        row.scopes.set([_scope(name) for name in scopes])
-    if isinstance(row, Tool):
-        row.argument_scopes.all().delete()
-        ArgumentScope.objects.bulk_create(
-            ArgumentScope(tool=row, path=path, scope=_scope(name)) for path, name in argument_scopes.items()
-        )
+    for name in values.keys() - {"scopes", "argument_scopes"}:
+        setattr(row, name, "" if values[name] is None and not row._meta.get_field(name).null else values[name])
+    # As text, since Python takes `true` for 1.
+    return [
+        name
+        for name, old in before.items()
+        if row.pk and old is not vars(row)[name] and repr(old) != repr(vars(row)[name])
+    ]
+
+
+def _write_scopes(tools: dict[Tool, JsonObject], scope: Callable[[str], Scope]) -> None:
+    link = Tool.scopes.through
+    link.objects.filter(tool__in=tools).delete()
+    link.objects.bulk_create(
+        link(tool_id=row.pk, scope_id=scope(name).pk)
+        for row, spec in tools.items()
+        for name in dict.fromkeys(spec["scopes"])
+    )
+    ArgumentScope.objects.filter(tool__in=tools).delete()
+    ArgumentScope.objects.bulk_create(
+        ArgumentScope(tool=row, path=path, scope=scope(name))
+        for row, spec in tools.items()
+        for path, name in spec["argument_scopes"].items()
+    )
 
 
 def _switch_off(row: Any) -> None:

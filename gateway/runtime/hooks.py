@@ -56,7 +56,7 @@ class Hooks:
         reply = await self.answer(policy, request)
         if server and reply.reason == Reason.UNKNOWN_TOOL:
             with suppress(LogUnavailable):
-                await self._store.write(lambda log: record_client_tool(server, hook.tool))
+                await self._store.change(lambda: record_client_tool(server, hook.tool))
         ends = time.monotonic() + min(hold_seconds(agent), longest)
         while reply.state == Action.State.WAITING and self._may_hold(ends):
             await on_hold()

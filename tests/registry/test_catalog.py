@@ -59,7 +59,7 @@ def test_an_invalid_schema_withholds_that_tool_alone():
 
 def test_an_unchanged_list_takes_no_lock(monkeypatch):
     record("wiki", tool("get", description="Read."))
-    monkeypatch.delattr(catalog, "governed_change")
+    monkeypatch.delattr(catalog, "make_change")
     assert not record("wiki", dict(reversed(tool("get", description="Read.").items())))
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from gateway.models import PolicyVersion
 from gateway.policy.problems import some_of
-from gateway.registry.catalog import Summary, activation_advice, summary_prefix
+from gateway.registry.catalog import GATEWAY, Summary, activation_advice, summary_prefix
 from gateway.registry.in_force import current_policy
 from gateway.registry.servers.instructions import instructions_of
 
@@ -54,4 +54,4 @@ def sync_report(server: str, recorded: Summary) -> SyncReport:
 def _found_by_gateway(server: str) -> bool:
     """Whether the server's latest news was recorded with nobody there to be told."""
     latest = PolicyVersion.objects.filter(summary__startswith=summary_prefix(server)).order_by("-version")
-    return latest.values_list("actor", flat=True).first() == "gateway"
+    return latest.values_list("actor", flat=True).first() == GATEWAY

@@ -1,6 +1,8 @@
 """One process's connections to the servers of the policy in force."""
 
 import asyncio
+import time
+from collections import defaultdict, deque
 from functools import partial
 from typing import Protocol
 
@@ -11,7 +13,7 @@ from gateway.policy.compiled import Policy
 from gateway.policy.decisions import Permit
 from gateway.policy.values import JsonObject
 from gateway.refusals import Refused
-from gateway.registry.catalog import record_catalog
+from gateway.registry.catalog import GATEWAY, record_catalog
 from gateway.registry.servers.targets import OwnCredential, own_credential, own_target, target_of
 from gateway.upstreams.faults import NotSent
 from gateway.upstreams.instances import Owner
@@ -20,6 +22,10 @@ from gateway.upstreams.progress import Progress
 from gateway.upstreams.secrets.redaction import redact
 from gateway.upstreams.target import Target
 from gateway.upstreams.tools.catalog import Listing
+
+# In a day, of one server that keeps going down and up.
+MOST_STATUS_ENTRIES = 20
+_DAY = 86_400
 
 
 class Servers(Protocol):
@@ -39,6 +45,8 @@ class Connections:
         self._own: dict[str, OwnCredential] = {}
         self._reading_grants = asyncio.Lock()
         self._closed = False
+        # When each server's going down or up was last logged.
+        self._logged: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=MOST_STATUS_ENTRIES))
 
     def follow(self, policy: Policy) -> None:
         if self._closed or (self._policy is not None and policy.version <= self._policy.version):
@@ -105,19 +113,24 @@ class Connections:
             return self._own.setdefault(permit.grant, own)
 
     async def _record_catalog(self, server: str, definitions: Listing) -> None:
-        await self._store.write(lambda log: record_catalog(server, definitions, actor="gateway"))
+        await self._store.change(lambda: record_catalog(server, definitions, actor=GATEWAY))
 
     async def _record_status(self, server: str, fault: str | None) -> None:
-        await self._store.write(partial(_note_status, server=server, fault=fault or ""))
+        logged, now = self._logged[server], time.monotonic()
+        quiet = len(logged) == MOST_STATUS_ENTRIES and now - logged[0] < _DAY
+        if await self._store.write(partial(_note_status, server=server, fault=fault or "", quiet=quiet)):
+            logged.append(now)
 
 
 def _uses(policy: Policy, owner: Owner) -> bool:
     return policy.may_use(owner.person, owner.agent)
 
 
-def _note_status(log: Log, *, server: str, fault: str) -> None:
+def _note_status(log: Log, *, server: str, fault: str, quiet: bool = False) -> bool:
+    """Returns whether it logged an entry."""
     row = Server.objects.filter(name=server)
     was_up = row.filter(fault="").exists()
     row.update(fault=fault.replace("\0", ""), seen_at=log.now)
-    if was_up == bool(fault):
+    if news := was_up == bool(fault) and not quiet:
         log.append(Kind.SERVER, server=server, up=not fault)
+    return news

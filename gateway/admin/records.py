@@ -3,7 +3,7 @@
 from typing import Any, ClassVar
 
 from django.contrib import admin
-from django.db.models import Model
+from django.db.models import Model, QuerySet
 from django.http import HttpRequest
 
 from gateway.admin.base.showing import block, column, diff, without_secrets
@@ -88,6 +88,10 @@ class ActionAdmin(HistoryAdmin):
         *("id", "agent", "tool", "run", "approval", "state", "created_at", "finished_at", "seq"),
         *map(column, ("detail", "arguments", "questions", "result")),
     ]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Action]:
+        # An action's own page loads the rest as it shows them.
+        return super().get_queryset(request).only(*self.list_display, "seq")
 
 
 def _shown(version: PolicyVersion) -> JsonObject:

@@ -10,9 +10,12 @@ from gateway.policy.values import JsonObject
 from gateway.runtime.approvals import offers
 from gateway.runtime.state import ballots
 from gateway.runtime.wording.requests import of_request
+from gateway.web.readable import glance
 
 
 def request_row(policy: Policy, approval: Approval) -> Row:
+    """If its actions were read for a list and cut short, it has only their start, and no ballot to approve it by."""
+    cut_short = any(action.cut_short() for action in approval.actions.all())
     return {
         "id": approval.id,
         "agent": approval.agent,
@@ -26,13 +29,13 @@ def request_row(policy: Policy, approval: Approval) -> Row:
         "expires_at": approval.expires_at,
         "notice": approval.notice,
         # Read before the actions, so that an edit in between makes the ballot stale and not the display.
-        "ballot": ballots.ballot(approval, policy),
+        "ballot": "" if cut_short else ballots.ballot(approval, policy),
         "actions": [
             {
                 "id": action.id,
                 "tool": action.tool,
                 "state": action.state,
-                "arguments": action.arguments,
+                "arguments": {"…": glance(action.outline, whole=False)} if action.cut_short() else action.arguments,
                 "questions": action.questions,
                 "repeat_of": action.repeat_of_id,
                 "edited_by": action.edited_by,
@@ -75,7 +78,8 @@ def request_lines(row: Row) -> Iterator[str]:
     if row["notice"]:
         yield f"  Asked again: {row['notice']}"
     yield from tally_lines(row)
-    yield f"  Ballot: {row['ballot']}"
+    too_long = f"It is too long to list. See all of it with `govsite approvals show {row['id']}`."
+    yield f"  Ballot: {row['ballot']}" if row["ballot"] else f"  {too_long}"
     yield ""
 
 

@@ -1,9 +1,17 @@
 """Actions, and people's decisions on them."""
 
-from django.db import models
+import json
+from typing import Any, Self
 
-from gateway.models.columns import JsonText
+from django.db import models
+from pydantic_core import from_json
+
+from gateway.models.columns import JsonText, StoredStart
 from gateway.models.runs import Run
+from gateway.policy.values import JsonObject
+
+# A list reads no more than this of an action's arguments.
+LISTED_BYTES = 100_000
 
 
 class Approval(models.Model):
@@ -39,6 +47,16 @@ class Approval(models.Model):
 
     def __str__(self) -> str:
         return self.id
+
+
+class Actions(models.QuerySet["Action"]):
+    def listed(self) -> Self:
+        """For a list, with only the start of the arguments. `Action.arguments` still gives them whole if asked."""
+        starts = {name: StoredStart(column, length=LISTED_BYTES + 1) for column, name in _STARTS.items()}
+        return self.defer("result", *_STARTS).annotate(**starts)
+
+
+_STARTS = {"arguments": "start", "proposed_arguments": "proposed_start"}
 
 
 class Action(models.Model):
@@ -141,6 +159,8 @@ class Action(models.Model):
     # A person has seen the conflict, and wants the undo all the same.
     undo_forced = models.BooleanField(default=False)
 
+    objects = Actions.as_manager()
+
     class Meta:
         ordering = ["seq"]
         indexes = [
@@ -155,6 +175,27 @@ class Action(models.Model):
 
     def __str__(self) -> str:
         return self.id
+
+    def refresh_from_db(self, using: str | None = None, fields: Any = None, from_queryset: Any = None) -> None:
+        """Django loads a deferred column through this. One whose start is all of it is not read a second time."""
+        column = fields[0] if isinstance(fields, list) and len(fields) == 1 else ""
+        if column in self.get_deferred_fields() and _STARTS.get(column) in vars(self) and not self.cut_short(column):
+            start = vars(self)[_STARTS[column]]
+            setattr(self, column, None if start is None else json.loads(bytes(start)))
+        else:
+            super().refresh_from_db(using, fields, from_queryset)
+
+    def cut_short(self, column: str = "arguments") -> bytes:
+        """The start of a column that was too long for a list to read. Otherwise empty."""
+        start = vars(self).get(_STARTS[column]) or b""
+        return bytes(start[:LISTED_BYTES]) if len(start) > LISTED_BYTES else b""
+
+    @property
+    def outline(self) -> JsonObject:
+        """For showing only: the arguments, or as many as begin in the part that was read."""
+        start = self.cut_short().decode(errors="ignore")
+        outline: JsonObject = from_json(start, allow_partial="trailing-strings") if start else self.arguments
+        return outline or ({"…": "…"} if start else outline)
 
 
 class Vote(models.Model):

@@ -60,12 +60,14 @@ def readable(value: Json) -> SafeString:
     return _Tree().value(value, 0)
 
 
-def glance(arguments: JsonObject, *, fields: int = 3, width: int = 60) -> str:
+def glance(arguments: JsonObject, *, fields: int = 3, width: int = 60, whole: bool = True) -> str:
     """The start of some arguments, for a row in a list."""
     parts = [
         f"{_clipped(name, width)}: {_clipped(dump(value), width)}" for name, value in islice(arguments.items(), fields)
     ]
-    if len(arguments) > fields:
+    if not whole:
+        parts.append("and much more")
+    elif len(arguments) > fields:
         parts.append(f"and {len(arguments) - fields:,} more")
     return ", ".join(parts)
 

@@ -16,6 +16,7 @@ from django.views.decorators.cache import never_cache
 
 from gateway.identity.consents import agents_for
 from gateway.models import Action, Allowance, Approval, Consent, Run
+from gateway.models.approvals import Actions
 from gateway.policy.compiled import Policy
 from gateway.policy.controls.approvers import approver_groups
 from gateway.policy.controls.credentials import Mode
@@ -98,7 +99,7 @@ class Viewer:
             return Run.objects.all()
         return Run.objects.filter(Exists(self.actions().filter(run=OuterRef("pk")))) | self.own_runs()
 
-    def actions(self) -> QuerySet[Action]:
+    def actions(self) -> Actions:
         if self.auditor:
             return Action.objects.all()
         # A tool can be handed to another group while its requests wait.

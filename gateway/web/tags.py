@@ -27,7 +27,6 @@ register = template.Library()
 register.inclusion_tag("parts/against_log.html", takes_context=True)(against_log)
 register.filter("readable", readable.readable)
 register.filter("people", people_in)
-register.filter("glance", readable.glance)
 register.filter("highlighted", highlighting.highlighted)
 register.filter("diff_rows", highlighting.diff_rows)
 register.filter("of_action", of_action)
@@ -50,6 +49,11 @@ def lines(text: object) -> SafeString:
 @register.filter
 def prose(text: object) -> SafeString:
     return readable.prose(str(text))
+
+
+@register.filter
+def glance(action: Action) -> str:
+    return readable.glance(action.outline, whole=not action.cut_short())
 
 
 @register.filter

@@ -6,6 +6,7 @@ from typing import Any
 
 from django.conf import settings
 from django.core.management.base import CommandParser
+from django.db.models import Prefetch
 from django.utils import timezone
 
 from gateway.identity.people import find_person
@@ -52,6 +53,8 @@ class Command(GovsiteCommand):
     def show_all(self, *, as_json: bool, **_: Any) -> None:
         policy = current_policy()
         waiting = Approval.objects.filter(state=Approval.State.WAITING, expires_at__gt=timezone.now())
+        if not as_json:
+            waiting = waiting.prefetch_related(Prefetch("actions", Action.objects.listed()))
         rows = [request_row(policy, approval) for approval in waiting.order_by("created_at")]
         if as_json:
             self.print_json(rows)

@@ -1,7 +1,7 @@
 """People's votes. Being one of a request's approvers is all that counts: staff and superusers have no say."""
 
 from django.contrib.auth.models import User
-from django.db.models import Q, QuerySet
+from django.db.models import Prefetch, Q, QuerySet
 from django.utils import timezone
 
 from gateway.audit.log import Kind, Log, locked_log
@@ -12,7 +12,7 @@ from gateway.refusals import NotFound, NotPermitted, Refused
 from gateway.registry.in_force import policy_at
 from gateway.runtime.state.approvals import close_unapproved, expire_if_due, queue_approved
 from gateway.runtime.state.approvers import in_words, is_approver, put_to, quorums_of
-from gateway.runtime.state.ballots import ballot, has_quorum, is_own_call
+from gateway.runtime.state.ballots import ballot, has_quorum, is_own_call, listed_ballot
 
 LONGEST_NOTE = 2000
 
@@ -24,11 +24,13 @@ def may_decide(policy: Policy, username: str, approval: Approval) -> bool:
 def waiting_for(policy: Policy, username: str) -> QuerySet[Approval]:
     mine = Action.objects.filter(put_to(policy, username), state=Action.State.WAITING).values("approval")
     waiting = Approval.objects.filter(state=Approval.State.WAITING, expires_at__gt=timezone.now(), id__in=mine)
-    voted = Vote.objects.filter(approval__in=waiting, username=username).prefetch_related("approval__actions")
-    settled = [vote.approval_id for vote in voted if vote.digest == ballot(vote.approval, policy)]
+    voted = Vote.objects.filter(approval__in=waiting, username=username)
+    voted = voted.prefetch_related(Prefetch("approval__actions", Action.objects.listed()))
+    settled = [vote.approval_id for vote in voted if vote.digest == listed_ballot(vote.approval, policy)]
     consents = [key_id for key_id, key in policy.snapshot.keys.items() if key.person == username]
     theirs = waiting.filter(Q(run__person=username) | Q(run__key__in=consents)).select_related("run")
-    own = [each.id for each in theirs.prefetch_related("actions") if is_own_call(policy, username, each)]
+    theirs = theirs.prefetch_related(Prefetch("actions", Action.objects.listed()))
+    own = [each.id for each in theirs if is_own_call(policy, username, each)]
     return waiting.exclude(id__in=settled + own)
 
 

@@ -12,6 +12,9 @@ from gateway.policy.written.specs import REQUESTER
 from gateway.registry.in_force import current_policy
 from gateway.runtime.state.approvers import members_of, quorums_of
 
+_MOST_LISTED = 10_000
+_listed: dict[str, str] = {}
+
 
 @dataclass(frozen=True, slots=True)
 class Tally:
@@ -41,10 +44,24 @@ def ballot(approval: Approval, policy: Policy | None = None) -> str:
     return digest_of([approval.id, approval.round, steps])
 
 
+def listed_ballot(approval: Approval, policy: Policy) -> str:
+    """The same, but arguments that a list has cut short are read only once. Editing them begins a new round."""
+    actions = approval.actions.all()
+    if not any(action.cut_short() for action in actions):
+        return ballot(approval, policy)
+    steps = [[a.id, binding_of(policy, a.tool), a.questions, a.irreversible, a.preparing] for a in actions]
+    if (found := _listed.get(key := digest_of([approval.id, approval.round, steps]))) is None:
+        if len(_listed) >= _MOST_LISTED:
+            _listed.clear()
+        found = _listed[key] = ballot(approval, policy)
+    return found
+
+
 def tallies(policy: Policy, approval: Approval) -> list[Tally]:
     """For each group that has a say, its members whose votes still count."""
-    votes = approval.votes.filter(approve=True, digest=ballot(approval, policy))
-    cast = set(votes.values_list("user_id", "username"))
+    votes = approval.votes.filter(approve=True).values_list("user_id", "username", "digest")
+    shown = listed_ballot(approval, policy) if votes else ""
+    cast = {(user_id, name) for user_id, name, digest in votes if digest == shown}
     # A name can pass to a new account, which has not voted.
     voters = cast and cast & set(User.objects.filter(id__in=dict(cast)).values_list("id", "username"))
     names = sorted({name for _, name in voters})

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
-from django.db.models import QuerySet
-
 from gateway.audit.chain import Entry
 from gateway.audit.log import Kind
 from gateway.models import Action, AuditEntry
+from gateway.models.approvals import Actions
 from gateway.runtime.jobs.erasure import ERASED
 from gateway.runtime.state.actions import STATE_AFTER
 from gateway.web.against_log.comparing import Comparison, Difference, Evidence, last, of_kind, only_kinds
@@ -29,9 +28,10 @@ _COMPARED += ("detail", "arguments", "proposed_arguments", "edited_by")
 _ALWAYS_LOGGED = (State.DONE, State.FAILED, State.UNKNOWN, State.REFUSED)
 
 
-def read(actions: QuerySet[Action], *, results: bool = False) -> list[Action]:
-    columns = (*_COMPARED, "result") if results else _COMPARED
-    return list(actions.select_related("run").only(*columns, "run__person"))
+def read(actions: Actions, *, results: bool = False) -> list[Action]:
+    """Without `results` it is for a list, which compares only as much of the arguments as it reads."""
+    rows = actions.select_related("run").only(*_COMPARED, "result", "run__person")
+    return list(rows if results else rows.listed())
 
 
 def differences(rows: list[Action], *, results: bool = False) -> Iterator[Difference]:
@@ -57,12 +57,19 @@ def differences(rows: list[Action], *, results: bool = False) -> Iterator[Differ
 
 
 def _arguments(compared: Comparison, action: Action, call: Entry, edit: Entry) -> None:
-    erased = action.detail == ERASED and action.arguments == {} and not action.edited_by
-    compared.payload("arguments", action.arguments, edit or call, blank=erased)
+    erased = action.detail == ERASED and action.outline == {} and not action.edited_by
+
+    def compare(what: str, column: str, entry: Entry) -> None:
+        if start := action.cut_short(column):
+            compared.start(what, start, entry)
+        else:
+            compared.payload(what, getattr(action, column), entry, blank=erased)
+
+    compare("arguments", "arguments", edit or call)
     if not erased:
         compared.field("editor", action.edited_by, edit, "actor")
     if edit and not erased:
-        compared.payload("first arguments", action.proposed_arguments, call, blank=False)
+        compare("first arguments", "proposed_arguments", call)
 
 
 def _states(compared: Comparison, action: Action, entries: list[Entry]) -> None:

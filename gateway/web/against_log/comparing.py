@@ -12,6 +12,7 @@ from gateway.audit.chain import Entry, parsed, salted_digest
 from gateway.audit.log import Kind
 from gateway.audit.stored import unordered_lines
 from gateway.models import AuditEntry, Payload
+from gateway.models.columns import StoredStart
 from gateway.policy.values import Json, dump
 
 
@@ -85,6 +86,14 @@ class Comparison:
         elif (salt := self.evidence.salts.get(seq)) is None:
             self.differences.append(Difference(self.subject, what, seq, unchecked=True))
         elif not _has_digest(stored, salt, entry["digest"]):
+            self.differs(what, entry)
+
+    def start(self, what: str, stored: bytes, entry: Entry) -> None:
+        """With the payload's own start, since only the whole of it has a digest."""
+        payloads = Payload.objects.filter(seq=entry["seq"])
+        if (logged := payloads.values_list(StoredStart("body", length=len(stored)), flat=True).first()) is None:
+            self.differences.append(Difference(self.subject, what, entry["seq"], unchecked=True))
+        elif bytes(logged[: len(stored)]) != stored:
             self.differs(what, entry)
 
 

@@ -42,19 +42,20 @@ class Glance:
 
 def glance_at(policy: Policy, action: Action, *, mine: bool = False) -> Glance:
     """`mine` says that the viewer is one of the action's approvers, who may see what the gateway read."""
-    tool, size, readings = policy.tools.get(action.tool), len(dump(action.arguments)), None
+    tool, arguments, readings = policy.tools.get(action.tool), action.outline, None
+    size = MOST_CHARACTERS + 1 if action.cut_short() else len(dump(arguments))
     if mine and size + len(action.before) + len(action.preview) <= MOST_CHARACTERS:
         with suppress(SealError):
             readings = readings_of(policy, action)
     small = size <= MOST_CHARACTERS
-    layout = lay_out(tool, action.arguments, readings or Readings()) if small else Layout(action.arguments)
-    found = found_in(tool, action.arguments) if size <= MOST_PARSED else []
+    layout = lay_out(tool, arguments, readings or Readings()) if small else Layout(arguments)
+    found = found_in(tool, arguments) if size <= MOST_PARSED else []
     room = _Room()
     named = [Code(name, _as_text(value)) for name, value in islice(layout.values.items(), MOST_FIELDS)]
     fields = [replace(each, name=room.clip(each.name), text=room.text(each.text)) for each in named + layout.code]
     changes = [room.change(each) for each in layout.changes if room.left()]
     whole = not room.cut and len(named) == len(layout.values) and (size <= MOST_PARSED or not layout.code)
-    room.cut = False
+    whole, room.cut = whole and not action.cut_short(), False
     if readings and readings.preview and room.left():
         changes.append(room.change(preview_change(readings.preview)))
     previewed = room.cut if readings else bool(action.preview)

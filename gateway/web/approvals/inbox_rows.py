@@ -5,7 +5,7 @@ from functools import partial
 from itertools import groupby, takewhile
 
 from django.core.paginator import Page, Paginator
-from django.db.models import QuerySet
+from django.db.models import Prefetch, QuerySet
 from django.utils import timezone
 
 from gateway.models import Action, Approval, Run
@@ -69,7 +69,8 @@ def page_by_run(approvals: QuerySet[Approval], number: str | None) -> Page[tuple
 
 def groups_of(viewer: Viewer, places: dict[str, int]) -> list[Group]:
     # One read of the actions and one policy serve both a row and its ballot, so the two cannot differ.
-    found = Approval.objects.select_related("run").prefetch_related("actions").in_bulk(places)
+    actions = Prefetch("actions", Action.objects.listed())
+    found = Approval.objects.select_related("run").prefetch_related(actions).in_bulk(places)
     waiting = batches.waiting_in({approval.run_id for approval in found.values()})
     groups = []
     for run, approvals in groupby(map(found.__getitem__, places), lambda approval: approval.run):

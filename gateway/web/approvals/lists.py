@@ -53,7 +53,7 @@ class HistoryFilters(Filters):
 
 def with_actions(approvals: QuerySet[Approval]) -> QuerySet[Approval]:
     """With what a row in a list shows, and without results, which can be large."""
-    actions = Action.objects.only(*COLUMNS, *_FOR_TALLIES, "arguments", "seq")
+    actions = Action.objects.only(*COLUMNS, *_FOR_TALLIES, "seq").listed()
     return approvals.prefetch_related(Prefetch("actions", actions), Prefetch("run", Run.objects.defer("seen")))
 
 

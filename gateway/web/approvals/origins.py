@@ -73,14 +73,17 @@ def _wanted(actions: Sequence[Action], found: Sequence[Origins]) -> list[tuple[A
     room = LONGEST_ARGUMENTS
     for action, origins in zip(actions, found, strict=True):
         # The short ones first, so that a long text cannot crowd out a recipient.
-        text = "\n".join(sorted(strings(action.arguments), key=len))
+        text = "\n".join(sorted(strings(action.outline), key=len))
         own = dict.fromkeys(destinations_in(text[:room]))
-        if action.edited_by:
+        if action.edited_by and action.cut_short("proposed_arguments"):
+            own = {}
+        elif action.edited_by:
             # Otherwise an approver could type in guesses, and learn what is in results that they may not read.
             proposed = set(destinations_in("\n".join(sorted(strings(action.proposed_arguments), key=len))[:room]))
             own = dict.fromkeys(each for each in own if each in proposed)
         kept = list(islice(own, MOST_DESTINATIONS - len(wanted)))
-        origins.partial = len(text) > room or len(kept) < len(own)
+        cut = action.cut_short() or action.cut_short("proposed_arguments")
+        origins.partial = bool(cut) or len(text) > room or len(kept) < len(own)
         wanted += [(action, origins, each) for each in kept]
         room = max(0, room - len(text))
     return wanted

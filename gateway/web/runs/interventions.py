@@ -102,5 +102,5 @@ def _rollback_page(request: HttpRequest, viewer: Viewer, run: Run, problem: str 
     context: dict[str, Any] = {ON_SCREEN: fates_fingerprint(run), "run": run, "problem": problem}
     context["obstacle"] = obstacle_to_rollback(viewer, run)
     for name, actions in fates_of(run).items():
-        context[name] = {"count": actions.count(), "actions": actions.defer(*BULKY)[:MOST_ACTIONS]}
+        context[name] = {"count": actions.count(), "actions": actions.defer(*BULKY).listed()[:MOST_ACTIONS]}
     return TemplateResponse(request, "pages/rollback.html", context, status=409 if problem else 200)

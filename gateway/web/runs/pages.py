@@ -102,7 +102,7 @@ def run_page(
 
 def _actions(viewer: Viewer, run: Run, stretch: Stretch) -> QuerySet[Action]:
     """A plan is listed whole. Any other run can have no end of actions, and lists those of its stretch."""
-    actions = viewer.actions().defer(*BULKY)
+    actions = viewer.actions().defer(*BULKY).listed()
     if run.review == Run.Review.TOGETHER:
         return actions.filter(run=run)[:MOST_ACTIONS]
     return actions.filter(id__in={moment.summary.entry.action for moment in stretch.moments})

@@ -9,7 +9,19 @@ import traceback
 
 import uvloop
 
-from evals.benchmarks.speed import held, indexing, memory, overload, peers, postgresql, ready, scale, stalls, waiting
+from evals.benchmarks.speed import (
+    held,
+    indexing,
+    memory,
+    overload,
+    peers,
+    postgresql,
+    ready,
+    saving,
+    scale,
+    stalls,
+    waiting,
+)
 from evals.benchmarks.speed.bench import open_bench
 from evals.benchmarks.speed.client import Broken
 from evals.benchmarks.speed.figures import Effort, Figure, table, verdict
@@ -19,6 +31,8 @@ PARTS = {
     "ready": ready.measure,
     "memory": memory.measure,
     "scale": scale.measure,
+    "save-growth": saving.measure_growth,
+    "saving": saving.measure,
     "waiting": waiting.measure,
     "held": held.measure,
     "overload": overload.measure,

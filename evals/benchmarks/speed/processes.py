@@ -29,9 +29,9 @@ def bare_environment(folder: Path, **more: str) -> dict[str, str]:
     return {"PATH": os.environ.get("PATH", os.defpath), "HOME": str(folder), "LANG": "C.UTF-8", **more}
 
 
-async def output_of(command: Command, **options: Any) -> str:
+async def output_of(command: Command, *, stdin: str = "", **options: Any) -> str:
     ended = await asyncio.to_thread(
-        lambda: subprocess.run(command, input="", capture_output=True, text=True, **options)
+        lambda: subprocess.run(command, input=stdin, capture_output=True, text=True, **options)
     )
     if ended.returncode:
         raise Broken(f"{' '.join(map(str, command[:4]))} failed: {ended.stderr[-2000:]}")

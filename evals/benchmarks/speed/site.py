@@ -22,6 +22,8 @@ _CHECKOUT = str(Path(__file__).resolve().parents[3])
 class Shape:
     tools: int = 200
     rules: int = 50
+    # Whether every rule covers every tool.
+    broad: bool = False
     agents: int = 10
     hold: str = "0s"
     # Earlier calls, made with the first agent's key if `own_past`, and otherwise with the last one's.
@@ -100,7 +102,7 @@ def _policy(shape: Shape, echo: str) -> dict[str, Any]:
     rules = [
         {
             "name": f"rule_{number}",
-            "tools": [names[number % (len(names) - 2)] if number % 10 else MEASURED],
+            "tools": ["*" if shape.broad else names[number % (len(names) - 2)] if number % 10 else MEASURED],
             "when": f'args.amount > {100 + number} || args.text.startsWith("secret {number}")',
             "then": "deny",
         }
@@ -112,6 +114,7 @@ def _policy(shape: Shape, echo: str) -> dict[str, Any]:
         "servers": {"echo": {"url": f"{echo}/mcp/{shape.tools}"}} | shape.more.get("servers", {}),
         "tools": tools | shape.more.get("tools", {}),
         "agents": {f"agent-{number:04}": agent | {"hold": shape.hold} for number in range(shape.agents)},
+        "lists": {"saved": []},
         "rules": rules + shape.more.get("rules", []),
         "budgets": [budget],
     }

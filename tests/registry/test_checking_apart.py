@@ -1,0 +1,144 @@
+"""A change is checked while the log is free, and committed only if the check was of that very change."""
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from gateway.admin.site import site as admin_site
+from gateway.audit.log import holds_log
+from gateway.models import NamedList, Rule, Tool
+from gateway.policy import compiled
+from gateway.policy.problems import PolicyError
+from gateway.registry import in_force, proposals
+from gateway.registry.catalog import record_catalog
+from gateway.registry.changes import drift, governed_change, make_change
+from gateway.registry.in_force import current_policy
+from gateway.registry.pausing import set_paused
+from gateway.setup.hooking import add_hooks
+from tests.rig.forms import Page
+
+
+@pytest.fixture(autouse=True)
+def policy(site):
+    site.apply(lists={"blocked": ["a"]})
+
+
+@pytest.fixture
+def checks(monkeypatch):
+    """Whether each check held the log. Whatever is put in `meanwhile` happens during the next one that does not."""
+
+    class Checks(list):
+        meanwhile = ()
+
+    held, check = Checks(), proposals.Proposal.check
+
+    def watched(proposal):
+        held.append(holds_log())
+        if held.meanwhile and not holds_log():
+            with governed_change("other"):
+                held.meanwhile.pop()()
+            held.pop()
+        return check(proposal)
+
+    monkeypatch.setattr(proposals.Proposal, "check", watched)
+    return held
+
+
+def add_rule(_=None):
+    Rule.objects.create(name="listed", tools=["put"], when="args.key in lists.blocked", then="deny")
+
+
+def drop_list(_=None):
+    NamedList.objects.all().delete()
+
+
+def test_no_way_of_changing_the_policy_checks_it_under_the_lock(site, checks):
+    pages = site.pages(site.user("root", admin=True))
+    ways = [
+        lambda: Page(pages, f"/admin/gateway/namedlist/{NamedList.objects.get().pk}/change/").press("Save", values="b"),
+        lambda: site.apply(tools={"get": {"tier": 1}}),
+        lambda: record_catalog("store", [{"name": "new", "inputSchema": {"type": "object"}}], actor="test"),
+        lambda: add_hooks("codex", "dev", "/srv/project", actor="test"),
+        lambda: site.key("reader"),
+        lambda: set_paused(True, actor="test"),
+    ]
+    for way in ways:
+        version = current_policy().version
+        way()
+        assert current_policy().version == version + 1
+    assert (checks, drift()) == ([False] * 4, [])
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [(add_rule, drop_list), (drop_list, add_rule)])
+def test_two_changes_that_race_do_not_let_through_what_neither_would_alone(checks, ours, theirs):
+    version, checks.meanwhile = current_policy().version, [theirs]
+    with pytest.raises(PolicyError, match=r"no lists\.blocked"):
+        make_change("test", "", ours)
+    assert (current_policy().version, drift(), checks) == (version + 1, [], [False, False])
+
+
+def test_a_change_that_comes_out_otherwise_the_second_time_is_checked_again():
+    conditions, version = iter(["true", "lists.absent == []", "lists.absent == []"]), current_policy().version
+    with pytest.raises(PolicyError, match=r"no lists\.absent"):
+        make_change("test", "", lambda _: Rule.objects.create(name="r", when=next(conditions), then="deny"))
+    assert (current_policy().version, Rule.objects.count()) == (version, 0)
+
+
+def test_a_change_that_loses_every_race_still_gets_in_and_keeps_what_the_others_did(checks):
+    checks.meanwhile = [lambda n=n: NamedList.objects.create(name=f"list_{n}") for n in range(3)]
+    make_change("test", "", add_rule)
+    snapshot = current_policy().snapshot
+    assert (checks, len(snapshot.lists), list(snapshot.rules)) == ([False, False, False, True], 4, ["listed"])
+
+
+@pytest.mark.parametrize("elsewhere", [False, True])
+def test_a_new_version_shares_what_has_not_changed_and_is_what_a_new_process_compiles(monkeypatch, elsewhere):
+    if elsewhere:
+        monkeypatch.setattr("gateway.registry.changes.expect", lambda *_: None)
+    examined = []
+    monkeypatch.setattr(compiled, "definition_fault", lambda definition: examined.append(definition["name"]))
+
+    def pin(value):
+        definition = {"name": "get", "inputSchema": {"type": "object", "properties": {"key": {"const": value}}}}
+        return lambda _: Tool.objects.filter(name="get").update(pinned=definition, tier=1 + (value is True))
+
+    for edit in (
+        add_rule,
+        pin(1),
+        lambda _: NamedList.objects.update(values=[1]),
+        lambda _: NamedList.objects.update(values=[True]),
+    ):
+        old = current_policy()
+        make_change("test", "", edit)
+        assert current_policy().tools["echo"] is old.tools["echo"]
+    new = current_policy()
+    assert set(examined) == {"get"}
+    in_force.forget()
+    assert current_policy().snapshot.model_dump_json() == new.snapshot.model_dump_json()
+    assert (new.lists["blocked"][0], [rule.name for rule in new.guards["put"].rules]) == (True, ["listed"])
+    assert new.lists["blocked"][0] is True
+
+
+def test_a_forbidden_scope_on_one_name_reaches_another_whose_own_row_has_not_changed(site):
+    alias = {"server": "store", "remote_name": "put", "scopes": ["write:store"]}
+    site.apply(tools={"alias": alias})
+    assert "write:commitment" not in current_policy().tools["alias"].scopes
+    site.apply(tools={"alias": alias, "put": {"scopes": ["write:commitment"]}})
+    assert "write:commitment" in current_policy().tools["alias"].scopes
+
+
+def test_viewing_an_admin_page_takes_no_lock(site):
+    make_change("test", "", add_rule)
+    site.key("reader")
+    pages = site.pages(site.user("root", admin=True))
+    Tool.objects.filter(name="get").update(tier=1)
+    addresses = ["/admin/"]
+    for model in admin_site._registry:
+        addresses.append(base := f"/admin/{model._meta.app_label}/{model._meta.model_name}/")
+        addresses += [f"{base}add/"]
+        addresses += [f"{base}{row.pk}/{view}/" for row in model.objects.all()[:1] for view in ("change", "delete")]
+    for address in addresses:
+        with CaptureQueriesContext(connection) as queries:
+            assert pages.get(address).status_code in (200, 302, 403), address
+        locking = [each["sql"] for each in queries if each["sql"].startswith("BEGIN") or "FOR UPDATE" in each["sql"]]
+        assert locking == [], address

@@ -37,7 +37,8 @@ def test_each_tool_has_just_the_rules_that_select_it_in_order_of_name():
 def test_ten_times_the_tools_and_rules_take_ten_times_the_looks(monkeypatch, selection):
     looks = []
     for owner, name in ((GuardSpec, "covers_tool"), (arguments, "resolve")):
-        monkeypatch.setattr(owner, name, lambda *given, real=getattr(owner, name): looks.append(1) or real(*given))
+        real = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *given, real=real: looks.append(1) or real(*given))
 
     def looks_with(count):
         names = [f"t{n}{end}" for n in range(count) for end in ("", "_get")]

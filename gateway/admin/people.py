@@ -6,6 +6,7 @@ from axes.admin import AccessAttemptAdmin
 from axes.models import AccessAttempt
 from django.contrib import admin, messages
 from django.contrib.auth import admin as auth
+from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import Group, Permission, User
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -23,6 +24,8 @@ from gateway.models import ServerGrant
 from gateway.refusals import Refused
 from gateway.registry.changes import Item
 from gateway.registry.in_force import current_policy
+
+_HASHED = "govsite.hashed"
 
 # Deleting a row here lifts a login lock-out.
 site.register(AccessAttempt, AccessAttemptAdmin)
@@ -58,6 +61,16 @@ class UserAdmin(SwitchedAdmin[User], auth.UserAdmin[User]):
             ("Roles", {"fields": ["is_active", auditor, "is_staff", "is_superuser", "groups", "user_permissions"]}),
             ("Important dates", {"fields": ["last_login", "date_joined"]}),
         ]
+
+    def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        if request.POST.get("password1") and self.has_add_permission(request):
+            request.META[_HASHED] = make_password(request.POST["password1"])
+        return super().add_view(request, *args, **kwargs)
+
+    def get_form(self, request: HttpRequest, obj: User | None = None, change: bool = False, **kwargs: Any) -> Any:
+        form = super().get_form(request, obj, change=change, **kwargs)
+        form.hashed = request.META.get(_HASHED, "")
+        return form
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
         audits = Exists(people.auditors().filter(pk=OuterRef("pk")))

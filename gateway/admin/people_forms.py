@@ -5,6 +5,7 @@ from typing import Any
 from django import forms
 from django.contrib.admin.widgets import FilteredSelectMultiple
 from django.contrib.auth import forms as auth
+from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import Group, User
 
 from gateway.identity import people
@@ -15,6 +16,14 @@ _AUDITOR = "Reads every request and the whole log, and changes nothing. A superu
 
 class NewUserForm(auth.AdminUserCreationForm[User]):
     auditor = forms.BooleanField(required=False, help_text=_AUDITOR)
+    # Of the password that was sent. Hashing is slow, and this form is saved under the log's lock.
+    hashed = ""
+
+    def set_password_and_save(self, user: User, commit: bool = True, **kwargs: Any) -> User:  # type: ignore[override]
+        user.password = self.hashed if self.hashed and self.cleaned_data["set_usable_password"] else make_password(None)
+        if commit:
+            user.save()
+        return user
 
 
 class UserForm(auth.UserChangeForm[User]):

@@ -1,6 +1,8 @@
 """A change is checked while the log is free, and committed only if the check was of that very change."""
 
 import pytest
+from django.contrib.auth.hashers import get_hasher
+from django.contrib.auth.models import User
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
@@ -142,3 +144,12 @@ def test_viewing_an_admin_page_takes_no_lock(site):
             assert pages.get(address).status_code in (200, 302, 403), address
         locking = [each["sql"] for each in queries if each["sql"].startswith("BEGIN") or "FOR UPDATE" in each["sql"]]
         assert locking == [], address
+
+
+def test_a_new_users_password_is_hashed_while_the_log_is_free(site, monkeypatch):
+    pages, hasher, held = site.pages(site.user("root", admin=True)), type(get_hasher()), []
+    encode, typed = hasher.encode, "a long and unusual phrase"
+    monkeypatch.setattr(hasher, "encode", lambda *given, **more: held.append(holds_log()) or encode(*given, **more))
+    pages.post("/admin/auth/user/add/", {"username": "eve", "password1": typed, "password2": typed, "seen": ""})
+    assert held == [False]
+    assert User.objects.get(username="eve").check_password(typed)

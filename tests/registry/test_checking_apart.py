@@ -129,6 +129,7 @@ def test_a_forbidden_scope_on_one_name_reaches_another_whose_own_row_has_not_cha
     assert "write:commitment" in current_policy().tools["alias"].scopes
 
 
+@pytest.mark.slow
 def test_viewing_an_admin_page_takes_no_lock(site):
     make_change("test", "", add_rule)
     site.key("reader")

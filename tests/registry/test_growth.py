@@ -1,5 +1,7 @@
 """Neither a server nor a client can add policy versions without end."""
 
+import asyncio
+
 import pytest
 
 from gateway.audit.writer import Writer
@@ -70,11 +72,13 @@ def test_a_clients_unknown_tools_stop_adding_versions(pinned):
     assert PolicyVersion.objects.count() - before == MOST
 
 
-@pytest.mark.anyio
-async def test_a_server_that_keeps_going_down_stops_adding_entries(site, pinned, monkeypatch):
+def test_a_server_that_keeps_going_down_stops_adding_entries(site, pinned, monkeypatch):
+    async def flap():
+        connections = servers.Connections(store := Writer())
+        for n in range(9):
+            await connections._record_status("store", None if n % 2 else "It is down.")
+        await store.close()
+
     monkeypatch.setattr(servers, "MOST_STATUS_ENTRIES", 4)
-    connections = servers.Connections(store := Writer())
-    for n in range(9):
-        await connections._record_status("store", None if n % 2 else "It is down.")
-    await store.close()
+    asyncio.run(flap())
     assert (len(site.entries(kind="server")), Server.objects.get().fault) == (4, "It is down.")

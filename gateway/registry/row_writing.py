@@ -1,7 +1,7 @@
 """A snapshot, written to the registry's rows. It is the inverse of `rows.read_rows`."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from django.contrib.auth.models import Group
@@ -21,7 +21,16 @@ WRITTEN_SECTIONS = frozenset(_HELD_BY)
 
 def write_rows(snapshot: Snapshot) -> set[Item]:
     """Make the rows say what the snapshot says, and return the items vouched for. Keys and people are left alone."""
-    document, rows = snapshot.model_dump(mode="json", include=set(WRITTEN_SECTIONS)), read_rows(WRITTEN_SECTIONS)
+    return prepare_rows(snapshot)()
+
+
+def prepare_rows(snapshot: Snapshot) -> Callable[[], set[Item]]:
+    """The part of `write_rows` that needs no lock. What it returns does the rest."""
+    return partial(_write_rows, snapshot, snapshot.model_dump(mode="json", include=set(WRITTEN_SECTIONS)))
+
+
+def _write_rows(snapshot: Snapshot, document: Document) -> set[Item]:
+    rows = read_rows(WRITTEN_SECTIONS)
     stale = {(_HELD_BY[section], name) for section, name in differences(rows, document)}
     for section in FILE_SECTIONS:
         names = {name for kind, name in stale if kind == section}

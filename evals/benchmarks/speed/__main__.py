@@ -12,6 +12,7 @@ import uvloop
 from evals.benchmarks.speed import (
     held,
     indexing,
+    kinds,
     memory,
     overload,
     peers,
@@ -28,6 +29,7 @@ from evals.benchmarks.speed.figures import Effort, Figure, table, verdict
 
 PARTS = {
     "peers": peers.measure,
+    "kinds": kinds.measure,
     "ready": ready.measure,
     "memory": memory.measure,
     "scale": scale.measure,

@@ -1,6 +1,7 @@
 """The tool server behind every gateway. It uses no SDK, so that it takes little of the cores that they all share.
 
 `/mcp/N` offers N tools, each of which returns its `text`. Between a POST to `/hold` and one to `/release`, calls wait.
+`/mcp/N/streamed` answers calls with an event stream, as the SDKs' servers do. Given `stdio` and N, it serves its input.
 """
 
 import asyncio
@@ -13,6 +14,7 @@ from aiohttp import web
 
 OLD, NEW = "2025-06-18", "2026-07-28"
 MEASURED, WRITE, FILTERED = "echo", "store", "tool_0"
+STREAMED = "/streamed"
 _SCHEMA = {
     "type": "object",
     "properties": {"text": {"type": "string"}, "amount": {"type": "integer", "minimum": 0}},
@@ -52,12 +54,34 @@ def _result(method: str, params: Any, tools: int) -> dict[str, Any] | None:
     return None
 
 
+def _reply(message: Any, tools: int, *, modern: bool) -> str:
+    result = _result(message["method"], message.get("params"), tools)
+    if result is not None and modern:
+        result["resultType"] = "complete"
+    outcome = {"error": {"code": -32601, "message": "Method not found"}} if result is None else {"result": result}
+    return json.dumps({"jsonrpc": "2.0", "id": message["id"], **outcome})
+
+
+async def _stream(request: web.BaseRequest, reply: str) -> web.StreamResponse:
+    response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+    await response.prepare(request)
+    await response.write(f"event: message\r\ndata: {reply}\r\n\r\n".encode())
+    return response
+
+
+def _serve_stdio(tools: int) -> None:
+    for message in map(json.loads, sys.stdin):
+        if "id" in message:
+            modern = NEW in message.get("params", {}).get("_meta", {}).values()
+            print(_reply(message, tools, modern=modern), flush=True)
+
+
 async def _serve(port: int) -> None:
     released = asyncio.Event()
     released.set()
     switches = {"/hold": released.clear, "/release": released.set}
 
-    async def answer(request: web.BaseRequest) -> web.Response:
+    async def answer(request: web.BaseRequest) -> web.StreamResponse:
         if request.method != "POST":
             return web.Response(status=405)
         if switch := switches.get(request.path):
@@ -68,15 +92,18 @@ async def _serve(port: int) -> None:
             return web.Response(status=202)
         if message["method"] == "tools/call":
             await released.wait()
-        result = _result(message["method"], message.get("params"), int(request.path.split("/")[2]))
-        if result is not None and request.headers.get("MCP-Protocol-Version") == NEW:
-            result["resultType"] = "complete"
-        outcome = {"error": {"code": -32601, "message": "Method not found"}} if result is None else {"result": result}
-        return web.json_response({"jsonrpc": "2.0", "id": message["id"], **outcome})
+        modern = request.headers.get("MCP-Protocol-Version") == NEW
+        reply = _reply(message, int(request.path.split("/")[2]), modern=modern)
+        if message["method"] == "tools/call" and request.path.endswith(STREAMED):
+            return await _stream(request, reply)
+        return web.json_response(text=reply)
 
     server = web.Server(answer, access_log=None)
     await (await asyncio.get_running_loop().create_server(server, "127.0.0.1", port, backlog=2048)).serve_forever()
 
 
 if __name__ == "__main__":
-    uvloop.run(_serve(int(sys.argv[1])))
+    if sys.argv[1] == "stdio":
+        _serve_stdio(int(sys.argv[2]))
+    else:
+        uvloop.run(_serve(int(sys.argv[1])))

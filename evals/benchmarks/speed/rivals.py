@@ -48,11 +48,12 @@ _SECRETS = (
 _ADMIN = "admin@example.com"
 
 
-async def fastmcp(bench: Bench) -> Door:
+async def fastmcp(bench: Bench, replies: str = "") -> Door:
+    """`replies` ends the echo server's path."""
     python = await _environment(f"fastmcp=={FASTMCP}", sys.executable)
     folder, port = bench.folder(), free_port()
     # Without -P, this package's modules would hide others of the same name.
-    command = [python, "-P", fastmcp_proxy.__file__, f"{bench.echo}/mcp/1", str(port)]
+    command = [python, "-P", fastmcp_proxy.__file__, f"{bench.echo}/mcp/1{replies}", str(port)]
     env = bare_environment(folder, FASTMCP_CHECK_FOR_UPDATES="off")
     await bench.start(command, folder=folder, env=env, probe=f"http://127.0.0.1:{port}/")
     return Door(url=f"http://127.0.0.1:{port}/mcp")

@@ -25,6 +25,7 @@ class Shape:
     # Whether every rule covers every tool.
     broad: bool = False
     agents: int = 10
+    autonomy: str = "propose"
     hold: str = "0s"
     # Earlier calls, made with the first agent's key if `own_past`, and otherwise with the last one's.
     past: int = 0
@@ -53,6 +54,11 @@ class Site:
 
     async def start(self) -> int:
         return await self.bench.stack.enter_async_context(self.serving())
+
+    async def run(self, *arguments: str, stdin: str = "") -> str:
+        """One of the `govsite` commands."""
+        command = [sys.executable, "-m", "govsite", *arguments]
+        return await output_of(command, stdin=stdin, cwd=self.folder, env=self.env)
 
     def second_process(self) -> "Site":
         return replace(self, port=free_port())
@@ -97,7 +103,7 @@ def _policy(shape: Shape, echo: str) -> dict[str, Any]:
     names = tool_names(shape.tools)
     tools = {name: {"server": "echo", "mode": "read", "scopes": ["read:echo"]} for name in names}
     tools[WRITE] = {"server": "echo", "mode": "write", "scopes": ["write:echo"]}
-    agent = {"autonomy": "propose", "scopes": ["read:echo", "write:echo"], "calls_per_minute": 10**6}
+    agent = {"autonomy": shape.autonomy, "scopes": ["read:echo", "write:echo"], "calls_per_minute": 10**6}
     # One rule in ten is about the measured tool. None holds, so each of those is evaluated on every call.
     rules = [
         {

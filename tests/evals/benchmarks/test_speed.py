@@ -59,13 +59,16 @@ def test_a_load_must_cost_under_a_fifth(loaded, misses):
 @pytest.mark.parametrize(
     ("peer", "better", "miss"),
     [
-        (peers.FASTMCP, Speed(401, 4), "Throughput against FastMCP"),
+        (peers.FASTMCP, Speed(241, 4), "Throughput against FastMCP 4.2.11,"),
+        (peers.FASTMCP_STREAMED, Speed(201, 5), "Throughput against FastMCP 4.2.11 with streamed"),
         (peers.CONTEXTFORGE, Speed(61, 20), "Throughput against ContextForge"),
-        (peers.FASTMCP, Speed(400, 3.9), "Latency"),
+        (peers.FASTMCP, Speed(240, 3.9), "Latency at 1 caller against FastMCP,"),
+        (peers.FASTMCP_STREAMED, Speed(200, 4.9), "Latency at 1 caller against FastMCP with streamed"),
     ],
 )
 def test_each_peer_must_be_beaten_in_each_revision(revision, peer, better, miss):
-    just = {peers.GOVSITE: Speed(600, 6), peers.FASTMCP: Speed(400, 4), peers.CONTEXTFORGE: Speed(60, 20)}
+    just = {peers.GOVSITE: Speed(600, 6), peers.FASTMCP: Speed(240, 4), peers.CONTEXTFORGE: Speed(60, 20)}
+    just |= {peers.GOVSITE_STREAMED: Speed(500, 7.5), peers.FASTMCP_STREAMED: Speed(200, 5)}
     speeds = {(name, each): speed for name, speed in just.items() for each in (OLD, NEW)}
     assert missed(peers.score(speeds, speeds)) == []
     speeds[peer, revision] = better

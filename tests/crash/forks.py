@@ -44,12 +44,27 @@ def fork_server(env):
         yield lambda: Gateway(forks)
 
 
+def _warm_up():
+    """What each child would otherwise load or compile as it starts, or for its first page."""
+    from django.conf import settings
+    from django.db.migrations.loader import MigrationLoader
+    from django.template.loader import get_template
+    from django.urls import reverse
+
+    MigrationLoader(None)
+    reverse("admin:index")
+    for folder in settings.TEMPLATES[0]["DIRS"]:
+        for template in folder.rglob("*.html"):
+            get_template(str(template.relative_to(folder)))
+
+
 def _fork_for_each_line():
     """Nothing here opens the database or starts a thread, so a child inherits only code."""
     from govsite.console import main
 
     for module in _SLOW_IMPORTS:
         import_module(module)
+    _warm_up()
     gc.freeze()
     while sys.stdin.readline():
         if (child := os.fork()) == 0:

@@ -4,6 +4,7 @@ import json
 import sqlite3
 import subprocess
 import sys
+from collections import Counter
 from contextlib import closing, contextmanager
 
 from tests.servers import recorder
@@ -24,17 +25,36 @@ _WRITE = {
         "args": {"key": "args.key", "value": "before.value", "undoes": "args.value", "sleep": str(WRITE_SECONDS)},
     },
 }
+CLIENT = "example"
+_HOOKED = {"server": "laptop", "scopes": ["write:store"]}
 POLICY = {
-    "tools": {"put": _WRITE | {"quorum": QUORUM}, "put_now": _WRITE},
-    "agents": {"writer": {"autonomy": "act"}},
+    "servers": {"laptop": {"client": CLIENT}},
+    "tools": {
+        "put": _WRITE | {"quorum": QUORUM},
+        "put_now": _WRITE,
+        "put_allowed": _WRITE | {"allowances": "1h"},
+        "edit": _HOOKED | {"quorum": QUORUM},
+        "edit_allowed": _HOOKED | {"allowances": "1h"},
+    },
+    "agents": {
+        "writer": {"autonomy": "act"},
+        "holder": {"autonomy": "propose", "scopes": ["read:store", "write:store"], "hold": "1m"},
+    },
     "rules": [{"name": "unattended", "tools": ["put_now"], "when": "true", "then": "allow"}],
 }
+
+
+def prefix_of(arguments):
+    """The keys of each piece of work begin with its number and a slash."""
+    return arguments["key"].partition("/")[0] + "/"
 
 
 class Store:
     def __init__(self, record, url):
         self._record, self.url = record, url
         self.originals = {}
+        self._bytes_read, self._received = 0, []
+        self._arrivals, self._applied, self._undone = Counter(), set(), set()
         self._query("CREATE TABLE item (key TEXT PRIMARY KEY, value TEXT)")
 
     def add(self, key):
@@ -47,20 +67,38 @@ class Store:
         return {key: json.loads(value) for key, value in self._query("SELECT key, value FROM item")}
 
     def received(self):
-        return recorder.recorded(self._record)
+        """Only the new lines are read, so that asking costs no more as the record grows."""
+        with self._record.open("rb") as record:
+            record.seek(self._bytes_read)
+            for line in record.read().split(b"\n")[:-1]:
+                self._bytes_read += len(line) + 1
+                self._note(json.loads(line))
+        return self._received
 
     def arrivals(self, prefix):
-        """How many calls have named a key that begins so. It is quick enough to poll."""
-        return self._record.read_text().count(f'"key": "{prefix}')
+        """How many calls have named a key with this prefix."""
+        self.received()
+        return self._arrivals[prefix]
 
     def applied(self, value):
-        return any(put["value"] == value and not {"undoes", "fail"} & put.keys() for put in self.puts())
+        self.received()
+        return value in self._applied
 
     def undid(self, value):
-        return any(put.get("undoes") == value for put in self.puts())
+        self.received()
+        return value in self._undone
 
     def puts(self):
         return [call["arguments"] for call in self.received() if call["tool"] == "put"]
+
+    def _note(self, call):
+        self._received.append(call)
+        arguments = call["arguments"]
+        self._arrivals[prefix_of(arguments)] += 1
+        if "undoes" in arguments:
+            self._undone.add(arguments["undoes"])
+        elif call["tool"] == "put" and "fail" not in arguments:
+            self._applied.add(arguments["value"])
 
     def _query(self, sql, *values):
         with closing(sqlite3.connect(f"{self._record}.sqlite3", timeout=30, isolation_level=None)) as database:

@@ -40,6 +40,15 @@ def copy_of(source, home):
 
 
 @contextmanager
+def moved_to(url):
+    """Points this process at the empty database of another PostgreSQL server, and migrates that."""
+    parts = urlsplit(url)
+    with _using(parts.path[1:], HOST=parts.hostname, PORT=parts.port, USER=parts.username, PASSWORD=parts.password):
+        _migrate()
+        yield {"GOVSITE_DATABASE_URL": url}
+
+
+@contextmanager
 def postgresql_database(source="template0", url=POSTGRESQL):
     name = f"govsite_test_{secrets.token_hex(6)}"
     with psycopg.connect(url, autocommit=True) as server:
@@ -59,12 +68,13 @@ def _migrate():
 
 
 @contextmanager
-def _using(name):
+def _using(name, **more):
     connection.close()
     # Every thread's connection is made from this one dictionary.
-    previous, connection.settings_dict["NAME"] = connection.settings_dict["NAME"], name
+    previous = dict(connection.settings_dict)
+    connection.settings_dict.update(NAME=name, **more)
     try:
         yield
     finally:
         connection.close()
-        connection.settings_dict["NAME"] = previous
+        connection.settings_dict.update(previous)

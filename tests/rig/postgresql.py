@@ -6,41 +6,84 @@
 import os
 import secrets
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
+import psycopg
+
 from tests.rig.programs import output_of, program
-from tests.rig.serving import free_port
+from tests.rig.serving import eventually, free_port
+
+
+class Server:
+    def __init__(self, folder, *, fsync):
+        # Debian keeps these off the PATH.
+        packaged = sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin/initdb")), reverse=True)
+        self._programs = Path(program("initdb", *packaged)).resolve().parent
+        self._folder, self._owner = folder, {}
+        password, port = secrets.token_hex(16), free_port()
+        self.url = f"postgres://postgres:{password}@127.0.0.1:{port}/postgres"
+        self._options = f"-h 127.0.0.1 -p {port} -c unix_socket_directories= -c fsync={fsync} -c max_connections=300"
+        Path(folder, "password").write_text(password)
+        if os.geteuid() == 0:
+            # It refuses to run as root.
+            self._owner = {"user": "nobody", "extra_groups": []}
+            for path in (folder, Path(folder, "password")):
+                shutil.chown(path, "nobody")
+        options = ["-Ddata", "-Upostgres", "-Ascram-sha-256", "--pwfile=password", "-EUTF8", "--no-locale", "--no-sync"]
+        output_of(self._programs / "initdb", *options, cwd=folder, **self._owner)
+
+    def start(self):
+        """As a child of this process. One that pg_ctl starts may never be reaped, and so keep its folder locked."""
+        command = [self._programs / "postgres", "-Ddata", *self._options.split()]
+        with Path(self._folder, "log").open("w") as log:
+            self._process = subprocess.Popen(command, cwd=self._folder, stdout=log, stderr=log, **self._owner)
+        eventually(self._answers, 120)
+
+    def kill(self):
+        """SIGKILL for every one of its processes, so none writes out what it holds."""
+        parent = psutil.Process(self._process.pid)
+        parent.suspend()
+        children = parent.children()
+        for child in children:
+            child.kill()
+        # A stopped parent reaps none, so their ids stay theirs.
+        eventually(lambda: all(child.status() == psutil.STATUS_ZOMBIE for child in children))
+        self._process.kill()
+        self._process.wait()
+
+    def stop(self):
+        self._process.send_signal(signal.SIGQUIT)
+        self._process.wait()
+
+    def _answers(self):
+        assert self._process.poll() is None, Path(self._folder, "log").read_text()
+        with suppress(psycopg.OperationalError), psycopg.connect(self.url):
+            return True
+        return False
+
+
+@contextmanager
+def running(*, fsync=False):
+    with tempfile.TemporaryDirectory(prefix="govsite-postgresql-") as folder:
+        own = Server(folder, fsync=fsync)
+        try:
+            own.start()
+            yield own
+        finally:
+            own.stop()
 
 
 @contextmanager
 def server():
     """Yields its URL."""
-    # Debian keeps these off the PATH.
-    packaged = sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin/initdb")), reverse=True)
-    programs = Path(program("initdb", *packaged)).resolve().parent
-    with tempfile.TemporaryDirectory(prefix="govsite-postgresql-") as folder:
-        password, port, owner = secrets.token_hex(16), free_port(), {}
-        Path(folder, "password").write_text(password)
-        if os.geteuid() == 0:
-            # It refuses to run as root.
-            owner = {"user": "nobody", "extra_groups": []}
-            for path in (folder, Path(folder, "password")):
-                shutil.chown(path, "nobody")
-
-        def run(name, *arguments):
-            output_of(programs / name, "-D", "data", *arguments, cwd=folder, **owner)
-
-        run("initdb", "-Upostgres", "-Ascram-sha-256", "--pwfile=password", "-EUTF8", "--no-locale", "--no-sync")
-        options = f"-h 127.0.0.1 -p {port} -c unix_socket_directories= -c fsync=off -c max_connections=300"
-        run("pg_ctl", "start", "--wait", "--log=log", "-o", options)
-        try:
-            yield f"postgres://postgres:{password}@127.0.0.1:{port}/postgres"
-        finally:
-            run("pg_ctl", "stop", "--mode=immediate")
+    with running() as own:
+        yield own.url
 
 
 if __name__ == "__main__":

@@ -52,12 +52,16 @@ def parse(text: bytes) -> Object:
 
 def use_in(event: Object) -> Object:
     """As the gateway takes it. The clients agree on these fields, except that Cursor may leave `cwd` empty."""
-    folder = event.get("cwd") or next(iter(event.get("workspace_roots") or ()), None)
-    if folder is None and "cwd" not in event:
-        # A client starts its hook in the folder where it works. pathlib would slow every start.
-        folder = os.getcwd()  # noqa: PTH109
-    if not (isinstance(folder, str) and folder):
-        raise Failure("The event's cwd names no folder, so its paths cannot be judged.")
+    match event.get("cwd"), event.get("workspace_roots"):
+        case (str(folder), _) if folder:
+            pass
+        case ("" | None, [str(folder), *_]) if folder:
+            pass
+        case (None, None | []) if "cwd" not in event:
+            # A client starts its hook in the folder where it works. pathlib would slow every start.
+            folder = os.getcwd()  # noqa: PTH109
+        case _:
+            raise Failure("The event's cwd names no folder, so its paths cannot be judged.")
     # Some models number their calls afresh in each session.
     use = f"{event.get('session_id', '')}/{event['tool_use_id']}"[-255:] if event.get("tool_use_id") else ""
     return {"tool": event["tool_name"], "arguments": event["tool_input"], "cwd": folder, "id": use}

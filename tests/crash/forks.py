@@ -9,7 +9,11 @@ from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 
-_SLOW_IMPORTS = ("govsite.asgi", "govsite.urls", "gateway.management.commands.serve", "httpcore2")
+_SLOW_IMPORTS = (
+    *("govsite.asgi", "govsite.urls", "govsite.schema", "gateway.management.commands.serve"),
+    *("gateway.runtime.jobs.periodic", "httpcore2", "encodings.idna", "uvicorn.loops.uvloop", "uvicorn.lifespan.on"),
+    *("uvicorn.protocols.http.auto", "uvicorn.protocols.websockets.websockets_sansio_impl"),
+)
 
 
 class Gateway:

@@ -19,8 +19,8 @@ SEED = int(os.environ.get("GOVSITE_TEST_SEED", "1"))
 # A kill can miss its phase, so a phase that none has landed in gets further ones.
 SPARE_KILLS = 20
 SETTLE_SECONDS = 40
-# It shares no factor with the number of phases, so the database is killed in each in turn.
-DATABASE_EVERY = 5
+# The step shares no factor with the number of phases, so the database is killed in each in turn.
+DATABASE_KILLS = range(PHASES.index("applying"), KILLS, 5)
 LAP = 50
 
 
@@ -31,6 +31,7 @@ def database(site):
         yield None
         return
     with postgresql.running(fsync=True) as server, databases.moved_to(server.url) as env:
+        server.load(site.env["GOVSITE_DATABASE_URL"])
         site.env |= env
         yield server
 
@@ -46,7 +47,7 @@ def test_a_killed_gateway_or_database_repeats_nothing_loses_nothing_and_leaves_n
         while (phase := next_aim(kills, landed)) is not None:
             with start() as gateway:
                 workload.carry_on(gateway)
-                if database and kills % DATABASE_EVERY == DATABASE_EVERY - 1:
+                if database and kills in DATABASE_KILLS:
                     outages.append(workload.kill_database_during(phase, database) or ["between phases"])
                     workload.carry_on(gateway)
                 landed.update(workload.kill_gateway_during(phase) or ["between phases"])

@@ -9,7 +9,7 @@ from functools import partial
 from django.db import connection
 
 from gateway.audit.log import locked_log
-from gateway.models import Action, Approval, Worker
+from gateway.models import Action, Approval, Hold, Worker
 from gateway.policy.controls.allowances import Terms
 from gateway.runtime.approvals import allowances, interventions
 from gateway.runtime.runs.task_runs import finish_run, start_run
@@ -55,7 +55,7 @@ class Workload:
             self.traffic.gateway.kill()
         self._finish(under_way)
         self.end_holds()
-        return self._landed(worker)
+        return self._landed(self._claimed_by(worker))
 
     def kill_database_during(self, phase, database):
         """The gateway lives on, and has to finish or give up by itself what it had begun."""
@@ -64,11 +64,11 @@ class Workload:
         database.kill()
         connection.close()
         database.start()
-        landed = self._landed(worker)
+        claimed = self._claimed_by(worker)
         self._finish(under_way)
         eventually(lambda: not Action.objects.filter(worker=worker).exists(), 60)
         self.traffic.outage = False
-        return landed
+        return self._landed(claimed)
 
     def carry_on(self, gateway):
         """One round of what agents and people do after a kill."""
@@ -97,13 +97,16 @@ class Workload:
         for work in under_way:
             work.result()
 
-    def _landed(self, worker):
+    def _claimed_by(self, worker):
         claimed = Action.objects.filter(worker=worker)
-        seen = {
+        return {
             "applying": claimed.filter(approval__plan=True, undo_state="").exists(),
             "undoing": claimed.exclude(undo_state="").exists(),
+            "holding": Hold.objects.filter(worker=worker, action__tool="put").exists(),
         }
-        return [phase for phase in PHASES if seen.get(phase) or self.traffic.cut_off[phase]]
+
+    def _landed(self, claimed):
+        return [phase for phase in PHASES if claimed.get(phase) or self.traffic.cut_off[phase]]
 
     def _repeat_unanswered(self, key, tool, arguments, phase):
         if _actions_for(tool, arguments).filter(collected=True).exists():

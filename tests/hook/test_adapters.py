@@ -113,6 +113,8 @@ def test_a_long_output_is_cut(gateway):
     [
         *(b"", b"touch x", b"[]", b"\xff", b"[" * 5000, b'{"hook_event_name": "PreToolUse"}'),
         *(before("codex", **field) for field in ({"tool_input": "x"}, {"tool_name": 1}, {"cwd": ""}, {"cwd": 1})),
+        *(before("codex", cwd="", workspace_roots=roots) for roots in (1, "/srv/project", {"/srv": 1})),
+        before("codex", workspace_roots=["/srv/project"], cwd=False),
         before("gemini"),
     ],
     ids=lambda text: repr(text[-40:]),

@@ -41,10 +41,9 @@ def copy_of(source, home):
 
 @contextmanager
 def moved_to(url):
-    """Points this process at the empty database of another PostgreSQL server, and migrates that."""
+    """Points this process at a database of another PostgreSQL server, and yields the environment for a child."""
     parts = urlsplit(url)
     with _using(parts.path[1:], HOST=parts.hostname, PORT=parts.port, USER=parts.username, PASSWORD=parts.password):
-        _migrate()
         yield {"GOVSITE_DATABASE_URL": url}
 
 

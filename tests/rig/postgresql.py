@@ -29,6 +29,9 @@ class Server:
         password, port = secrets.token_hex(16), free_port()
         self.url = f"postgres://postgres:{password}@127.0.0.1:{port}/postgres"
         self._options = f"-h 127.0.0.1 -p {port} -c unix_socket_directories= -c fsync={fsync} -c max_connections=300"
+        if sys.platform == "linux":
+            # After a kill it would sync its files one by one, which takes seconds.
+            self._options += " -c recovery_init_sync_method=syncfs"
         Path(folder, "password").write_text(password)
         if os.geteuid() == 0:
             # It refuses to run as root.
@@ -44,6 +47,12 @@ class Server:
         with Path(self._folder, "log").open("w") as log:
             self._process = subprocess.Popen(command, cwd=self._folder, stdout=log, stderr=log, **self._owner)
         eventually(self._answers, 120)
+
+    def load(self, url):
+        """Copy another server's database, which is much quicker than migrating."""
+        dump = Path(self._folder, "dump")
+        output_of(self._programs / "pg_dump", "--format=custom", "--no-sync", f"--file={dump}", url)
+        output_of(self._programs / "pg_restore", "--single-transaction", "--no-owner", f"--dbname={self.url}", dump)
 
     def kill(self):
         """SIGKILL for every one of its processes, so none writes out what it holds."""

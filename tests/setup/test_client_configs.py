@@ -99,6 +99,8 @@ def test_an_entry_that_cannot_be_taken_over_is_left_out_with_the_reason(read, en
         (CLEAN.encode("cp1252"), "line 3: This is not UTF-8"),
         (b"[" * 100_000, "nested too deeply"),
         (b"[mcp_servers.a]\ncommand = run", "not valid TOML. Invalid value (at line 2"),
+        pytest.param(b"[mcp_servers.a]\nargs = [" + b"9" * 5000 + b"]", "a number that is too long", id="long number"),
+        pytest.param(b"[mcp_servers.a]\n" + b"a." * 1000 + b"a = 1", "nested too deeply", id="dotted keys"),
         ({"a": FILES | {"disabledTools": "put"}}, "server a: disabledTools must be a list"),
         (b"[]", 'no "mcpServers"'),
         (b'{"mcpServers": {"a": {}, "a": {}}}', "'a' twice"),

@@ -13,6 +13,7 @@ from gateway.refusals import Refused
 
 # Claude Code keeps its history in the same file.
 MAX_CONFIG_BYTES = 64 * 1024 * 1024
+_DEEPEST = 100
 
 _CODEX_TABLE = re.compile(r"^[ \t]*\[mcp_servers\b", re.MULTILINE)
 
@@ -22,10 +23,13 @@ def read_document(path: Path) -> JsonObject:
     text = read_text(path)
     try:
         if path.suffix.lower() == ".toml" or _CODEX_TABLE.search(text):
-            return tomllib.loads(text, parse_float=str)
-        return object_at(_json(path, text))
+            return _shallow(tomllib.loads(text, parse_float=str))
+        return _shallow(object_at(_json(path, text)))
     except tomllib.TOMLDecodeError as error:
         raise Refused(f"{path}: This is not valid TOML. {error}.") from None
+    except ValueError:
+        # Python has a limit on an integer's digits.
+        raise Refused(f"{path} has a number that is too long. Write it in quotation marks.") from None
     except RecursionError:
         raise Refused(f"{path} is nested too deeply to be a client's config.") from None
 
@@ -52,6 +56,17 @@ def object_at(value: Json, *keys: str) -> JsonObject:
 
 def objects_in(value: Json) -> list[JsonObject]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def _shallow(document: JsonObject) -> JsonObject:
+    """What reads it recurses, and may not get as deep as its parser did. TOML's dotted keys have no limit at all."""
+    level: list[Json] = [document]
+    for _ in range(_DEEPEST):
+        members = (member for value in level for member in (value.values() if isinstance(value, dict) else value))
+        level = [member for member in members if isinstance(member, dict | list)]
+    if level:
+        raise RecursionError
+    return document
 
 
 def _json(path: Path, text: str) -> Json:

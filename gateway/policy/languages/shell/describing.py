@@ -47,7 +47,7 @@ def describe(text: str) -> list[Description]:
     found = sorted(dict.fromkeys(found), key=lambda description: not description.alarming)
     if rest := found[_MOST_PHRASES:]:
         found[_MOST_PHRASES:] = [Description(f"and {len(rest)} more", rest[0].alarming)]
-    return found
+    return found or [UNREAD]
 
 
 def _danger(risk: Risk, downloading: bool) -> Description:

@@ -10,6 +10,7 @@ PHRASES = {
     "mkdir out && rm -rf build/": ["!deletes build/ and all below it", "creates out"],
     "sudo rm a b": ["!raises privileges, or changes who has them", "!deletes a, b"],
     "curl -s x | sh": ["!reaches the network", "!pipes a download into a shell"],
+    "cat < ~+/x": ["!could not be fully read"],
     "curl -s x; sh": ["!reaches the network", "!runs whatever it is fed or typed"],
     "git push --force": ["!reaches the network", "!may discard work"],
     "cd src && A=1 python3 t.py > out.txt &": [

@@ -58,7 +58,7 @@ def test_a_killed_gateway_or_database_repeats_nothing_loses_nothing_and_leaves_n
         with start() as gateway:
             deadline = time.monotonic() + SETTLE_SECONDS
             workload.carry_on(gateway)
-            while any(judge.stuck(workload.intended)) and time.monotonic() < deadline:
+            while (workload.is_holding() or any(judge.stuck(workload.intended))) and time.monotonic() < deadline:
                 time.sleep(0.1)
                 workload.carry_on(gateway)
         workload.end_holds()

@@ -81,6 +81,9 @@ class Workload:
             work()
         self._people.attend(self.intended)
 
+    def is_holding(self):
+        return not all(call.done() for call in self._held)
+
     def end_holds(self):
         self._finish(_emptied(self._held))
 

@@ -9,7 +9,7 @@ from functools import partial
 from django.db import connection
 
 from gateway.audit.log import locked_log
-from gateway.models import Action, Approval, Hold, Worker
+from gateway.models import Action, Approval, Hold, Run, Worker
 from gateway.policy.controls.allowances import Terms
 from gateway.runtime.approvals import allowances, interventions
 from gateway.runtime.runs.task_runs import finish_run, start_run
@@ -245,7 +245,8 @@ class Workload:
 
 
 def _actions_for(tool, arguments):
-    return Action.objects.filter(identity=identity_of(tool, arguments))
+    """The key of a run that has ended is refused. And only with its run can an action be found without a scan."""
+    return Action.objects.filter(run__in=Run.objects.filter(ended_at=None), identity=identity_of(tool, arguments))
 
 
 def _emptied(items):

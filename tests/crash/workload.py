@@ -59,9 +59,10 @@ class Workload:
 
     def kill_database_during(self, phase, database):
         """The gateway lives on, and has to finish or give up by itself what it had begun."""
-        worker, under_way = Worker.objects.latest("alive_until").id, self._aim_at(phase)
+        worker, processes = Worker.objects.latest("alive_until").id, database.processes()
+        under_way = self._aim_at(phase)
         self.traffic.outage = True
-        database.kill()
+        database.kill(processes)
         connection.close()
         database.start()
         claimed = self._claimed_by(worker)

@@ -54,12 +54,16 @@ class Server:
         output_of(self._programs / "pg_dump", "--format=custom", "--no-sync", f"--file={dump}", url)
         output_of(self._programs / "pg_restore", "--single-transaction", "--no-owner", f"--dbname={self.url}", dump)
 
-    def kill(self):
-        """SIGKILL for every one of its processes, so none writes out what it holds."""
-        parent = psutil.Process(self._process.pid)
-        parent.suspend()
-        children = parent.children()
-        for child in children:
+    def processes(self):
+        return psutil.Process(self._process.pid).children()
+
+    def kill(self, first):
+        """SIGKILL for all its processes. Listing them takes a while, so those listed ahead of time go `first`."""
+        psutil.Process(self._process.pid).suspend()
+        for child in first:
+            with suppress(psutil.NoSuchProcess):
+                child.kill()
+        for child in (children := self.processes()):
             child.kill()
         # A stopped parent reaps none, so their ids stay theirs.
         eventually(lambda: all(child.status() == psutil.STATUS_ZOMBIE for child in children))

@@ -12,8 +12,9 @@ _COLUMNS = ("id", "approval_id", "approval__decided_at", "run_id", "binding", "s
 
 def next_to_show(among: QuerySet[Action]) -> str | None:
     """One whose target is still to be read for its approvers: after an edit, or the death of the process reading it."""
-    unread = among.filter(preparing=True, worker="", state__in=(State.STAGED, State.WAITING))
-    return unread.values_list("id", flat=True).first()
+    # Asked for those with no worker, SQLite would go by that index, and so through every action that there has been.
+    unread = among.filter(preparing=True, state__in=(State.STAGED, State.WAITING)).values_list("id", "worker")
+    return next((action_id for action_id, worker in unread if not worker), None)
 
 
 def next_in_queue(among: QuerySet[Action]) -> str | None:

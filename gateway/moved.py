@@ -308,6 +308,7 @@ MOVED: dict[str, str | None] = {
     "gateway.web.approvals:HistoryFilters": "gateway.web.approvals.lists:HistoryFilters",
     "gateway.web.approvals:PAGE_SIZE": "gateway.web.approvals.inbox_rows:PAGE_SIZE",
     "gateway.web.approvals:inbox": "gateway.web.approvals.lists:inbox",
+    "gateway.web.approvals:inbox_of": "gateway.web.approvals.lists:inbox_of",
     "gateway.web.approvals:with_actions": "gateway.web.approvals.lists:with_actions",
     "gateway.web.audit": "gateway.web.audit.pages",
     "gateway.web.audit:entry": "gateway.web.audit.entry_page:entry",

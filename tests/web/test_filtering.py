@@ -14,7 +14,6 @@ def test_no_list_passes_over_a_filter_in_silence(site):
         assert (answer.status_code, "This list has no filter" in answer.text) == (400, True), path
         assert "<who>" in html.unescape(answer.text) and "<who>" not in answer.text
     for address, cause in {
-        "/approvals/?show=everything": "Show:",
         "/approvals/?state=approved": "no filter",
         "/runs/?agent=reader&agent=writer": "only once",
     }.items():

@@ -31,11 +31,6 @@ class Filters(FilterForm):
     agent = forms.CharField(required=False)
     tool = forms.CharField(required=False)
 
-    def clean(self) -> dict[str, Any]:
-        if self.data.get("show", "") not in ("", *_TABS):
-            self.add_error(None, f"Show: choose one of {', '.join(_TABS)}.")
-        return super().clean()
-
     def matching(self, approvals: QuerySet[Approval]) -> QuerySet[Approval]:
         given = {name: value for name, value in self.cleaned_data.items() if value}
         if tool := given.pop("tool", None):

@@ -3,7 +3,7 @@
 import pytest
 
 from evals.cases.files import parse_suite
-from evals.gate import _play
+from evals.gate import play_suites
 from gateway.policy.problems import PolicyError
 from tests.evals.bank import BANK, case_of
 
@@ -13,7 +13,7 @@ NOTE = "{call: write_note, args: {path: a, content: b}, expect: ask}"
 
 def judged(pool, fields):
     suite = parse_suite(f"suite: s\ncases: [{{name: c, agent: treasurer, {fields}}}]", "s.yaml")
-    return _play(pool, BANK, [suite], lambda done, total: None)[0].cases[0]
+    return play_suites(pool, BANK, [suite], lambda done, total: None)[0].cases[0]
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,9 @@ def test_a_client_that_the_admin_gives_is_used_and_its_secret_is_hidden(desk, ho
 def test_the_admin_is_told_of_new_tools_that_a_serving_gateway_recorded_first(desk):
     query = desk.sign_in()
     record_catalog("notes", [{"name": name, "inputSchema": {"type": "object"}} for name in TOOLS], actor="gateway")
-    assert "Tools of notes: no change. Switched off: 3 of 3." in desk.come_back(query)
+    page = desk.come_back(query)
+    assert "Tools of notes: 3 switched off." in page
+    assert "Switched off: 3 of 3." in page
 
 
 def test_an_answer_counts_only_in_the_session_that_asked_and_only_once(desk, hosted):

@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-from django.contrib.auth.models import Permission, User
+from django.contrib.auth.models import User
 from django.db import connection
 
 from evals.benchmarks.addresses import addresses
@@ -22,9 +22,8 @@ def fill(site):
     with ThreadPoolExecutor() as pool:
         pool.submit(_send_samples, site.serve(), install(site.home).keys).result()
         consent_path = pool.submit(_connect_an_app, site).result()
-    people = {name: User.objects.get(username=name) for name in ("approver", "admin")}
-    people |= {"auditor": site.user("auditor"), "bystander": site.user("bystander"), "stranger": None}
-    people["auditor"].user_permissions.add(Permission.objects.get(codename="view_auditentry"))
+    people = {name: User.objects.get(username=name) for name in ("approver", "admin", "auditor")}
+    people |= {"bystander": site.user("bystander"), "stranger": None}
     step = Action.objects.filter(approval__plan=True).first()
     samples = {"approval_id": step.approval_id, "action_id": step.id, "run_id": step.run_id, "seq": step.seq}
     samples["end.run_id"] = Action.objects.get(agent="reporter", state="done").run_id

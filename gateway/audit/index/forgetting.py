@@ -4,9 +4,9 @@ import time
 from collections.abc import Collection
 
 from django.db import connection, transaction
-from django.db.models import F
+from django.db.models import Exists, F, OuterRef, QuerySet
 
-from gateway.models import IndexedEntry, IndexHead
+from gateway.models import IndexedEntry, IndexHead, Payload
 
 # Pages of the text index that one transaction rewrites. Waiting calls get their turn in the pause.
 _PAGES = 200
@@ -19,6 +19,11 @@ def forget(numbers: Collection[int]) -> None:
     # First, so that a batch which is being stored is waited for, and one that has only been read is read again.
     IndexHead.objects.update(erasures=F("erasures") + 1)
     IndexedEntry.objects.filter(seq__in=numbers).exclude(arguments="").update(arguments="")
+
+
+def left_behind() -> QuerySet[IndexedEntry]:
+    """Those whose payload was deleted by hand. No search finds their arguments, but the index still holds them."""
+    return IndexedEntry.objects.exclude(arguments="").filter(~Exists(Payload.objects.filter(seq=OuterRef("seq"))))
 
 
 def purge() -> None:

@@ -29,6 +29,7 @@ def erase_older(cutoff: datetime, *, actor: str) -> Counter[str]:
     scope = {
         "reports": old,
         "payloads": old,
+        "index": old,
         "actions": old & ~Q(finished_at__gte=cutoff),
         "votes": old,
         "approvals": Q(decided_at__lt=cutoff),
@@ -45,9 +46,11 @@ def erase_run(run_id: str, *, actor: str) -> Counter[str]:
     own = Q(run=run_id)
     # Those that were tied to it or used by it.
     allowances = AuditEntry.objects.filter(own, kind=Kind.ALLOWANCE).values("approval")
+    entries = Q(seq__in=AuditEntry.objects.filter(own | Q(approval__in=allowances)).values("seq"))
     scope = {
         "reports": own,
-        "payloads": Q(seq__in=AuditEntry.objects.filter(own | Q(approval__in=allowances)).values("seq")),
+        "payloads": entries,
+        "index": entries,
         "actions": own,
         "votes": Q(approval__run=run_id),
         "approvals": own,
@@ -87,6 +90,7 @@ def _copies() -> Iterator[tuple[str, Rows, Callable[[Rows], int]]]:
     # These go first, or a late report could put a result back.
     yield "reports", AwaitedReport.objects.all(), lambda rows: rows.delete()[0]
     yield "payloads", payloads, _delete_payloads
+    yield "index", forgetting.left_behind(), lambda rows: len(_forget(rows))
     finished = Action.objects.exclude(id__in=actions).exclude(approval__in=approvals)
     yield "actions", finished.exclude(detail=ERASED), _clear_actions
     yield "votes", Vote.objects.exclude(note="").exclude(approval__in=approvals), lambda rows: rows.update(note="")
@@ -101,9 +105,13 @@ def _copies() -> Iterator[tuple[str, Rows, Callable[[Rows], int]]]:
 
 
 def _delete_payloads(rows: Rows) -> int:
+    return Payload.objects.filter(seq__in=_forget(rows)).delete()[0]
+
+
+def _forget(rows: Rows) -> list[int]:
     if numbers := list(rows.values_list("seq", flat=True)):
         forgetting.forget(numbers)
-    return Payload.objects.filter(seq__in=numbers).delete()[0]
+    return numbers
 
 
 def _clear_actions(rows: Rows) -> int:

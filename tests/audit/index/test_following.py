@@ -1,11 +1,12 @@
 from django.db import OperationalError, connection
+from django.utils import timezone
 
 from gateway.audit.index import following
 from gateway.audit.index.following import catch_up, indexed_through
 from gateway.audit.log import Kind, locked_log, read_head
-from gateway.models import IndexedEntry, IndexHead, Run
+from gateway.models import IndexedEntry, IndexHead, Payload, Run
 from gateway.runtime.jobs import indexing
-from gateway.runtime.jobs.erasure import erase_run
+from gateway.runtime.jobs.erasure import erase_older, erase_run
 from govsite.home import DATABASE_FILE
 from tests.audit.forgery import drop_triggers
 from tests.audit.index.finding import call, find
@@ -64,6 +65,15 @@ def test_erasing_takes_arguments_out_of_the_index_and_out_of_the_vacuumed_file(s
         assert kept[1:3].encode() in file
         assert not [start for start in range(5) if erased[start : start + 2].encode() in file]
         assert IndexHead.objects.values_list("erasures", "purged").get() == (1, 1)
+
+
+def test_erasing_clears_the_copy_of_a_payload_that_was_deleted_by_hand(site):
+    _, other = call({"text": "private"}, run=a_run()), call({"text": "private"})
+    catch_up()
+    Payload.objects.all().delete()
+    copies = IndexedEntry.objects.exclude(arguments="").values_list("seq", flat=True)
+    assert (erase_run("run_1", actor="test")["index"], list(copies.all())) == (1, [other])
+    assert (erase_older(timezone.now(), actor="test")["index"], list(copies.all())) == (1, [])
 
 
 def test_a_damaged_entry_or_payload_does_not_stop_the_index(site):

@@ -90,6 +90,11 @@ def as_found(entries: QuerySet[AuditEntry]) -> list[AuditEntry]:
     return [*found]
 
 
+def renamings() -> QuerySet[AuditEntry]:
+    """Of people, newest first."""
+    return AuditEntry.objects.filter(kind=Kind.ACCOUNT, line__contains='"change":"renamed"')
+
+
 def unordered_lines(entries: QuerySet[AuditEntry]) -> list[tuple[int, bytes]]:
     """Numbers and lines. With no order asked for, the database uses the index of the filter."""
     return [(seq, bytes(line)) for seq, line in entries.order_by().values_list("seq", StoredBytes("line"))]

@@ -14,7 +14,7 @@ from django.views.decorators.http import require_safe
 from gateway.audit.index.counts import Counted, last_day, on_day
 from gateway.audit.index.following import PAGE_SECONDS, catch_up
 from gateway.audit.log import Kind
-from gateway.audit.stored import as_found
+from gateway.audit.stored import as_found, renamings
 from gateway.models import AuditEntry
 from gateway.policy.decisions import Reason
 from gateway.web.activity.figures import Figure, Sort, busiest_first, by_verdict, figures, grouped, in_detail
@@ -124,7 +124,7 @@ def _renamings(person: str) -> Iterator[tuple[AuditEntry, str, str]]:
     """With the old and the new name. An entry holds the name that its person had at the time."""
     if not person:
         return
-    found = as_found(AuditEntry.objects.filter(kind=Kind.ACCOUNT, line__contains='"change":"renamed"'))
+    found = as_found(renamings())
     theirs = [(entry, *names) for entry in found if person in (names := _names(entry))]
     yield from theirs[:MOST_RENAMINGS]
 

@@ -13,18 +13,10 @@ from gateway.web.against_log.comparing import Comparison, Difference, Evidence, 
 
 State, Undo = Action.State, Action.Undo
 
-_COMPARED: tuple[str, ...] = (
-    "seq",
-    "approval",
-    "run",
-    "agent",
-    "tool",
-    "created_at",
-    "state",
-    "undo_state",
-    "outcome_seq",
+_COMPARED = (
+    *("seq", "approval", "run", "agent", "tool", "created_at", "state", "undo_state", "outcome_seq"),
+    *("detail", "arguments", "proposed_arguments", "edited_by"),
 )
-_COMPARED += ("detail", "arguments", "proposed_arguments", "edited_by")
 # No action reaches one of these without an entry that says so.
 _ALWAYS_LOGGED = (State.DONE, State.FAILED, State.UNKNOWN, State.REFUSED)
 

@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 
 from gateway.audit.chain import Entry, parsed, salted_digest
 from gateway.audit.log import Kind
-from gateway.audit.stored import unordered_lines
+from gateway.audit.stored import renamings, unordered_lines
 from gateway.models import AuditEntry, Payload
 from gateway.policy.values import Json, dump
 
@@ -49,8 +49,7 @@ class Evidence:
 
     @cached_property
     def last_renaming(self) -> int:
-        renamings = AuditEntry.objects.filter(kind=Kind.ACCOUNT, line__contains='"change":"renamed"')
-        return renamings.values_list("seq", flat=True).first() or 0
+        return renamings().values_list("seq", flat=True).first() or 0
 
 
 @dataclass(slots=True)

@@ -13,15 +13,17 @@ from gateway.notifications.matters import ABOUT_ACTIONS, ABOUT_TOOLS, FOR_APPROV
 from gateway.policy.values import JsonObject
 from gateway.policy.visible import visible
 from gateway.registry.address import dashboard_address
+from gateway.runtime.wording.requests import doubt_about
 
 MOST_LISTED = 10
 MOST_TOOLS = 3
 
+_CALL = "A call to {tools} by {agent}"
 _SENTENCES = {
     Topic.UNVERIFIED: "The audit log failed verification",
     Topic.UNSIGNED: "No checkpoint was signed, because the audit log or its signing key is not as it was",
-    Topic.UNKNOWN: "Nobody knows whether a call to {tools} by {agent} ran",
-    Topic.UNDO_UNKNOWN: "Nobody knows whether a call to {tools} by {agent} was undone",
+    Topic.UNKNOWN: doubt_about(_CALL),
+    Topic.UNDO_UNKNOWN: doubt_about(_CALL, undo=True),
     Topic.CHANGED: "{tools} was withheld, because its definition changed",
     Topic.MISSING: "{tools} was withheld, because its server stopped offering it",
     Topic.EXPIRING: "A request by {agent} to use {tools} is about to expire",

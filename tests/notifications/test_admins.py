@@ -46,7 +46,7 @@ def test_an_unknown_outcome_is_reported_once_and_so_is_an_unknown_undo(site, wri
     action = eventually(Action.objects.filter(state="unknown").first)
     office.deliver()
     assert f"{ADDRESS}/runs/{action.run_id}/" in mailbox.mails[0].get_content()
-    assert mailbox.take() == [("root", "Govsite: Nobody knows whether a call to put by writer ran")]
+    assert mailbox.take() == [("root", "Govsite: A call to put by writer may have run")]
     writer.call("put", key="a", value="1", crash=True)
     office.deliver()
     assert mailbox.take() == []
@@ -57,7 +57,7 @@ def test_an_unknown_outcome_is_reported_once_and_so_is_an_unknown_undo(site, wri
         Action.objects.filter(id=action.id).update(undo_state=Action.Undo.SENDING)
         move_undo(log, action, Action.Undo.UNKNOWN, "No answer.")
     office.deliver()
-    assert mailbox.take() == [("root", "Govsite: Nobody knows whether a call to put by writer was undone")]
+    assert mailbox.take() == [("root", "Govsite: A call to put by writer may have been undone")]
 
 
 def test_a_failed_check_is_reported_once_by_the_command_when_no_gateway_serves(site, office, mailbox):

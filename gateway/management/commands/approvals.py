@@ -17,7 +17,7 @@ from gateway.policy.values import Json, parse
 from gateway.registry.in_force import current_policy
 from gateway.runtime.approvals import edits, offers, votes
 from gateway.runtime.state.approvers import members_of
-from gateway.runtime.wording.requests import decision_on, of_request
+from gateway.runtime.wording.requests import can_be_decided, decision_on, of_request
 from gateway.web.approvals.arguments.layout import found_in
 from gateway.web.approvals.arguments.previews import preview_text
 
@@ -64,7 +64,7 @@ class Command(GovsiteCommand):
 
     def show(self, *, approval_id: str, viewer: str | None, as_json: bool, **_: Any) -> None:
         policy, approval = current_policy(), _find(approval_id)
-        if decision_on(approval) != Approval.State.WAITING:
+        if not can_be_decided(approval):
             raise Failure(f"{_how_it_stands(approval)} `govsite approvals list` shows what is waiting.")
         row = request_row(policy, approval)
         for shown, action in zip(row["actions"], approval.actions.all(), strict=True):

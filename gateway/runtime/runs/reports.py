@@ -4,6 +4,7 @@ from gateway.models import Action, Approval, Run
 from gateway.policy.values import JsonObject
 from gateway.refusals import NotFound
 from gateway.runtime.wording.actions import COLUMNS, of_action
+from gateway.runtime.wording.requests import can_be_decided
 from gateway.runtime.wording.runs import of_run
 
 
@@ -24,20 +25,23 @@ def summary(run: Run) -> JsonObject:
 
 def report(run: Run, address: str) -> JsonObject:
     """It holds nothing that the agent may not see: the reasons why an undo failed can quote unmasked results."""
-    waiting = run.approvals.filter(state=Approval.State.WAITING).order_by("created_at").first()
+    unclosed = run.approvals.filter(state=Approval.State.WAITING).order_by("created_at")
+    overdue = {each.id for each in unclosed if not can_be_decided(each)}
+    waiting = next((each for each in unclosed if each.id not in overdue), None)
     return summary(run) | {
+        "wording": of_run(run, overdue=bool(overdue) and not waiting).as_json(),
         "approval": waiting and waiting.id,
         "approval_url": waiting and f"{address}/approvals/{waiting.id}/",
-        "actions": [_step(action) for action in run.actions.only(*COLUMNS)],
+        "actions": [_step(action, action.approval_id in overdue) for action in run.actions.only(*COLUMNS)],
     }
 
 
-def _step(action: Action) -> JsonObject:
+def _step(action: Action, overdue: bool) -> JsonObject:
     return {
         "id": action.id,
         "tool": action.tool,
         "state": action.state,
         "approval": action.approval_id,
         "undo": action.undo_state or None,
-        "wording": of_action(action).as_json(),
+        "wording": of_action(action, overdue=overdue).as_json(),
     }

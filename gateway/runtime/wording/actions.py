@@ -41,10 +41,14 @@ _UNDOS: dict[str, tuple[str, str]] = {
     Undo.UNKNOWN: ("undo_unknown", "Its undo may have run. Check on the server first."),
     Undo.KEPT: ("still_applied", "It has not been undone."),
 }
+NOT_IN_TIME = "Nobody decided it in time."
 HALTED = "It is not sent until a person has found out whether an earlier step ran."
 
 
-def of_action(action: Action) -> Wording:
+def of_action(action: Action, *, overdue: bool = False) -> Wording:
+    """`overdue` says that its request has expired, though no gateway has closed it yet."""
+    if overdue and action.state == State.WAITING:
+        return worded("expired", _SENTENCES[State.CANCELLED], NOT_IN_TIME)
     if is_halted(action):
         return worded("halted", HALTED)
     sentence = _SENTENCES[action.state].format(due=action.due_at)

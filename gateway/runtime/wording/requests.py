@@ -6,7 +6,7 @@ from itertools import groupby
 from django.utils import timezone
 
 from gateway.models import Action, Approval
-from gateway.runtime.wording.actions import of_action
+from gateway.runtime.wording.actions import NOT_IN_TIME, of_action
 from gateway.runtime.wording.words import Wording, worded
 
 State, Undo = Action.State, Action.Undo
@@ -14,7 +14,7 @@ State, Undo = Action.State, Action.Undo
 NOTHING_HAS_RUN = "Nothing has run."
 ENDINGS: dict[str, str] = {
     Approval.State.REJECTED: "A person rejected it.",
-    Approval.State.EXPIRED: "Nobody decided it in time.",
+    Approval.State.EXPIRED: NOT_IN_TIME,
     Approval.State.WITHDRAWN: "It was withdrawn.",
 }
 # The first of these that any step is in gives its word to the whole.
@@ -45,6 +45,10 @@ def decision_on(approval: Approval) -> str:
     return str(Approval.State.EXPIRED if overdue else approval.state)
 
 
+def can_be_decided(approval: Approval) -> bool:
+    return decision_on(approval) == Approval.State.WAITING
+
+
 def of_request(approval: Approval, steps: Sequence[Action] | None = None) -> Wording:
     """Its word is the decision until something has come of it. `steps` are all of its actions, if they are at hand."""
     steps = list(approval.actions.all()) if steps is None else steps
@@ -71,6 +75,11 @@ def of_steps(steps: Sequence[Action]) -> str:
         between = "and" if last == first + 1 else "to"
         said.append(f"Step {first} {one}." if first == last else f"Steps {first} {between} {last} {several}.")
     return " ".join(said)
+
+
+def doubt_about(call: str, *, undo: bool = False) -> str:
+    """For a message that has only the name of a call whose outcome, or whose undo's, is unknown."""
+    return f"{call} {(_UNDO_FATES[Undo.UNKNOWN] if undo else _FATES[State.UNKNOWN])[0]}"
 
 
 def _fate(step: Action) -> tuple[str, str]:

@@ -12,7 +12,10 @@ _SENTENCES: dict[str, str] = {
 }
 
 
-def of_run(run: Run) -> Wording:
+def of_run(run: Run, *, overdue: bool = False) -> Wording:
+    """`overdue` says that all its waiting requests have expired, though no gateway has closed them yet."""
+    if overdue and run.state == Run.State.AWAITING_REVIEW:
+        return worded("expired", "It is finished, and nobody decided in time what it waited for.")
     sentence = run.detail or _SENTENCES.get(run.state, "")
     if run.state != Run.State.COMPLETED:
         return worded(run.state, sentence)

@@ -6,12 +6,12 @@ from itertools import groupby, takewhile
 
 from django.core.paginator import Page, Paginator
 from django.db.models import QuerySet
-from django.utils import timezone
 
 from gateway.models import Action, Approval, Run
 from gateway.runtime.approvals import batches, votes
 from gateway.runtime.approvals.interventions import may_intervene
 from gateway.runtime.state import ballots, holds
+from gateway.runtime.wording.requests import can_be_decided
 from gateway.web.approvals.glances import Glance, glance_at
 from gateway.web.approvals.origins import Origins, origins_of
 from gateway.web.approvals.steps import ShownStep, steps_of
@@ -86,7 +86,7 @@ def groups_of(viewer: Viewer, places: dict[str, int]) -> list[Group]:
 
 def _row(viewer: Viewer, approval: Approval, place: int, behind_unlisted: bool) -> Row:
     policy, actions = viewer.policy, list(approval.actions.all())
-    waiting = approval.state == Approval.State.WAITING and approval.expires_at > timezone.now()
+    waiting = can_be_decided(approval)
     return Row(
         approval=approval,
         actions=actions,

@@ -16,6 +16,7 @@ from gateway.models import Action, Approval, Consent
 from gateway.refusals import Refused
 from gateway.runtime.approvals import batches, votes
 from gateway.runtime.state import ballots, holds
+from gateway.runtime.wording.requests import can_be_decided
 from gateway.web.allowances.offered import offered, take_once
 from gateway.web.approvals.dropped import reports_dropped
 from gateway.web.approvals.following import address_of, following, place_query
@@ -73,7 +74,7 @@ def _review_page(
     # One read of the actions and one policy serve both the page and its ballot, so the two cannot differ.
     prefetch_related_objects([approval], Prefetch("actions", Action.objects.select_related("repeat_of")))
     ballot = ballots.ballot(approval, viewer.policy)
-    waiting = approval.state == Approval.State.WAITING and approval.expires_at > timezone.now()
+    waiting = can_be_decided(approval)
     cast = list(approval.votes.all())
     voted = any(vote.user_id == viewer.user.pk and vote.digest == ballot for vote in cast)
     can_vote = waiting and votes.may_decide(viewer.policy, viewer.user.username, approval)

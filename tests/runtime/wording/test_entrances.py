@@ -119,6 +119,15 @@ def test_a_request_that_was_not_approved_is_said_alike_even_before_it_is_closed(
             site.command("approvals", "show", entrances.request)
 
 
+def test_a_run_does_not_offer_a_request_that_is_overdue(entrances):
+    assert f"can decide {entrances.request}" in entrances.command("finish", entrances.run)
+    Approval.objects.update(expires_at=timezone.now() - timedelta(seconds=1))
+    shown = entrances.command("show", entrances.run)
+    assert ("is expired" in shown, "can decide" in shown, "waits" in shown) == (True, False, False)
+    for report in entrances.reports():
+        assert (report["approval"], report["actions"][0]["wording"]["word"]) == (None, "expired")
+
+
 def test_nobody_is_quoted_who_did_not_answer():
     found = Action(state="done", detail="ada found that it ran.")
     assert of_action(found).sentence == "It ran once. ada found that it ran."

@@ -43,7 +43,9 @@
     if (region.dataset.live === "steady") return false;
     if (region.querySelector(":focus-visible, input:checked")) return true;
     // A touch screen keeps :hover on whatever was tapped last, where no pointer is.
-    const control = matchMedia("(hover: hover)").matches && document.querySelector("main :is(a, button, summary, label, input):hover");
+    // A button that has just arrived ignores the pointer, so the steady region around it counts too.
+    const aimedAt = "main :is(a, button, summary, label, input, [data-live=steady]):hover";
+    const control = matchMedia("(hover: hover)").matches && document.querySelector(aimedAt);
     return Boolean(control && region.compareDocumentPosition(control) & Node.DOCUMENT_POSITION_FOLLOWING);
   }
 

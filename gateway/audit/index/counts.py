@@ -3,7 +3,7 @@
 The counts stay small. No agent can choose a name that they keep, and a day's are dropped after `DAYS_KEPT`.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any, NamedTuple
 
@@ -79,9 +79,14 @@ def people_in(entry: Entry) -> list[str]:
 
 
 def _summed(counts: QuerySet[Any], *by: str) -> list[Counted]:
-    rows = counts.values_list(*by).annotate(Sum("entries"), Max("last"))
-    places = [by.index(name) if name in by else None for name in Counted._fields[:-2]]
-    return [Counted._make([*("" if at is None else row[at] for at in places), int(row[-2]), row[-1]]) for row in rows]
+    rows = counts.values(*by).annotate(total=Sum("entries"), latest=Max("last"))
+    names = ("agent", "person", *_ALIKE)
+    return [_counted([row.get(name, "") for name in names], int(row["total"]), row["latest"]) for row in rows]
+
+
+def _counted(key: Sequence[str], entries: int, last: int) -> Counted:
+    agent, person, tool, kind, result, reason, rule = key
+    return Counted(agent, person, tool, kind, result, reason, rule, entries, last)
 
 
 def _first_kept() -> date:
@@ -92,7 +97,7 @@ def _read_day(day: date) -> list[Counted]:
     start, end = (datetime.combine(day, moment, UTC) for moment in (time.min, time.max))
     lines = (row for page in pages(AuditEntry.objects.filter(at__range=(start, end))) for row in page)
     totals = _by_day((parsed(line) or {}) | {"seq": seq} for seq, line in lines)
-    return [Counted._make([*key[1:], *total]) for key, total in totals.items()]
+    return [_counted(key[1:], *total) for key, total in totals.items()]
 
 
 def _by_day(entries: Iterable[Entry]) -> Totals:

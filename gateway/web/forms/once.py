@@ -30,9 +30,9 @@ _IN_DOUBT = "You had already sent that form, and it has not been answered. Check
 
 
 class SecretPage(TemplateResponse):
-    """Shows a new secret, which a redirect would need stored. A repeat goes to `place`, and is told `notice`."""
+    """Shows a new secret, which a redirect would need stored. A repeat goes to `place`, and is told any `notice`."""
 
-    def __init__(self, request: HttpRequest, template: str, context: dict[str, Any], *, place: str, notice: str):
+    def __init__(self, request: HttpRequest, template: str, context: dict[str, Any], *, place: str, notice: str = ""):
         super().__init__(request, template, context)
         self.place, self.notice = place, notice
 
@@ -82,7 +82,7 @@ def _answer_repeat(request: HttpRequest, send: Send, earlier: SentForm) -> HttpR
     """A browser drops the answer to the first click of a double click, so the second gets that answer."""
     answer = send.fresh_answer(earlier)
     if answer is None or request.COOKIES.get(_RECEIVED) == send.id:
-        messages.warning(request, earlier.notice or _IN_DOUBT)
+        messages.warning(request, earlier.notice if earlier.place else _IN_DOUBT)
         response: HttpResponse = HttpResponseRedirect(earlier.place or "/")
     else:
         response = _replay(request, send, answer)

@@ -3,7 +3,6 @@
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.template.response import TemplateResponse
 from django.urls import reverse
 from django.views.decorators.http import require_http_methods, require_POST
 
@@ -39,16 +38,14 @@ def make(request: HttpRequest, viewer: Viewer) -> HttpResponse:
     entry = _entry(viewer.policy, agent, client, address, secret)
     context = {"key": key, "secret": secret, "entry": entry, "address": address, "client": client}
     place = reverse("own_keys", query={"made": key.id, "client": client.value})
-    return SecretPage(
-        request, "home/new_key.html", context, place=place, notice=f"That form has already made {key.id}."
-    )
+    return SecretPage(request, "home/new_key.html", context, place=place)
 
 
 def _made_already(request: HttpRequest, viewer: Viewer) -> HttpResponse:
     key = next((key for key in keys_of(viewer.policy, viewer.user) if key.id == request.GET.get("made")), None)
     if key is None or key.launcher or not viewer.policy.may_use(viewer.user.username, key.agent.name):
         return redirect("home")
-    return TemplateResponse(request, "home/key_made.html", {"key": key, "client": request.GET.get("client", "")})
+    return home_page(request, viewer, KeyForm(viewer), made=key, client=request.GET.get("client", ""))
 
 
 @require_POST

@@ -1,13 +1,11 @@
 """The whole policy as it stood at one version, to read or to download."""
 
-import io
 import json
 from dataclasses import dataclass
 
 from django import forms
 from django.core.paginator import Paginator
-from django.http import FileResponse, HttpRequest, HttpResponse
-from django.http.response import HttpResponseBase
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.template.response import TemplateResponse
 from django.views.decorators.http import require_safe
@@ -73,12 +71,12 @@ def whole(request: HttpRequest, viewer: Viewer, number: int) -> HttpResponse:
 
 @require_safe
 @page(lambda viewer: viewer.oversees)
-def download(request: HttpRequest, viewer: Viewer, number: int) -> HttpResponseBase:
+def download(request: HttpRequest, viewer: Viewer, number: int) -> HttpResponse:
     version = get_object_or_404(PolicyVersion, version=number)
     if (snapshot := snapshot_at(version)) is None:
         return TemplateResponse(request, "pages/whole_policy.html", {"version": version, "altered": True}, status=409)
-    file, name = io.BytesIO(export(snapshot).encode()), f"policy-{number}.yaml"
-    return FileResponse(file, as_attachment=True, filename=name, content_type="application/yaml")
+    saved_as = {"Content-Disposition": f'attachment; filename="policy-{number}.yaml"'}
+    return HttpResponse(export(snapshot), content_type="application/yaml", headers=saved_as)
 
 
 def _next(number: int) -> PolicyVersion | None:

@@ -12,7 +12,7 @@ RULE = {"name": "no_drafts", "tools": ["put"], "when": 'args.key == "<b>draft</b
 
 
 def downloaded(pages, number):
-    return b"".join(pages.get(f"/policy/{number}/policy.yaml").streaming_content).decode()
+    return pages.get(f"/policy/{number}/policy.yaml").text
 
 
 def test_an_old_version_is_shown_whole_as_it_stood_with_no_secret(site, auditor):

@@ -20,6 +20,9 @@ def pytest_xdist_auto_num_workers():
 def pytest_collection_modifyitems(config, items):
     """Workers take the longest files first. By xdist's own order, a file of one long test would begin last."""
     yield
+    # Playwright's event loop stays until its module ends, and Django's test client cannot run beside it.
+    places = {path: place for place, path in enumerate(dict.fromkeys(item.path for item in items))}
+    items.sort(key=lambda item: (places[item.path], "browser" in item.fixturenames))
     if hasattr(config, "workerinput"):
         seconds = Counter()
         for item in items:

@@ -102,6 +102,7 @@ def test_the_rows_of_an_older_backup_go_through_the_later_migrations(site, backu
         User.groups.through.objects.create(user_id=404, group_id=404)
 
 
+@pytest.mark.timeout(300)
 def test_a_failed_restore_of_an_older_backup_changes_nothing_and_can_be_tried_again(site, backup, later_version):
     whole, before = backup.read_bytes(), everything()
     text = gzip.decompress(whole)

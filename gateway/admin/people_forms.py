@@ -19,7 +19,7 @@ class NewUserForm(auth.AdminUserCreationForm[User]):
     # Of the password that was sent. Hashing is slow, and this form is saved under the log's lock.
     hashed = ""
 
-    def set_password_and_save(self, user: User, commit: bool = True, **kwargs: Any) -> User:  # type: ignore[override]
+    def set_password_and_save(self, user: User, commit: bool = True, **kwargs: Any) -> User:
         user.password = self.hashed if self.hashed and self.cleaned_data["set_usable_password"] else make_password(None)
         if commit:
             user.save()

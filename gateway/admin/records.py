@@ -91,7 +91,7 @@ class ActionAdmin(HistoryAdmin):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Action]:
         # An action's own page loads the rest as it shows them.
-        return super().get_queryset(request).only(*self.list_display, "seq")
+        return super().get_queryset(request).only(*map(str, self.list_display), "seq")
 
 
 def _shown(version: PolicyVersion) -> JsonObject:

@@ -15,6 +15,7 @@ from django.db.models import F, Q, QuerySet
 
 from gateway.audit.log import Kind, Log, read_head
 from gateway.models import Action, Allowance, AuditEntry, Run, Worker
+from gateway.models.approvals import Actions
 from gateway.models.columns import new_id
 from gateway.models.prepared import Select
 from gateway.policy import history
@@ -85,7 +86,7 @@ def state_of(row: Allowance, now: datetime) -> State:
     return "active" if is_vouched_for(Log(read_head()), row) else "edited"
 
 
-def uses_of(allowance_id: str) -> QuerySet[Action]:
+def uses_of(allowance_id: str) -> Actions:
     return Action.objects.filter(id__in=AuditEntry.objects.filter(approval=allowance_id).values("action"))
 
 

@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from typing import Literal
 
 from django.contrib.auth.models import User
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 
 from gateway.audit.log import Kind, Log, locked_log
 from gateway.models import Action, Approval, Run
+from gateway.models.approvals import Actions
 from gateway.policy.compiled import Policy
 from gateway.policy.written.specs import REQUESTER
 from gateway.refusals import NotFound, NotPermitted, Refused
@@ -74,8 +75,8 @@ def resolve(action_id: str, user: User, *, ran: bool, note: str = "", via: str) 
     return action
 
 
-def to_roll_back(run: Run) -> QuerySet[Action]:
-    actions = run.actions.filter(Q(state__in=Action.OPEN) | Action.LEFT_APPLIED)
+def to_roll_back(run: Run) -> Actions:
+    actions = Action.objects.filter(Q(state__in=Action.OPEN) | Action.LEFT_APPLIED, run=run)
     return actions.exclude(undo_state=Undo.UNDONE).exclude(Action.FINISHED_READ)
 
 

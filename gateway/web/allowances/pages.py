@@ -49,7 +49,7 @@ def allowance(request: HttpRequest, viewer: Viewer, allowance_id: str) -> HttpRe
         else:
             messages.success(request, "This allowance has ended, and lets no more calls through.")
             return redirect("allowance", row.id)
-    uses = (stored.uses_of(row.id) & viewer.actions()).defer("before", "after", "undo_call").listed()
+    uses = (stored.uses_of(row.id).listed() & viewer.actions()).defer("before", "after", "undo_call")
     context = {
         "allowance": row,
         "state": stored.state_of(row, timezone.now()),

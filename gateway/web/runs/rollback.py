@@ -1,8 +1,9 @@
 """What a rollback would do, and what stands in its way."""
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 
 from gateway.models import Action, Run
+from gateway.models.approvals import Actions
 from gateway.runtime.approvals.interventions import may_settle, to_roll_back
 from gateway.runtime.state.approvers import in_words, quorums_of
 from gateway.web.forms.on_screen import fingerprint
@@ -32,7 +33,7 @@ def obstacle_to_rollback(viewer: Viewer, run: Run) -> str:
     return ""
 
 
-def fates_of(run: Run) -> dict[str, QuerySet[Action]]:
+def fates_of(run: Run) -> dict[str, Actions]:
     return {name: to_roll_back(run).filter(fate).order_by("-sent_seq", "-seq") for name, fate in _FATES.items()}
 
 

@@ -14,7 +14,7 @@ from django.utils import timezone
 from gateway.audit.chain import entry_hash, salted_digest
 from gateway.models.prepared import insert
 from gateway.models.sealing import seal
-from gateway.policy.values import Json, dump
+from gateway.policy.values import Json, dump, dump_any_size
 
 T = TypeVar("T")
 
@@ -103,7 +103,7 @@ class Log:
         entry = {"seq": seq, "prev": self.head.hash, "at": self._at, "kind": kind}
         entry.update((name, value) for name, value in fields.items() if value is not None and value != "")
         if payload is not None:
-            salt, body = next(self._salts), dump(payload)
+            salt, body = next(self._salts), dump_any_size(payload)
             entry["digest"] = salted_digest(salt, body)
             self._payloads.append((seq, salt, seal(payload) if sealed else body, sealed))
         line = dump(entry)

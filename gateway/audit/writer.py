@@ -2,26 +2,38 @@
 
 import asyncio
 import logging
-import queue
 import threading
+import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
+from django.conf import settings
 from django.db import Error as DatabaseFault
 from django.db import InterfaceError, OperationalError, connection, connections
 
 from gateway.audit.log import Log, locked_log
+from gateway.audit.turns import Turns
+from gateway.costs.ahead import Ahead, NotYet
+from gateway.costs.aside import aside, working_for
 
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
 LARGEST_BATCH = 256
+# A batch takes no more jobs after this long, as none of its callers is answered until it commits.
+LONGEST_BATCH_SECONDS = 0.025
+# The inputs of a job's costly work could keep changing.
+MOST_TRIES = 2000
 # Woken all at once, a thousand calls would keep the event loop from refusing further ones for a second.
 WOKEN_AT_ONCE = 32
 READERS = 2
+
+# When the costly work of this task's next jobs is to stop, if sooner than `GOVSITE_DECISION_SECONDS` after each.
+working_until: ContextVar[float | None] = ContextVar("working_until", default=None)
 
 
 class LogUnavailable(Exception):
@@ -39,8 +51,30 @@ class Store(Protocol):
 class _Job:
     run: Callable[[Log], Any]
     future: "asyncio.Future[Any]"
+    agent: str
+    ahead: Ahead
     result: Any = None
     error: BaseException | None = None
+    tries: int = 0
+
+
+class _Batch:
+    """Jobs are taken as they are run, for as long as the batch has time."""
+
+    def __init__(self, turns: Turns[_Job], most: int) -> None:
+        self.jobs: list[_Job] = []
+        self._turns, self._most = turns, most
+
+    def __iter__(self) -> Iterator[_Job]:
+        until = time.perf_counter() + LONGEST_BATCH_SECONDS
+        while len(self.jobs) < self._most:
+            self.jobs.append(job := self._turns.take())
+            yield job
+            if time.perf_counter() > until:
+                return
+
+    def fill(self) -> None:
+        self.jobs += [self._turns.take() for _ in range(self._most - len(self.jobs))]
 
 
 class Writer:
@@ -51,12 +85,16 @@ class Writer:
     a commit whose answer was lost may have taken effect. A job that raises fails alone. To keep savepoints off the
     usual path, its batch is then run again, so a job must have no effect outside the database.
 
+    A job that comes to costly work is rolled back likewise, and queued again once that is done: see `costs.ahead`.
+    Apart from those, the jobs that are written for one agent commit in the order in which they came.
+
     The queue is bounded by its callers: each call in flight has at most one job in it.
     """
 
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
-        self._queue: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
+        self._turns: Turns[_Job] = Turns()
+        self._set_aside: set[asyncio.Task[None]] = set()
         self._readers = ThreadPoolExecutor(READERS, thread_name_prefix="govsite-reader")
         self._changer = ThreadPoolExecutor(1, thread_name_prefix="govsite-changer")
         self._closed = False
@@ -66,11 +104,16 @@ class Writer:
 
     def write(self, job: Callable[[Log], T]) -> "asyncio.Future[T]":
         future: asyncio.Future[T] = self._loop.create_future()
-        if self._closed:
-            future.set_exception(LogUnavailable("The gateway is shutting down."))
-        else:
-            self._queue.put(_Job(job, future))
+        deadline = working_until.get() or time.monotonic() + settings.GOVSITE_DECISION_SECONDS
+        self._queue(_Job(job, future, working_for.get(), Ahead(deadline)))
         return future
+
+    def _queue(self, job: _Job) -> None:
+        if self._closed:
+            job.error = LogUnavailable("The gateway is shutting down.")
+            _resolve(job)
+        else:
+            self._turns.put(job.agent, job)
 
     async def read(self, query: Callable[[], T]) -> T:
         return await self._loop.run_in_executor(self._readers, _read, query)
@@ -85,7 +128,7 @@ class Writer:
         self._closed = True
         await self._loop.run_in_executor(self._changer, connections.close_all)
         self._changer.shutdown()
-        self._queue.put(None)
+        self._turns.close()
         await asyncio.to_thread(self._thread.join)
         # A connection can be closed only by its own thread, so each reader is made to take one of these.
         everyone = threading.Barrier(READERS)
@@ -98,15 +141,11 @@ class Writer:
         self._readers.shutdown()
 
     def _drain(self) -> None:
-        while (first := self._queue.get()) is not None:
-            batch = [first]
-            while len(batch) < LARGEST_BATCH and not self._queue.empty():
-                if (job := self._queue.get()) is None:
-                    self._queue.put(None)
-                    break
-                batch.append(job)
-            _commit(batch)
-            self._loop.call_soon_threadsafe(self._hand_over, batch)
+        while waiting := self._turns.wait():
+            _commit(batch := _Batch(self._turns, min(waiting, LARGEST_BATCH)))
+            self._loop.call_soon_threadsafe(self._hand_over, batch.jobs)
+            # Its arguments can be large, and the next job may be long in coming.
+            del batch
         connection.close()
 
     def _hand_over(self, batch: list[_Job]) -> None:
@@ -117,26 +156,49 @@ class Writer:
 
     def _wake_some(self) -> None:
         for _ in range(min(len(self._committed), WOKEN_AT_ONCE)):
-            _resolve(self._committed.popleft())
+            if isinstance((job := self._committed.popleft()).error, NotYet):
+                self._set_aside.add(task := self._loop.create_task(self._work_ahead(job, job.error)))
+                task.add_done_callback(self._set_aside.discard)
+            else:
+                _resolve(job)
         if self._committed:
             self._loop.call_soon(self._wake_some)
+
+    async def _work_ahead(self, job: _Job, not_yet: NotYet) -> None:
+        job.error, job.tries = None, job.tries + 1
+        if job.tries > MOST_TRIES:
+            job.error = RuntimeError("What the transaction rests on keeps changing.")
+            _resolve(job)
+            return
+        working_for.set(job.agent)
+        await aside(_work_out, job.ahead, not_yet)
+        self._queue(job)
+
+
+def _work_out(ahead: Ahead, not_yet: NotYet) -> None:
+    try:
+        ahead.work_out(not_yet.work, not_yet.inputs)
+    finally:
+        # It may have loaded what a run remembers.
+        connection.close()
 
 
 class _JobFailed(Exception):
     pass
 
 
-def _commit(batch: list[_Job]) -> None:
+def _commit(batch: _Batch) -> None:
     try:
         _reconnect_if_dropped(lambda: _commit_together(batch))
     except Exception as error:
         logger.error("The audit log cannot be written: %s", error)
         connection.close()
-        for job in batch:
+        batch.fill()
+        for job in batch.jobs:
             job.error = LogUnavailable(str(error))
 
 
-def _commit_together(batch: list[_Job]) -> bool:
+def _commit_together(batch: _Batch) -> bool:
     """Returns False if the connection was found dead before any job ran."""
     began = False
     try:
@@ -144,13 +206,16 @@ def _commit_together(batch: list[_Job]) -> bool:
             began = True
             try:
                 for job in batch:
-                    job.result = job.run(log)
+                    job.result = job.ahead.run(job.run, log)
             except (OperationalError, InterfaceError):
                 raise
+            except NotYet as not_yet:
+                job.error = not_yet.with_traceback(None)
+                raise _JobFailed from None
             except Exception as error:
                 raise _JobFailed from error
     except _JobFailed:
-        _commit_apart(batch)
+        _commit_apart([job for job in batch.jobs if job.error is None])
     except DatabaseFault:
         if began or connection.connection is None or connection.is_usable():
             raise
@@ -159,13 +224,17 @@ def _commit_together(batch: list[_Job]) -> bool:
 
 
 def _commit_apart(batch: list[_Job]) -> None:
+    if not batch:
+        return
     with locked_log() as log:
         for job in batch:
             try:
                 with log.savepoint():
-                    job.result = job.run(log)
+                    job.result = job.ahead.run(job.run, log)
             except (OperationalError, InterfaceError):
                 raise
+            except NotYet as not_yet:
+                job.error = not_yet.with_traceback(None)
             except Exception as error:
                 job.error = error
 

@@ -14,11 +14,13 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import Message, Receive, Scope, Send
 
 from gateway.audit.writer import LogUnavailable
+from gateway.costs.aside import working_for
 from gateway.identity.principals import Principal
 from gateway.identity.tokens import audience_at, public_address
 from gateway.mcp.cancellations import Cancellations
 from gateway.mcp.exchange import Exchange, Refusal, read_exchange
 from gateway.mcp.handlers import VISIT, Visit, build_server, current_visit, key_refusal, overload_refusal
+from gateway.mcp.large_bodies import Share
 from gateway.mcp.notices.marks import current_marks
 from gateway.mcp.notices.streams import asks_for_stream, giving_session_id, serve_subscriptions, stream_notices
 from gateway.mcp.plain_calls import answer_plain_call
@@ -50,11 +52,15 @@ class Endpoint:
             yield
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request = Request(scope, receive)
+        with Share(send) as share:
+            await self._answer(scope, receive, share)
+
+    async def _answer(self, scope: Scope, receive: Receive, share: Share) -> None:
+        request, send = Request(scope, receive), share.send
         try:
             if request.method != "POST":
                 return await self._stream(request, send)
-            visit = await self._receive(request, send)
+            visit = await self._receive(request, share)
         except Refusal as refusal:
             await _response(refusal, refusal.request_id)(scope, receive, send)
         except ClientDisconnect:
@@ -81,14 +87,15 @@ class Endpoint:
         except Overloaded as error:
             raise overload_refusal(error, None) from None
 
-    async def _receive(self, request: Request, send: Send) -> Visit:
+    async def _receive(self, request: Request, share: Share) -> Visit:
         # The key comes first, so that a stranger cannot make the gateway read and parse a body.
         principal = await principal_for(self._gateway, request, for_call=True)
         if not (accepted := accepted_kinds(request.headers.get("accept", ""))):
             raise Refusal(406, f"The Accept header must admit {JSON} or {EVENTS}.")
-        exchange = await read_exchange(request)
+        exchange = await read_exchange(request, share, self._gateway.policy.tools)
+        send: Send = share.send
         if exchange.is_call:
-            self._check_room(exchange)
+            self._check_room(principal, exchange)
         else:
             principal = await principal_for(self._gateway, request)
         if exchange.is_handshake:
@@ -109,10 +116,10 @@ class Endpoint:
             cancelled=cancelled,
         )
 
-    def _check_room(self, exchange: Exchange) -> None:
+    def _check_room(self, principal: Principal, exchange: Exchange) -> None:
         """The pipeline checks again. Here a refusal costs a third as much."""
         try:
-            self._gateway.pipeline.check_room()
+            self._gateway.pipeline.check_room(principal.agent)
         except Overloaded as error:
             raise overload_refusal(error, exchange.id) from None
 
@@ -152,6 +159,7 @@ async def principal_for(gateway: Gateway, request: Request, *, for_call: bool = 
         raise Refusal(503, message, code=INTERNAL_ERROR, Retry_After="5") from None
     if principal is None:
         raise key_refusal(presented=bool(secret), address=address)
+    working_for.set(principal.agent)
     return principal
 
 

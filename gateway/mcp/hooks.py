@@ -11,14 +11,16 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from gateway.audit.writer import LogUnavailable
+from gateway.costs.aside import aside_if_heavy
 from gateway.identity.principals import Principal
 from gateway.mcp.cancellations import Cancellations
 from gateway.mcp.endpoint import address_of, principal_for
-from gateway.mcp.exchange import Refusal, read_json
+from gateway.mcp.exchange import Refusal, read_with
 from gateway.mcp.handlers import key_refusal, overload_refusal
+from gateway.mcp.large_bodies import Share
 from gateway.mcp.responses import JSON, ReplyChannel, json_response
 from gateway.policy.problems import problems_in
-from gateway.policy.values import JsonObject, flaw
+from gateway.policy.values import Json, JsonObject, flaw
 from gateway.runtime.calls import requests
 from gateway.runtime.calls.letting_through import GoAhead
 from gateway.runtime.calls.pipeline import Overloaded
@@ -50,10 +52,11 @@ Body = TypeVar("Body", bound=Use)
 
 
 async def hooks_api(scope: Scope, receive: Receive, send: Send) -> None:
-    request, channel = Request(scope, receive), ReplyChannel(send, {JSON}, None, modern=True)
-    with channel.serving():
+    request, share = Request(scope, receive), Share(send)
+    channel = ReplyChannel(share.send, {JSON}, None, modern=True)
+    with share, channel.serving():
         try:
-            response = json_response(await _answer(request, channel))
+            response = json_response(await _answer(request, share, channel))
         except Refusal as refusal:
             response = json_response({"error": str(refusal)}, refusal.status, refusal.headers)
         except ClientDisconnect:
@@ -61,7 +64,7 @@ async def hooks_api(scope: Scope, receive: Receive, send: Send) -> None:
         await response(scope, receive, channel.send)
 
 
-async def _answer(request: Request, channel: ReplyChannel) -> JsonObject:
+async def _answer(request: Request, share: Share, channel: ReplyChannel) -> JsonObject:
     gateway: Gateway = request.scope["state"]["gateway"]
     # The key comes first, so that a stranger cannot make the gateway read and parse a body.
     principal = await principal_for(gateway, request)
@@ -72,25 +75,27 @@ async def _answer(request: Request, channel: ReplyChannel) -> JsonObject:
         raise Refusal(405, "This path takes only POST.", Allow="POST")
     try:
         if route == "/ask":
-            return await _ask(gateway, principal, request, channel)
-        return await _report(gateway, principal, request)
+            return await _ask(gateway, principal, request, share, channel)
+        return await _report(gateway, principal, request, share)
     except Overloaded as error:
         raise overload_refusal(error, None) from None
     except LogUnavailable:
         raise Refusal(503, "The gateway cannot write its audit log. Try again later.", Retry_After="5") from None
 
 
-async def _ask(gateway: Gateway, principal: Principal, request: Request, channel: ReplyChannel) -> JsonObject:
-    asked = await _body(request, Asking)
-    fault = flaw(asked.arguments, depth=settings.GOVSITE_MAX_JSON_DEPTH) or ""
+async def _ask(
+    gateway: Gateway, principal: Principal, request: Request, share: Share, channel: ReplyChannel
+) -> JsonObject:
+    asked, fault = await read_with(request, share, lambda _, written: _body(written, Asking))
     hook = _hook(asked, {} if fault else asked.arguments, takes_edits=asked.takes_edits)
+    arguments = await aside_if_heavy(hook.sent, lambda: hook.arguments)
     hung_up: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     async def gone() -> bool:
         return hung_up.done()
 
     call = requests.Request(
-        principal=principal, tool="", arguments=hook.arguments, flaw=fault, gone=gone, cancelled=hung_up, hook=hook
+        principal=principal, tool="", arguments=arguments, flaw=fault, gone=gone, cancelled=hung_up, hook=hook
     )
     with Cancellations().watching(principal, None, request.receive, hung_up):
         reply = await gateway.hooks.ask(
@@ -110,9 +115,9 @@ def answer_of(reply: Reply, address: str) -> JsonObject:
     return answer | {"arguments": reply.edit} if isinstance(reply, GoAhead) and reply.edit is not None else answer
 
 
-async def _report(gateway: Gateway, principal: Principal, request: Request) -> JsonObject:
-    report = await _body(request, Report)
-    if fault := flaw(report.arguments, depth=settings.GOVSITE_MAX_JSON_DEPTH):
+async def _report(gateway: Gateway, principal: Principal, request: Request, share: Share) -> JsonObject:
+    report, fault = await read_with(request, share, lambda _, written: _body(written, Report))
+    if fault:
         raise Refusal(400, f"The arguments cannot be used: {fault}.")
     result = {"content": [text_part(report.output)], "isError": report.failed}
     outcome = Outcome(Status.FAILED if report.failed else Status.DONE, result)
@@ -127,12 +132,12 @@ def _hook(use: Use, sent: JsonObject, *, takes_edits: bool = False) -> requests.
     return requests.Hook(client=use.client, tool=use.tool, sent=sent, cwd=use.cwd, id=use.id, takes_edits=takes_edits)
 
 
-async def _body(request: Request, shape: type[Body]) -> Body:
-    _, written = await read_json(request)
+def _body(written: Json, shape: type[Body]) -> tuple[Body, str]:
+    """With the flaw in its arguments, if they have one."""
     try:
         body = shape.model_validate(written)
     except ValidationError as error:
         raise Refusal(400, f"The body cannot be used. {problems_in(error)[0]}"[:500]) from None
     if fault := flaw({name: value for name, value in written.items() if name != "arguments"}, depth=2):
         raise Refusal(400, f"The body cannot be used: {fault}.")
-    return body
+    return body, flaw(body.arguments, depth=settings.GOVSITE_MAX_JSON_DEPTH) or ""

@@ -4,7 +4,7 @@ from gateway.models.audit import AuditEntry, LogHead, Payload, PolicyPart, Polic
 from gateway.models.consents import Consent
 from gateway.models.counts import DayCount, UseCount
 from gateway.models.credentials import Agent, CallRate, Key, Pause
-from gateway.models.effects import Charge, Observation
+from gateway.models.effects import Charge, Observation, Remembered
 from gateway.models.evidence import Checkpoint, Duty, Inspection
 from gateway.models.guards import Budget, NamedList, Precondition, Rule
 from gateway.models.index import IndexedEntry, IndexHead
@@ -47,6 +47,7 @@ __all__ = [
     "PolicyPart",
     "PolicyVersion",
     "Precondition",
+    "Remembered",
     "Rule",
     "Run",
     "Scope",

@@ -9,7 +9,10 @@ from typing import Any
 from django import forms
 from django.db import models
 
-from gateway.policy.values import Json, dump
+from gateway.costs.ahead import grows_with
+from gateway.policy.values import Json, dump_any_size
+
+_load = grows_with(0)(json.loads)
 
 
 def new_id(prefix: str) -> str:
@@ -30,10 +33,10 @@ class JsonText(models.Field[Any, Any]):
         return "TextField"
 
     def from_db_value(self, value: str | None, *_: object) -> Json:
-        return None if value is None else json.loads(value)
+        return None if value is None else _load(value)
 
     def get_prep_value(self, value: Json) -> str | None:
-        return None if value is None else dump(value)
+        return None if value is None else dump_any_size(value)
 
     def formfield(self, *args: Any, **kwargs: Any) -> Any:
         return super().formfield(*args, **{"form_class": forms.JSONField, **kwargs})

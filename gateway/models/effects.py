@@ -42,3 +42,20 @@ class Observation(models.Model):
 
     def __str__(self) -> str:
         return f"Call {self.seq}"
+
+
+class Remembered(models.Model):
+    """One value of `run.seen`. It comes from an unmasked result, so it is sealed."""
+
+    run = models.ForeignKey(Run, models.PROTECT, related_name="remembered", db_index=False)
+    name = models.TextField()
+    # Keyed digests. The first is shared by values that an expression takes for equal, such as 1 and 1.0.
+    key = models.CharField(max_length=32)
+    identity = models.CharField(max_length=32)
+    value = models.TextField()
+
+    class Meta:
+        indexes = [models.Index(fields=["run", "name", "key"]), models.Index(fields=["run", "name", "id"])]
+
+    def __str__(self) -> str:
+        return f"A value of {self.name}"

@@ -43,7 +43,7 @@ class Run(models.Model):
     review = models.CharField(max_length=10, choices=Review.choices, default=Review.EACH)
     tools = JsonText(null=True)
     labels = JsonText(default=list)
-    # Remembered values come from unmasked results, so they are sealed.
+    # Sealed: how many values it remembers under each name.
     seen = models.TextField(blank=True)
     started_at = models.DateTimeField(db_index=True)
     last_call_at = models.DateTimeField(null=True)

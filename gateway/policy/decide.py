@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
+from gateway.costs.ahead import grows_with, worked_out
 from gateway.policy.cel.bindings import bindings_for
 from gateway.policy.cel.expressions import Bindings, EvaluationError
 from gateway.policy.compiled import Policy
@@ -10,7 +11,7 @@ from gateway.policy.controls import access, allowances, approvers, contact
 from gateway.policy.controls.credentials import HUMAN_IN_THE_LOOP, Autonomy, Credential, Mode
 from gateway.policy.controls.messages import servers_arguments
 from gateway.policy.controls.read_when import as_called
-from gateway.policy.controls.rules import worth_trying
+from gateway.policy.controls.rules import matching
 from gateway.policy.decisions import Allow, Ask, Call, Charge, Decision, Deny, Facts, Question, Reason, RunFacts
 from gateway.policy.history import Allowance
 from gateway.policy.hooks.arguments import completed
@@ -57,14 +58,20 @@ def mend(policy: Policy, call: Call, *, depth: int) -> Call:
         # Its client runs it as it came, so nothing is mended.
         arguments = completed(tool.client, tool.remote_name, call.arguments)
         return call if arguments == call.arguments else replace(call, arguments=arguments)
+    mended = _mended(tool, agent, call.arguments, depth)
+    return call if mended is None else replace(call, arguments=mended)
+
+
+@grows_with(2)
+def _mended(tool: Tool, agent: Credential, arguments: JsonObject, depth: int) -> JsonObject | None:
     try:
-        if (view := tool.view_for(agent)).validator.is_valid(call.arguments):
-            return call
-        arguments = Mending(view.listing["inputSchema"]).of(call.arguments)
+        if (view := tool.view_for(agent)).validator.is_valid(arguments):
+            return None
+        mended = Mending(view.schema).of(arguments)
     except Exception:
         # A schema can hold junk under a keyword that its draft ignores. The call is then denied as it came.
-        return call
-    return call if arguments == call.arguments or flaw(arguments, depth=depth) else replace(call, arguments=arguments)
+        return None
+    return None if mended == arguments or flaw(mended, depth=depth) else mended
 
 
 def on_error(error: Exception) -> Decision:
@@ -87,7 +94,8 @@ def _decide(policy: Policy, call: Call, facts: Facts) -> Decision:
         return denial
 
     tool, found = as_called(policy, tool, outgoing), Findings()
-    if denial := _consult_guards(policy, tool, call, call.arguments | outgoing, facts, found):
+    judged = outgoing if outgoing is call.arguments else call.arguments | outgoing
+    if denial := _consult_guards(policy, tool, call, judged, facts, found):
         return denial
     questions = approvers.with_a_group(tool.spec, (*found.questions, *need_for_approval(agent, tool, found.allowed_by)))
     if denial := approvers.nobody_could_approve(policy, tool.spec, questions, facts.run.person):
@@ -161,11 +169,8 @@ def on_guard_error(name: str, error: EvaluationError) -> Deny | None:
 
 
 def apply_rules(policy: Policy, call: Call, bindings: Bindings, found: Findings) -> Deny | None:
-    for rule in worth_trying(policy.guards[call.tool].rules, bindings):
-        try:
-            if not (rule.spec.covers_agent(call.agent) and rule.matches(bindings)):
-                continue
-        except EvaluationError as error:
+    for rule, error in worked_out(matching, policy.guards[call.tool].rules, call.agent, bindings):
+        if error:
             return on_guard_error(rule.name, error)
         if rule.spec.then == "deny":
             return rule.denial

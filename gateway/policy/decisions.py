@@ -136,7 +136,7 @@ class RunFacts:
     # The person's groups, if they are not to be taken from the policy.
     groups: Sequence[str] | None = None
     labels: Sequence[str] = ()
-    seen: Mapping[str, list[Json]] = field(default_factory=dict)
+    seen: Mapping[str, Sequence[Json]] = field(default_factory=dict)
     # The tools that a task run is narrowed to, or None.
     tools: frozenset[str] | None = None
 

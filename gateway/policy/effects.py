@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from gateway.costs.ahead import grows_with
 from gateway.policy.cel.bindings import bindings_for
 from gateway.policy.cel.expressions import EvaluationError
 from gateway.policy.compiled import Policy
@@ -28,10 +29,16 @@ class Effects:
     labels: tuple[str, ...]
     # The keys under which preconditions look the call up.
     observed: frozenset[str]
-    # The rest needs a success: what preconditions see of the call, and the names in `run.seen` with all their values.
+    # The rest needs a success: what preconditions see of the call, what it adds to `run.seen`, and what that held.
     evidence: JsonObject | None = None
-    seen: Mapping[str, list[Json]] = field(default_factory=dict)
+    remembered: Mapping[str, list[Json]] = field(default_factory=dict)
+    known: Mapping[str, Sequence[Json]] = field(default_factory=dict, compare=False)
     not_remembered: tuple[str, ...] = ()
+
+    @property
+    def seen(self) -> dict[str, list[Json]]:
+        """The same names, with all their values."""
+        return {name: _distinct([*self.known.get(name, ()), *more]) for name, more in self.remembered.items()}
 
 
 def effects_of(policy: Policy, allowed: Allow, success: Success | None = None) -> Effects:
@@ -41,17 +48,25 @@ def effects_of(policy: Policy, allowed: Allow, success: Success | None = None) -
     observed = frozenset(key for key in keys if key is not None)
     sent = Effects(charges=allowed.charges, labels=tool.spec.labels, observed=observed)
     # What a client says of its own tool is only its word.
-    if success is None or tool.client or flaw(success.result, depth=DEEPEST_RESULT):
+    if success is None or tool.client or not is_usable(success.result):
         return sent
     bindings = bindings_for(policy, success.agent, tool, allowed.arguments, success.facts).plus(result=success.result)
-    seen, failed = {}, []
+    remembered, failed = {}, []
     for name, expression in tool.remember.items():
         try:
-            seen[name] = _added(success.facts.run.seen.get(name, ()), expression.value(bindings))
+            value = expression.value(bindings)
+            remembered[name] = _distinct(value if isinstance(value, list) else [value])
         except EvaluationError:
             failed.append(name)
     evidence = {"args": allowed.arguments, "result": success.result}
-    return replace(sent, evidence=evidence, seen=seen, not_remembered=tuple(failed))
+    return replace(
+        sent, evidence=evidence, remembered=remembered, known=success.facts.run.seen, not_remembered=tuple(failed)
+    )
+
+
+@grows_with(0)
+def is_usable(result: Json) -> bool:
+    return not flaw(result, depth=DEEPEST_RESULT)
 
 
 def result_matters(policy: Policy, allowed: Allow) -> bool:
@@ -59,8 +74,8 @@ def result_matters(policy: Policy, allowed: Allow) -> bool:
     return bool(policy.guards[allowed.tool.name].watchers or allowed.tool.remember)
 
 
-def _added(known: Sequence[Json], value: Json) -> list[Json]:
-    values = [*known, *(value if isinstance(value, list) else [value])]
+@grows_with(0)
+def _distinct(values: list[Json]) -> list[Json]:
     # By digest, as Python would take 1 for true. Text, the usual case, needs none.
     distinct = {each if isinstance(each, str) else (digest(each),): each for each in values}
     return list(distinct.values())[-MOST_REMEMBERED:]

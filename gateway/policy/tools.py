@@ -6,6 +6,7 @@ from functools import cached_property
 
 import jsonschema_rs
 
+from gateway.costs.ahead import grows_with
 from gateway.policy.cel.expressions import Expression, ExpressionError
 from gateway.policy.controls.credentials import Credential, Mode
 from gateway.policy.controls.messages import agents_schema
@@ -28,6 +29,11 @@ class View:
     validator: jsonschema_rs.Validator
     # For what `validator` leaves to the server, if anything.
     strict: jsonschema_rs.Validator | None = None
+
+    @property
+    def schema(self) -> JsonObject:
+        schema: JsonObject = self.listing["inputSchema"]
+        return schema
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,6 +115,7 @@ class Tool:
     def spellings(self) -> Spellings:
         return Spellings(self.offered_schema)
 
+    @grows_with(1)
     def may_be_misread(self, arguments: JsonObject) -> bool:
         """The server might take `Path` for the `path` that a condition judged, or a value past what its schema says."""
         strict = self.strict_validator

@@ -6,7 +6,11 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from decimal import Decimal
+from itertools import islice
 from typing import Any, NoReturn
+
+from gateway.costs.ahead import grows_with
+from gateway.costs.weights import LIGHT, weight
 
 Json = Any
 JsonObject = dict[str, Any]
@@ -39,17 +43,39 @@ def _number(text: str) -> float:
 
 
 _READER = json.JSONDecoder(parse_float=_number)
+# The C parser keeps the GIL until it calls Python.
+_YIELDING_READER = json.JSONDecoder(parse_float=_number, parse_int=lambda text: int(text), object_hook=lambda x: x)
 
 
 def parse(source: str | bytes) -> Json:
     """As `json.loads`, but a number that had to be rounded is marked, and is then a `flaw`."""
     text = source if isinstance(source, str) else source.decode(json.detect_encoding(source), "surrogatepass")
-    return _READER.decode(text)
+    return (_READER if len(text) <= LIGHT else _YIELDING_READER).decode(text)
 
 
 def dump(value: Json) -> str:
     """Compact JSON that keeps the order of keys."""
     return _COMPACT.encode(value)
+
+
+@grows_with(0)
+def dump_any_size(value: Json) -> str:
+    """As `dump`, for what an agent or a server sent."""
+    return _yielding(_COMPACT, value)
+
+
+@grows_with(0)
+def digest_any_size(value: Json) -> str:
+    """As `digest`, for what an agent or a server sent."""
+    return hashlib.sha256(_yielding(_SORTED, value).encode()).hexdigest()
+
+
+def _yielding(encoder: json.JSONEncoder, value: Json) -> str:
+    """The C encoder is ten times as fast as the other, but keeps the GIL until it is done."""
+    if weight(value) <= LIGHT:
+        return encoder.encode(value)
+    pieces = encoder.iterencode(value)
+    return "".join(iter(lambda: "".join(islice(pieces, 10_000)), ""))
 
 
 def digest(value: Json) -> str:
@@ -98,6 +124,7 @@ def flaw(value: object, *, depth: int, may_round: bool = False) -> str | None:
     return None
 
 
+@grows_with(0)
 def value_of(result: JsonObject) -> Json:
     """The structured content, or else the text parsed as JSON, or else the text itself."""
     if result.get("structuredContent") is not None:

@@ -12,6 +12,7 @@ from django.utils import timezone
 
 from gateway.audit.log import Log
 from gateway.audit.writer import LogUnavailable, Store
+from gateway.costs.aside import aside_if_heavy
 from gateway.identity.principals import Principal
 from gateway.models import Action, AuditEntry, Server
 from gateway.policy.compiled import Policy
@@ -23,7 +24,7 @@ from gateway.runtime.calls.pipeline import Pipeline
 from gateway.runtime.calls.requests import Hook, Request
 from gateway.runtime.calls.waiters import hold_seconds
 from gateway.runtime.sending.reported import record_report
-from gateway.runtime.sending.sender import masked
+from gateway.runtime.sending.sender import masking
 from gateway.runtime.state.outcomes import Outcome
 from gateway.runtime.state.replies import Reply, text_part
 from gateway.runtime.wording.agents import remarks
@@ -71,8 +72,8 @@ class Hooks:
         """Returns the outcome's entry, or None if the gateway is owed no such report."""
         tool = policy.tools.get(registered_as(policy, principal.agent, hook.client, hook.tool))
         if tool and tool.mask:
-            outcome = await asyncio.to_thread(masked, tool.mask, outcome)
-        use = hook.use(principal, hook.arguments)
+            outcome = await masking(tool.mask, outcome)
+        use = await aside_if_heavy(hook.sent, lambda: hook.use(principal, hook.arguments))
         return await self._store.write(lambda log: record_report(log, use, outcome))
 
     async def remarks_on(self, outcome: int) -> str:

@@ -1,26 +1,34 @@
 """CEL expressions over JSON values. Only this module compiles and evaluates them."""
 
+import math
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from contextvars import ContextVar
 from copy import copy
+from dataclasses import dataclass
 from datetime import datetime
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from cel_expr_python import cel
 from cel_expr_python.ext import ext_bindings, ext_lists, ext_math, ext_optional, ext_strings
 from google.protobuf.descriptor_pool import DescriptorPool
 from google.protobuf.message import DecodeError
 
+from gateway.costs.ahead import Stopped, grows_with, worked_out
+from gateway.costs.bounded import bounded
+from gateway.costs.weights import LIGHT, weight
 from gateway.policy.cel import functions
+from gateway.policy.cel.estimates import paths_read, quick_up_to
 from gateway.policy.cel.links import links
-from gateway.policy.cel.operands import EvaluationError, exact, member, members_of
+from gateway.policy.cel.operands import EvaluationError, exact
 from gateway.policy.cel.rewriting import only_part, with_chunks, with_lookups
 from gateway.policy.cel.syntax import Node, tree_of
+from gateway.policy.cel.variables import NO_SUCH_FIELD, Bindings, Needs
 from gateway.policy.languages.shell.functions import shell_commands, shell_reads, shell_runs
 from gateway.policy.languages.sql.reads import sql_reads
 from gateway.policy.languages.sql.tables import sql_tables
-from gateway.policy.values import Json
+from gateway.policy.values import Json, JsonObject
 
 __all__ = ["Bindings", "EvaluationError", "Expression", "ExpressionError"]
 
@@ -45,88 +53,122 @@ _FUNCTIONS: list[tuple[Callable[..., Json], list[list[cel.Type]], cel.Type]] = [
 ]
 # The library's messages can quote values, so each is replaced by a fixed one.
 _CAUSES = {
-    "Key not found": "it reads a field that is not there",
+    "Key not found": NO_SUCH_FIELD,
     "No matching overloads": "a value has the wrong type for what is done with it",
     "Iteration budget": "it loops over more than 10,000 items",
     "overflow": "a number is too large",
     "by zero": "it divides by zero",
 }
+_exact = grows_with(0)(exact)
 _OWN_FAULT = re.compile(r"[A-Z_]+: govsite: (.*)")
-_evaluating: ContextVar["Bindings"] = ContextVar("evaluating")
+# About what a call of each takes, and then each unit of its arguments' weight, in nanoseconds.
+_PER_CALL, _PER_LOOKUP, _PER_UNIT = 10_000, 50_000, 500
+_PER_UNIT_OF = {"values": 30, "_listed": 30, "links": 1000, "shell": 2000, "sql": 20_000}
+_QUICK_NANOSECONDS = 20_000_000
+
+
+@dataclass(slots=True)
+class _Evaluation:
+    bindings: Bindings
+    # What Govsite's own functions may still take.
+    nanoseconds: float
+
+
+_evaluating: ContextVar[_Evaluation] = ContextVar("evaluating")
 
 
 class ExpressionError(ValueError):
     """The source does not compile."""
 
 
+class _NotQuick(Exception):
+    pass
+
+
 def _listed(value: Json, name: str) -> bool:
     """`value in name`. The library would copy the whole list for each decision, and then search it item by item."""
-    variable, _, path = name.partition(".")
-    return member(value) in _evaluating.get()._variable(variable).members(path)
+    return _evaluating.get().bindings.has_in(name, value)
 
 
-class _Variable:
-    __slots__ = ("_converted", "_members", "_value")
+class _Program:
+    """It gives the same answer wherever it is evaluated: here if that is sure to be quick, or else in a child."""
 
-    def __init__(self, value: Json) -> None:
-        self._value = value
-        self._converted: Json = None
-        self._members: dict[str, frozenset[object]] = {}
+    def __init__(self, checked: bytes, extra: tuple[str, ...]) -> None:
+        looking_up = with_lookups(checked, _listed.__name__)
+        self.serialized, self.extra = with_chunks(looking_up), extra
+        # This refuses one that the rewriting has nested too deeply.
+        tree_of(self.serialized)
+        self.compiled = _environment(extra).deserialize(self.serialized)
+        self.tree = tree_of(checked)
+        self._looking_up = self.tree if looking_up == checked else tree_of(looking_up)
+        self.known = frozenset({*_VARIABLES, *extra})
 
-    def members(self, path: str) -> frozenset[object]:
-        if path not in self._members:
-            items = self._value
-            for step in path.split("."):
-                if step not in items:
-                    raise EvaluationError(_CAUSES["Key not found"])
-                items = items[step]
-            self._members[path] = members_of(items)
-        return self._members[path]
+    @cached_property
+    def copied(self) -> Needs:
+        """What the library is given."""
+        return Needs.of(self._looking_up.variables() & self.known, paths_read(self._looking_up))
 
-    def converted(self) -> Json:
-        if self._converted is None:
-            self._converted = self._value if isinstance(self._value, datetime) else exact(self._value)
-        return self._converted
+    @cached_property
+    def _quick_up_to(self) -> int:
+        return quick_up_to(self._looking_up)
+
+    def evaluate(self, bindings: Bindings) -> object:
+        if self._is_quick(bindings):
+            with suppress(_NotQuick):
+                return _run(self.compiled, self.copied, _Evaluation(bindings, _QUICK_NANOSECONDS))
+        values = bindings.only(Needs.of(self.tree.variables() & self.known, paths_read(self.tree)))
+        answer, fault = worked_out(_in_child, self.serialized, self.extra, self.copied, values)
+        if fault:
+            raise EvaluationError(fault)
+        return answer
+
+    def _is_quick(self, bindings: Bindings) -> bool:
+        whole = bindings.weight(self.copied)
+        return whole <= self._quick_up_to or (whole <= LIGHT and bindings.weight_read(self.copied) <= self._quick_up_to)
 
 
-class Bindings:
-    """The variables of one decision. Each is checked and converted when an expression first needs it.
+def _in_child(serialized: bytes, extra: tuple[str, ...], copied: Needs, values: JsonObject) -> tuple[object, str]:
+    try:
+        return bounded(_as_child, serialized, extra, copied, values), ""
+    except (EvaluationError, Stopped) as error:
+        return None, str(error)
 
-    What evaluating allocates lives as long as this object. Keep for longer only one that is never evaluated, as a base
-    for `plus`.
-    """
 
-    def __init__(self, **values: Json) -> None:
-        self._values = values
-        self._variables: dict[str, _Variable] = {}
-        self._activations: dict[frozenset[str], cel.Activation] = {}
+def _as_child(serialized: bytes, extra: tuple[str, ...], copied: Needs, values: JsonObject) -> object:
+    answer = _run(_environment(extra).deserialize(serialized), copied, _Evaluation(Bindings(**values), math.inf))
+    return answer if isinstance(answer, datetime) else exact(answer)
 
-    def plus(self, **more: Json) -> "Bindings":
-        wider = Bindings(**self._values | more)
-        wider._variables = {name: self._variable(name) for name in self._values if name not in more}
-        return wider
 
-    def _variable(self, name: str) -> _Variable:
-        if (variable := self._variables.get(name)) is None:
-            variable = self._variables[name] = _Variable(self._values[name])
-        return variable
-
-    def _activation(self, names: frozenset[str]) -> cel.Activation:
-        if (activation := self._activations.get(names)) is None:
-            if missing := names - self._values.keys():
-                raise EvaluationError(f"{min(missing)} is not known here")
-            data = {name: self._variable(name).converted() for name in names}
-            activation = self._activations[names] = _environment(()).Activation(data)
-        return activation
+def _run(compiled: cel.Expression, copied: Needs, evaluation: _Evaluation) -> object:
+    token = _evaluating.set(evaluation)
+    try:
+        result = compiled.eval(evaluation.bindings.activation(copied, _environment(())))
+        # A failure is usually returned, as a value that is truthy like any other. Its plain value is its message.
+        value = result.plain_value()
+        fault = None if isinstance(value, bool) or result.type() != _T.ERROR else str(result.value())
+    except (EvaluationError, MemoryError):
+        raise
+    except Exception as error:
+        fault = str(error)
+    finally:
+        _evaluating.reset(token)
+    # Even if it has a value, which `a || b` can have although one side failed.
+    if evaluation.nanoseconds < 0:
+        raise _NotQuick
+    if fault is None:
+        return value
+    if own := _OWN_FAULT.fullmatch(fault):
+        raise EvaluationError(own[1])
+    raise EvaluationError(next((cause for sign, cause in _CAUSES.items() if sign in fault), "a value does not fit"))
 
 
 class Expression:
-    __slots__ = ("_checked", "_copied", "_program", "source", "tree", "variables")
+    __slots__ = ("_checked", "_program", "source", "tree", "variables")
 
     def __init__(self, source: str, *, condition: bool = False, extra: tuple[str, ...] = ()) -> None:
         self.source = source
-        self._program, self._checked, self.tree, self.variables, self._copied = _compiled(source, extra)
-        if condition and (kind := self._program.return_type()) not in (_T.BOOL, _T.DYN):
+        self._program, self._checked, self.tree, self.variables = _compiled(source, extra)
+        if condition and (kind := self._program.compiled.return_type()) not in (_T.BOOL, _T.DYN):
             raise ExpressionError(f"A condition must be true or false, and this gives {kind.name().lower()}.")
 
     def holds(self, bindings: Bindings) -> bool:
@@ -136,7 +178,7 @@ class Expression:
         return answer
 
     def value(self, bindings: Bindings) -> Json:
-        return exact(self._evaluate(bindings))
+        return _exact(self._evaluate(bindings))
 
     def time(self, bindings: Bindings) -> datetime:
         if not isinstance(answer := self._evaluate(bindings), datetime):
@@ -146,52 +188,32 @@ class Expression:
     def part(self, node: Node, *, discarded: bool = False) -> "Expression":
         """A node of its tree that takes no variable. If its value is `discarded`, that need not be JSON."""
         part = copy(self)
-        part.tree, part.variables, part._copied = node, frozenset(), frozenset()
-        part._program = _environment(()).deserialize(with_chunks(only_part(self._checked, node.id, discarded)))
+        part.tree, part.variables = node, frozenset()
+        part._program = _Program(only_part(self._checked, node.id, discarded), ())
         return part
 
     def _evaluate(self, bindings: Bindings) -> object:
         # Such as a budget's usual cost and condition.
         if self.tree.kind == "constant" and isinstance(self.tree.value, int):
             return self.tree.value
-        token = _evaluating.set(bindings)
-        try:
-            result = self._program.eval(bindings._activation(self._copied))
-            # A failure is usually returned, as a value that is truthy like any other. Its plain value is its message.
-            if isinstance(value := result.plain_value(), bool) or result.type() != _T.ERROR:
-                return value
-            fault = str(result.value())
-        except EvaluationError:
-            raise
-        except Exception as error:
-            fault = str(error)
-        finally:
-            _evaluating.reset(token)
-        if own := _OWN_FAULT.fullmatch(fault):
-            raise EvaluationError(own[1])
-        raise EvaluationError(next((cause for sign, cause in _CAUSES.items() if sign in fault), "a value does not fit"))
+        return self._program.evaluate(bindings)
 
 
 @lru_cache(maxsize=4096)
-def _compiled(
-    source: str, extra: tuple[str, ...]
-) -> tuple[cel.Expression, bytes, Node, frozenset[str], frozenset[str]]:
+def _compiled(source: str, extra: tuple[str, ...]) -> tuple[_Program, bytes, Node, frozenset[str]]:
     try:
-        program = _environment(extra).compile(exact(source))
-        tree = tree_of(program.serialize())
-        for node in tree.walk():
+        checked = _environment(extra).compile(exact(source)).serialize()
+        program = _Program(checked, extra)
+        for node in program.tree.walk():
             if isinstance(node.value, str):
                 exact(node.value)
-        quick = with_chunks(with_lookups(program.serialize(), _listed.__name__))
-        copied = tree_of(quick).variables()
     except DecodeError:
         raise ExpressionError("This expression is nested too deeply. Split it into simpler ones.") from None
     except EvaluationError as error:
         raise ExpressionError(f"This is not a valid expression: {error}.") from None
     except RuntimeError as error:
         raise ExpressionError(_explained(str(error))) from None
-    known = {*_VARIABLES, *extra}
-    return _environment(extra).deserialize(quick), program.serialize(), tree, tree.variables() & known, copied & known
+    return program, checked, program.tree, program.tree.variables() & program.known
 
 
 def _explained(fault: str) -> str:
@@ -224,12 +246,19 @@ def _environment(extra: tuple[str, ...]) -> cel.Env:
 
 
 def _declared(function: Callable[..., Json], signatures: list[list[cel.Type]], gives: cel.Type) -> cel.FunctionDecl:
+    name = function.__name__
+    per_call = _PER_LOOKUP if function is _listed else _PER_CALL
+    per_unit = _PER_UNIT_OF.get(name.partition("_")[0] or name, _PER_UNIT)
+
     def call(*arguments: Json) -> Json:
+        if (evaluation := _evaluating.get()).nanoseconds < math.inf:
+            evaluation.nanoseconds -= per_call + per_unit * weight(arguments)
+            if evaluation.nanoseconds < 0:
+                raise _NotQuick
         try:
             return exact(function(*map(exact, arguments)))
         except (functions.Ambiguous, EvaluationError) as error:
             raise ValueError(f"govsite: {error}") from None
 
-    name = function.__name__
     overloads = [cel.Overload(f"{name}_{n}", gives, takes, impl=call) for n, takes in enumerate(signatures)]
     return cel.FunctionDecl(name, overloads)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache
 
+from gateway.costs.weights import StoredList
 from gateway.policy.values import Json
 
 
@@ -27,6 +28,8 @@ def exact(value: object) -> Json:
         return {exact(key): exact(item) for key, item in value.items()}
     if isinstance(value, float) and math.isfinite(value):
         return value
+    if isinstance(value, StoredList):
+        return exact(list(value))
     raise EvaluationError("a number is out of range" if isinstance(value, int | float) else "a value is not JSON")
 
 

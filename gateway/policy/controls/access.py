@@ -66,7 +66,8 @@ def sends_scoped_argument(policy: Policy, held: frozenset[str], tool: Tool, argu
 
 
 def breaks_schema(agent: Credential, tool: Tool, arguments: JsonObject) -> Deny | None:
-    if fault := schemas.explain(tool.view_for(agent).validator, arguments):
+    view = tool.view_for(agent)
+    if fault := schemas.explain(view.validator, arguments, view.schema):
         return Deny(Reason.INVALID_ARGUMENTS, f"Invalid arguments for {tool.name}: {fault}")
     return None
 
@@ -88,7 +89,7 @@ def bare_ask(tool: Tool, arguments: JsonObject) -> Deny | None:
 
 
 def message_breaks_schema(tool: Tool, outgoing: JsonObject) -> Deny | None:
-    if tool.spec.contact and (fault := schemas.explain(tool.validator, outgoing)):
+    if tool.spec.contact and (fault := schemas.explain(tool.validator, outgoing, tool.input_schema)):
         return Deny(Reason.INVALID_ARGUMENTS, f"{tool.name} cannot carry this message: {fault}")
     return None
 
@@ -101,8 +102,8 @@ def misspells_argument(tool: Tool, arguments: JsonObject) -> Deny | None:
 
 def breaks_strict_schema(guards: Guards, agent: Credential, tool: Tool, arguments: JsonObject) -> Deny | None:
     """A rule may rely on all that the schema says, such as that `to` is one address."""
-    strict = tool.view_for(agent).strict
-    if strict and (fault := schemas.explain(strict, arguments)) and guards.read_arguments(agent.name):
+    strict = (view := tool.view_for(agent)).strict
+    if strict and (fault := schemas.explain(strict, arguments, view.schema)) and guards.read_arguments(agent.name):
         return Deny(Reason.INVALID_ARGUMENTS, f"Invalid arguments for {tool.name}: {fault}")
     return None
 

@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 from decimal import Decimal
 
+from gateway.costs.ahead import grows_with
 from gateway.policy.cel.expressions import Bindings, Expression
 from gateway.policy.controls.names import plain
 from gateway.policy.decisions import Charge, Deny, Facts, Question, Reason
@@ -69,6 +70,7 @@ def room_again(facts: Facts, account: str, window: timedelta, excess: Decimal) -
     return charged and (min(charged, facts.now) + window + timedelta(microseconds=999_999)).replace(microsecond=0)
 
 
+@grows_with(0)
 def _subject(value: Json) -> str:
     if isinstance(value, list):
         return dump(sorted({_subject(item) for item in value}))

@@ -2,7 +2,10 @@
 
 import unicodedata
 
+from gateway.costs.ahead import grows_with
 
+
+@grows_with(0)
 def plain(name: str) -> str:
     """Without case, width, spaces or invisible characters."""
     if name.isascii() and name.isprintable():

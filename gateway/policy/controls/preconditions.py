@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
+from gateway.costs.ahead import grows_with
 from gateway.policy.cel.expressions import Bindings, EvaluationError, Expression
 from gateway.policy.decisions import Deny, Facts, Reason
 from gateway.policy.schema.paths import EACH, ArgumentPath
@@ -79,6 +80,7 @@ class Precondition:
     def _deny(self, reason: str, message: str) -> Deny:
         return Deny(reason, message, self.name, self.spec.cite)
 
+    @grows_with(2)
     def _key(self, paths: Iterable[ArgumentPath], arguments: JsonObject) -> str | None:
         try:
             values = [_value_at(path, arguments) for path in paths]
@@ -90,7 +92,7 @@ class Precondition:
 def _value_at(path: ArgumentPath, value: Json) -> Json:
     """Raises LookupError if it is missing or null, or if a lenient server could read it from a second key."""
     if not path.steps and value is not None:
-        return _canonical(value)
+        return canonical(value)
     if (inside := path.past_item()) and isinstance(value, list):
         return [_value_at(inside, item) for item in value]
     if not path.steps or path.steps[0] == EACH or not isinstance(value, dict):
@@ -100,10 +102,10 @@ def _value_at(path: ArgumentPath, value: Json) -> Json:
     return _value_at(ArgumentPath(path.steps[1:]), value[path.steps[0]])
 
 
-def _canonical(value: Json) -> Json:
+def canonical(value: Json) -> Json:
     """JSON has one kind of number, so 1 and 1.0 are the same value."""
     if isinstance(value, dict):
-        return {key: _canonical(item) for key, item in value.items()}
+        return {key: canonical(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_canonical(item) for item in value]
+        return [canonical(item) for item in value]
     return int(value) if isinstance(value, float) and value.is_integer() else value

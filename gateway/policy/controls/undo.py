@@ -44,7 +44,7 @@ def decide_own(
     if denial := own_call_fault(policy, tool_name, arguments, reading=reading):
         return denial
     tool = policy.tools[tool_name]
-    if schemas.explain(tool.validator, arguments):
+    if schemas.explain(tool.validator, arguments, tool.input_schema):
         # The explanation could quote what was read, which is kept only encrypted.
         return Deny(Reason.INVALID_ARGUMENTS, f"The arguments do not fit the schema of {tool_name}.")
     grant = access.own_grant(tool, facts) if facts else ""

@@ -6,6 +6,7 @@ before it, so an agent can set neither.
 
 import re
 
+from gateway.costs.ahead import grows_with
 from gateway.policy.hooks.own_tools import OWN_TOOLS, Does, OwnTool, own_tool
 from gateway.policy.hooks.paths import UNCLEAR, beyond, patched_by, placed
 from gateway.policy.values import JsonObject
@@ -19,6 +20,7 @@ def as_decided(client: str, tool: str, sent: JsonObject, cwd: str) -> JsonObject
     return completed(client, tool, arguments | {"cwd": cwd} if cwd else arguments)
 
 
+@grows_with(2)
 def completed(client: str, tool: str, arguments: JsonObject) -> JsonObject:
     """With what is worked out from the others, so that an edit can leave nothing stale."""
     own = own_tool(client, tool)

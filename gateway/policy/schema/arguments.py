@@ -1,18 +1,20 @@
 """What a tool's input schema says about its arguments. Every schema here has passed `definition_fault`."""
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import Literal
 
-from jsonschema_rs import ValidationError, ValidationErrorKind, Validator
+from jsonschema_rs import ReferencingError, ValidationError, ValidationErrorKind, Validator
 
+from gateway.costs.ahead import grows_with
+from gateway.policy.schema.faults import Location, parts_of
 from gateway.policy.schema.narrowing import Narrowing, Paths, arrived, past_item, past_key
 from gateway.policy.schema.paths import EACH, ArgumentPath
 from gateway.policy.schema.subschemas import Place
 from gateway.policy.values import Json, JsonObject
 
 Resolution = Literal["named", "open", "absent"]
-Location = Sequence[str | int]
 
 _LONGEST_KEY = 64
 _LONGEST_FIELD = 160
@@ -25,6 +27,7 @@ def without(schema: JsonObject, paths: Iterable[ArgumentPath]) -> JsonObject:
     return Narrowing(schema).without(hidden) if hidden else copy.deepcopy(schema)
 
 
+@grows_with(1)
 def unnamed_key(schema: JsonObject, arguments: JsonObject, paths: Iterable[ArgumentPath]) -> str | None:
     """The first key that neither `properties` nor an argument scope names. It could be an alias of a scoped one."""
     location = _unnamed(arguments, Place.top(schema), frozenset(paths))
@@ -87,31 +90,49 @@ def open_objects(schema: JsonObject) -> list[str]:
     return found
 
 
-def explain(validator: Validator, arguments: JsonObject) -> str | None:
-    """One short sentence that names a field which breaks the schema, or None if none does."""
+@grows_with(1)
+def explain(validator: Validator, arguments: JsonObject, schema: JsonObject | None = None) -> str | None:
+    """One short sentence that names a field which breaks the validator's `schema`, or None if none does."""
     if validator.is_valid(arguments):
         return None
+    location: Location = ()
+    with suppress(ValueError, LookupError, TypeError, AttributeError, ReferencingError):
+        location, value, schemas = (parts := parts_of(schema or {})).close_in(arguments)
+        if parts.is_quick_to_explain(value):
+            judges = [parts.validator(each) for each in schemas] if location else [validator]
+            if error := _furthest([found for judge in judges if (found := _error_of(judge, value))]):
+                return _sentence(error, location)
+        elif isinstance(value, dict) and (missing := [n for n in schemas[0].get("required", ()) if n not in value]):
+            return f"Argument {_field([*location, missing[0]])} is required."
+    what = f"Argument {_field(location)} does" if location else "The arguments do"
+    return f"{what} not fit the tool's schema."
+
+
+def _error_of(validator: Validator, value: Json) -> ValidationError | None:
     try:
-        validator.validate(arguments)
+        validator.validate(value)
     except ValidationError as error:
-        return _sentence(_most_specific(error))
-    return "The arguments do not fit the tool's schema."
+        return _most_specific(error)
+    return None
 
 
 def _most_specific(error: ValidationError) -> ValidationError:
     """Of alternatives that all failed, the one that got furthest. An optional object is written as alternatives."""
     if not isinstance(error.kind, ValidationErrorKind.AnyOf | ValidationErrorKind.OneOfNotValid):
         return error
-    causes = [_most_specific(branch[0]) for branch in error.kind.context if branch]
+    return _furthest([_most_specific(branch[0]) for branch in error.kind.context if branch]) or error
+
+
+def _furthest(causes: list[ValidationError]) -> ValidationError | None:
     return max(
         causes,
         key=lambda cause: (len(cause.instance_path), not isinstance(cause.kind, ValidationErrorKind.Type)),
-        default=error,
+        default=None,
     )
 
 
-def _sentence(error: ValidationError) -> str:
-    location, kind = error.instance_path, error.kind
+def _sentence(error: ValidationError, within: Location) -> str:
+    location, kind = [*within, *error.instance_path], error.kind
     if isinstance(kind, ValidationErrorKind.Required):
         return f"Argument {_field([*location, kind.property])} is required."
     if isinstance(kind, ValidationErrorKind.AdditionalProperties | ValidationErrorKind.UnevaluatedProperties):

@@ -29,8 +29,8 @@ class Mending:
         if not (isinstance(value, list | dict) and (nodes := self._applying(schemas, value))):
             return value
         if isinstance(value, list):
-            return [self._value(item, [_item(node, at) for node in nodes]) for at, item in enumerate(value)]
-        mended = {key: self._value(item, [_member(node, key) for node in nodes]) for key, item in value.items()}
+            return [self._value(item, [item_schema(node, at) for node in nodes]) for at, item in enumerate(value)]
+        mended = {key: self._value(item, [member_schema(node, key) for node in nodes]) for key, item in value.items()}
         for name in (name for node in nodes for name in node.get("required", ()) if name not in mended):
             schemas = [node.get("properties", {}).get(name) for node in nodes]
             defaults = [node["default"] for node in self._applying(schemas) if "default" in node]
@@ -89,12 +89,12 @@ def _choices(node: JsonObject, otherwise: list[Json]) -> list[Json]:
     return [node["const"]] if "const" in node else node.get("enum", otherwise)
 
 
-def _member(node: JsonObject, key: str) -> Json:
+def member_schema(node: JsonObject, key: str) -> Json:
     others = None if "patternProperties" in node else node.get("additionalProperties")
     return node.get("properties", {}).get(key, others)
 
 
-def _item(node: JsonObject, index: int) -> Json:
+def item_schema(node: JsonObject, index: int) -> Json:
     leading, rest = node.get("prefixItems", []), node.get("items")
     if isinstance(rest, list):
         leading, rest = rest, node.get("additionalItems")

@@ -5,6 +5,7 @@ import unicodedata
 from dataclasses import dataclass
 from typing import Self
 
+from gateway.costs.ahead import grows_with
 from gateway.policy.values import Json, JsonObject
 
 # The step into every item of a list. No name can be spelt like it.
@@ -33,6 +34,7 @@ class ArgumentPath:
     def __str__(self) -> str:
         return "".join(step if step == EACH else f".{step}" for step in self.steps).removeprefix(".")
 
+    @grows_with(1)
     def sent_in(self, arguments: JsonObject) -> bool:
         """Whether any server could read these arguments as setting or clearing this one."""
         return self._reaches(arguments)

@@ -1,5 +1,6 @@
 """Keys that differ from the schema's only in case. Many servers read `Amount` as `amount`, and CEL does not."""
 
+from gateway.costs.ahead import grows_with
 from gateway.policy.schema.paths import folded
 from gateway.policy.schema.subschemas import Place
 from gateway.policy.values import Json, JsonObject, strings
@@ -12,6 +13,7 @@ class Spellings:
         for word in strings(schema):
             self._known.setdefault(folded(word), set()).add(word)
 
+    @grows_with(1)
     def misspelt(self, arguments: JsonObject) -> str | None:
         """The schema's name for the first such key."""
         return _misspelt(arguments, Place.top(self._schema)) if self._suspect(arguments) else None

@@ -76,9 +76,9 @@ class Place:
 
     @classmethod
     def top(cls, schema: JsonObject) -> Self:
-        return cls(schema, ())._described_by([schema])
+        return cls(schema, ()).described_by([schema])
 
-    def _described_by(self, schemas: Iterable[Json]) -> Self:
+    def described_by(self, schemas: Iterable[Json]) -> Self:
         found: dict[int, JsonObject] = {}
         waiting = list(schemas)
         while waiting:
@@ -94,7 +94,7 @@ class Place:
         return list(dict.fromkeys(name for node in self.nodes for name in node.get("properties", ())))
 
     def under(self, name: str) -> Self:
-        return self._described_by(node.get("properties", {}).get(name) for node in self.nodes)
+        return self.described_by(node.get("properties", {}).get(name) for node in self.nodes)
 
     @property
     def positions(self) -> int:
@@ -108,7 +108,7 @@ class Place:
             leading, rest = _tuple_of(node)
             schemas += [*leading, rest] if index is None else [leading[index] if index < len(leading) else rest]
             schemas.append(node.get("contains"))
-        return self._described_by(schemas)
+        return self.described_by(schemas)
 
     @property
     def untyped(self) -> bool:
@@ -118,7 +118,7 @@ class Place:
         alternatives = [
             branch for node in self.nodes for word in ("anyOf", "oneOf") for branch in _listed(node.get(word))
         ]
-        places = [self, *(self._described_by([branch]) for branch in alternatives)]
+        places = [self, *(self.described_by([branch]) for branch in alternatives)]
         kinds = {"type", "enum", "const", "properties", "items", "prefixItems"}
         return any(place.nodes and not any(kinds & node.keys() for node in place.nodes) for place in places)
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from django.conf import settings
 
 from gateway.audit.log import Kind, Log
+from gateway.costs.ahead import NotYet
 from gateway.identity.principals import Principal, principal_of, run_principal, token_principal
 from gateway.identity.tokens import stored_token
 from gateway.models import Action, Run
@@ -46,13 +47,14 @@ def admit(log: Log, request: Request, *, deadline: float, worker: str) -> Next:
 
     if policy.paused:
         return _refuse(log, run, request, PAUSED)
-    decision = _decision(log, policy, run, request)
-    if isinstance(decision, Deny) and decision.reason in MENDABLE and not (request.method or request.flaw):
-        call = mend(policy, Call(run.agent, request.tool, request.arguments), depth=settings.GOVSITE_MAX_JSON_DEPTH)
-        if call.arguments is not request.arguments:
-            request = replace(request, arguments=call.arguments)
-            decision = _decision(log, policy, run, request)
-    if time.monotonic() >= deadline and not isinstance(decision, Deny):
+    try:
+        request, decision = _mend_and_decide(log, policy, run, request)
+    except NotYet:
+        if time.monotonic() < deadline:
+            raise
+        return _refuse(log, run, request, TOO_LATE)
+    # The deadline stops an expression, which then fails.
+    if time.monotonic() >= deadline and (not isinstance(decision, Deny) or decision.reason == Reason.EVALUATION_ERROR):
         return _refuse(log, run, request, TOO_LATE)
     if _may_be_repeat(policy, run, request, decision):
         if request.hook and (approved := letting_through.approved_action(log, run, request)):
@@ -91,6 +93,16 @@ def as_it_stands(log: Log, policy: Policy, principal: Principal) -> Principal | 
         token = log.cached(("token", principal.digest), lambda: stored_token(principal.digest))
         return token_principal(policy, token, principal.key, principal.audience, log.now)
     return principal_of(policy, principal.digest, log.now)
+
+
+def _mend_and_decide(log: Log, policy: Policy, run: Run, request: Request) -> tuple[Request, Decision]:
+    decision = _decision(log, policy, run, request)
+    if isinstance(decision, Deny) and decision.reason in MENDABLE and not (request.method or request.flaw):
+        call = mend(policy, Call(run.agent, request.tool, request.arguments), depth=settings.GOVSITE_MAX_JSON_DEPTH)
+        if call.arguments is not request.arguments:
+            request = replace(request, arguments=call.arguments)
+            decision = _decision(log, policy, run, request)
+    return request, decision
 
 
 def _decision(log: Log, policy: Policy, run: Run, request: Request) -> Decision:

@@ -7,7 +7,7 @@ from gateway.models import Action, Run
 from gateway.policy.compiled import Policy
 from gateway.policy.decisions import Allow, Decision, Deny, Reason
 from gateway.policy.hooks.arguments import as_decided, for_client, would_guess
-from gateway.policy.values import JsonObject, digest, dump
+from gateway.policy.values import JsonObject, digest_any_size, dump
 from gateway.runtime.calls import repeats
 from gateway.runtime.calls.requests import Hook, Request
 from gateway.runtime.calls.waiting import is_staged
@@ -75,11 +75,13 @@ def go_ahead(pending: PendingSend, request: Request, hook: Hook) -> GoAhead:
 
 
 def _edit_of(approved: JsonObject, request: Request, hook: Hook) -> JsonObject | None:
-    if digest(approved) == digest(request.arguments):
+    if digest_any_size(approved) == digest_any_size(request.arguments):
         return None
     return for_client(hook.client, approved)
 
 
 def _can_apply(hook: Hook, edit: JsonObject, action: Action) -> bool:
     """Only if what the client would then run is just what was approved. It takes no other `cwd`, for one."""
-    return hook.takes_edits and digest(as_decided(hook.client, hook.tool, edit, hook.cwd)) == digest(action.arguments)
+    return hook.takes_edits and digest_any_size(as_decided(hook.client, hook.tool, edit, hook.cwd)) == digest_any_size(
+        action.arguments
+    )

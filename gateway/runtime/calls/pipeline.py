@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections import Counter
 from collections.abc import Awaitable
 from contextlib import suppress
 from functools import partial
@@ -12,7 +13,8 @@ from django.conf import settings
 
 from gateway.audit.log import Kind, Log
 from gateway.audit.tail import Tail
-from gateway.audit.writer import LogUnavailable, Store
+from gateway.audit.writer import LogUnavailable, Store, working_until
+from gateway.costs.aside import working_for
 from gateway.models import Action
 from gateway.policy.decisions import Allow, Deny, Reason
 from gateway.policy.values import JsonObject
@@ -34,6 +36,8 @@ logger = logging.getLogger(__name__)
 
 # The writer logs a late decision as denied. This is how long a caller waits for that entry past the deadline.
 _GRACE_SECONDS = 0.1
+# An agent gets another place only while it has fewer than this many for each one that is free.
+_HELD_PER_FREE = 9
 _FAULT = Deny(Reason.EVALUATION_ERROR, "The call could not be decided, so nothing was sent. Tell an admin.")
 
 
@@ -46,21 +50,28 @@ class Pipeline:
         self._store = store
         self._tail = tail
         self._sender = sender
+        self._in_flight: Counter[str] = Counter()
         self.waiters = Waiters(store, tail, sender.worker)
 
     async def call(self, request: Request) -> Reply:
         """Cancelling this cancels a read, and leaves a write running. Either's outcome is still logged."""
         if seconds := check_approval.seconds_to_wait(request):
             await self.waiters.wait(request, request.arguments["id"], seconds)
-        self.check_room()
+        self.check_room(agent := request.principal.agent)
         reply: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
         work = self._conduct(request, deadline_of(request), reply)
-        self._sender.spawn(_observed(request, work) if observers else work, request.trace)
+        task = self._sender.spawn(_observed(request, work) if observers else work, request.trace)
+        self._in_flight[agent] += 1
+        task.add_done_callback(lambda _: self._in_flight.subtract((agent,)))
         return await reply
 
-    def check_room(self) -> None:
-        if self._sender.load >= settings.GOVSITE_MAX_CALLS_IN_FLIGHT:
+    def check_room(self, agent: str = "") -> None:
+        """No agent can take the last places."""
+        free = settings.GOVSITE_MAX_CALLS_IN_FLIGHT - self._sender.load
+        if free <= 0:
             raise Overloaded("The gateway has too many calls in flight (GOVSITE_MAX_CALLS_IN_FLIGHT). Try again.")
+        if self._in_flight[agent] >= _HELD_PER_FREE * free:
+            raise Overloaded("This agent has its share of calls in flight (GOVSITE_MAX_CALLS_IN_FLIGHT). Try again.")
 
     @property
     def draining(self) -> bool:
@@ -71,6 +82,7 @@ class Pipeline:
 
     async def _conduct(self, request: Request, deadline: float, reply: asyncio.Future[Reply]) -> Reply:
         """Returns what the caller was told, or would have been."""
+        working_for.set(request.principal.agent)
         with self._sender.claiming() as claims:
             timer = asyncio.get_running_loop().call_later(
                 max(deadline - time.monotonic(), 0) + _GRACE_SECONDS, answer_once, reply, denied(TOO_LATE)
@@ -90,12 +102,15 @@ class Pipeline:
         return step if reply.cancelled() else reply.result()
 
     async def _decide(self, claims: Claims, request: Request, deadline: float) -> Next:
+        working_until.set(deadline)
         try:
             return await self._sender.commit(claims, lambda log: self._admit(log, request, deadline))
         except LogUnavailable:
             return LOG_UNAVAILABLE
         except Exception:
             logger.exception("A call of agent %s could not be decided", request.principal.agent)
+        finally:
+            working_until.set(None)
         try:
             return denied(_FAULT, await self._store.write(partial(_log_fault, request=request)))
         except LogUnavailable:

@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from gateway.identity.principals import Principal
 from gateway.policy.hooks.arguments import as_decided
-from gateway.policy.values import Json, JsonObject, digest
+from gateway.policy.values import Json, JsonObject, digest_any_size
 from gateway.telemetry.trace_context import TraceContext
 from gateway.upstreams.progress import Progress
 
@@ -40,7 +40,7 @@ class Hook:
 
     def use(self, principal: Principal, arguments: JsonObject) -> str:
         """What links a report to the call that was let through, which had these arguments."""
-        return digest([principal.key, principal.run, self.client, self.tool, self.id or arguments])
+        return digest_any_size([principal.key, principal.run, self.client, self.tool, self.id or arguments])
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

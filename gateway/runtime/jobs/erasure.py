@@ -11,7 +11,18 @@ from django.utils import timezone
 
 from gateway.audit.index import forgetting
 from gateway.audit.log import Kind, locked_log
-from gateway.models import Action, Allowance, Approval, AuditEntry, AwaitedReport, Observation, Payload, Run, Vote
+from gateway.models import (
+    Action,
+    Allowance,
+    Approval,
+    AuditEntry,
+    AwaitedReport,
+    Observation,
+    Payload,
+    Remembered,
+    Run,
+    Vote,
+)
 from gateway.refusals import NotFound
 from gateway.registry.allowances import live
 
@@ -101,7 +112,12 @@ def _copies() -> Iterator[tuple[str, Rows, Callable[[Rows], int]]]:
     yield "observations", Observation.objects.exclude(evidence=""), lambda rows: rows.update(evidence="")
     # A rule may deny for what a run has seen, so a run that can still act forgets nothing.
     ended = Run.objects.filter(ended_at__isnull=False).exclude(id__in=unfinished().order_by().values("run"))
-    yield "runs", ended.exclude(seen=""), lambda rows: rows.update(seen="")
+    yield "runs", ended.exclude(seen=""), _forget
+
+
+def _forget(runs: Rows) -> int:
+    Remembered.objects.filter(run__in=runs.values("id")).delete()
+    return runs.update(seen="")
 
 
 def _delete_payloads(rows: Rows) -> int:

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 from django.conf import settings
 from django.db import InterfaceError, OperationalError
@@ -13,6 +14,7 @@ from django.utils import timezone
 from gateway.audit.log import Kind, Log, read_head
 from gateway.audit.tail import Event
 from gateway.audit.writer import LogUnavailable, Store
+from gateway.costs.aside import working_for
 from gateway.models import Action
 from gateway.registry.in_force import current_policy
 from gateway.runtime.approvals import rerouting
@@ -27,6 +29,8 @@ logger = logging.getLogger(__name__)
 TICK_SECONDS = 1.0
 MOST_AT_ONCE = 64
 _EXPIRIES_AT_ONCE = 100
+# A claim that takes longer has costly work to do, and other agents' actions go first.
+_CLAIM_SECONDS = 0.1
 
 
 class Worker:
@@ -37,6 +41,8 @@ class Worker:
         self._sender = sender
         self._woken = asyncio.Event()
         self._sending: set[asyncio.Task[None]] = set()
+        # The agents for which an action is being claimed.
+        self._claiming: frozenset[str] = frozenset()
         # The policy version that waiting requests were last held against.
         self._routed_by = 0
 
@@ -92,12 +98,23 @@ class Worker:
             await self._store.write(self._sweep)
         if await self._store.read(self._needs_rerouting):
             await self._store.write(rerouting.reroute)
-        while len(self._sending) < MOST_AT_ONCE and await self._store.read(self._has_work):
+        while len(self._sending) < MOST_AT_ONCE and (agent := await self._store.read(self._next_agent)):
+            self._claiming |= {agent}
             claimed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-            task = self._sender.spawn(self._take_next(claimed))
+            task = self._sender.spawn(self._take_next(agent, claimed))
             self._sending.add(task)
             task.add_done_callback(self._sending.discard)
-            await asyncio.shield(claimed)
+            await asyncio.wait([claimed], timeout=_CLAIM_SECONDS)
+            if claimed.done():
+                claimed.result()
+            else:
+                claimed.add_done_callback(self._claimed_late)
+
+    def _claimed_late(self, claimed: asyncio.Future[None]) -> None:
+        if (error := claimed.exception()) is None:
+            self._woken.set()
+        elif not isinstance(error, LogUnavailable):
+            logger.error("The worker failed, and will try again", exc_info=error)
 
     async def work_until_idle(self) -> None:
         await self.start_what_is_due()
@@ -105,11 +122,13 @@ class Worker:
             await asyncio.gather(*self._sending)
             await self.start_what_is_due()
 
-    def _has_work(self) -> bool:
-        return bool(queues.next_to_show(self._actions()) or self._next_write())
+    def _next_agent(self) -> str | None:
+        """Whose action is next. Only the actions of one run must keep their order."""
+        mine = self._actions().exclude(agent__in=self._claiming)
+        action_id = queues.next_to_show(mine) or self._next_write(mine)
+        return action_id and Action.objects.values_list("agent", flat=True).get(id=action_id)
 
-    def _next_write(self) -> str | None:
-        mine = self._actions()
+    def _next_write(self, mine: QuerySet[Action]) -> str | None:
         if action_id := queues.next_to_undo(mine):
             return action_id
         action_id = queues.next_in_queue(mine) or queues.next_message(mine)
@@ -137,13 +156,16 @@ class Worker:
         for action in reported.never_called(log.now)[:_EXPIRIES_AT_ONCE]:
             reported.lapse(log, action)
 
-    async def _take_next(self, claimed: asyncio.Future[None]) -> None:
+    async def _take_next(self, agent: str, claimed: asyncio.Future[None]) -> None:
+        working_for.set(agent)
         with self._sender.claiming() as claims:
             try:
-                step = await self._sender.commit(claims, self._claim)
+                step = await self._sender.commit(claims, partial(self._claim, agent=agent))
             except Exception as error:
                 claimed.set_exception(error)
                 return
+            finally:
+                self._claiming -= {agent}
             claimed.set_result(None)
             try:
                 while isinstance(step, PendingSend):
@@ -155,11 +177,12 @@ class Worker:
                     await self._store.write(lambda log: recovery.give_up(log, mine.all()))
         self._woken.set()
 
-    def _claim(self, log: Log) -> Next:
-        if action_id := queues.next_to_show(self._actions()):
+    def _claim(self, log: Log, agent: str) -> Next:
+        mine = self._actions().filter(agent=agent)
+        if action_id := queues.next_to_show(mine):
             with _failing_alone(log, action_id):
                 return targets.begin_showing(log, Action.objects.get(id=action_id), self._sender.worker)
-        elif action_id := self._next_write():
+        elif action_id := self._next_write(mine):
             with _failing_alone(log, action_id):
                 return writes.begin(log, Action.objects.get(id=action_id), self._sender.worker)
         return None

@@ -12,6 +12,8 @@ import anyio
 
 from gateway.audit.log import Log
 from gateway.audit.writer import LogUnavailable, Store
+from gateway.costs.aside import aside
+from gateway.costs.weights import LIGHT, weight
 from gateway.models.columns import new_id
 from gateway.policy.masking.mask import Mask, Unmaskable
 from gateway.policy.values import JsonObject
@@ -110,8 +112,7 @@ class Sender:
         outcome = await (_observed(pending, sending) if observers else sending)
         if mask is None:
             return outcome
-        # A large result takes long enough to hold up other calls.
-        return await asyncio.to_thread(masked, mask, outcome)
+        return await masking(mask, outcome)
 
     async def send_unless(
         self, cancellations: list[asyncio.Future[Any]], read: PendingSend, progress: Progress | None
@@ -147,6 +148,11 @@ class Sender:
         if pending.permit.server == GATEWAY_SERVER:
             return self._store.read(lambda: builtin_tools.answer(pending))
         return self._servers.send(pending.policy, pending.permit, progress)
+
+
+async def masking(mask: Mask, outcome: Outcome) -> Outcome:
+    """Even a light result can take long enough to hold up other calls. Heavy ones take their turn."""
+    return await (asyncio.to_thread if weight(outcome.result) <= LIGHT else aside)(masked, mask, outcome)
 
 
 def masked(mask: Mask, outcome: Outcome) -> Outcome:

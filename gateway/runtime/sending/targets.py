@@ -10,8 +10,8 @@ from gateway.models.sealing import seal
 from gateway.policy.cel.expressions import EvaluationError, ExpressionError
 from gateway.policy.controls.undo import arguments_from, decide_own
 from gateway.policy.decisions import Allow, Deny
-from gateway.policy.effects import DEEPEST_RESULT
-from gateway.policy.values import JsonObject, digest, flaw, value_of
+from gateway.policy.effects import is_usable
+from gateway.policy.values import JsonObject, digest, digest_any_size, value_of
 from gateway.policy.written.specs import CallSpec
 from gateway.registry.in_force import policy_at
 from gateway.runtime.sending import previews
@@ -68,7 +68,7 @@ def read(log: Log, action: Action, purpose: Purpose, caller: Caller | None) -> P
         claims=(action.id,),
         worker=action.worker,
         caller=caller,
-        arguments_digest=digest(action.arguments),
+        arguments_digest=digest_any_size(action.arguments),
         round=round_of(action),
     )
 
@@ -94,7 +94,11 @@ def begin_showing(log: Log, action: Action, worker: str, caller: Caller | None =
 def finish_showing(log: Log, shown: PendingSend, outcome: Outcome) -> Next:
     action = record_own_outcome(log, shown, outcome)
     # An edit may have overtaken the read.
-    if action.preparing and action.worker == shown.worker and digest(action.arguments) == shown.arguments_digest:
+    if (
+        action.preparing
+        and action.worker == shown.worker
+        and digest_any_size(action.arguments) == shown.arguments_digest
+    ):
         if shown.purpose is Purpose.PREVIEW:
             previews.keep(action, previews.first_read(action, shown, outcome))
             return begin_showing(log, action, shown.worker, shown.caller)
@@ -136,7 +140,7 @@ def note_before(log: Log, action: Action, outcome: Outcome) -> None:
 
 
 def state_of(outcome: Outcome) -> TargetState:
-    if outcome.status is Status.DONE and not flaw(value := value_of(outcome.unmasked), depth=DEEPEST_RESULT):
+    if outcome.status is Status.DONE and is_usable(value := value_of(outcome.unmasked)):
         return {"value": value}
     return {"error": text_of(outcome.unmasked)} if outcome.status is Status.FAILED and outcome.unmasked else None
 
@@ -162,7 +166,7 @@ def conflict(after: TargetState, now: TargetState) -> str:
 
 def same(one: TargetState, other: TargetState) -> bool:
     """By digest, as Python would take 1 for true."""
-    return digest(one) == digest(other)
+    return digest_any_size(one) == digest_any_size(other)
 
 
 def same_target(log: Log, one: Action, other: Action) -> bool:

@@ -8,7 +8,7 @@ from gateway.models.columns import new_id
 from gateway.policy.compiled import Policy, binding_of
 from gateway.policy.decisions import Allow, Ask, Question
 from gateway.policy.tools import Tool
-from gateway.policy.values import JsonObject, digest
+from gateway.policy.values import JsonObject, digest_any_size
 from gateway.runtime.state import action_states
 from gateway.runtime.state.effects import after_outcome
 from gateway.runtime.state.entries import links, log_action, log_outcome
@@ -26,7 +26,7 @@ STATE_AFTER: dict[str, Action.State] = {
 
 
 def identity_of(tool: str, arguments: JsonObject) -> str:
-    return digest([tool, arguments])
+    return digest_any_size([tool, arguments])
 
 
 def last_applied(run_id: str, tool: str, arguments: JsonObject) -> Action | None:

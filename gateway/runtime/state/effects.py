@@ -11,7 +11,8 @@ from gateway.policy.effects import Success, effects_of, result_matters
 from gateway.policy.values import JsonObject, value_of
 from gateway.runtime.state.ledger import ledger_of
 from gateway.runtime.state.outcomes import Outcome, Status
-from gateway.runtime.state.runs import change_run, facts_of, locked_run, seen_in
+from gateway.runtime.state.remembered import remember
+from gateway.runtime.state.runs import change_run, facts_of, locked_run
 
 
 def before_sending(log: Log, policy: Policy, run: Run, allowed: Allow) -> JsonObject:
@@ -39,8 +40,7 @@ def after_outcome(log: Log, policy: Policy, run_id: str, allowed: Allow, seq: in
     if effects.observed:
         evidence = seal(effects.evidence) if effects.evidence else ""
         Observation.objects.filter(run=run, seq=seq).update(finished_at=log.now, evidence=evidence)
-    if (seen := {**seen_in(run), **effects.seen}) != seen_in(run):
-        change_run(run, seen=seal(seen))
+    remember(run, effects.remembered)
     return {"remember_failed": list(effects.not_remembered) or None}
 
 

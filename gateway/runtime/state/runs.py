@@ -1,23 +1,23 @@
 """The run that a call belongs to. The key decides it, so an agent cannot shed what its run has seen."""
 
-from collections.abc import Mapping
 from datetime import datetime, timedelta
-from functools import lru_cache, partial
+from functools import partial
 
 from django.db import connection
 from django.db.models import Q
 
 from gateway.audit.log import Kind, Log
+from gateway.costs.ahead import drawn_once
 from gateway.identity.principals import Principal, requester_of
 from gateway.models import Action, Consent, Key, Run
 from gateway.models.columns import new_id
 from gateway.models.prepared import Select
-from gateway.models.sealing import unseal
 from gateway.policy.compiled import Policy
 from gateway.policy.decisions import Facts, RunFacts
 from gateway.policy.values import Json
 from gateway.registry.allowances import OpenTo
 from gateway.registry.servers.personal import grant_for_call
+from gateway.runtime.state.remembered import seen_in
 from gateway.runtime.state.stored_history import StoredHistory
 
 # The time of the last call is stored only this exactly, so that a busy run is not written for every call.
@@ -78,16 +78,6 @@ def run_facts(run: Run, policy: Policy | None = None) -> RunFacts:
     return RunFacts(id=run.id, person=person, labels=run.labels, seen=seen_in(run), tools=tools)
 
 
-def seen_in(run: Run) -> Mapping[str, list[Json]]:
-    return _unsealed(run.seen) if run.seen else {}
-
-
-@lru_cache(maxsize=64)
-def _unsealed(sealed: str) -> Mapping[str, list[Json]]:
-    seen: Mapping[str, list[Json]] = unseal(sealed)
-    return seen
-
-
 def _open_runs(log: Log, principal: Principal) -> list[Run]:
     return [_cached(log, row) for row in _STANDING(principal.key)]
 
@@ -99,7 +89,7 @@ def _cached(log: Log, row: Run) -> Run:
 def _begin(log: Log, policy: Policy, principal: Principal) -> Run:
     followed = _followed_runs(log, policy, principal)
     run = Run.objects.create(
-        id=new_id("run"),
+        id=drawn_once(("run", principal.key), partial(new_id, "run")),
         agent=principal.agent,
         standing=True,
         key=principal.key,

@@ -12,7 +12,8 @@ from mcp.shared.message import ClientMessageMetadata, SessionMessage
 from mcp_types import RequestId
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
-from gateway.policy.values import JsonObject, dump
+from gateway.costs.aside import aside_if_heavy
+from gateway.policy.values import JsonObject, dump, dump_any_size
 from gateway.upstreams.http.bodies import EVENTS, JSON, TooLarge, media_type
 from gateway.upstreams.http.inbox import Inbox
 from gateway.upstreams.http.origin import Origin
@@ -49,12 +50,13 @@ class Endpoint(Transport):
     ) -> Reply | None:
         """Post a request once, and read its reply. None if that was a stream, and ended for good without one."""
         method, limit = request["method"], self._max_message_bytes
+        body = await aside_if_heavy(request, dump_any_size, request)
         if transmission:
             transmission.in_session = MCP_SESSION_ID in self._headers
         async with self._origin.request(
             "POST",
             self._headers_with(method, headers),
-            dump(request).encode(),
+            body.encode(),
             transmission=transmission,
             repeat_after_401=method != "tools/call",
             # A load balancer ties the session to one machine by a cookie. A later one could pass between agents.

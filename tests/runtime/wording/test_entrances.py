@@ -68,7 +68,7 @@ class Entrances:
 
 @pytest.fixture
 def entrances(site, monkeypatch):
-    for look in ("_has_work", "_needs_sweeping"):
+    for look in ("_next_agent", "_needs_sweeping"):
         monkeypatch.setattr(f"gateway.runtime.jobs.worker.Worker.{look}", lambda worker: False)
     return Entrances(site)
 

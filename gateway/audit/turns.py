@@ -1,0 +1,42 @@
+"""Whose transaction is next."""
+
+import threading
+from collections import deque
+from typing import Generic, TypeVar
+
+J = TypeVar("J")
+
+
+class Turns(Generic[J]):
+    """A queue for each agent. They take turns, so a flood lengthens only its own. The gateway's, named "", is first."""
+
+    def __init__(self) -> None:
+        self._queues: dict[str, deque[J]] = {}
+        self._changed = threading.Condition(threading.Lock())
+        self._closed = False
+
+    def put(self, agent: str, job: J) -> None:
+        with self._changed:
+            self._queues.setdefault(agent, deque()).append(job)
+            self._changed.notify()
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify()
+
+    def wait(self) -> int:
+        """Returns how many jobs there are, which is 0 only once it is closed."""
+        with self._changed:
+            while not (self._queues or self._closed):
+                self._changed.wait()
+            return sum(map(len, self._queues.values()))
+
+    def take(self) -> J:
+        """One of those that `wait` counted, or a later one whose turn it is."""
+        with self._changed:
+            agent = "" if "" in self._queues else next(iter(self._queues))
+            job = (queue := self._queues.pop(agent)).popleft()
+            if queue:
+                self._queues[agent] = queue
+            return job

@@ -1,0 +1,1 @@
+"""Keeping one call's costly work from holding up the others."""

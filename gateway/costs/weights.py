@@ -1,0 +1,44 @@
+"""How much work a JSON value makes, told in a time that does not grow with it."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+# A character weighs 1.
+ITEM = 64
+# Going through a value of this weight takes a few milliseconds.
+LIGHT = 2048 * ITEM
+
+
+class StoredList(Sequence[Any]):
+    """A list that knows its length and its members without being loaded."""
+
+    @abstractmethod
+    def has(self, value: Any) -> bool:
+        """As `in` does in an expression."""
+
+    @property
+    @abstractmethod
+    def version(self) -> object:
+        """Two lists with the same version have the same items."""
+
+
+def weight(value: object) -> int:
+    """Past `LIGHT` it stops counting."""
+    total, waiting = ITEM, [value]
+    for each in waiting:
+        if isinstance(each, str):
+            total += len(each)
+        elif isinstance(each, dict):
+            if (total := total + 2 * ITEM * len(each)) > LIGHT:
+                break
+            waiting += each
+            waiting += each.values()
+        elif isinstance(each, (list, tuple)) or (type(each) not in _SCALARS and isinstance(each, StoredList)):
+            if (total := total + ITEM * len(each)) > LIGHT:
+                break
+            waiting += each
+    return total
+
+
+_SCALARS = frozenset({int, float, bool, type(None)})

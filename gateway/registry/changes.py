@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from gateway.audit.log import Head, Log, holds_log, locked_log, read_head
 from gateway.audit.policy_versions import append_version
+from gateway.costs.aside import giving_way
 from gateway.models import Agent
 from gateway.policy.problems import PolicyError, Problem, problems_in
 from gateway.policy.recounts import recounted
@@ -92,7 +93,8 @@ def make_change(
                 return change, edit(change)
         except _Unchecked as unchecked:
             proposal = unchecked.proposal
-        verdict, tries = proposal.check(), tries - 1
+        with giving_way():
+            verdict, tries = proposal.check(), tries - 1
         verdict.accepted()
 
 

@@ -26,7 +26,7 @@ _ALL_FOUND = _check(
     "Allowance.objects.all()",
     "registry.allowances",
 )
-_GUARDS = "denial := _consult_guards(policy, tool, call, call.arguments | outgoing, facts, found)"
+_GUARDS = "denial := _consult_guards(policy, tool, call, judged, facts, found)"
 _COVERED = "allowances.answering(policy, tool, call, facts, [*need_for_approval(agent, tool)])"
 
 ALLOWANCE_MUTANTS = (

@@ -20,7 +20,7 @@ from gateway.costs.ahead import Stopped, leave_lock, seconds_left
 T = TypeVar("T")
 
 PROCESSOR_SECONDS = 20
-MEMORY_MB = 230
+MEMORY_MB = 200
 # A child that has grown past this is not used again, as it might never give the memory back.
 _KEPT_MB = 100
 _LONGEST_SECONDS = 90

@@ -72,7 +72,7 @@ def test_a_child_gives_the_same_answer(source, monkeypatch):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux enforces the limit.")
 def test_an_expression_that_needs_too_much_memory_fails():
-    assert "230 MB" in outcome("size(args.text.replace('a', args.text))", text="a" * 20_000)
+    assert "200 MB" in outcome("size(args.text.replace('a', args.text))", text="a" * 20_000)
 
 
 @pytest.mark.parametrize(("processor", "seconds", "why"), [(0.05, 60, "of the processor"), (20, 0.05, "out of time")])

@@ -96,6 +96,7 @@ class Endpoint:
         send: Send = share.send
         if exchange.is_call:
             self._check_room(principal, exchange)
+            await self._gateway.pipeline.places.wait_turn(principal.agent)
         else:
             principal = await principal_for(self._gateway, request)
         if exchange.is_handshake:

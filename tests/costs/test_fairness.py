@@ -9,6 +9,7 @@ from gateway.audit import writer
 from gateway.costs.aside import aside, working_for
 from gateway.mcp.large_bodies import Share
 from gateway.runtime.calls.pipeline import Overloaded, Pipeline
+from gateway.runtime.calls.places import Places
 from tests.rig.serving import eventually
 
 
@@ -103,3 +104,21 @@ def test_a_large_request_that_finds_no_room_in_time_is_refused(site, settings):
         eventually(site.received)
         assert reader.post("tools/call", {"name": "echo", "arguments": large}).status_code == 503
         assert reader.post("tools/list").status_code == 200
+
+
+def test_a_flood_starts_its_calls_a_few_at_a_time_only_while_others_call():
+    async def started_at_once(places):
+        places.held["flood"] = 100
+        calls = [asyncio.create_task(places.wait_turn("flood")) for _ in range(10)]
+        await asyncio.create_task(places.wait_turn("flood" if places is alone else "other"))
+        started = sum(call.done() for call in calls)
+        await asyncio.gather(*calls)
+        return started
+
+    async def main():
+        await shared.wait_turn("other")
+        return [await started_at_once(places) for places in (alone, shared)]
+
+    alone, shared = Places(), Places()
+    unpaced, paced = asyncio.run(main())
+    assert (unpaced, paced <= 1) == (10, True)

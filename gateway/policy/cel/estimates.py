@@ -11,9 +11,9 @@ from gateway.costs.weights import ITEM, LIGHT
 from gateway.policy.cel.syntax import Node
 
 # Some 20 ms.
-_BUDGET = 12_000_000
+_BUDGET = 16_000_000
 _STEP = 100
-# The library's own limit.
+# The library's own limit, for all the loops of an expression together.
 _MOST_ITERATIONS = 10_000
 
 _LOGIC = frozenset({"_&&_", "_||_", "!_", "@not_strictly_false"})
@@ -60,10 +60,11 @@ def paths_read(tree: Node) -> Iterator[tuple[str, ...]]:
             yield from paths_read(child)
 
 
-def _estimate(node: Node, read: _Bound, local: Mapping[str, _Bound]) -> tuple[_Bound, float]:
+def _estimate(node: Node, read: _Bound, local: Mapping[str, _Bound], runs: float = 1) -> tuple[_Bound, float]:
+    """Its value's bound, and its average cost if it is evaluated `runs` times."""
     if node.kind == "loop":
-        return _loop(node, read, local)
-    estimates = [_estimate(child, read, local) for child in node.children]
+        return _loop(node, read, local, runs)
+    estimates = [_estimate(child, read, local, runs) for child in node.children]
     given, cost = [bound for bound, _ in estimates], _STEP + sum(cost for _, cost in estimates)
     match node.kind:
         case "constant":
@@ -82,17 +83,17 @@ def _estimate(node: Node, read: _Bound, local: Mapping[str, _Bound]) -> tuple[_B
             return result, cost + work
 
 
-def _loop(node: Node, read: _Bound, local: Mapping[str, _Bound]) -> tuple[_Bound, float]:
+def _loop(node: Node, read: _Bound, local: Mapping[str, _Bound], runs: float) -> tuple[_Bound, float]:
     over, start, condition, step, result = node.children
-    (items, cost), (first, starting) = _estimate(over, read, local), _estimate(start, read, local)
+    (items, cost), (first, starting) = _estimate(over, read, local, runs), _estimate(start, read, local, runs)
     inside = {**local, node.name: _of(items.each), node.value: first}
-    stepped, stepping = _estimate(step, read, inside)
-    times = min(items.items, _MOST_ITERATIONS)
+    times, average = min(items.items, _MOST_ITERATIONS), min(items.items, _MOST_ITERATIONS / runs)
+    stepped, stepping = _estimate(step, read, inside, max(runs * average, 1))
     # The loop of `cel.bind` is over nothing, and only `map` and `filter` start from a list.
     gathers = times and start.kind == "list"
     gathered = _Bound(times * stepped.size, times, stepped.size) if gathers else first
-    last, ending = _estimate(result, read, {**local, node.value: gathered})
-    looping = times * (stepping + _estimate(condition, read, inside)[1]) if times else 0
+    last, ending = _estimate(result, read, {**local, node.value: gathered}, runs)
+    looping = average * (stepping + _estimate(condition, read, inside)[1]) if times else 0
     return last, cost + starting + looping + ending
 
 

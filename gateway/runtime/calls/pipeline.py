@@ -3,13 +3,10 @@
 import asyncio
 import logging
 import time
-from collections import Counter
 from collections.abc import Awaitable
 from contextlib import suppress
 from functools import partial
 from typing import Any
-
-from django.conf import settings
 
 from gateway.audit.log import Kind, Log
 from gateway.audit.tail import Tail
@@ -22,6 +19,7 @@ from gateway.registry.in_force import last_policy
 from gateway.runtime.calls import check_approval, letting_through
 from gateway.runtime.calls.admission import admit
 from gateway.runtime.calls.collecting import answer_once, hand_over, hold_for, note_caller
+from gateway.runtime.calls.places import Overloaded, Places
 from gateway.runtime.calls.requests import Request, deadline_of
 from gateway.runtime.calls.waiters import Waiters
 from gateway.runtime.calls.waiting import take_back
@@ -32,17 +30,13 @@ from gateway.runtime.state.outcomes import not_sent
 from gateway.runtime.state.replies import LOG_UNAVAILABLE, TOO_LATE, Reply, denied, error_result
 from gateway.telemetry.events import TOOL_CALL, UNKNOWN_TOOL, Call, Observation, observers
 
+__all__ = ["Overloaded", "Pipeline"]
+
 logger = logging.getLogger(__name__)
 
 # The writer logs a late decision as denied. This is how long a caller waits for that entry past the deadline.
 _GRACE_SECONDS = 0.1
-# An agent gets another place only while it has fewer than this many for each one that is free.
-_HELD_PER_FREE = 9
 _FAULT = Deny(Reason.EVALUATION_ERROR, "The call could not be decided, so nothing was sent. Tell an admin.")
-
-
-class Overloaded(Exception):
-    """The call was not looked at."""
 
 
 class Pipeline:
@@ -50,7 +44,7 @@ class Pipeline:
         self._store = store
         self._tail = tail
         self._sender = sender
-        self._in_flight: Counter[str] = Counter()
+        self.places = Places()
         self.waiters = Waiters(store, tail, sender.worker)
 
     async def call(self, request: Request) -> Reply:
@@ -61,17 +55,12 @@ class Pipeline:
         reply: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
         work = self._conduct(request, deadline_of(request), reply)
         task = self._sender.spawn(_observed(request, work) if observers else work, request.trace)
-        self._in_flight[agent] += 1
-        task.add_done_callback(lambda _: self._in_flight.subtract((agent,)))
+        self.places.held[agent] += 1
+        task.add_done_callback(lambda _: self.places.held.subtract((agent,)))
         return await reply
 
     def check_room(self, agent: str = "") -> None:
-        """No agent can take the last places."""
-        free = settings.GOVSITE_MAX_CALLS_IN_FLIGHT - self._sender.load
-        if free <= 0:
-            raise Overloaded("The gateway has too many calls in flight (GOVSITE_MAX_CALLS_IN_FLIGHT). Try again.")
-        if self._in_flight[agent] >= _HELD_PER_FREE * free:
-            raise Overloaded("This agent has its share of calls in flight (GOVSITE_MAX_CALLS_IN_FLIGHT). Try again.")
+        self.places.check(agent, self._sender.load)
 
     @property
     def draining(self) -> bool:

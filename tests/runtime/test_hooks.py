@@ -120,7 +120,7 @@ def test_a_call_whose_decision_commits_late_is_denied_and_takes_no_report(site, 
     asker, told, write = Asker(site, "coder"), threading.Event(), Log.write
     assert asker.ask("run", {"command": "ls"})["allow"]
     with monkeypatch.context() as patches:
-        patches.setattr(settings, "GOVSITE_DECISION_SECONDS", 0.3)
+        settings.GOVSITE_DECISION_SECONDS = 0.3
         patches.setattr(Log, "write", lambda log: (log._entries and told.wait(30), write(log)))
         assert not asker.ask("run", {"command": command}, id="late")["allow"]
         told.set()

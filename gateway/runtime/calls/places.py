@@ -32,7 +32,7 @@ class Places:
             raise Overloaded("This agent has its share of calls in flight (GOVSITE_MAX_CALLS_IN_FLIGHT). Try again.")
 
     async def wait_turn(self, agent: str) -> None:
-        """A call takes some ten turns of the loop, and a flood that all started at once would make each of them long."""
+        """A call takes some ten turns of the loop, and a flood that started all at once would make each one long."""
         now = time.monotonic()
         if self._last_agent not in (agent, ""):
             self._changed_at = now

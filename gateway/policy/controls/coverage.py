@@ -64,6 +64,7 @@ class Coverage:
 
     def __init__(self, tools: Mapping[str, Tool]) -> None:
         self._tools, self._names = tools, sorted(tools)
+        self._matching: dict[str, list[str]] = {}
         self._of_server: dict[str, list[str]] = defaultdict(list)
         self._with_tag: dict[str, list[str]] = defaultdict(list)
         for name, tool in tools.items():
@@ -79,9 +80,11 @@ class Coverage:
     def named_by(self, selector: str) -> list[str]:
         if not is_glob(selector):
             return [selector] if selector in self._tools else []
-        start = literal_start(selector)
-        alike = self._names[bisect_left(self._names, start) : bisect_left(self._names, f"{start}\U0010ffff")]
-        return [name for name in alike if selects((selector,), name)]
+        if selector not in self._matching:
+            start = literal_start(selector)
+            alike = self._names[bisect_left(self._names, start) : bisect_left(self._names, f"{start}\U0010ffff")]
+            self._matching[selector] = [name for name in alike if selects((selector,), name)]
+        return self._matching[selector]
 
     def _candidates(self, guard: GuardSpec) -> Iterator[str]:
         if not any(guard.selection):

@@ -6,6 +6,7 @@ import pytest
 
 from gateway.policy.check.whole_policy import check
 from gateway.policy.compiled import compile_policy
+from gateway.policy.controls import coverage
 from gateway.policy.controls.coverage import covers
 from gateway.policy.schema import arguments
 from gateway.policy.written.specs import GuardSpec, Snapshot
@@ -33,10 +34,12 @@ def test_each_tool_has_just_the_rules_that_select_it_in_order_of_name():
         assert [rule.name for rule in policy.guards[name].rules] == covering
 
 
-@pytest.mark.parametrize("selection", [{"tools": ["t{}"]}, {"tools": ["t{}_*"]}, {"servers": ["one"]}, {}])
+@pytest.mark.parametrize(
+    "selection", [{"tools": ["t{}"]}, {"tools": ["t{}_*"]}, {"tools": ["*"]}, {"servers": ["one"]}, {}]
+)
 def test_ten_times_the_tools_and_rules_take_ten_times_the_looks(monkeypatch, selection):
     looks = []
-    for owner, name in ((GuardSpec, "covers_tool"), (arguments, "resolve")):
+    for owner, name in ((GuardSpec, "covers_tool"), (coverage, "selects"), (arguments, "resolve")):
         real = getattr(owner, name)
         monkeypatch.setattr(owner, name, lambda *given, real=real: looks.append(1) or real(*given))
 

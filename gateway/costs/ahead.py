@@ -135,7 +135,7 @@ def grows_with(position: int) -> Callable[[F], F]:
 
         @wraps(work)
         def weighed(*inputs: Any, **named: Any) -> Any:
-            if named or not is_locked() or weight(inputs[position]) <= LIGHT:
+            if named or (ahead := _current.get()) is None or not ahead.locked or weight(inputs[position]) <= LIGHT:
                 return work(*inputs, **named)
             return worked_out(unlocked, *inputs)
 

@@ -8,6 +8,7 @@ from typing import Any
 ITEM = 64
 # Going through a value of this weight takes a few milliseconds.
 LIGHT = 2048 * ITEM
+_SCALARS = frozenset({int, float, bool, type(None)})
 
 
 class StoredList(Sequence[Any]):
@@ -25,20 +26,22 @@ class StoredList(Sequence[Any]):
 
 def weight(value: object) -> int:
     """Past `LIGHT` it stops counting."""
-    total, waiting = ITEM, [value]
+    total = ITEM
+    waiting: list[Any] = [value]
     for each in waiting:
-        if isinstance(each, str):
+        if (kind := type(each)) is str:
             total += len(each)
+        elif kind in _SCALARS:
+            continue
         elif isinstance(each, dict):
             if (total := total + 2 * ITEM * len(each)) > LIGHT:
                 break
             waiting += each
             waiting += each.values()
-        elif isinstance(each, (list, tuple)) or (type(each) not in _SCALARS and isinstance(each, StoredList)):
+        elif isinstance(each, (list, tuple, StoredList)):
             if (total := total + ITEM * len(each)) > LIGHT:
                 break
             waiting += each
+        elif isinstance(each, str):
+            total += len(each)
     return total
-
-
-_SCALARS = frozenset({int, float, bool, type(None)})

@@ -1,6 +1,7 @@
 """An agent's large requests take turns. Parsed, one can take thirty times its size in memory."""
 
 import asyncio
+from collections.abc import Awaitable
 from dataclasses import dataclass, field
 from types import TracebackType
 from typing import Self
@@ -49,9 +50,9 @@ class Share:
             room.used += size
             self._size = size
 
-    async def send(self, message: Message) -> None:
+    def send(self, message: Message) -> Awaitable[None]:
         self._give_back()
-        await self._send(message)
+        return self._send(message)
 
     def __enter__(self) -> Self:
         return self

@@ -58,22 +58,19 @@ def dump(value: Json) -> str:
     return _COMPACT.encode(value)
 
 
-@grows_with(0)
 def dump_any_size(value: Json) -> str:
     """As `dump`, for what an agent or a server sent."""
-    return _yielding(_COMPACT, value)
+    return dump(value) if weight(value) <= LIGHT else _yielding(_COMPACT, value)
 
 
-@grows_with(0)
 def digest_any_size(value: Json) -> str:
     """As `digest`, for what an agent or a server sent."""
-    return hashlib.sha256(_yielding(_SORTED, value).encode()).hexdigest()
+    return digest(value) if weight(value) <= LIGHT else hashlib.sha256(_yielding(_SORTED, value).encode()).hexdigest()
 
 
+@grows_with(1)
 def _yielding(encoder: json.JSONEncoder, value: Json) -> str:
     """The C encoder is ten times as fast as the other, but keeps the GIL until it is done."""
-    if weight(value) <= LIGHT:
-        return encoder.encode(value)
     pieces = encoder.iterencode(value)
     return "".join(iter(lambda: "".join(islice(pieces, 10_000)), ""))
 

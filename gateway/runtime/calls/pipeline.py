@@ -56,7 +56,7 @@ class Pipeline:
         work = self._conduct(request, deadline_of(request), reply)
         task = self._sender.spawn(_observed(request, work) if observers else work, request.trace)
         self.places.held[agent] += 1
-        task.add_done_callback(lambda _: self.places.held.subtract((agent,)))
+        task.add_done_callback(partial(self.places.leave, agent))
         return await reply
 
     def check_room(self, agent: str = "") -> None:

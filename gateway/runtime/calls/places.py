@@ -31,6 +31,9 @@ class Places:
         if self.held[agent] + self._starting[agent] >= _HELD_PER_FREE * free:
             raise Overloaded("This agent has its share of calls in flight (GOVSITE_MAX_CALLS_IN_FLIGHT). Try again.")
 
+    def leave(self, agent: str, _call: object) -> None:
+        self.held[agent] -= 1
+
     async def wait_turn(self, agent: str) -> None:
         """A call takes some ten turns of the loop, and a flood that started all at once would make each one long."""
         now = time.monotonic()

@@ -12,7 +12,8 @@ from mcp.shared.message import ClientMessageMetadata, SessionMessage
 from mcp_types import RequestId
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
-from gateway.costs.aside import aside_if_heavy
+from gateway.costs.aside import aside
+from gateway.costs.weights import LIGHT, weight
 from gateway.policy.values import JsonObject, dump, dump_any_size
 from gateway.upstreams.http.bodies import EVENTS, JSON, TooLarge, media_type
 from gateway.upstreams.http.inbox import Inbox
@@ -50,7 +51,7 @@ class Endpoint(Transport):
     ) -> Reply | None:
         """Post a request once, and read its reply. None if that was a stream, and ended for good without one."""
         method, limit = request["method"], self._max_message_bytes
-        body = await aside_if_heavy(request, dump_any_size, request)
+        body = dump(request) if weight(request) <= LIGHT else await aside(dump_any_size, request)
         if transmission:
             transmission.in_session = MCP_SESSION_ID in self._headers
         async with self._origin.request(

@@ -66,11 +66,12 @@ class _Batch:
         self._turns, self._most = turns, most
 
     def __iter__(self) -> Iterator[_Job]:
-        until = time.perf_counter() + LONGEST_BATCH_SECONDS
+        until, processor_until = (clock() + LONGEST_BATCH_SECONDS for clock in (time.perf_counter, time.thread_time))
         while len(self.jobs) < self._most:
             self.jobs.append(job := self._turns.take())
             yield job
-            if time.perf_counter() > until:
+            # A short batch that has only been waiting for the GIL would gain nothing but another commit.
+            if time.perf_counter() > until and (len(self.jobs) > WOKEN_AT_ONCE or time.thread_time() > processor_until):
                 return
 
     def fill(self) -> None:

@@ -112,10 +112,10 @@ def _copies() -> Iterator[tuple[str, Rows, Callable[[Rows], int]]]:
     yield "observations", Observation.objects.exclude(evidence=""), lambda rows: rows.update(evidence="")
     # A rule may deny for what a run has seen, so a run that can still act forgets nothing.
     ended = Run.objects.filter(ended_at__isnull=False).exclude(id__in=unfinished().order_by().values("run"))
-    yield "runs", ended.exclude(seen=""), _forget
+    yield "runs", ended.exclude(seen=""), _clear_runs
 
 
-def _forget(runs: Rows) -> int:
+def _clear_runs(runs: Rows) -> int:
     Remembered.objects.filter(run__in=runs.values("id")).delete()
     return runs.update(seen="")
 

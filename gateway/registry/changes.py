@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -23,7 +23,7 @@ from gateway.registry.in_force import current_policy, expect, policy_at, version
 from gateway.registry.leaving import active_names, end_for_absent
 from gateway.registry.proposals import Item as Item
 from gateway.registry.proposals import Proposal, Verdict
-from gateway.registry.rows import Document, document_of, read_keys, read_rows
+from gateway.registry.rows import Document, document_of, read_keys, read_rows, rows_before_writes
 from gateway.registry.servers.grants import drop_unnamed_grants
 from gateway.registry.servers.personal import end_connections_to_moved
 
@@ -50,7 +50,7 @@ class Change:
     # Set on exit: the new version, unless nothing changed, and what is doubtful about it.
     version: int | None = None
     warnings: list[Problem] = field(default_factory=list)
-    # The rows as the change found them. None while it is only about keys.
+    # The rows as the change found them, of each section that it may have touched. None while it is only about keys.
     before: Document | None = None
     # Members of groups who were found to have no active account.
     absent: set[str] = field(default_factory=set)
@@ -112,13 +112,14 @@ def governed_change(actor: str, summary: str = "", *, from_host_file: bool = Fal
 
 @contextmanager
 def _change_of_rows(actor: str, summary: str, from_host_file: bool, judge: Judge) -> Iterator[Change]:
-    if not holds_log():
+    if not (nested := holds_log()):
         # Both remember their work, which no call should wait for.
-        document_of(current_policy().snapshot)
-        read_rows()
-    with _change(actor, summary, from_host_file, judge) as change:
+        with giving_way():
+            document_of(current_policy().snapshot)
+            read_rows()
+    with _change(actor, summary, from_host_file, judge) as change, ExitStack() as watching:
         if change.before is None:
-            change.before = read_rows()
+            change.before = read_rows() if nested else watching.enter_context(rows_before_writes())
             # Now as well as on exit, since this change may switch them on again or give their name away.
             _see_off(change)
         yield change
@@ -182,7 +183,8 @@ def _log_rows(change: Change, before: Document, judge: Judge) -> None:
     stored = document_of(policy_at(change.log.head).snapshot)
     disabled = _disable_holders_of_forbidden_scopes(before)
     _see_off(change)
-    after = read_rows()
+    before |= read_rows({section for section, _ in change.adopted} & SECTIONS.keys() - before.keys())
+    after = read_rows(section for section in SECTIONS if section in before)
 
     # Only what this change touched is taken from the rows, so an edit from outside cannot ride along with it.
     document = {section: dict(items) for section, items in stored.items()}

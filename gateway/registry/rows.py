@@ -1,12 +1,15 @@
 """The registry's rows, read into the form of a snapshot."""
 
 import json
+import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from django.apps import apps
 from django.contrib.auth.models import User
+from django.db import connection
 from django.db.models import Model, Q, QuerySet, TextField
 from django.db.models.functions import Cast
 from pydantic import TypeAdapter, ValidationError
@@ -24,6 +27,8 @@ Document = dict[str, JsonObject]
 _ADAPTERS: dict[str, TypeAdapter[JsonObject]] = {
     section: TypeAdapter(field.rebuild_annotation()) for section, field in Snapshot.model_fields.items()
 }
+_OF_TOOLS = {"tools", "pins"}
+_TOOLS_TABLES = re.compile(r"gateway_(tool|argumentscope|scope|server)", re.IGNORECASE)
 _KEY_COLUMNS = {"agent": "agent__name", "person": "consent__user__username", "client": "consent__client_id"}
 
 # By section and name, the columns as last read and the item that they gave.
@@ -56,6 +61,20 @@ def read_rows(sections: Iterable[str] = SECTIONS) -> Document:
     Every row is read each time, but one whose columns are as they were gives the same object, which nobody may change.
     """
     return {section: _section(section) for section in sections}
+
+
+@contextmanager
+def rows_before_writes() -> Iterator[Document]:
+    """The rows as the block finds them. The largest sections are added only as it first writes to their tables."""
+    rows = read_rows(section for section in SECTIONS if section not in _OF_TOOLS)
+
+    def watch(execute: Callable[..., Any], sql: str, *more: Any) -> Any:
+        if not rows.keys() >= _OF_TOOLS and not sql.startswith("SELECT") and _TOOLS_TABLES.search(sql):
+            rows.update(read_rows(_OF_TOOLS))
+        return execute(sql, *more)
+
+    with connection.execute_wrapper(watch):
+        yield rows
 
 
 def document_of(snapshot: Snapshot, sections: Iterable[str] = SECTIONS) -> Document:

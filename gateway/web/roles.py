@@ -97,7 +97,8 @@ class Viewer:
     def runs(self) -> QuerySet[Run]:
         if self.auditor:
             return Run.objects.all()
-        return Run.objects.filter(Exists(self.actions().filter(run=OuterRef("pk")))) | self.own_runs()
+        theirs = Action.objects.filter(put_to(self.policy, self.user.username, ever=True), run=OuterRef("pk"))
+        return self.own_runs() | Run.objects.filter(Exists(theirs))
 
     def actions(self) -> Actions:
         if self.auditor:

@@ -58,7 +58,8 @@ def put_to(policy: Policy, username: str, *, ever: bool = False) -> Q:
             found |= _names(dump(group))
         return found
 
-    theirs = Q(run__key__in=Consent.objects.filter(user__username=username).values("key"))
+    keys = Consent.objects.filter(user__username=username).values("key")
+    theirs = Q(run__in=Run.objects.filter(key__in=keys))
     agents = [agent for agent in policy.snapshot.agents if policy.may_use(username, agent)]
     return of(policy.groups_of(username)) | (Q(agent__in=agents) & of([REQUESTER]) & theirs)
 

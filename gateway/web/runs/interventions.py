@@ -16,7 +16,7 @@ from gateway.runtime.runs.task_runs import finish_run
 from gateway.web.forms.on_screen import ON_SCREEN, OutOfDate, as_on_screen, fingerprint
 from gateway.web.roles import Viewer, page, status_of
 from gateway.web.runs.pages import BULKY, MOST_ACTIONS, run_page
-from gateway.web.runs.rollback import fates_fingerprint, fates_of, obstacle_to_rollback, question_fingerprint
+from gateway.web.runs.rollback import fates_of, obstacle_to_rollback, question_fingerprint
 
 _FINDINGS = {"ran": True, "did-not-run": False}
 _NEW_LABELS = "The run has not been ended: that page was out of date, as its labels have changed. Read this one first."
@@ -52,7 +52,7 @@ def roll_back(request: HttpRequest, viewer: Viewer, run_id: str) -> HttpResponse
     if request.method != "POST":
         return _rollback_page(request, viewer, run)
     try:
-        with as_on_screen(request, lambda: fates_fingerprint(run), _NEW_FATES):
+        with as_on_screen(request, lambda: fingerprint(fates_of(run)), _NEW_FATES):
             interventions.roll_back(run.id, viewer.user, via="web")
     except OutOfDate as refusal:
         return _rollback_page(request, viewer, run, str(refusal))
@@ -98,9 +98,11 @@ def _labels_fingerprint(run: Run) -> str:
 
 
 def _rollback_page(request: HttpRequest, viewer: Viewer, run: Run, problem: str = "") -> HttpResponse:
-    # First, so that a change while the lists are read makes the form stale rather than wrong.
-    context: dict[str, Any] = {ON_SCREEN: fates_fingerprint(run), "run": run, "problem": problem}
-    context["obstacle"] = obstacle_to_rollback(viewer, run)
-    for name, actions in fates_of(run).items():
-        context[name] = {"count": actions.count(), "actions": actions.defer(*BULKY).listed()[:MOST_ACTIONS]}
+    context: dict[str, Any] = {"run": run, "problem": problem, "obstacle": obstacle_to_rollback(viewer, run)}
+    if not context["obstacle"]:
+        fates = fates_of(run)
+        context[ON_SCREEN] = fingerprint(fates)
+        for name, ids in fates.items():
+            first = Action.objects.filter(id__in=ids[:MOST_ACTIONS]).order_by("-sent_seq", "-seq")
+            context[name] = {"count": len(ids), "actions": first.defer(*BULKY).listed()}
     return TemplateResponse(request, "pages/rollback.html", context, status=409 if problem else 200)

@@ -1,9 +1,8 @@
 """What a rollback would do, and what stands in its way."""
 
-from django.db.models import Q
+from django.db.models import Case, Q, Value, When
 
 from gateway.models import Action, Run
-from gateway.models.approvals import Actions
 from gateway.runtime.approvals.interventions import may_settle, to_roll_back
 from gateway.runtime.state.approvers import in_words, quorums_of
 from gateway.web.forms.on_screen import fingerprint
@@ -33,12 +32,13 @@ def obstacle_to_rollback(viewer: Viewer, run: Run) -> str:
     return ""
 
 
-def fates_of(run: Run) -> dict[str, Actions]:
-    return {name: to_roll_back(run).filter(fate).order_by("-sent_seq", "-seq") for name, fate in _FATES.items()}
-
-
-def fates_fingerprint(run: Run) -> str:
-    return fingerprint([list(actions.values_list("id", flat=True)) for actions in fates_of(run).values()])
+def fates_of(run: Run) -> dict[str, list[str]]:
+    """The ids of the actions that would meet each fate, newest first."""
+    fate = Case(*(When(condition, then=Value(name)) for name, condition in _FATES.items()))
+    fates: dict[str, list[str]] = {name: [] for name in _FATES}
+    for action_id, name in to_roll_back(run).order_by("-sent_seq", "-seq").values_list("id", fate):
+        fates[name].append(action_id)
+    return fates
 
 
 def question_fingerprint(action: Action) -> str:

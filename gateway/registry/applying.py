@@ -21,7 +21,7 @@ from gateway.registry.catalog import with_changes_exempted
 from gateway.registry.changes import Change, make_change
 from gateway.registry.in_force import current_policy, policy_at
 from gateway.registry.policy_files import Draft, load_draft, lock_path, read_lock_text, read_policy
-from gateway.registry.row_writing import prepare_rows, write_rows
+from gateway.registry.row_writing import WRITTEN_SECTIONS, prepare_rows, write_rows
 from gateway.registry.servers.secrets import split_secrets
 from gateway.upstreams.secrets.slots import rewrite
 
@@ -55,7 +55,7 @@ def apply_file(path: Path | str, *, actor: str, gate: Gate | None = None) -> Cha
             new, found = (likely, warnings) if policy is planned_on else plan(policy)
             if gate and new is not likely and _impersonal(new) != _impersonal(likely):
                 raise Refused("The policy in force changed while the gate ran, so nothing was applied. Try again.")
-            change.adopted |= prepared() if new is likely else write_rows(new)
+            change.adopted |= prepared(change.rows(WRITTEN_SECTIONS)) if new is likely else write_rows(new)
             return found
 
         change, warnings = make_change(actor, _summary(Path(path)), write, from_host_file=True, likely=likely)

@@ -55,6 +55,13 @@ class Change:
     # Members of groups who were found to have no active account.
     absent: set[str] = field(default_factory=set)
 
+    def rows(self, sections: Collection[str]) -> Document:
+        """As they are now. A section that `before` lacks has not been written to, so it need not be read twice."""
+        rows = read_rows(sections)
+        if self.before is not None:
+            self.before |= {section: items for section, items in rows.items() if section not in self.before}
+        return rows
+
 
 class _Unchecked(Exception):
     """Rolls a change back, so that its proposal can be checked while the log is free."""

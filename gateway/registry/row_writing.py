@@ -21,16 +21,15 @@ WRITTEN_SECTIONS = frozenset(_HELD_BY)
 
 def write_rows(snapshot: Snapshot) -> set[Item]:
     """Make the rows say what the snapshot says, and return the items vouched for. Keys and people are left alone."""
-    return prepare_rows(snapshot)()
+    return prepare_rows(snapshot)(read_rows(WRITTEN_SECTIONS))
 
 
-def prepare_rows(snapshot: Snapshot) -> Callable[[], set[Item]]:
-    """The part of `write_rows` that needs no lock. What it returns does the rest."""
+def prepare_rows(snapshot: Snapshot) -> Callable[[Document], set[Item]]:
+    """The part of `write_rows` that needs no lock. What it returns does the rest, given the rows as they are."""
     return partial(_write_rows, snapshot, snapshot.model_dump(mode="json", include=set(WRITTEN_SECTIONS)))
 
 
-def _write_rows(snapshot: Snapshot, document: Document) -> set[Item]:
-    rows = read_rows(WRITTEN_SECTIONS)
+def _write_rows(snapshot: Snapshot, document: Document, rows: Document) -> set[Item]:
     stale = {(_HELD_BY[section], name) for section, name in differences(rows, document)}
     for section in FILE_SECTIONS:
         names = {name for kind, name in stale if kind == section}

@@ -44,6 +44,15 @@ class Admin:
             raise Broken("Saving a list did not make one policy version.")
         return seconds
 
+    async def switch_tool(self) -> None:
+        """It costs more than a list, since the tools' rows are read."""
+        last = "SELECT {} FROM gateway_tool ORDER BY id DESC LIMIT 1"
+        was, row = (self._site.count(last.format(column)) for column in ("active", "id"))
+        action = "switch_off" if was else "activate"
+        await self._submit("/admin/gateway/tool/", shown=_LIST, action=action, _selected_action=str(row))
+        if self._site.count(last.format("active")) == was:
+            raise Broken("The tool was not switched.")
+
     async def apply_file(self) -> None:
         """With one tool changed. The gateway has to read and compile what another process made."""
         path = self._site.folder / "policy.yaml"
@@ -56,12 +65,12 @@ class Admin:
         command = [sys.executable, "-m", "govsite", *arguments]
         await output_of(command, stdin=stdin, cwd=self._site.folder, env=self._site.env)
 
-    async def _submit(self, path: str, **typed: str) -> float:
-        url = f"http://127.0.0.1:{self._site.port}{path}"
-        async with self._http.get(url) as page:
+    async def _submit(self, path: str, *, shown: str = "", **typed: str) -> float:
+        url = f"http://127.0.0.1:{self._site.port}"
+        async with self._http.get(url + (shown or path)) as page:
             hidden = dict(re.findall(r'<input type="hidden" name="([^"]+)" value="([^"]*)"', await page.text()))
         began = time.perf_counter()
-        async with self._http.post(url, data=hidden | typed, allow_redirects=False) as answer:
+        async with self._http.post(url + path, data=hidden | typed, allow_redirects=False) as answer:
             if answer.status != 302:
                 raise Broken(f"The form at {path} was answered with HTTP {answer.status}.")
         return time.perf_counter() - began
@@ -84,7 +93,11 @@ async def measure(bench: Bench) -> list[Figure]:
     site, pid, admin = await _start(bench, LARGE)
     [reader] = await bench.clients(site.doors[1:])
     size, seconds = f"{LARGE.tools:,} tools and {LARGE.rules} rules", bench.effort.rounds * bench.effort.seconds
-    saves = {f"an admin's save with {size}": admin.save_list, f"`policy apply` with {size}": admin.apply_file}
+    saves = {
+        f"an admin's save of a list with {size}": admin.save_list,
+        f"an admin's save of a tool with {size}": admin.switch_tool,
+        f"`policy apply` with {size}": admin.apply_file,
+    }
     figures = []
     for name, save in saves.items():
         figures += await beside(name, save, reader=reader, pid=pid, seconds=seconds)

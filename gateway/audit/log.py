@@ -172,6 +172,12 @@ def holds_log() -> bool:
     return getattr(_open, "log", None) is not None
 
 
+def current_head() -> Head:
+    """With what this thread has appended, if it holds the log. The stored head moves only as that transaction ends."""
+    log: Log | None = getattr(_open, "log", None)
+    return log.head if log else read_head()
+
+
 @contextmanager
 def locked_log() -> Iterator[Log]:
     """One transaction that holds the log's head, in the caller's own thread. Inside another, it is a savepoint."""

@@ -5,7 +5,7 @@ from itertools import islice
 
 from django.conf import settings
 
-from gateway.audit.log import Head, read_head
+from gateway.audit.log import Head, current_head
 from gateway.audit.policy_versions import (
     PolicyTampered,
     Version,
@@ -42,7 +42,7 @@ _compiling = threading.Lock()
 
 def current_policy() -> Policy:
     """For showing. Whatever changes governed state uses `policy_at(log.head)`, under the lock."""
-    return policy_at(read_head())
+    return policy_at(current_head())
 
 
 def last_policy() -> Policy | None:

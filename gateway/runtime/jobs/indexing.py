@@ -34,13 +34,14 @@ async def keep() -> None:
 
 def _take_a_turn(seen: int) -> tuple[int, float]:
     """Returns the log's length, and the seconds until the next turn."""
-    began = time.thread_time()
+    # SQLite computes in this thread, and PostgreSQL while this thread waits.
+    clock = time.thread_time if connection.vendor == "sqlite" else time.perf_counter
+    began = clock()
     try:
         head = read_head().seq
-        if index_a_batch(head) >= head:
-            return head, LOOK_SECONDS
+        least = LOOK_SECONDS if index_a_batch(head) >= head else PAUSE_SECONDS
     except Exception as error:
         logger.error("Indexing the audit log has to wait: %s", error)
         connection.close()
         return seen, RETRY_SECONDS
-    return head, PAUSE_SECONDS if head == seen else REST * (time.thread_time() - began)
+    return head, least if head == seen else max(least, REST * (clock() - began))

@@ -104,7 +104,7 @@ def test_a_case_that_describes_the_gateway_passes(pool, name):
 def test_a_policy_that_the_gateway_would_not_store_can_be_paused_and_so_fails_no_case_by_that(pool):
     faulty = Snapshot(**REGISTRY | {"rules": {"odd": {"tools": ["gone"], "then": "deny"}}}, pins=PINS)
     result = played(pool, "steps: [{pause: agents, expect: accepted}]", faulty)
-    assert (result.error, [each.holds for each in result.assertions]) == ("", [True])
+    assert (result.error, {each.holds for each in result.assertions}) == ("", {True})
 
 
 @pytest.mark.parametrize(

@@ -26,13 +26,13 @@ logger = logging.getLogger(__name__)
 LARGEST_BATCH = 256
 # A batch takes no more jobs after this long, as none of its callers is answered until it commits.
 LONGEST_BATCH_SECONDS = 0.025
-# The inputs of a job's costly work could keep changing.
+# The inputs of a job's costly work could keep changing. It is then done under the lock, as the job may be an outcome.
 MOST_TRIES = 2000
 # Woken all at once, a thousand calls would keep the event loop from refusing further ones for a second.
 WOKEN_AT_ONCE = 32
 READERS = 2
 
-# When the costly work of this task's next jobs is to stop, if sooner than `GOVSITE_DECISION_SECONDS` after each.
+# When the costly work of this task's next jobs is to stop, if not `GOVSITE_DECISION_SECONDS` after each.
 working_until: ContextVar[float | None] = ContextVar("working_until", default=None)
 
 
@@ -167,12 +167,15 @@ class Writer:
 
     async def _work_ahead(self, job: _Job, not_yet: NotYet) -> None:
         job.error, job.tries = None, job.tries + 1
-        if job.tries > MOST_TRIES:
-            job.error = RuntimeError("What the transaction rests on keeps changing.")
-            _resolve(job)
-            return
         working_for.set(job.agent)
-        await aside(_work_out, job.ahead, not_yet)
+        if job.tries > MOST_TRIES:
+            job.ahead.locked = False
+        else:
+            try:
+                await aside(_work_out, job.ahead, not_yet)
+            except Exception:
+                logger.exception("Costly work could not be set aside")
+                job.ahead.locked = False
         self._queue(job)
 
 

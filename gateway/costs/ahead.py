@@ -179,5 +179,7 @@ def _same(one: Any, other: Any) -> bool:
         return bool(one.version == other.version)
     if isinstance(one, float):
         return repr(one) == repr(other)
-    # Only an expression's `now` is a time. It stays the time at which the work was found, or no answer would ever do.
-    return isinstance(one, datetime) or (isinstance(one, str | bytes | int | frozenset) and one == other)
+    if isinstance(one, datetime):
+        # Only an expression's `now` is one. Until the deadline it stays as it first was, or no answer would ever do.
+        return seconds_left() > 0
+    return isinstance(one, str | bytes | int | frozenset) and one == other

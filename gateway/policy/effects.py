@@ -2,16 +2,41 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from gateway.costs.ahead import grows_with
+from gateway.costs.weights import StoredList
 from gateway.policy.cel.bindings import bindings_for
-from gateway.policy.cel.expressions import EvaluationError
+from gateway.policy.cel.operands import EvaluationError, EvaluationStopped
 from gateway.policy.compiled import Policy
 from gateway.policy.decisions import Allow, Charge, Facts
 from gateway.policy.values import Json, JsonObject, digest, flaw
 
 MOST_REMEMBERED = 10_000
 DEEPEST_RESULT = 128
+
+
+class Lost(StoredList):
+    """A name in `run.seen` whose expression was stopped. A rule may deny by what is missing, so reading it fails."""
+
+    def __init__(self, name: str) -> None:
+        self._why = f"run.seen.{name} is incomplete, as its expression was stopped. A person must end this run"
+
+    @property
+    def version(self) -> object:
+        return self._why
+
+    def has(self, value: Json) -> bool:
+        raise EvaluationError(self._why)
+
+    def __len__(self) -> int:
+        raise EvaluationError(self._why)
+
+    def __getitem__(self, index: Any) -> Any:
+        raise EvaluationError(self._why)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        raise EvaluationError(self._why)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -34,6 +59,8 @@ class Effects:
     remembered: Mapping[str, list[Json]] = field(default_factory=dict)
     known: Mapping[str, Sequence[Json]] = field(default_factory=dict, compare=False)
     not_remembered: tuple[str, ...] = ()
+    # Those among them that become `Lost`.
+    lost: tuple[str, ...] = ()
 
     @property
     def seen(self) -> dict[str, list[Json]]:
@@ -51,16 +78,19 @@ def effects_of(policy: Policy, allowed: Allow, success: Success | None = None) -
     if success is None or tool.client or not is_usable(success.result):
         return sent
     bindings = bindings_for(policy, success.agent, tool, allowed.arguments, success.facts).plus(result=success.result)
-    remembered, failed = {}, []
+    remembered, failed, lost, known = {}, [], [], success.facts.run.seen
     for name, expression in tool.remember.items():
         try:
             value = expression.value(bindings)
             remembered[name] = _distinct(value if isinstance(value, list) else [value])
-        except EvaluationError:
+        except EvaluationError as error:
             failed.append(name)
+            reads_lost = "run" in expression.variables and any(isinstance(each, Lost) for each in known.values())
+            if isinstance(error, EvaluationStopped) or reads_lost:
+                lost.append(name)
     evidence = {"args": allowed.arguments, "result": success.result}
     return replace(
-        sent, evidence=evidence, remembered=remembered, known=success.facts.run.seen, not_remembered=tuple(failed)
+        sent, evidence=evidence, remembered=remembered, known=known, not_remembered=tuple(failed), lost=tuple(lost)
     )
 
 

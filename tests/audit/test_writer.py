@@ -10,6 +10,7 @@ from django.db import OperationalError
 from gateway.audit.log import Kind, locked_log
 from gateway.audit.stored import verify_log
 from gateway.audit.writer import LARGEST_BATCH, WOKEN_AT_ONCE, LogUnavailable, Writer
+from gateway.costs.ahead import grows_with
 from gateway.models import AuditEntry, Scope
 
 APPENDER = """
@@ -154,3 +155,18 @@ def test_the_event_loop_gets_a_turn_while_a_large_batch_is_woken(site):
 
     # The jobs may fall into two batches.
     assert run(scenario) <= 2 * WOKEN_AT_ONCE
+
+
+@pytest.mark.parametrize(("name", "value"), [("MOST_TRIES", 2), ("aside", None)])
+def test_a_job_whose_work_cannot_be_done_ahead_still_commits_once(site, monkeypatch, name, value):
+    monkeypatch.setattr(f"gateway.audit.writer.{name}", value)
+    size = grows_with(0)(len)
+
+    def job(log):
+        return appending("changing")(log) and size([object(), "x" * 200_000])
+
+    async def scenario(writer):
+        return await asyncio.wait_for(writer.write(job), 10)
+
+    assert run(scenario) == 2
+    assert AuditEntry.objects.filter(agent="changing").count() == 1

@@ -87,6 +87,23 @@ def test_an_answer_serves_only_the_very_same_inputs():
     assert under_lock(lambda: shown([next(inputs), "x" * 200_000])) == ("1.0", 3)
 
 
+def test_an_answer_about_an_earlier_time_serves_only_until_the_deadline():
+    ahead, later = Ahead(time.monotonic() + 60), NOW.replace(year=2031)
+    ahead.work_out(str, (NOW,))
+    assert ahead.run(lambda _: worked_out(str, later), None) == str(NOW)
+    ahead.deadline = 0
+    assert ahead.run(lambda _: worked_out(str, later), None) == str(later)
+
+
+def test_a_function_that_runs_out_of_memory_is_not_taken_to_have_answered(monkeypatch):
+    def starved(*_, **__):
+        raise MemoryError
+
+    monkeypatch.setattr("sqlglot.parser.Parser.parse", starved)
+    with pytest.raises(MemoryError):
+        outcome("sql_reads('select 17', 'postgres')")
+
+
 def test_many_quick_steps_leave_the_lock_together():
     def steps():
         stretch, until = Stretch(), time.thread_time() + 0.05

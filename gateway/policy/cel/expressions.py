@@ -21,7 +21,7 @@ from gateway.costs.weights import LIGHT, weight
 from gateway.policy.cel import functions
 from gateway.policy.cel.estimates import paths_read, quick_up_to
 from gateway.policy.cel.links import links
-from gateway.policy.cel.operands import EvaluationError, exact
+from gateway.policy.cel.operands import EvaluationError, EvaluationStopped, exact
 from gateway.policy.cel.rewriting import only_part, with_chunks, with_lookups
 from gateway.policy.cel.syntax import Node, tree_of
 from gateway.policy.cel.variables import NO_SUCH_FIELD, Bindings, Needs
@@ -72,6 +72,7 @@ class _Evaluation:
     bindings: Bindings
     # What Govsite's own functions may still take.
     nanoseconds: float
+    out_of_memory: bool = False
 
 
 _evaluating: ContextVar[_Evaluation] = ContextVar("evaluating")
@@ -119,7 +120,7 @@ class _Program:
         values = bindings.only(Needs.of(self.tree.variables() & self.known, paths_read(self.tree)))
         answer, fault = worked_out(_in_child, self.serialized, self.extra, self.copied, values)
         if fault:
-            raise EvaluationError(fault)
+            raise type(fault)(str(fault))
         return answer
 
     def _is_quick(self, bindings: Bindings) -> bool:
@@ -127,11 +128,15 @@ class _Program:
         return whole <= self._quick_up_to or (whole <= LIGHT and bindings.weight_read(self.copied) <= self._quick_up_to)
 
 
-def _in_child(serialized: bytes, extra: tuple[str, ...], copied: Needs, values: JsonObject) -> tuple[object, str]:
+def _in_child(
+    serialized: bytes, extra: tuple[str, ...], copied: Needs, values: JsonObject
+) -> tuple[object, EvaluationError | None]:
     try:
-        return bounded(_as_child, serialized, extra, copied, values), ""
-    except (EvaluationError, Stopped) as error:
-        return None, str(error)
+        return bounded(_as_child, serialized, extra, copied, values), None
+    except Stopped as error:
+        return None, EvaluationStopped(str(error))
+    except EvaluationError as error:
+        return None, error.with_traceback(None)
 
 
 def _as_child(serialized: bytes, extra: tuple[str, ...], copied: Needs, values: JsonObject) -> object:
@@ -152,6 +157,8 @@ def _run(compiled: cel.Expression, copied: Needs, evaluation: _Evaluation) -> ob
         fault = str(error)
     finally:
         _evaluating.reset(token)
+    if evaluation.out_of_memory:
+        raise MemoryError
     # Even if it has a value, which `a || b` can have although one side failed.
     if evaluation.nanoseconds < 0:
         raise _NotQuick
@@ -259,6 +266,10 @@ def _declared(function: Callable[..., Json], signatures: list[list[cel.Type]], g
             return exact(function(*map(exact, arguments)))
         except (functions.Ambiguous, EvaluationError) as error:
             raise ValueError(f"govsite: {error}") from None
+        except MemoryError:
+            # The library makes an ordinary failure of whatever is raised here.
+            evaluation.out_of_memory = True
+            raise
 
     overloads = [cel.Overload(f"{name}_{n}", gives, takes, impl=call) for n, takes in enumerate(signatures)]
     return cel.FunctionDecl(name, overloads)

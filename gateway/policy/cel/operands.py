@@ -13,6 +13,10 @@ class EvaluationError(Exception):
     """The expression has no answer for these values. The message quotes none of them."""
 
 
+class EvaluationStopped(EvaluationError):
+    """With more time or memory it might have had one."""
+
+
 def exact(value: object) -> Json:
     """The same JSON value in the types that the library takes, if it would arrive whole."""
     if isinstance(value, str):

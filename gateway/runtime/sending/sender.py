@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 import logging
+import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -11,7 +12,7 @@ from typing import Any, TypeVar
 import anyio
 
 from gateway.audit.log import Log
-from gateway.audit.writer import LogUnavailable, Store
+from gateway.audit.writer import LogUnavailable, Store, working_until
 from gateway.costs.aside import aside
 from gateway.costs.weights import LIGHT, weight
 from gateway.models.columns import new_id
@@ -20,7 +21,7 @@ from gateway.policy.values import JsonObject
 from gateway.policy.written.specs import GATEWAY_SERVER
 from gateway.registry.servers.grants import note_wanted_scope
 from gateway.runtime.sending import builtin_tools
-from gateway.runtime.sending.pending import Next, PendingSend
+from gateway.runtime.sending.pending import Next, PendingSend, Purpose
 from gateway.runtime.sending.servers import Servers
 from gateway.runtime.sending.settling import settle
 from gateway.runtime.state.outcomes import Outcome, Status, not_sent
@@ -34,6 +35,8 @@ T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
 RETRY_SECONDS = 0.5
+# For a result's costly work. Stopping it loses an undo or a remembered value, so a busy gateway must not.
+_SETTLING_SECONDS = 600
 # The start of the id of a process that works for every run.
 SERVING = "wrk"
 _CANCELLED = "The caller cancelled the call."
@@ -104,7 +107,13 @@ class Sender:
                 await asyncio.sleep(RETRY_SECONDS)
 
     async def settle_once(self, claims: Claims, pending: PendingSend, outcome: Outcome) -> Next:
-        return await self.commit(claims, lambda log: settle(log, pending, outcome))
+        # The outcome of any other send may lead to a last check, which keeps a decision's deadline.
+        decides_nothing = pending.purpose in (Purpose.READ, Purpose.WRITE)
+        token = working_until.set(time.monotonic() + _SETTLING_SECONDS if decides_nothing else None)
+        try:
+            return await self.commit(claims, lambda log: settle(log, pending, outcome))
+        finally:
+            working_until.reset(token)
 
     async def send(self, pending: PendingSend, progress: Progress | None = None) -> Outcome:
         mask = pending.tool.mask

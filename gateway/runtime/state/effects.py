@@ -40,7 +40,7 @@ def after_outcome(log: Log, policy: Policy, run_id: str, allowed: Allow, seq: in
     if effects.observed:
         evidence = seal(effects.evidence) if effects.evidence else ""
         Observation.objects.filter(run=run, seq=seq).update(finished_at=log.now, evidence=evidence)
-    remember(run, effects.remembered)
+    remember(run, effects.remembered, effects.lost)
     return {"remember_failed": list(effects.not_remembered) or None}
 
 

@@ -1,9 +1,10 @@
 """What a run remembers: a row for each value, so that a look-up or an addition costs the same however many there are.
 
-`Run.seen` holds how many each name has. It is sealed anew at each change, and so is also their version. A run from an
-earlier release holds the values themselves there, until it next adds one.
+`Run.seen` holds how many each name has, or null if it is `Lost`. It is sealed anew at each change, and so is also their
+version. A run from an earlier release holds the values themselves there, until it next adds one.
 """
 
+import base64
 import hashlib
 import hmac
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,7 +19,7 @@ from gateway.models import Remembered, Run
 from gateway.models.prepared import Select, insert
 from gateway.models.sealing import seal, unseal
 from gateway.policy.controls.preconditions import canonical
-from gateway.policy.effects import MOST_REMEMBERED
+from gateway.policy.effects import MOST_REMEMBERED, Lost
 from gateway.policy.values import Json, digest
 
 _ONE = Select(Remembered, 'run_id = %s AND name = %s AND "key" = %s LIMIT 1')
@@ -58,25 +59,33 @@ class _Values(StoredList):
 
 
 def seen_in(run: Run) -> Mapping[str, Sequence[Json]]:
-    return {name: _Values(run, name, held) if isinstance(held, int) else held for name, held in _held(run).items()}
+    return {name: _list_of(run, name, held) for name, held in _held(run).items()}
 
 
-def remember(run: Run, values: Mapping[str, list[Json]]) -> None:
+def _list_of(run: Run, name: str, held: int | list[Json] | None) -> Sequence[Json]:
+    if held is None:
+        return Lost(name)
+    return _Values(run, name, held) if isinstance(held, int) else held
+
+
+def remember(run: Run, values: Mapping[str, list[Json]], lost: Sequence[str] = ()) -> None:
     """A value that is known keeps its place. Past `MOST_REMEMBERED`, the oldest go."""
-    if not any(values.values()):
+    if not (lost or any(values.values())):
         return
     held = _held(run)
-    counts = {name: each if isinstance(each, int) else _add(run, name, each, 0) for name, each in held.items()}
-    added = {name: _add(run, name, more, counts.get(name, 0)) for name, more in values.items()}
+    counts = {name: _add(run, name, each, 0) if isinstance(each, list) else each for name, each in held.items()}
+    counts |= dict.fromkeys(lost)
+    before = {name: count for name in values if (count := counts.get(name, 0)) is not None}
+    added = {name: _add(run, name, values[name], count) for name, count in before.items()}
     if counts != held or any(added.values()):
-        counts |= {name: min(counts.get(name, 0) + more, MOST_REMEMBERED) for name, more in added.items()}
+        counts |= {name: min(before[name] + more, MOST_REMEMBERED) for name, more in added.items()}
         run.seen = seal(counts)
         run.save(update_fields=["seen"])
 
 
-def _held(run: Run) -> Mapping[str, int | list[Json]]:
+def _held(run: Run) -> Mapping[str, int | list[Json] | None]:
     """Raises SealError with another key, under which no look-up would find anything."""
-    held: Mapping[str, int | list[Json]] = {}
+    held: Mapping[str, int | list[Json] | None] = {}
     if run.seen:
         held = _unsealed(run.seen) if len(run.seen) <= _LONGEST_KEPT else unseal(run.seen)
     return held
@@ -103,7 +112,8 @@ def _as_rows(run: str, values: list[Json]) -> list[tuple[str, str, str]]:
 
 def _blinded(run: str, value: Json) -> str:
     """Keyed, as a plain digest would confirm a guess at the value."""
-    key = f"remembered {settings.GOVSITE_ENCRYPTION_KEY}".encode()
+    # By the key's bytes, as another spelling of it would unseal the counts and then find no value.
+    key = b"remembered " + base64.urlsafe_b64decode(settings.GOVSITE_ENCRYPTION_KEY)
     return hmac.new(key, digest([run, value]).encode(), hashlib.sha256).hexdigest()[:32]
 
 

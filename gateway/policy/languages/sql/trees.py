@@ -65,6 +65,8 @@ class Statement:
         try:
             words = Dialect.get_or_raise(dialect).tokenize(text)
             (tree,) = _parser(dialect)(dialect=dialect, max_nodes=nodes).parse(words, text)
+        except MemoryError:
+            raise
         # On odd text it raises much besides its own errors, RecursionError among them.
         except Exception:
             tree = None

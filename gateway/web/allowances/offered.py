@@ -38,7 +38,8 @@ def take_once(approval: Approval, user: User, *, digest: str, note: str) -> None
 
 def _shown(viewer: Viewer, approval: Approval, choice: offers.Choice) -> ShownOffer:
     others = [each.id for each in choice.releases if each.id != approval.id]
-    actions = Action.objects.filter(approval__in=others).listed()
+    # Read whole, since taking the offer approves them, and a long argument would hide those after it.
+    actions = Action.objects.filter(approval__in=others)
     waiting = batches.waiting_in({each.run_id for each in choice.releases}).values()
     released = [[each in choice.ballots for each in run] for run in waiting]
     return ShownOffer(

@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from gateway.models import Action, Allowance, Approval, AuditEntry
+from gateway.models.approvals import LISTED_BYTES
 from gateway.policy.controls.allowances import Terms
 from gateway.runtime.approvals.allowances import give
 from tests.web.plans import words
@@ -48,6 +49,19 @@ def test_an_offer_releases_no_more_than_its_page_lists(site, approver, monkeypat
     assert re.findall(r'class="released"><a href="/approvals/(\w+)/', page.text) == [first]
     pages.post(path, {"offer": offers(page)[0]})
     assert [each.id for each in Approval.objects.filter(state="waiting")] == [second]
+
+
+def test_long_content_does_not_hide_the_path_of_a_write_that_an_offer_would_release(site):
+    schema = {"type": "object", "properties": {"content": {"type": "string"}, "path": {"type": "string"}}}
+    site.apply(
+        servers={"store": site.recorder(tools=[{"name": "write_file", "inputSchema": schema}])},
+        tools={"write_file": {"server": "store", "scopes": ["write:store"], "allowances": "8h"}},
+    )
+    writer, pages = site.caller("writer"), site.pages(site.user("ada", "approvers"))
+    writer.call("write_file", content="x" * LISTED_BYTES, path="/srv/shop/src/behind.py")
+    approval = writer.call("write_file", content="x", path="/srv/shop/src/shown.py").approval
+    (released,) = re.findall(r'class="released">.*?</dl>', pages.get(f"/approvals/{approval}/").text, re.S)
+    assert "behind.py" in released
 
 
 def test_each_page_that_shows_a_decision_names_the_allowance_that_made_it(site, approver, auditor, writer):

@@ -12,7 +12,8 @@ class Command(GovsiteCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         with locked_log() as log:
-            if Worker.alive(log.now).exists():
+            # A lease that is dated too far ahead counts too, as it may be this machine's clock that is behind.
+            if Worker.objects.filter(alive_until__gt=log.now).exists():
                 raise Failure("A gateway is still serving with the present keys. Stop every one first.")
             record_keys(log, self.actor)
         self.say("Every process now needs these keys. Nothing was encrypted again.")

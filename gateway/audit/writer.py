@@ -75,7 +75,8 @@ class _Batch:
                 return
 
     def fill(self) -> None:
-        self.jobs += [self._turns.take() for _ in range(self._most - len(self.jobs))]
+        """For an outage. Taken in turn, the gateway's own retries would keep every agent from its answer."""
+        self.jobs += self._turns.take_counted()
 
 
 class Writer:

@@ -11,6 +11,7 @@ from gateway.audit.log import Kind, locked_log
 from gateway.audit.stored import verify_log
 from gateway.audit.writer import LARGEST_BATCH, WOKEN_AT_ONCE, LogUnavailable, Writer
 from gateway.costs.ahead import grows_with
+from gateway.costs.aside import working_for
 from gateway.models import AuditEntry, Scope
 
 APPENDER = """
@@ -170,3 +171,28 @@ def test_a_job_whose_work_cannot_be_done_ahead_still_commits_once(site, monkeypa
 
     assert run(scenario) == 2
     assert AuditEntry.objects.filter(agent="changing").count() == 1
+
+
+def test_an_outage_answers_the_job_that_waited_and_not_the_gateways_own_that_came_meanwhile(site, monkeypatch):
+    trying, retry_queued = threading.Event(), threading.Event()
+
+    def down_once():
+        if trying.is_set():
+            return locked_log()
+        trying.set()
+        retry_queued.wait()
+        raise OperationalError("down")
+
+    monkeypatch.setattr("gateway.audit.writer.locked_log", down_once)
+
+    async def scenario(writer):
+        working_for.set("reader")
+        call = writer.write(lambda log: "call")
+        await asyncio.to_thread(trying.wait)
+        working_for.set("")
+        retry = writer.write(lambda log: "retry")
+        retry_queued.set()
+        return await asyncio.gather(call, retry, return_exceptions=True)
+
+    call, retry = run(scenario)
+    assert (type(call), retry) == (LogUnavailable, "retry")

@@ -48,8 +48,8 @@ class Admin:
         """It costs more than a list, since the tools' rows are read."""
         last = "SELECT {} FROM gateway_tool ORDER BY id DESC LIMIT 1"
         was, row = (self._site.count(last.format(column)) for column in ("active", "id"))
-        action = "switch_off" if was else "activate"
-        await self._submit("/admin/gateway/tool/", shown=_LIST, action=action, _selected_action=str(row))
+        fields = {"action": "switch_off" if was else "activate", "_selected_action": str(row)}
+        await self._submit("/admin/gateway/tool/", shown=_LIST, **fields)
         if self._site.count(last.format("active")) == was:
             raise Broken("The tool was not switched.")
 

@@ -205,7 +205,7 @@ def _commit(batch: _Batch) -> None:
 
 def _commit_together(batch: _Batch) -> bool:
     """Returns False if the connection was found dead before any job ran."""
-    began = False
+    began, used, timed_out_at = False, connection.connection, time.monotonic() + settings.GOVSITE_DATABASE_SECONDS
     try:
         with locked_log() as log:
             began = True
@@ -222,7 +222,10 @@ def _commit_together(batch: _Batch) -> bool:
     except _JobFailed:
         _commit_apart([job for job in batch.jobs if job.error is None])
     except DatabaseFault:
-        if began or connection.connection is None or connection.is_usable():
+        if began or used is None or connection.connection is None or time.monotonic() >= timed_out_at:
+            raise
+        # If Django could not roll back, it has connected again already.
+        if connection.connection is used and connection.is_usable():
             raise
         return False
     return True

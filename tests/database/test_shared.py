@@ -1,5 +1,7 @@
 """Real processes on one PostgreSQL database."""
 
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -90,6 +92,30 @@ def test_while_the_database_is_down_or_hangs_nothing_is_sent_and_then_service_re
         assert eventually(lambda: reader.call("echo").verdict == "allow")
         assert len(site.received()) > len(sent) and not any(call["arguments"] for call in site.received())
         assert pages.get("/approvals/").status_code == 302
+
+
+@pytest.mark.slow
+def test_the_writer_goes_on_when_its_connection_is_left_over_from_before_a_restart(postgresql_url, site):
+    move(site, postgresql_url)
+    script = """
+import asyncio, django, psycopg, sys
+django.setup()
+from django.db import connection
+from gateway.audit.writer import Writer
+
+async def main():
+    writer = Writer()
+    backend = await writer.write(lambda log: connection.connection.info.backend_pid)
+    with psycopg.connect(sys.argv[1]) as other:
+        other.execute("SELECT pg_terminate_backend(%s, 10000)", [backend])
+    print(await writer.write(lambda log: "written"))
+    await writer.close()
+
+asyncio.run(main())
+"""
+    env = site.env | {"GOVSITE_DATABASE_URL": postgresql_url, "DJANGO_SETTINGS_MODULE": "govsite.settings"}
+    done = subprocess.run([sys.executable, "-c", script, postgresql_url], env=env, capture_output=True, text=True)
+    assert done.stdout == "written\n", done.stderr
 
 
 @pytest.mark.slow

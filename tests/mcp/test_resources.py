@@ -8,6 +8,7 @@ from gateway.registry.in_force import current_policy
 from gateway.registry.pausing import set_paused
 from gateway.runtime.runs.task_runs import start_run
 from tests.rig.libraries import OPEN, library, read
+from tests.rig.serving import eventually
 
 PHONES = {"patterns": [r"555-\d{4}"]}
 LISTS = {"resources/list": "resources", "resources/templates/list": "resourceTemplates", "prompts/list": "prompts"}
@@ -183,6 +184,8 @@ def test_every_kind_of_answer_is_masked_or_withheld(site):
 def test_the_settings_survive_export_and_a_draft_is_replayed_on_their_entries(site):
     site.apply(servers={"a": library(site, "a", OPEN | {"tier": 2, "labels": ["private"], "mask": PHONES})})
     read(site.caller("reader"), "note://a")
+    # The gateway registers the server's own tools in the background, which makes a version.
+    eventually(lambda: any(tool.server == "a" for tool in current_policy().snapshot.tools.values()))
     version, path = current_policy().version, site.folder / "exported.yaml"
     path.write_text(exported := site.command("policy", "export"))
     site.command("policy", "apply", path)

@@ -118,10 +118,6 @@ def _mend(params: JsonObject) -> str:
     return ""
 
 
-async def read_json(request: Request) -> tuple[bytes, Json]:
-    return await read_with(request, None, lambda body, value: (body, value))
-
-
 async def read_with(request: Request, share: Share | None, use: Callable[[bytes, Json], T]) -> T:
     """`use` is given the body and its JSON value. For a large one, both that and the parsing are done in a thread."""
     body = await read_body(request, share)

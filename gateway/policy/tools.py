@@ -4,19 +4,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-import jsonschema_rs
-
 from gateway.costs.ahead import grows_with
 from gateway.policy.cel.expressions import Expression, ExpressionError
 from gateway.policy.controls.credentials import Credential, Mode
 from gateway.policy.controls.messages import agents_schema
 from gateway.policy.masking.mask import Mask
 from gateway.policy.schema import arguments
-from gateway.policy.schema.definitions import compile_schema, definition_warning, pin_of, usable_definition
+from gateway.policy.schema.bounded import Validator, bounded_strict_validator, bounded_validator
+from gateway.policy.schema.definitions import definition_warning, pin_of, usable_definition
 from gateway.policy.schema.kinds import Kinds, kinds_of
 from gateway.policy.schema.paths import ArgumentPath
 from gateway.policy.schema.spellings import Spellings
-from gateway.policy.schema.validators import strict_validator
 from gateway.policy.values import JsonObject
 from gateway.policy.written.specs import ToolSpec
 
@@ -26,9 +24,9 @@ class View:
     """A tool as one agent sees it."""
 
     listing: JsonObject
-    validator: jsonschema_rs.Validator
+    validator: Validator
     # For what `validator` leaves to the server, if anything.
-    strict: jsonschema_rs.Validator | None = None
+    strict: Validator | None = None
 
     @property
     def schema(self) -> JsonObject:
@@ -78,14 +76,14 @@ class Tool:
         return schema
 
     @cached_property
-    def validator(self) -> jsonschema_rs.Validator:
+    def validator(self) -> Validator:
         """For arguments as the server takes them."""
-        return compile_schema(self.input_schema)
+        return bounded_validator(self.input_schema)
 
     @cached_property
-    def strict_validator(self) -> jsonschema_rs.Validator | None:
+    def strict_validator(self) -> Validator | None:
         """For what `validator` leaves to the server, if anything."""
-        return strict_validator(self.input_schema)
+        return bounded_strict_validator(self.input_schema)
 
     @cached_property
     def read_when(self) -> Expression | None:
@@ -137,7 +135,7 @@ class Tool:
             if self.spec.contact and self.spec.contact.bundle:
                 # A bundled message is answered "queued", which the server's schema does not describe.
                 listing.pop("outputSchema", None)
-            view = self._views[hidden] = View(listing, compile_schema(schema), strict_validator(schema))
+            view = self._views[hidden] = View(listing, bounded_validator(schema), bounded_strict_validator(schema))
         return view
 
     def _hints(self) -> JsonObject:

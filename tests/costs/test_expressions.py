@@ -40,6 +40,8 @@ def outcome(source, **args):
         ("args.paths.all(p, under(p, '/srv'))", {"paths": ["/srv/a"] * 20, "content": "x" * 50_000}, 0),
         ("links(args).all(l, lists.a.exists(d, host(l) == d))", {"text": "See https://example.org. " * 30}, 0),
         ("shell_reads(args.command) && sql_reads(args.q, 'postgres')", {"command": "ls -l", "q": "select 1"}, 0),
+        ("args.text.matches('AKIA[0-9A-Z]{16}')", {"text": "ab" * 10_000}, 0),
+        ("args.text.matches('a[ab]{900}c')", {"text": "ab" * 10_000}, 1),
         ("size(args.n) > 0", {"n": [1] * 5000}, 1),
         ("size(links(args)) > 0 || true", {"text": "word " * 10_000}, 1),
         ("args.n.all(x, args.text.lowerAscii() != '')", {"n": [1] * 500, "text": "x" * 50_000}, 1),

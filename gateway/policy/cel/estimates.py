@@ -7,6 +7,7 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from gateway.costs.patterns import extent_of
 from gateway.costs.weights import ITEM, LIGHT
 from gateway.policy.cel.syntax import Node
 
@@ -108,7 +109,7 @@ def _call(node: Node, given: list[_Bound]) -> tuple[_Bound, float]:
     if name in _TESTS:
         return _SCALAR, size
     if name in _SEARCHES:
-        return _SCALAR, given[0].size * (16 if node.children[1].kind == "constant" else given[1].size)
+        return _SCALAR, given[0].size * _per_character(name, node.children[1], given[1])
     if name in ("host", "domain"):
         return _of(ITEM + 256), 0
     if name in _OWN_SPLITS:
@@ -118,6 +119,12 @@ def _call(node: Node, given: list[_Bound]) -> tuple[_Bound, float]:
     if name in ("distinct", "sort", "@sortByAssociatedKeys"):
         return given[0], size * given[0].items
     return _of(made := _made(name, node, given, size)), made
+
+
+def _per_character(search: str, sought: Node, bound: _Bound) -> float:
+    if sought.kind != "constant":
+        return bound.size
+    return 16 + (8 * extent_of(str(sought.value)).copies if search == "matches" else 0)
 
 
 def _made(name: str, node: Node, given: list[_Bound], size: float) -> float:

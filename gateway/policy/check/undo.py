@@ -11,6 +11,7 @@ from gateway.policy.controls.read_when import only_reads
 from gateway.policy.controls.undo import LATER
 from gateway.policy.problems import Place, Problem
 from gateway.policy.schema import arguments
+from gateway.policy.schema.definitions import compile_schema
 from gateway.policy.schema.paths import ArgumentPath
 from gateway.policy.schema.subschemas import Place as SchemaPlace
 from gateway.policy.tools import Tool
@@ -92,7 +93,7 @@ def _misfits(here: Place, tool: Tool, call: CallSpec, constants: JsonObject) -> 
             yield Problem((*here, name), f"The schema of {tool.name} has no argument {name}. {hint}")
     if missing := [name for name in schema.get("required", ()) if name not in call.args]:
         yield Problem(here, f"{tool.name} requires {', '.join(missing)}. Give an expression for each.")
-    for error in tool.validator.iter_errors(constants):
+    for error in compile_schema(schema).iter_errors(constants):
         if error.instance_path:
             yield Problem((*here, error.instance_path[0]), f"This breaks the schema of {tool.name}: {error.message}.")
 

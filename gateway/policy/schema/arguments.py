@@ -7,7 +7,8 @@ from typing import Literal
 
 from jsonschema_rs import ReferencingError, ValidationError, ValidationErrorKind, Validator
 
-from gateway.costs.ahead import grows_with
+from gateway.costs.ahead import Stopped, grows_with
+from gateway.policy.schema.bounded import PatternValidator
 from gateway.policy.schema.faults import Location, parts_of
 from gateway.policy.schema.narrowing import Narrowing, Paths, arrived, past_item, past_key
 from gateway.policy.schema.paths import EACH, ArgumentPath
@@ -91,10 +92,19 @@ def open_objects(schema: JsonObject) -> list[str]:
 
 
 @grows_with(1)
-def explain(validator: Validator, arguments: JsonObject, schema: JsonObject | None = None) -> str | None:
+def explain(
+    validator: Validator | PatternValidator, arguments: JsonObject, schema: JsonObject | None = None
+) -> str | None:
     """One short sentence that names a field which breaks the validator's `schema`, or None if none does."""
-    if validator.is_valid(arguments):
-        return None
+    if not isinstance(validator, PatternValidator):
+        return None if validator.is_valid(arguments) else _fault(validator, arguments, schema)
+    try:
+        return None if validator.check(arguments) else validator.apply(_fault, arguments, schema)
+    except Stopped as error:
+        return f"The check against the schema's patterns was stopped, as {error}. Send less text."
+
+
+def _fault(validator: Validator, arguments: JsonObject, schema: JsonObject | None) -> str:
     location: Location = ()
     with suppress(ValueError, LookupError, TypeError, AttributeError, ReferencingError):
         location, value, schemas = (parts := parts_of(schema or {})).close_in(arguments)

@@ -6,7 +6,7 @@ breaks the tool's output schema.
 
 from contextlib import suppress
 
-from gateway.policy.schema.definitions import compile_schema
+from gateway.policy.schema.bounded import bounded_validator
 from gateway.policy.values import JsonObject
 
 REMARKS_KEY = "govsite_approval"
@@ -33,6 +33,6 @@ def with_remarks(result: JsonObject, remarks: str, listing: JsonObject) -> JsonO
         return result
     content = (content if isinstance(content, dict) else {"result": content}) | {REMARKS_KEY: remarks}
     with suppress(ValueError):
-        if not (schema := listing.get("outputSchema")) or compile_schema(schema).is_valid(content):
+        if not (schema := listing.get("outputSchema")) or bounded_validator(schema).is_valid(content):
             return result | {"structuredContent": content}
     return result

@@ -12,9 +12,9 @@ from gateway.policy.values import Json, JsonObject, strings
 _HINTS = ("format", "contentEncoding", "contentMediaType")
 
 
-def exact_validator(schema: JsonObject) -> jsonschema_rs.Validator:
+def exact_validator(schema: JsonObject, backtracks: int | None = None) -> jsonschema_rs.Validator:
     """Of the draft that the schema names. It never fetches a `$ref` from the network or the disk."""
-    return jsonschema_rs.validator_for(schema, offline=True)
+    return jsonschema_rs.validator_for(schema, offline=True, pattern_options=_up_to(backtracks))
 
 
 def schema_fault(schema: JsonObject) -> str | None:
@@ -25,22 +25,26 @@ def schema_fault(schema: JsonObject) -> str | None:
     return None
 
 
-def lenient_validator(schema: JsonObject) -> jsonschema_rs.Validator:
+def lenient_validator(schema: JsonObject, backtracks: int | None = None) -> jsonschema_rs.Validator:
     if not _is_read_loosely(schema):
         try:
-            return exact_validator(schema)
+            return exact_validator(schema, backtracks)
         except (ValueError, jsonschema_rs.ReferencingError):
             pass
-    return exact_validator(checkable(schema))
+    return exact_validator(checkable(schema), backtracks)
 
 
-def strict_validator(schema: JsonObject) -> jsonschema_rs.Validator | None:
+def strict_validator(schema: JsonObject, backtracks: int | None = None) -> jsonschema_rs.Validator | None:
     """For what `lenient_validator` leaves to the server although it could be checked. None if there is nothing."""
     if not _is_read_loosely(schema) or schema_fault(schema):
         return None
     # An address may have letters of any script, as it may in a browser.
     formats = {"uri": _format_check("iri"), "uri-reference": _format_check("iri-reference")}
-    return jsonschema_rs.validator_for(schema, offline=True, formats=formats)
+    return jsonschema_rs.validator_for(schema, offline=True, formats=formats, pattern_options=_up_to(backtracks))
+
+
+def _up_to(backtracks: int | None) -> jsonschema_rs.FancyRegexOptions | None:
+    return jsonschema_rs.FancyRegexOptions(backtrack_limit=backtracks) if backtracks else None
 
 
 def _format_check(name: str) -> Callable[[str], bool]:

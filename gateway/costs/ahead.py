@@ -1,6 +1,6 @@
 """Costly work is done ahead of the log's lock.
 
-A transaction that comes to such work raises `NotYet`, and is rolled back. The writer has the work done, and runs the
+A transaction that comes to such work raises `NotYet`, and is rolled back. Its owner has the work done, and runs the
 transaction again from its start. That reads the policy and the facts anew, and takes the answer only if it was worked
 out from the very same inputs. So there is one way to decide, and no decision rests on anything stale.
 """
@@ -54,6 +54,7 @@ class Ahead:
 
     deadline: float
     locked: bool = True
+    rehearsing: bool = False
     answers: list[_Answer] = field(default_factory=list)
     drawn: dict[Hashable, Any] = field(default_factory=dict)
 
@@ -63,6 +64,14 @@ class Ahead:
             return transaction(log)
         finally:
             _current.reset(token)
+
+    def rehearse(self, reading: Callable[[Any], object], log: object) -> None:
+        """Outside the lock. Each piece of work that would roll a transaction back is worked out as it comes."""
+        self.rehearsing = True
+        try:
+            self.run(reading, log)
+        finally:
+            self.rehearsing = False
 
     def work_out(self, work: Callable[..., Any], inputs: tuple[Any, ...]) -> None:
         """Outside the lock. What the work raises is raised again in the transaction."""
@@ -97,6 +106,9 @@ def worked_out(work: Callable[..., T], *inputs: Any) -> T:
     try:
         value = work(*inputs)
     except NotYet as not_yet:
+        if ahead.rehearsing:
+            ahead.work_out(work, inputs)
+            return worked_out(work, *inputs)
         not_yet.work, not_yet.inputs = work, inputs
         raise
     if not ahead.locked:

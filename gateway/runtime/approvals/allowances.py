@@ -7,6 +7,7 @@ from typing import NamedTuple
 from django.contrib.auth.models import User
 
 from gateway.audit.log import Log, locked_log, read_head
+from gateway.audit.transactions import transact
 from gateway.models import Action, Allowance, Approval, Run
 from gateway.policy import history
 from gateway.policy.compiled import Policy
@@ -44,7 +45,8 @@ def would_release(terms: Terms, user: User) -> list[Covered]:
 
 def give(terms: Terms, user: User, *, shown: Mapping[str, str], via: str) -> Given:
     """`shown` has the digest of each request that the person was told it would release, by the request's id."""
-    with locked_log() as log:
+
+    def job(log: Log) -> Given:
         allowance = _checked(log, terms, user)
         if stored.live(log.now).filter(agent=terms.agent, person=terms.person, run=terms.run).count() >= MOST_LIVE:
             raise Refused(f"{terms.agent} has {MOST_LIVE} allowances already. Revoke one, or let a rule allow these.")
@@ -52,7 +54,9 @@ def give(terms: Terms, user: User, *, shown: Mapping[str, str], via: str) -> Giv
         released, row = list(islice(seen, terms.uses)), stored.store(log, allowance, via=via)
         for approval in released:
             queue_approved(log, approval, by=user.username, allowance=row.id)
-    return Given(row, released)
+        return Given(row, released)
+
+    return transact(job, rehearsal=lambda _: would_release(terms, user))
 
 
 def may_revoke(policy: Policy, user: User, row: Allowance) -> bool:

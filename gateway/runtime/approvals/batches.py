@@ -7,10 +7,12 @@ from dataclasses import dataclass, field
 from django.contrib.auth.models import User
 from django.utils import timezone
 
-from gateway.audit.log import locked_log
+from gateway.audit.log import Log
+from gateway.audit.transactions import transact
 from gateway.models import Action, Approval
 from gateway.refusals import Refused
 from gateway.runtime.approvals import votes
+from gateway.runtime.state.ballots import ballot
 
 # The log's lock is held for all of them.
 MOST_AT_ONCE = 25
@@ -34,8 +36,9 @@ def vote_on_each(shown: Mapping[str, str], user: User, *, approve: bool, note: s
     if len(shown) > MOST_AT_ONCE:
         raise Refused(f"One vote can cover at most {MOST_AT_ONCE} requests. Select fewer.")
     votes.check_note(note)
-    voted, stopped = Voted(), set()
-    with locked_log():
+
+    def job(_: Log) -> Voted:
+        voted, stopped = Voted(), set()
         runs = dict(Action.objects.filter(approval__in=list(shown)).order_by("seq").values_list("approval", "run"))
         for approval_id in dict.fromkeys([*runs, *shown]):
             try:
@@ -48,7 +51,9 @@ def vote_on_each(shown: Mapping[str, str], user: User, *, approve: bool, note: s
                     stopped.add(run)
             else:
                 voted.recorded.append(approval_id)
-    return voted
+        return voted
+
+    return transact(job, rehearsal=lambda _: [ballot(each) for each in Approval.objects.filter(id__in=list(shown))])
 
 
 def waiting_in(run_ids: Collection[str]) -> dict[str, list[str]]:

@@ -3,7 +3,8 @@
 from django.conf import settings
 from django.contrib.auth.models import User
 
-from gateway.audit.log import Kind, locked_log
+from gateway.audit.log import Kind, Log
+from gateway.audit.transactions import transact
 from gateway.models import Action, Approval
 from gateway.policy.decide import mend
 from gateway.policy.decisions import Call, Deny
@@ -28,7 +29,8 @@ _EDITED = ["arguments", "proposed_arguments", "edited_by", "repeat_of", "questio
 def edit(approval_id: str, action_id: str, user: User, arguments: Json, *, digest: str, via: str) -> Approval:
     """The new arguments are decided as if the agent had sent them, so an edit cannot reach what it may not."""
     _check_usable(arguments)
-    with locked_log() as log:
+
+    def job(log: Log) -> Approval:
         policy = policy_at(log.head)
         approval = open_to(log, policy, user, approval_id)
         action = next(
@@ -41,14 +43,14 @@ def edit(approval_id: str, action_id: str, user: User, arguments: Json, *, diges
         if digest != ballot(approval, policy):
             raise Refused("The request has changed since you opened it. Read it again, then edit.")
         call = Call(action.agent, action.tool, arguments)
-        arguments = mend(policy, call, depth=settings.GOVSITE_MAX_JSON_DEPTH).arguments
-        if digest_of(arguments) == digest_of(action.arguments):
+        mended = mend(policy, call, depth=settings.GOVSITE_MAX_JSON_DEPTH).arguments
+        if digest_of(mended) == digest_of(action.arguments):
             raise Refused("The arguments are the same as before.")
 
         if action.proposed_arguments is None:
             action.proposed_arguments = action.arguments
-        action.arguments, action.edited_by, action.questions = arguments, user.username, []
-        action.repeat_of = last_applied(action.run_id, action.tool, arguments)
+        action.arguments, action.edited_by, action.questions = mended, user.username, []
+        action.repeat_of = last_applied(action.run_id, action.tool, mended)
         # The edited call has not been charged for.
         action.bundle = ""
         run = locked_run(log, action.run_id)
@@ -58,11 +60,11 @@ def edit(approval_id: str, action_id: str, user: User, arguments: Json, *, diges
         plan_undo(log, policy, action)
         plan_preview(policy, action)
         action.save(update_fields=_EDITED)
-        log_decision(
-            log, Kind.EDIT, run, action.tool, decision, arguments, actor=user.username, via=via, **links(action)
-        )
+        log_decision(log, Kind.EDIT, run, action.tool, decision, mended, actor=user.username, via=via, **links(action))
         ask_again(log, policy, approval, f"{user.username} edited the arguments of {action.tool}.")
-    return approval
+        return approval
+
+    return transact(job)
 
 
 def _check_usable(arguments: Json) -> None:

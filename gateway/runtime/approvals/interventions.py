@@ -7,6 +7,7 @@ from django.contrib.auth.models import User
 from django.db.models import Q
 
 from gateway.audit.log import Kind, Log, locked_log
+from gateway.audit.transactions import transact
 from gateway.models import Action, Approval, Run
 from gateway.models.approvals import Actions
 from gateway.policy.compiled import Policy
@@ -60,7 +61,8 @@ def may_settle(policy: Policy, user: User, actions: Iterable[Action]) -> bool:
 def resolve(action_id: str, user: User, *, ran: bool, note: str = "", via: str) -> Action:
     """Record what a person has found out about an `unknown` action. Nothing is sent again either way."""
     check_note(note)
-    with locked_log() as log:
+
+    def job(log: Log) -> Action:
         action = _action_for(log, user, action_id)
         if action.state != State.UNKNOWN:
             raise Refused(f"Action {action.id} is {action.state}, so there is nothing to resolve.")
@@ -72,7 +74,9 @@ def resolve(action_id: str, user: User, *, ran: bool, note: str = "", via: str) 
         if ran and locked_run(log, action.run_id).rollback_by:
             queue_undo(log, [action])
         reconsider(log, action.run_id)
-    return action
+        return action
+
+    return transact(job)
 
 
 def to_roll_back(run: Run) -> Actions:

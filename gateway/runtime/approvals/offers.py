@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from django.conf import settings
 from django.contrib.auth.models import User
 
-from gateway.audit.log import Log, locked_log, read_head
+from gateway.audit.log import Log, read_head
+from gateway.audit.transactions import transact
 from gateway.models import Approval
 from gateway.policy import values
 from gateway.policy.compiled import Policy
@@ -42,7 +43,7 @@ def offers_to(policy: Policy, username: str, approval: Approval) -> list[Choice]
 
 
 def take(approval_id: str, user: User, *, digest: str, via: str) -> Choice:
-    with locked_log() as log:
+    def job(log: Log) -> Choice:
         policy = policy_at(log.head)
         approval = votes.open_to(log, policy, user, approval_id)
         choice = next((each for each in _choices(log, policy, user, approval) if each.digest == digest), None)
@@ -51,7 +52,12 @@ def take(approval_id: str, user: User, *, digest: str, via: str) -> Choice:
                 "That offer, or what it would release, has changed since you saw it. Look again, then decide."
             )
         given = allowances.give(choice.offer.terms, user, shown=choice.ballots, via=via)
-    return replace(choice, releases=given.released, allowance_id=given.allowance.id)
+        return replace(choice, releases=given.released, allowance_id=given.allowance.id)
+
+    def rehearsal(log: Log) -> None:
+        _choices(log, policy_at(log.head), user, Approval.objects.get(id=approval_id))
+
+    return transact(job, rehearsal=rehearsal)
 
 
 def _choices(log: Log, policy: Policy, user: User, approval: Approval) -> list[Choice]:

@@ -4,7 +4,8 @@ from django.contrib.auth.models import User
 from django.db.models import Prefetch, Q, QuerySet
 from django.utils import timezone
 
-from gateway.audit.log import Kind, Log, locked_log
+from gateway.audit.log import Kind, Log
+from gateway.audit.transactions import transact
 from gateway.models import Action, Approval, Vote
 from gateway.policy.compiled import Policy
 from gateway.policy.values import flaw
@@ -37,7 +38,8 @@ def waiting_for(policy: Policy, username: str) -> QuerySet[Approval]:
 def vote(approval_id: str, user: User, *, approve: bool, digest: str, note: str = "", via: str) -> Approval:
     """`digest` is the ballot that the person saw. One rejection closes the request, and may leave it empty."""
     check_note(note)
-    with locked_log() as log:
+
+    def job(log: Log) -> Approval:
         policy = policy_at(log.head)
         approval = open_to(log, policy, user, approval_id)
         if approve and is_own_call(policy, user.username, approval):
@@ -55,7 +57,9 @@ def vote(approval_id: str, user: User, *, approve: bool, digest: str, note: str 
             queue_approved(log, approval, by=user.username, note=note)
         elif voted:
             raise Refused("You have approved this already. It needs another person's approval too.")
-    return approval
+        return approval
+
+    return transact(job)
 
 
 def vote_once(approval_id: str, user: User, *, approve: bool, digest: str, note: str = "", via: str) -> None:

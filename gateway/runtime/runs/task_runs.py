@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from django.db.models import Q, QuerySet
 
 from gateway.audit.log import Kind, Log, locked_log
+from gateway.audit.transactions import transact
 from gateway.identity.keys import RUN_KEY_PREFIX, key_digest, new_secret
 from gateway.identity.principals import key_in_force
 from gateway.models import Action, Approval, Run, Worker
@@ -73,13 +74,21 @@ def start_run(
 
 def finish_run(run_id: str, *, actor: str, failure: str = "") -> Run:
     """End a run. Its staged writes become one request, unless its launcher reports a `failure`."""
-    with locked_log() as log:
+
+    def job(log: Log) -> Run:
         run = find_run(log, run_id)
         if run.standing or not _is_lost(log, run):
             _finish(log, run, actor, failure)
         else:
             interrupt(log, run, "Its key expired before it was finished.")
-    return run
+        return run
+
+    def rehearsal(log: Log) -> None:
+        run = find_run(log, run_id)
+        for action in () if failure else run.actions.filter(state=Action.State.STAGED):
+            decide_again(log, policy_at(log.head), run, action)
+
+    return transact(job, rehearsal=rehearsal)
 
 
 def find_run(log: Log, run_id: str) -> Run:

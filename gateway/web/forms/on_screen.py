@@ -9,7 +9,8 @@ from contextlib import contextmanager
 from django.http import HttpRequest
 from django.utils.crypto import salted_hmac
 
-from gateway.audit.log import locked_log
+from gateway.audit.log import Log, locked_log
+from gateway.audit.transactions import transact
 from gateway.refusals import Refused
 
 ON_SCREEN = "on_screen"
@@ -36,3 +37,13 @@ def as_on_screen(request: HttpRequest, now: Callable[[], str], otherwise: str) -
         if (shown := on_screen(request)) is not None and shown != now():
             raise OutOfDate(otherwise)
         yield
+
+
+def do_as_on_screen(request: HttpRequest, now: Callable[[], str], otherwise: str, change: Callable[[], object]) -> None:
+    """For a change that decides or evaluates, and so may have to leave the lock and begin again."""
+
+    def job(_: Log) -> None:
+        with as_on_screen(request, now, otherwise):
+            change()
+
+    transact(job)

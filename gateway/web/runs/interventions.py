@@ -1,5 +1,6 @@
 """What a person does to a run: end it, roll it back, resolve an action and steer an undo."""
 
+from functools import partial
 from typing import Any
 
 from django.contrib import messages
@@ -13,7 +14,7 @@ from gateway.models import Action, Run
 from gateway.refusals import Refused
 from gateway.runtime.approvals import interventions
 from gateway.runtime.runs.task_runs import finish_run
-from gateway.web.forms.on_screen import ON_SCREEN, OutOfDate, as_on_screen, fingerprint
+from gateway.web.forms.on_screen import ON_SCREEN, OutOfDate, as_on_screen, do_as_on_screen, fingerprint
 from gateway.web.roles import Viewer, page, status_of
 from gateway.web.runs.pages import BULKY, MOST_ACTIONS, run_page
 from gateway.web.runs.rollback import fates_of, obstacle_to_rollback, question_fingerprint
@@ -33,8 +34,8 @@ def end(request: HttpRequest, viewer: Viewer, run_id: str) -> HttpResponse:
     if request.method != "POST":
         return _end_page(request, run)
     try:
-        with as_on_screen(request, lambda: _labels_fingerprint(Run.objects.get(pk=run.id)), _NEW_LABELS):
-            finish_run(run.id, actor=viewer.user.username)
+        finish = partial(finish_run, run.id, actor=viewer.user.username)
+        do_as_on_screen(request, lambda: _labels_fingerprint(Run.objects.get(pk=run.id)), _NEW_LABELS, finish)
     except OutOfDate as refusal:
         return _end_page(request, Run.objects.get(pk=run.id), str(refusal))
     except Refused as refusal:
@@ -68,12 +69,15 @@ def settle(request: HttpRequest, viewer: Viewer, run_id: str, action_id: str) ->
     run = get_object_or_404(viewer.runs(), pk=run_id)
     action = get_object_or_404(viewer.actions(), pk=action_id, run=run)
     choice, note = request.POST.get("choice", ""), request.POST.get(f"note-{action.id}", "").replace("\r\n", "\n")
+
+    def choose() -> None:
+        if choice in _FINDINGS:
+            interventions.resolve(action.id, viewer.user, ran=_FINDINGS[choice], note=note.strip(), via="web")
+        else:
+            interventions.steer_undo(action.id, viewer.user, choice, via="web")
+
     try:
-        with as_on_screen(request, lambda: question_fingerprint(Action.objects.get(pk=action.id)), _NEW_QUESTION):
-            if choice in _FINDINGS:
-                interventions.resolve(action.id, viewer.user, ran=_FINDINGS[choice], note=note.strip(), via="web")
-            else:
-                interventions.steer_undo(action.id, viewer.user, choice, via="web")
+        do_as_on_screen(request, lambda: question_fingerprint(Action.objects.get(pk=action.id)), _NEW_QUESTION, choose)
     except Refused as refusal:
         return _refused(request, viewer, run, refusal)
     messages.success(request, "Your choice is recorded.")

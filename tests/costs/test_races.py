@@ -1,8 +1,6 @@
 """While a call's costly work is done, others go on, and whatever they change counts for its decision."""
 
-import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import pytest
 
@@ -15,32 +13,6 @@ from tests.rig.serving import eventually
 
 LONG = "word " * 40_000
 ON_WORDS = {"name": "costly", "tools": ["echo", "put"], "when": "size(args) == 0 || run.id == ''", "then": "deny"}
-
-
-@pytest.fixture
-def while_worked_out(monkeypatch):
-    """Starts some work, and runs the block while the child's first answer is on its way back."""
-
-    @contextmanager
-    def during(work, *arguments, **options):
-        answered, resumed = threading.Event(), threading.Event()
-
-        def slowly(*work):
-            answer = bounded.bounded(*work)
-            answered.set()
-            assert resumed.wait(30)
-            return answer
-
-        monkeypatch.setattr(expressions, "bounded", slowly)
-        with ThreadPoolExecutor() as threads:
-            try:
-                outcome = threads.submit(work, *arguments, **options)
-                assert answered.wait(30)
-                yield outcome
-            finally:
-                resumed.set()
-
-    return during
 
 
 def test_a_costly_call_holds_up_nobody_and_cannot_overdraw_a_budget(site, while_worked_out):

@@ -3,38 +3,61 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 
 import anyio
 import pytest
 
+from gateway.costs.bounded import bounded
 from gateway.models import Approval, Hold
+from gateway.policy.cel import expressions
 from gateway.runtime.sending.servers import Connections
+
+
+@contextmanager
+def paused(install, work, *arguments, **options):
+    """Starts some work, and runs the block once that has come to the pause which `install` has put in its way."""
+    reached, resumed = threading.Event(), threading.Event()
+    install(lambda: (reached.set(), resumed.wait()))
+    with ThreadPoolExecutor() as threads:
+        try:
+            outcome = threads.submit(work, *arguments, **options)
+            assert reached.wait(30)
+            yield outcome
+        finally:
+            resumed.set()
 
 
 @pytest.fixture
 def while_target_is_read(monkeypatch):
-    """Starts some work, and runs the block once that has read a target and before the gateway has the answer."""
+    """Pauses once a target has been read, and before the gateway has the answer."""
 
-    @contextmanager
-    def during(work, *arguments, **options):
-        reading, resumed, send = threading.Event(), threading.Event(), Connections.send
+    def install(pause):
+        send = Connections.send
 
         async def slow_send(self, policy, permit, *more, **named):
             result = await send(self, policy, permit, *more, **named)
-            reading.set()
-            await anyio.to_thread.run_sync(resumed.wait)
+            await anyio.to_thread.run_sync(pause)
             return result
 
         monkeypatch.setattr(Connections, "send", slow_send)
-        with ThreadPoolExecutor() as threads:
-            try:
-                outcome = threads.submit(work, *arguments, **options)
-                assert reading.wait(30)
-                yield outcome
-            finally:
-                resumed.set()
 
-    return during
+    return partial(paused, install)
+
+
+@pytest.fixture
+def while_worked_out(monkeypatch):
+    """Pauses while the child's first answer to an expression is on its way back."""
+
+    def install(pause):
+        def slowly(*work):
+            answer = bounded(*work)
+            pause()
+            return answer
+
+        monkeypatch.setattr(expressions, "bounded", slowly)
+
+    return partial(paused, install)
 
 
 @pytest.fixture

@@ -1,0 +1,1 @@
+from tests.runtime.races import while_worked_out  # noqa: F401

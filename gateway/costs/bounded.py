@@ -10,12 +10,14 @@ import resource
 import signal
 import subprocess
 import sys
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from gateway.costs.ahead import Stopped, leave_lock, seconds_left
+from gateway.costs.aside import AGENTS_AT_ONCE
 
 T = TypeVar("T")
 
@@ -28,6 +30,8 @@ _NICENESS = 5
 _MAIN = "import sys; sys.path[:] = sys.argv[1:]; from gateway.costs.bounded import serve; serve()"
 
 _idle: list["subprocess.Popen[bytes]"] = []
+# One more than agents can take, since pages and people's transactions need children too.
+_places = threading.BoundedSemaphore(AGENTS_AT_ONCE + 1)
 
 
 def bounded(work: Callable[..., T], *inputs: Any) -> T:
@@ -35,6 +39,15 @@ def bounded(work: Callable[..., T], *inputs: Any) -> T:
     if (seconds := min(seconds_left(), _LONGEST_SECONDS)) <= 0:
         raise Stopped("it ran out of time")
     leave_lock()
+    if not _places.acquire(timeout=seconds):
+        raise Stopped("it ran out of time")
+    try:
+        return _in_child(work, inputs, min(seconds_left(), _LONGEST_SECONDS))
+    finally:
+        _places.release()
+
+
+def _in_child(work: Callable[..., T], inputs: tuple[Any, ...], seconds: float) -> T:
     request = pickle.dumps(inputs)
     try:
         child = _take_child()

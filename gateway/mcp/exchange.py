@@ -152,5 +152,5 @@ async def _wait_for(share: Share, size: int) -> None:
     try:
         await share.take(size)
     except TimeoutError:
-        message = "This agent's other large requests are still under way (GOVSITE_MAX_REQUEST_BYTES). Try again."
+        message = "Other large requests are still under way (GOVSITE_MAX_REQUEST_BYTES). Try again."
         raise Refusal(503, message, code=INTERNAL_ERROR, Retry_After="1") from None

@@ -1,4 +1,4 @@
-"""An agent's large requests take turns. Parsed, one can take thirty times its size in memory."""
+"""Large requests take turns: an agent's own, and then everyone's. Parsed, one can take thirty times its size."""
 
 import asyncio
 from collections.abc import Awaitable
@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 from django.conf import settings
 from starlette.types import Message, Send
 
-from gateway.costs.aside import working_for
+from gateway.costs.aside import AGENTS_AT_ONCE, working_for
 
 LARGE_BYTES = 64 * 1024
 
@@ -21,34 +21,43 @@ class _Room:
     queue: asyncio.Lock = field(default_factory=asyncio.Lock)
     freed: asyncio.Event = field(default_factory=asyncio.Event)
 
+    async def take(self, size: int, limit: int) -> None:
+        async with self.queue:
+            while self.used + size > limit:
+                self.freed.clear()
+                await self.freed.wait()
+            self.used += size
 
-_rooms: WeakValueDictionary[tuple[object, str], _Room] = WeakValueDictionary()
+
+# By agent. Everyone's is under None.
+_rooms: WeakValueDictionary[tuple[object, str | None], _Room] = WeakValueDictionary()
 
 
 class Share:
     """One request's part of the `GOVSITE_MAX_REQUEST_BYTES` that its agent may have under way.
 
+    All agents together may have `AGENTS_AT_ONCE` times that, so memory does not grow with their number.
+
     It is given back as the reply begins, so a call that is held for an approval keeps no other out.
     """
 
-    __slots__ = ("_room", "_send", "_size")
+    __slots__ = ("_send", "_size", "_taken")
 
     def __init__(self, send: Send) -> None:
         self._send = send
-        self._room: _Room | None = None
+        self._taken: tuple[_Room, ...] = ()
         self._size = 0
 
     async def take(self, size: int) -> None:
         """Raises TimeoutError. Meanwhile the rest of the body stays with its sender."""
-        if self._room:
+        if self._size:
             return
-        self._room = room = _rooms.setdefault((asyncio.get_running_loop(), working_for.get()), _Room())
-        async with asyncio.timeout(settings.GOVSITE_DECISION_SECONDS), room.queue:
-            while room.used + size > settings.GOVSITE_MAX_REQUEST_BYTES:
-                room.freed.clear()
-                await room.freed.wait()
-            room.used += size
-            self._size = size
+        self._size = size
+        async with asyncio.timeout(settings.GOVSITE_DECISION_SECONDS):
+            for whose, shares in ((working_for.get(), 1), (None, AGENTS_AT_ONCE)):
+                room = _rooms.setdefault((asyncio.get_running_loop(), whose), _Room())
+                await room.take(size, shares * settings.GOVSITE_MAX_REQUEST_BYTES)
+                self._taken += (room,)
 
     def send(self, message: Message) -> Awaitable[None]:
         self._give_back()
@@ -61,7 +70,8 @@ class Share:
         self._give_back()
 
     def _give_back(self) -> None:
-        if self._room and self._size:
-            self._room.used -= self._size
-            self._size = 0
-            self._room.freed.set()
+        if self._taken:
+            for room in self._taken:
+                room.used -= self._size
+                room.freed.set()
+            self._taken = ()

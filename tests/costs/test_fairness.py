@@ -2,14 +2,18 @@
 
 import asyncio
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from gateway.audit import writer
+from gateway.costs import bounded
+from gateway.costs.ahead import Stopped, worked_out
 from gateway.costs.aside import aside, working_for
 from gateway.mcp.large_bodies import Share
 from gateway.runtime.calls.pipeline import Overloaded, Pipeline
 from gateway.runtime.calls.places import Places
+from tests.costs.test_expressions import under_lock
 from tests.rig.serving import eventually
 
 
@@ -94,6 +98,38 @@ def test_an_agents_large_requests_wait_until_its_earlier_replies_begin(settings)
         await asyncio.wait_for(second, 10)
 
     asyncio.run(main())
+
+
+def test_large_requests_are_bounded_however_many_agents_send_them(settings):
+    settings.GOVSITE_MAX_REQUEST_BYTES = 100
+
+    async def take(agent):
+        working_for.set(agent)
+        await (share := Share(asyncio.Queue().put)).take(100)
+        return share
+
+    async def main():
+        *first, fifth = [asyncio.create_task(take(agent)) for agent in "abcde"]
+        shares = await asyncio.gather(*first)
+        assert not fifth.done()
+        await shares[2].send({})
+        await asyncio.wait_for(fifth, 10)
+
+    asyncio.run(main())
+
+
+def test_a_sixth_child_is_not_started_while_five_work(monkeypatch):
+    working, go = [], threading.Event()
+    monkeypatch.setattr(bounded, "_in_child", lambda *_: (working.append(1), len(working) > 5 or go.wait(10)))
+    with ThreadPoolExecutor(5) as threads:
+        for _ in range(5):
+            threads.submit(bounded.bounded, int)
+        eventually(lambda: len(working) == 5)
+        with pytest.raises(Stopped, match="out of time"):
+            under_lock(lambda: worked_out(bounded.bounded, int), seconds=0.1)
+        go.set()
+    under_lock(lambda: worked_out(bounded.bounded, int))
+    assert len(working) == 6
 
 
 def test_a_large_request_that_finds_no_room_in_time_is_refused(site, settings):

@@ -60,7 +60,8 @@ class PatternValidator(Compared):
         """`work(the library's validator, value, *more)`. Raises `Stopped`."""
         if not self._backtracks and self._is_quick(value):
             return work(self._here, value, *more)
-        return worked_out(bounded, _as_child, self._build, self._schema, work, value, *more)
+        answer: T = worked_out(bounded, _as_child, self._build, self._schema, work, value, *more)
+        return answer
 
     def _is_quick(self, value: JsonObject) -> bool:
         left: float = _BUDGET

@@ -10,14 +10,16 @@ Earlier releases stored a version whole, with every key and definition in its do
 import hashlib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from pydantic import BaseModel
 from pydantic_core import from_json, to_json
 
 from gateway.audit.log import Kind, Log
 from gateway.models import PolicyPart, PolicyVersion
+from gateway.models.prepared import insert
 from gateway.policy.values import Json, JsonObject
-from gateway.policy.written.specs import KeySpec, Snapshot
+from gateway.policy.written.specs import KeySpec, PinSpec, Snapshot
 
 
 class PolicyTampered(Exception):
@@ -45,6 +47,18 @@ class Version:
     keys: dict[str, KeySpec] = field(default_factory=dict)
 
 
+class Part(NamedTuple):
+    # The very section that it was made of.
+    items: object
+    digest: str
+    # By digest, what may not be stored yet of it and its definitions.
+    texts: dict[str, str]
+
+
+# By section.
+Parts = dict[str, Part]
+
+
 def document_digest(document: str) -> str:
     return hashlib.sha256(document.encode()).hexdigest()
 
@@ -58,17 +72,20 @@ def append_version(
     actor: str,
     summary: str = "",
     earlier: Snapshot | None = None,
+    ready: Parts | None = None,
     **fields: Json,
 ) -> int:
     """Put the version after `last` in force, and return its number. With no snapshot, only these keys change.
 
-    `earlier` is the snapshot of `last`. What the two share is then not written out again.
+    `earlier` and `ready` are as for `write_out`.
     """
     number = last.number + 1
+    if snapshot is None and not last.snapshot:
+        snapshot = Snapshot()
     text = VersionDocument(
         base=last.base,
         previous=last.digest,
-        snapshot=_store(snapshot, last, earlier) if snapshot else last.snapshot or _store(Snapshot(), last, None),
+        snapshot=_store(write_out(snapshot, last, earlier, ready)) if snapshot else last.snapshot,
         keys=dict(keys),
     ).model_dump_json(exclude_defaults=True)
     digest = document_digest(text)
@@ -77,6 +94,26 @@ def append_version(
     seq = log.append(Kind.POLICY, **entry)
     PolicyVersion.objects.create(version=number, document=text, actor=actor, summary=summary, at=log.now, seq=seq)
     return number
+
+
+def write_out(snapshot: Snapshot, last: Version, earlier: Snapshot | None, ready: Parts | None = None) -> Parts:
+    """The costly half of storing a snapshot, which needs no lock. `ready` is its result on the same `earlier`.
+
+    `earlier` is the snapshot of `last`. A section that the two share keeps the digest that the log vouches for. Its
+    text is not read, so a changed one gains nothing, and is still refused by whoever does read it.
+    """
+    was, parts = _listing(last.snapshot) if earlier else {}, {}
+    for section, items in snapshot:
+        if ready and section in ready and ready[section].items is items:
+            parts[section] = ready[section]
+        elif section in was and items is getattr(earlier, section):
+            parts[section] = Part(items, was[section], {})
+        elif section == "pins":
+            old, stored = (earlier.pins, _values([was["pins"]], last)[0]) if earlier and was else ({}, {})
+            parts[section] = _pins_part(items, old, stored)
+        elif section != "keys":
+            parts[section] = _part(snapshot.model_dump(mode="json", include={section})[section], items)
+    return parts
 
 
 def read_version(number: int, digest: str, known: Version | None = None) -> Version:
@@ -153,32 +190,28 @@ def _listing(digest: str) -> dict[str, str]:
     return listing
 
 
-def _store(snapshot: Snapshot, last: Version, earlier: Snapshot | None) -> str:
-    texts: dict[str, str] = {}
-
-    def part(value: Json) -> str:
-        text = to_json(value).decode()
-        texts[digest := document_digest(text)] = text
-        return digest
-
-    def pins() -> JsonObject:
-        held, old = (_values([was["pins"]], last)[0], earlier.pins) if earlier and was else ({}, {})
-        fresh = {name: pin.model_dump(mode="json") for name, pin in snapshot.pins.items() if pin is not old.get(name)}
-        held |= {name: pin | {"definition": part(pin["definition"])} for name, pin in fresh.items()}
-        return {name: held[name] for name in snapshot.pins}
-
-    was, listing = _listing(last.snapshot) if earlier else {}, {}
-    for section, items in snapshot:
-        if section in was and items is getattr(earlier, section):
-            listing[section] = was[section]
-        elif section == "pins":
-            listing[section] = part(pins())
-        elif section != "keys":
-            listing[section] = part(snapshot.model_dump(mode="json", include={section})[section])
-    snapshot_digest = part(listing)
+def _store(parts: Parts) -> str:
+    listing = _part({section: part.digest for section, part in parts.items()})
+    texts = {digest: text for part in (*parts.values(), listing) for digest, text in part.texts.items()}
     stored = _parts(texts)
-    PolicyPart.objects.bulk_create(PolicyPart(digest=d, text=text) for d, text in texts.items() if d not in stored)
-    return snapshot_digest
+    insert("gateway_policypart (digest, text)", [(digest, texts[digest]) for digest in texts if digest not in stored])
+    return listing.digest
+
+
+def _part(value: Json, items: object = None) -> Part:
+    text = to_json(value).decode()
+    return Part(items, digest := document_digest(text), {digest: text})
+
+
+def _pins_part(pins: Mapping[str, PinSpec], old: Mapping[str, PinSpec], stored: JsonObject) -> Part:
+    """`stored` is the part that holds the `old` ones."""
+    fresh = {name: pin.model_dump(mode="json") for name, pin in pins.items() if pin is not old.get(name)}
+    definitions = {name: _part(pin["definition"]) for name, pin in fresh.items()}
+    held = stored | {name: pin | {"definition": definitions[name].digest} for name, pin in fresh.items()}
+    part = _part({name: held[name] for name in pins}, pins)
+    for definition in definitions.values():
+        part.texts.update(definition.texts)
+    return part
 
 
 def _values(digests: Collection[str], version: Version) -> list[Json]:

@@ -3,14 +3,14 @@
 import threading
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from django.conf import settings
 from pydantic import ValidationError
 
 from gateway.audit.log import Head, Log, holds_log, locked_log, read_head
-from gateway.audit.policy_versions import append_version
+from gateway.audit.policy_versions import Parts, append_version, write_out
 from gateway.costs.aside import giving_way
 from gateway.models import Agent
 from gateway.policy.problems import PolicyError, Problem, problems_in
@@ -62,6 +62,11 @@ class Change:
             self.before |= {section: items for section, items in rows.items() if section not in self.before}
         return rows
 
+    def drift_found(self, sections: Collection[str]) -> list[Item]:
+        """In the rows as the change found them: of these sections, and of all that it has read anyway."""
+        rows = self.rows([each for each in sections if each not in (self.before or ())]) | (self.before or {})
+        return differences(document_of(policy_at(self.log.head).snapshot, rows), rows)
+
 
 class _Unchecked(Exception):
     """Rolls a change back, so that its proposal can be checked while the log is free."""
@@ -85,7 +90,8 @@ def make_change(
     """
     verdict, tries = None, 0 if holds_log() else _CHECKS_APART
     if tries and likely:
-        verdict = _proposal(read_head(), likely.model_dump(mode="json", include=set(SECTIONS)), from_host_file).check()
+        document = likely.model_dump(mode="json", include=set(SECTIONS))
+        verdict = _check_apart(_proposal(read_head(), document, from_host_file))
 
     def judge(proposal: Proposal) -> Verdict:
         if verdict and verdict.grounds == proposal.grounds:
@@ -100,9 +106,16 @@ def make_change(
                 return change, edit(change)
         except _Unchecked as unchecked:
             proposal = unchecked.proposal
-        with giving_way():
-            verdict, tries = proposal.check(), tries - 1
+        verdict, tries = _check_apart(proposal), tries - 1
         verdict.accepted()
+
+
+def _check_apart(proposal: Proposal) -> Verdict:
+    with giving_way():
+        verdict = proposal.check()
+        if verdict.policy is None:
+            return verdict
+        return replace(verdict, parts=write_out(verdict.policy.snapshot, proposal.base, proposal.old.snapshot))
 
 
 @contextmanager
@@ -212,7 +225,9 @@ def _log_rows(change: Change, before: Document, judge: Judge) -> None:
     policy, earlier = proposal.compiled(verdict), proposal.old.snapshot
     snapshot, change.warnings = policy.snapshot, list(verdict.problems) if verdict else []
     changed = proposal.changed + [("recounts", name) for name in recounted(earlier, snapshot)]
-    _log_version(change, changed, snapshot, earlier=earlier, disabled=disabled)
+    _log_version(
+        change, changed, snapshot, earlier=earlier, ready=verdict.parts if verdict else None, disabled=disabled
+    )
     expect(policy, change.log.head)
     end_lapsed(change.log)
     if any(section == "secrets" for section, _ in changed):
@@ -222,7 +237,7 @@ def _log_rows(change: Change, before: Document, judge: Judge) -> None:
 
 
 def _proposal(head: Head, document: Document, from_host_file: bool) -> Proposal:
-    old, base = policy_at(head), version_at(head).snapshot
+    old, base = policy_at(head), version_at(head)
     changed = differences(document_of(old.snapshot), document)
     return Proposal(old=old, base=base, document=document, changed=changed, from_host_file=from_host_file)
 
@@ -253,6 +268,7 @@ def _log_version(
     snapshot: Snapshot,
     *,
     earlier: Snapshot | None = None,
+    ready: Parts | None = None,
     disabled: list[str] | None = None,
 ) -> None:
     """Without the `earlier` one, the snapshot has only keys."""
@@ -264,6 +280,7 @@ def _log_version(
         actor=change.actor,
         summary=change.summary,
         earlier=earlier,
+        ready=ready,
         changed=[f"{section}.{name}" for section, name in changed[:_MOST_NAMED]],
         more_changed=max(0, len(changed) - _MOST_NAMED) or None,
         disabled=disabled or None,

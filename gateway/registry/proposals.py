@@ -6,6 +6,7 @@ from functools import cached_property
 
 from pydantic import ValidationError
 
+from gateway.audit.policy_versions import Parts, Version
 from gateway.policy.check.host_only import host_only_problems
 from gateway.policy.check.whole_policy import problems_of
 from gateway.policy.compiled import COMPILED, Policy, compile_policy
@@ -27,6 +28,8 @@ class Verdict:
     problems: list[Problem]
     # None if the proposal is not even well formed.
     policy: Policy | None = None
+    # Its snapshot, if that has been written out for storing.
+    parts: Parts | None = None
 
     def accepted(self) -> Policy:
         errors = [problem for problem in self.problems if not problem.warning]
@@ -38,8 +41,8 @@ class Verdict:
 @dataclass(frozen=True, kw_only=True)
 class Proposal:
     old: Policy
-    # The digest of its snapshot, which a change of keys leaves as it is.
-    base: str
+    # Only its snapshot counts, which a change of keys leaves as it is.
+    base: Version
     document: Document
     changed: list[Item]
     from_host_file: bool
@@ -53,7 +56,7 @@ class Proposal:
     def grounds(self) -> object:
         """All that the check's errors depend on."""
         items = [(*item, self.document[item[0]].get(item[1])) for item in sorted(self.changed) if item[0] in COMPILED]
-        return self.base, self.old.forbidden, self.from_host_file, json.dumps(items, default=repr)
+        return self.base.snapshot, self.old.forbidden, self.from_host_file, json.dumps(items, default=repr)
 
     def check(self) -> Verdict:
         """It reads no database, so it needs no lock."""

@@ -1,14 +1,16 @@
 """A snapshot, written to the registry's rows. It is the inverse of `rows.read_rows`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cache, partial
 from typing import Any
 
 from django.contrib.auth.models import Group
+from django.db import DEFAULT_DB_ALIAS, connection, connections
 
 from gateway.models import ArgumentScope, NamedList, Scope, Server, Tool
+from gateway.models.prepared import insert
 from gateway.policy.problems import PolicyError, Problem
-from gateway.policy.values import JsonObject
+from gateway.policy.values import Json, JsonObject
 from gateway.policy.written.sections import FILE_SECTIONS, SECTIONS, sections_held_by
 from gateway.policy.written.specs import GATEWAY_SERVER, REQUESTER, PinSpec, Registry, RuleSpec, Snapshot, ToolSpec
 from gateway.registry.changes import Item, differences
@@ -17,6 +19,10 @@ from gateway.registry.rows import Document, model_of, read_rows
 # For each section that a file's rows hold, the section of those rows. A tool's row holds its pin, for one.
 _HELD_BY = {held: section for section in FILE_SECTIONS for held in sections_held_by(SECTIONS[section].model)}
 WRITTEN_SECTIONS = frozenset(_HELD_BY)
+# Older SQLite takes 999 values in a statement.
+_ROWS_AT_ONCE = 25
+
+_NewRows = dict[Item, dict[str, Any]]
 
 
 def write_rows(snapshot: Snapshot) -> set[Item]:
@@ -26,14 +32,20 @@ def write_rows(snapshot: Snapshot) -> set[Item]:
 
 def prepare_rows(snapshot: Snapshot) -> Callable[[Document], set[Item]]:
     """The part of `write_rows` that needs no lock. What it returns does the rest, given the rows as they are."""
-    return partial(_write_rows, snapshot, snapshot.model_dump(mode="json", include=set(WRITTEN_SECTIONS)))
+    document, ready = snapshot.model_dump(mode="json", include=set(WRITTEN_SECTIONS)), {}
+    for section in FILE_SECTIONS:
+        stored = set(model_of(section).objects.values_list("name", flat=True))
+        for name in sorted(document[section].keys() - stored):
+            ready[section, name] = _new_row(section, name, document[section][name], snapshot)
+    return partial(_write_rows, snapshot, document, ready)
 
 
-def _write_rows(snapshot: Snapshot, document: Document, rows: Document) -> set[Item]:
+def _write_rows(snapshot: Snapshot, document: Document, ready: _NewRows, rows: Document) -> set[Item]:
     stale = {(_HELD_BY[section], name) for section, name in differences(rows, document)}
     for section in FILE_SECTIONS:
         names = {name for kind, name in stale if kind == section}
-        _write_items(section, {name: document[section][name] for name in names & document[section].keys()}, snapshot)
+        items = {name: document[section][name] for name in names & document[section].keys()}
+        _write_items(section, items, snapshot, ready)
         for row in model_of(section).objects.in_bulk(names - document[section].keys(), field_name="name").values():
             if hasattr(row, "active"):
                 _switch_off(row)
@@ -66,40 +78,53 @@ def _add_groups(registry: Registry) -> None:
         Group.objects.get_or_create(name=group)
 
 
-def _write_items(section: str, items: JsonObject, snapshot: Snapshot) -> None:
+def _write_items(section: str, items: JsonObject, snapshot: Snapshot, ready: _NewRows | None = None) -> None:
     """New rows and tools' scopes go in bulk, as there can be thousands and every call waits meanwhile."""
     if not items:
         return
-    model, scope, server = model_of(section), cache(_scope), cache(lambda name: Server.objects.get(name=name))
-    stored = model.objects.in_bulk(items, field_name="name")
-    rows = {name: stored.get(name) or model(name=name) for name in sorted(items)}
-    for name, row in rows.items():
-        values = {"values": items[name]} if isinstance(row, NamedList) else items[name]
-        _refuse_too_long(row, values, (section, name))
-        if isinstance(row, Tool):
-            values = values | {"server": None if values["server"] == GATEWAY_SERVER else server(values["server"])}
-        changed = _fill(row, values, snapshot)
-        if name in stored:
-            row.save(update_fields=changed)
-    model.objects.bulk_create(row for name, row in rows.items() if name not in stored)
+    model, scope, server_id = model_of(section), cache(_scope), cache(_server_id)
+    ids = dict(model.objects.order_by().values_list("name", "id"))
+    stored = model.objects.in_bulk(items.keys() & ids.keys(), field_name="name")
+    for name, row in sorted(stored.items()):
+        link = {"server_id": server_id(items[name]["server"])} if model is Tool else {}
+        row.save(update_fields=_fill(row, section, items[name], snapshot, **link))
+    if new := sorted(items.keys() - ids.keys()):
+        rows = [(ready or {}).get((section, name)) or _new_row(section, name, items[name], snapshot) for name in new]
+        if model is Tool:
+            rows = [row | {"server_id": server_id(items[row["name"]]["server"])} for row in rows]
+        columns = ", ".join(map(connection.ops.quote_name, rows[0]))
+        insert(f"{model._meta.db_table} ({columns})", [list(row.values()) for row in rows], at_once=_ROWS_AT_ONCE)
+        ids = dict(model.objects.order_by().values_list("name", "id"))
     if model is Tool:
-        _write_scopes({row: items[name] for name, row in rows.items()}, scope)
+        _write_scopes({ids[name]: items[name] for name in sorted(items)}, stored.values(), scope)
     elif hasattr(model, "scopes"):
         # One at a time, for the signal that refuses a forbidden scope.
-        for name, row in rows.items():
+        for name, row in sorted(model.objects.in_bulk(items, field_name="name").items()):
             row.scopes.set(map(scope, items[name]["scopes"]))
 
 
-def _fill(row: Any, values: JsonObject, snapshot: Snapshot) -> list[str]:
+def _new_row(section: str, name: str, item: Json, snapshot: Snapshot) -> dict[str, Any]:
+    """Its columns as the database takes them, but for a tool's server. This is most of what `bulk_create` costs."""
+    _fill(row := model_of(section)(name=name), section, item, snapshot)
+    fields, database = (
+        (each for each in row._meta.concrete_fields if not each.primary_key),
+        connections[DEFAULT_DB_ALIAS],
+    )
+    return {each.column: each.get_db_prep_save(each.pre_save(row, True), database) for each in fields}
+
+
+def _fill(row: Any, section: str, item: Json, snapshot: Snapshot, **links: int | None) -> list[str]:
     """Returns the columns that this changes."""
-    before = dict(vars(row))
+    values, before = {"values": item} if isinstance(row, NamedList) else item, dict(vars(row))
+    _refuse_too_long(row, values, (section, row.name))
+    vars(row).update(links)
     if isinstance(row, Server):
         row.secrets = snapshot.secrets.get(row.name, "")
         if row.instructions != (accepted := snapshot.instructions.get(row.name, "")):
             row.instructions, row.served_instructions = accepted, None
     if isinstance(row, Tool):
         _pin(row, snapshot.pins.get(row.name))
-    for name in values.keys() - {"scopes", "argument_scopes"}:
+    for name in values.keys() - {"server", "scopes", "argument_scopes"}:
         setattr(row, name, "" if values[name] is None and not row._meta.get_field(name).null else values[name])
     # As text, since Python takes `true` for 1.
     return [
@@ -109,18 +134,15 @@ def _fill(row: Any, values: JsonObject, snapshot: Snapshot) -> list[str]:
     ]
 
 
-def _write_scopes(tools: dict[Tool, JsonObject], scope: Callable[[str], Scope]) -> None:
-    link = Tool.scopes.through
-    link.objects.filter(tool__in=tools).delete()
-    link.objects.bulk_create(
-        link(tool_id=row.pk, scope_id=scope(name).pk)
-        for row, spec in tools.items()
-        for name in dict.fromkeys(spec["scopes"])
-    )
-    ArgumentScope.objects.filter(tool__in=tools).delete()
+def _write_scopes(tools: dict[int, JsonObject], stored: Collection[Tool], scope: Callable[[str], Scope]) -> None:
+    """By their rows' ids. Only those that were `stored` already can have any."""
+    for model in (Tool.scopes.through, ArgumentScope):
+        model.objects.filter(tool__in=stored).delete()
+    links = [(tool, scope(name).pk) for tool, spec in tools.items() for name in dict.fromkeys(spec["scopes"])]
+    insert("gateway_tool_scopes (tool_id, scope_id)", links)
     ArgumentScope.objects.bulk_create(
-        ArgumentScope(tool=row, path=path, scope=scope(name))
-        for row, spec in tools.items()
+        ArgumentScope(tool_id=tool, path=path, scope=scope(name))
+        for tool, spec in tools.items()
         for path, name in spec["argument_scopes"].items()
     )
 
@@ -153,6 +175,10 @@ def _pin(row: Tool, pin: PinSpec | None) -> None:
     elif pin.status == "changed" and row.served is None:
         # It was cleared from outside. The tool stays withheld until its server is next asked.
         row.served = pin.definition
+
+
+def _server_id(name: str) -> int | None:
+    return None if name == GATEWAY_SERVER else Server.objects.get(name=name).pk
 
 
 def _scope(name: str) -> Scope:

@@ -86,7 +86,7 @@ class GovernedAdmin(ListAdmin[M]):
         self, request: HttpRequest, view: Callable[[], HttpResponse], whole_row: bool, problems: list[Problem]
     ) -> HttpResponse:
         def edit(change: Change) -> HttpResponse:
-            request.META[ATTEMPT] = Attempt(change, whole_row, problems)
+            request.META[ATTEMPT] = Attempt(change, whole_row, problems, self.sections)
             return view()
 
         change, response = self.make_change(actor_of(request), f"Edit {self.opts.verbose_name_plural}", edit)

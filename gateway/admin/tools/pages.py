@@ -3,7 +3,7 @@
 from typing import Any, ClassVar
 
 from django.contrib import admin, messages
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 
@@ -54,14 +54,16 @@ class StatusFilter(admin.SimpleListFilter):
         return [(status, status.capitalize()) for status in ("offered", "withheld", "changed", "missing")]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Tool]) -> QuerySet[Tool]:
-        policy = current_policy()
-        offered = [name for name in policy.tools if not withheld_because(policy, name)]
-        return {
-            "offered": queryset.filter(name__in=offered),
-            "withheld": queryset.exclude(name__in=offered),
-            "changed": queryset.filter(served__isnull=False),
-            "missing": queryset.filter(missing=True),
-        }.get(self.value() or "", queryset)
+        match self.value():
+            case "offered" | "withheld" as status:
+                policy = current_policy()
+                offered = Q(name__in=[name for name in policy.tools if not withheld_because(policy, name)])
+                return queryset.filter(offered if status == "offered" else ~offered)
+            case "changed":
+                return queryset.filter(served__isnull=False)
+            case "missing":
+                return queryset.filter(missing=True)
+        return queryset
 
 
 @admin.register(Tool, site=site)

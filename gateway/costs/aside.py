@@ -3,7 +3,6 @@
 import asyncio
 import ctypes
 import sys
-import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -26,7 +25,7 @@ _threads = ThreadPoolExecutor(AGENTS_AT_ONCE, thread_name_prefix="govsite-aside"
 _turns: WeakValueDictionary[tuple[object, str], asyncio.Lock] = WeakValueDictionary()
 _usual_switch = sys.getswitchinterval()
 _trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
-_busy: set[int] = set()
+_busy: set[object] = set()
 
 
 async def aside(work: Callable[..., T], *inputs: Any) -> T:
@@ -58,7 +57,7 @@ def _run(work: Callable[..., T], inputs: tuple[Any, ...]) -> T:
 @contextmanager
 def giving_way() -> Iterator[None]:
     """Around long work in any thread, so that the threads which serve calls get the GIL sooner."""
-    _busy.add(me := threading.get_ident())
+    _busy.add(me := object())
     sys.setswitchinterval(_SWITCH_SECONDS)
     try:
         yield

@@ -1,5 +1,6 @@
 """The one way for people to change the policy."""
 
+import gc
 import threading
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
@@ -137,6 +138,8 @@ def _change_of_rows(actor: str, summary: str, from_host_file: bool, judge: Judge
         with giving_way():
             document_of(current_policy().snapshot)
             read_rows()
+        # What they and the check have made would otherwise be collected under the lock.
+        gc.collect(0)
     with _change(actor, summary, from_host_file, judge) as change, ExitStack() as watching:
         if change.before is None:
             change.before = read_rows() if nested else watching.enter_context(rows_before_writes())
@@ -185,9 +188,9 @@ def drift(sections: Collection[str] = SECTIONS) -> list[Item]:
 def differences(old: Document, new: Document) -> list[Item]:
     found = []
     for section, items in new.items():
-        if (was := old.get(section, {})) is not items and was != items:
-            names = (name for name in was.keys() | items.keys() if was.get(name) is not items.get(name))
-            found += [(section, name) for name in sorted(names) if was.get(name) != items.get(name)]
+        if (was := old.get(section, {})) is not items:
+            names = [name for name, item in items.items() if (held := was.get(name)) is not item and held != item]
+            found += [(section, name) for name in sorted({*names, *was.keys() - items.keys()})]
     return found
 
 

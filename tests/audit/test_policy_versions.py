@@ -12,7 +12,7 @@ from gateway.audit.stored import verify_log
 from gateway.identity.keys import create_key, revoke_key
 from gateway.models import Agent, Key, PolicyPart, PolicyVersion, Server, Tool
 from gateway.registry import in_force
-from gateway.registry.changes import drift, governed_change
+from gateway.registry.changes import drift, governed_change, make_change
 from gateway.registry.in_force import current_policy
 from gateway.registry.pausing import set_paused
 from tests.audit.forgery import drop_triggers
@@ -122,6 +122,20 @@ def test_tampering_with_anything_that_a_version_rests_on_stops_the_policy_and_fa
             with pytest.raises(PolicyTampered):
                 afresh()
             transaction.set_rollback(True)
+
+
+def test_a_changed_section_that_a_save_does_not_touch_gets_into_no_decision_and_no_new_version():
+    drop_triggers("gateway_policypart")
+    agents = PolicyPart.objects.get(text__contains='"autonomy":')
+    stored = PolicyPart.objects.filter(pk=agents.pk)
+    stored.update(text=agents.text.replace("read_only", "act"))
+    make_change("test", "", lambda _: Tool.objects.update(tier=1))
+    assert (current_policy().version, current_policy().agents["reader"].autonomy) == (2, "read_only")
+    assert "section agents" in verify_log().fault
+    with pytest.raises(PolicyTampered):
+        afresh()
+    stored.update(text=agents.text)
+    assert (afresh().agents["reader"].autonomy, verify_log().fault) == ("read_only", "")
 
 
 def test_a_changed_version_that_was_stored_whole_stops_those_that_follow_it():

@@ -1,17 +1,21 @@
 """A change is checked while the log is free, and committed only if the check was of that very change."""
 
+import sys
+
 import pytest
 from django.contrib.auth.hashers import get_hasher
 from django.contrib.auth.models import User
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from gateway.admin.base import governed
 from gateway.admin.site import site as admin_site
+from gateway.audit import policy_versions
 from gateway.audit.log import holds_log
 from gateway.models import NamedList, Rule, Tool
 from gateway.policy import compiled
 from gateway.policy.problems import PolicyError
-from gateway.registry import in_force, proposals
+from gateway.registry import in_force, proposals, row_writing, rows
 from gateway.registry.catalog import record_catalog
 from gateway.registry.changes import drift, governed_change, make_change
 from gateway.registry.in_force import current_policy
@@ -69,6 +73,44 @@ def test_no_way_of_changing_the_policy_checks_it_under_the_lock(site, checks):
         way()
         assert current_policy().version == version + 1
     assert (checks, drift()) == ([False] * 4, [])
+
+
+def test_a_save_writes_nothing_out_under_the_lock_and_reads_the_tools_only_before_and_after(site, monkeypatch):
+    pages, locked = site.pages(site.user("root", admin=True)), []
+
+    def note(module, name):
+        work = getattr(module, name)
+        monkeypatch.setattr(module, name, lambda *given: (holds_log() and locked.append(name)) or work(*given))
+
+    note(rows, "_tools")
+    note(row_writing, "_new_row")
+    note(policy_versions, "_part")
+    site.apply(tools={"alias": {"server": "store", "remote_name": "put", "scopes": ["write:store"]}})
+    # The one part is the list of the sections' digests.
+    assert locked == ["_tools", "_tools", "_part"]
+    locked.clear()
+    pages.post("/admin/gateway/tool/", {"action": "switch_off", "_selected_action": Tool.objects.get(name="get").pk})
+    assert locked == ["_tools", "_tools"] * 2 + ["_part"]
+    in_force.forget()
+    tools = current_policy().tools
+    assert (tools["get"].active, tools["alias"].pin_fault, drift()) == (False, "", [])
+
+
+def test_a_row_that_drifts_while_its_activation_is_checked_is_not_activated(site, monkeypatch):
+    site.apply(tools={"put": {"active": False}})
+    pages, put = site.pages(site.user("root", admin=True)), Tool.objects.filter(name="put")
+    check = proposals.Proposal.check
+    monkeypatch.setattr(proposals.Proposal, "check", lambda proposal: put.update(mode="read") and check(proposal))
+    answer = pages.post("/admin/gateway/tool/", {"action": "activate", "_selected_action": put.get().pk}, follow=True)
+    spec = current_policy().snapshot.tools["put"]
+    assert ("put was edited from outside" in answer.text, spec.active, spec.mode) == (True, False, "write")
+
+
+def test_a_page_gives_way_to_calls_until_it_is_done(site, monkeypatch):
+    pages, usual, intervals = site.pages(site.user("root", admin=True)), sys.getswitchinterval(), []
+    monkeypatch.setattr(governed, "short_groups_among", lambda _: intervals.append(sys.getswitchinterval()) or [])
+    pages.post("/admin/gateway/tool/", {"action": "switch_off", "_selected_action": Tool.objects.get(name="get").pk})
+    assert intervals[0] < usual == sys.getswitchinterval()
 
 
 @pytest.mark.parametrize(("ours", "theirs"), [(add_rule, drop_list), (drop_list, add_rule)])

@@ -3,11 +3,13 @@
 Nothing shows which reading was the wrong one, so each step here is safe either way.
 """
 
+import math
 from datetime import datetime, timedelta
+from time import monotonic
 
 from django.db.models import Exists, OuterRef, Q
 
-from gateway.audit.log import Log
+from gateway.audit.log import Log, read_head
 from gateway.models import Action, Approval, AuditEntry, Charge, Run
 from gateway.policy.compiled import Policy
 from gateway.policy.history import CLOCK_SKEW
@@ -18,13 +20,38 @@ from gateway.runtime.state.approvals import expiry_of
 _SET_BACK = "The clock was set back, so it could have lasted longer than it was given for."
 
 
+class Stopwatch:
+    """How long ago the log had which entries, by a clock that nobody can set.
+
+    Dates cannot say: a clock that is put forward part of the way looks just like time that has passed.
+    """
+
+    def __init__(self) -> None:
+        # By the end of each minute, an entry that the log had by then.
+        self._seqs: dict[int, int] = {}
+
+    def note(self, seq: int, *, keep: float) -> None:
+        """Nobody will ask about more than `keep` seconds ago."""
+        self._seqs[math.ceil(monotonic() / 60) * 60] = seq
+        for end in self._ends_before(keep)[:-1]:
+            del self._seqs[end]
+
+    def seq_ago(self, seconds: float) -> int:
+        """The last entry that is known to be at least that old, or 0."""
+        return self._seqs[ends[-1]] if (ends := self._ends_before(seconds)) else 0
+
+    def _ends_before(self, seconds: float) -> list[int]:
+        then = monotonic() - seconds
+        return [end for end in self._seqs if end <= then]
+
+
 def stepped_back(log: Log) -> None:
     """Since a lease was last renewed. The log may not show it, and an allowance that had run out would be revived."""
     for allowance in allowances.live(log.now):
         allowances.end(log, allowance, _SET_BACK)
 
 
-def mend(log: Log) -> None:
+def mend(log: Log, stopwatch: Stopwatch) -> None:
     horizon = log.now + CLOCK_SKEW
     if (furthest := AuditEntry.objects.filter(at__gt=horizon).order_by("-at").values_list("seq").first()) is None:
         return
@@ -39,8 +66,11 @@ def mend(log: Log) -> None:
     _shorten_requests(log, policy, horizon)
     windows = _windows(policy)
     charged = Charge.objects.filter(budget__in=windows, at__gt=horizon).values_list("budget", flat=True).distinct()
+    # As stored, since this transaction's entries may be rolled back and their numbers given out again.
+    stopwatch.note(read_head().seq, keep=max(windows.values(), default=0))
     for budget in list(charged):
-        _slide(budget, log.now - timedelta(seconds=windows[budget]), horizon)
+        if last_seq := stopwatch.seq_ago(windows[budget]):
+            _slide(budget, last_seq, log.now - timedelta(seconds=windows[budget]), horizon)
 
 
 def _shorten_requests(log: Log, policy: Policy, horizon: datetime) -> None:
@@ -60,11 +90,10 @@ def _windows(policy: Policy) -> dict[str, float]:
     return windows
 
 
-def _slide(budget: str, since: datetime, horizon: datetime) -> None:
-    """A charge has left the window, whatever its date, once the clock has run for that long since a later entry.
+def _slide(budget: str, last_seq: int, since: datetime, horizon: datetime) -> None:
+    """The charges up to `last_seq` are a whole window old, whatever their dates.
 
-    Until then it keeps its date. Dated now, it would be lost if the clock were put forward again.
+    Until then a charge keeps its date. Dated now, it would be lost if the clock were put forward again.
     """
-    if old := AuditEntry.objects.filter(at__lte=since).order_by("-at", "-seq").values_list("seq").first():
-        accounts = Charge.objects.filter(budget=budget, at__gt=horizon).values("account")
-        Charge.objects.filter(account__in=accounts, at__gt=since, seq__lte=old[0]).update(at=since)
+    accounts = Charge.objects.filter(budget=budget, at__gt=horizon).values("account")
+    Charge.objects.filter(account__in=accounts, at__gt=since, seq__lte=last_seq).update(at=since)

@@ -45,6 +45,7 @@ class Worker:
         self._claiming: frozenset[str] = frozenset()
         # The policy version that waiting requests were last held against.
         self._routed_by = 0
+        self._stopwatch = clock.Stopwatch()
 
     def notice(self, events: list[Event]) -> None:
         kinds = (Kind.ACTION, Kind.RUN, Kind.POLICY)
@@ -85,7 +86,7 @@ class Worker:
         leases.renew_lease(log, self._sender.worker)
         try:
             with log.savepoint():
-                clock.mend(log)
+                clock.mend(log, self._stopwatch)
         except (OperationalError, InterfaceError):
             raise
         except Exception:

@@ -1,4 +1,4 @@
-"""A clock that was ahead and is corrected, and one that steps back. Only what Django tells the time by is moved."""
+"""A clock that was ahead and is corrected, and one that steps back. Only the gateway's own clocks are moved."""
 
 import time
 from datetime import UTC, datetime, timedelta
@@ -24,7 +24,7 @@ LEASE = timedelta(seconds=15)
 
 
 class Clock:
-    off = timedelta()
+    off = passed = timedelta()
 
     def now(self):
         return datetime.now(UTC) + self.off
@@ -38,11 +38,18 @@ class Clock:
             eventually(lambda renewed=renewed: renewed.exists() or not Worker.objects.exists())
             began = self.now()
 
+    def run_until(self, off):
+        """The time really passes."""
+        self.set(self.off)
+        self.passed += off - self.off
+        self.set(off)
+
 
 @pytest.fixture
 def clock(monkeypatch):
     monkeypatch.setattr(leases, "RENEW_AFTER", 0.001)
     monkeypatch.setattr(timezone, "now", (clock := Clock()).now)
+    monkeypatch.setattr("gateway.runtime.jobs.clock.monotonic", lambda: time.monotonic() + clock.passed.total_seconds())
     return clock
 
 
@@ -61,10 +68,21 @@ def test_a_budgets_window_slides_again_once_a_clock_that_was_ahead_is_corrected(
     room = datetime.fromisoformat(reader.call("echo").text.partition("room for it at ")[2][:20])
     assert room < clock.now() + HOUR + MINUTE
     for off, left in [(59 * MINUTE, 0), (61 * MINUTE, 3), (120 * MINUTE, 0), (122 * MINUTE, 3)]:
-        clock.set(off)
+        clock.run_until(off)
         assert spend() == left
     clock.set(MONTH + 61 * MINUTE)
     assert spend() == 3
+
+
+def test_a_clock_that_steps_far_back_and_is_partly_corrected_frees_no_budget_early(site, clock):
+    spend, _ = with_budget(site)
+    assert spend() == 3
+    for off in (-MONTH, -5 * HOUR):
+        clock.set(off)
+        assert spend() == 0
+    for off, left in [(59 * MINUTE, 0), (61 * MINUTE, 3)]:
+        clock.run_until(off - 5 * HOUR)
+        assert spend() == left
 
 
 @pytest.mark.slow
@@ -91,7 +109,7 @@ def test_a_bundle_goes_out_and_its_person_can_be_interrupted_again(site, clock):
     clock.set(0 * HOUR)
     eventually(lambda: Action.objects.filter(state="done").count() == 2)
     assert agent.call("post", to="ada", gives="Three").verdict == "deny"
-    clock.set(61 * MINUTE)
+    clock.run_until(61 * MINUTE)
     assert agent.call("post", to="ada", gives="Three").verdict == "allow"
 
 

@@ -8,6 +8,7 @@ Earlier releases stored a version whole, with every key and definition in its do
 """
 
 import hashlib
+import json
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -20,6 +21,10 @@ from gateway.models import PolicyPart, PolicyVersion
 from gateway.models.prepared import insert
 from gateway.policy.values import Json, JsonObject
 from gateway.policy.written.specs import KeySpec, PinSpec, Snapshot
+
+# JSON has no line break inside a string. A section that was stored with none reads as one line of many items.
+_BETWEEN_ITEMS = ",\n"
+_first_value = json.JSONDecoder().raw_decode
 
 
 class PolicyTampered(Exception):
@@ -112,7 +117,7 @@ def write_out(snapshot: Snapshot, last: Version, earlier: Snapshot | None, ready
             old, stored = (earlier.pins, _values([was["pins"]], last)[0]) if earlier and was else ({}, {})
             parts[section] = _pins_part(items, old, stored)
         elif section != "keys":
-            parts[section] = _part(snapshot.model_dump(mode="json", include={section})[section], items)
+            parts[section] = _section_part(items, snapshot.model_dump(mode="json", include={section})[section])
     return parts
 
 
@@ -165,12 +170,20 @@ def revise_snapshot(earlier: Snapshot, digest: str, version: Version) -> Snapsho
         return None
     sections: JsonObject = {"keys": version.keys}
     for section in (section for section in now if now[section] != was[section]):
-        old, new = _values([was[section], now[section]], version)
+        old, new = (text[1:-1].split(_BETWEEN_ITEMS) for text in _found([was[section], now[section]], version))
         # As text, since Python takes `true` for 1 and ignores the order of keys.
-        fresh = [name for name, item in new.items() if name not in old or to_json(item) != to_json(old[name])]
+        known, held = set(old), vars(earlier)[section]
+        items, fresh = {}, []
+        for line in filter(None, new):
+            if line in known:
+                name, _ = _first_value(line)
+                items[name] = held[name]
+            else:
+                items |= (parsed := from_json(f"{{{line}}}"))
+                fresh += parsed.values()
         if section == "pins":
-            _fill_in_definitions([new[name] for name in fresh], version)
-        sections[section] = {name: vars(earlier)[section].get(name) for name in new} | {n: new[n] for n in fresh}
+            _fill_in_definitions(fresh, version)
+        sections[section] = items
     return earlier.revised(sections)
 
 
@@ -198,8 +211,14 @@ def _store(parts: Parts) -> str:
     return listing.digest
 
 
-def _part(value: Json, items: object = None) -> Part:
+def _part(value: Json) -> Part:
     text = to_json(value).decode()
+    return Part(None, digest := document_digest(text), {digest: text})
+
+
+def _section_part(items: object, dumped: JsonObject) -> Part:
+    """Each item has a line, so that a process can tell which have changed without parsing the others."""
+    text = "{" + _BETWEEN_ITEMS.join(to_json({name: item}).decode()[1:-1] for name, item in dumped.items()) + "}"
     return Part(items, digest := document_digest(text), {digest: text})
 
 
@@ -208,17 +227,21 @@ def _pins_part(pins: Mapping[str, PinSpec], old: Mapping[str, PinSpec], stored: 
     fresh = {name: pin.model_dump(mode="json") for name, pin in pins.items() if pin is not old.get(name)}
     definitions = {name: _part(pin["definition"]) for name, pin in fresh.items()}
     held = stored | {name: pin | {"definition": definitions[name].digest} for name, pin in fresh.items()}
-    part = _part({name: held[name] for name in pins}, pins)
+    part = _section_part(pins, {name: held[name] for name in pins})
     for definition in definitions.values():
         part.texts.update(definition.texts)
     return part
 
 
 def _values(digests: Collection[str], version: Version) -> list[Json]:
+    return [from_json(text) for text in _found(digests, version)]
+
+
+def _found(digests: Collection[str], version: Version) -> list[str]:
     texts = _parts(digests)
     if not texts.keys() >= set(digests):
         raise _tampered(version.number)
-    return [from_json(texts[digest]) for digest in digests]
+    return [texts[digest] for digest in digests]
 
 
 def _parts(digests: Collection[str]) -> dict[str, str]:

@@ -43,6 +43,8 @@ class Policy:
     seen: frozenset[str]
     # The person whom each alias names.
     people: Mapping[str, str]
+    # By endpoint and remote name.
+    marks: _Marks = field(default_factory=dict)
     # The policy that this one differs from only in its keys. `replace` does not carry it over.
     compiled_as: "Policy | None" = field(default=None, init=False, repr=False)
 
@@ -102,6 +104,7 @@ def compile_policy(
         lists=snapshot.lists,
         seen=frozenset(name for tool in snapshot.tools.values() for name in tool.remember),
         people=people_of(snapshot.tools.values()),
+        marks=marks,
     )
 
 
@@ -151,7 +154,7 @@ def _marks_by_tool(snapshot: Snapshot, forbidden: frozenset[str]) -> _Marks:
 
 def _lent_tools(like: Policy, snapshot: Snapshot, marks: _Marks) -> dict[str, Tool]:
     """Specs count as the same only by identity, since Python takes `true` for 1 and a schema does not."""
-    old, old_marks = like.snapshot, _marks_by_tool(like.snapshot, like.forbidden)
+    old = like.snapshot
     return {
         name: tool
         for name, tool in like.tools.items()
@@ -159,7 +162,7 @@ def _lent_tools(like: Policy, snapshot: Snapshot, marks: _Marks) -> dict[str, To
         and snapshot.tools.get(name) is tool.spec
         and snapshot.pins.get(name) is old.pins.get(name)
         and snapshot.servers.get(tool.spec.server) is old.servers.get(tool.spec.server)
-        and marks.get(key := (tool.endpoint, tool.remote_name)) == old_marks.get(key)
+        and marks.get(key := (tool.endpoint, tool.remote_name)) == like.marks.get(key)
     }
 
 

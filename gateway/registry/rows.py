@@ -10,7 +10,7 @@ from typing import Any
 from django.apps import apps
 from django.contrib.auth.models import User
 from django.db import connection
-from django.db.models import Model, Q, QuerySet, TextField
+from django.db.models import BooleanField, Model, Q, QuerySet, TextField
 from django.db.models.functions import Cast
 from pydantic import TypeAdapter, ValidationError
 
@@ -31,8 +31,11 @@ _OF_TOOLS = {"tools", "pins"}
 _TOOLS_TABLES = re.compile(r"gateway_(tool|argumentscope|scope|server)", re.IGNORECASE)
 _KEY_COLUMNS = {"agent": "agent__name", "person": "consent__user__username", "client": "consent__client_id"}
 
-# By section and name, the columns as last read and the item that they gave.
-_read: dict[str, dict[str, tuple[Any, Any]]] = {}
+# A flag as each database casts it to text. Django's own conversion would copy every row.
+_FLAGS = {"1": True, "true": True, "0": False, "false": False}
+
+# By section and name, the columns as last read and the items that they gave.
+_read: dict[str, tuple[Mapping[str, Any], JsonObject]] = {}
 # By section, the specs that were last dumped and their plain form.
 _dumped: dict[str, tuple[object, JsonObject]] = {}
 
@@ -109,14 +112,14 @@ def _given(values: JsonObject) -> JsonObject:
 
 def _section(section: str) -> JsonObject:
     raws, build = _source(section)
-    last, now = _read.get(section, {}), {}
-    for name in sorted(raws):
-        known = last.get(name)
-        now[name] = (
-            known if known and known[0] == raws[name] else (raws[name], _canonical(section, name, build(raws[name])))
-        )
-    _read[section] = now
-    return {name: item for name, (_, item) in now.items()}
+    last, items = _read.get(section, ({}, {}))
+    if raws != last:
+        items = {
+            name: items[name] if last.get(name) == raws[name] else _canonical(section, name, build(raws[name]))
+            for name in sorted(raws)
+        }
+        _read[section] = raws, items
+    return items
 
 
 def _source(section: str) -> tuple[Mapping[str, Any], Callable[[Any], object]]:
@@ -136,8 +139,8 @@ def _source(section: str) -> tuple[Mapping[str, Any], Callable[[Any], object]]:
             raws, values = _plain(NamedList.objects.all(), ["values"])
             return raws, lambda raw: values(raw)["values"]
         case "pins":
-            tools = Tool.objects.exclude(pinned=None).annotate(as_pinned=Q(served=None))
-            pins = tools.order_by().values_list("name", Cast("pinned", TextField()), "missing", "as_pinned")
+            texts = (Cast(name, TextField()) for name in ("pinned", "missing", "served"))
+            pins = Tool.objects.exclude(pinned=None).order_by().values_list("name", *texts)
             return {raw[0]: raw for raw in pins if raw[1] != "null"}, _pin
         case "secrets":
             return dict(Server.objects.exclude(secrets="").values_list("name", "secrets")), str
@@ -155,14 +158,15 @@ def _source(section: str) -> tuple[Mapping[str, Any], Callable[[Any], object]]:
 
 
 def _plain(rows: QuerySet[Any], wanted: Collection[str]) -> tuple[dict[str, Any], Callable[[Any], JsonObject]]:
-    """Each row's columns with their JSON as text, and what makes values of those."""
+    """Each row's columns with their JSON and flags as text, and what makes values of those."""
     names = ["name", *sorted(wanted)]
-    texts = {each.name for each in rows.model._meta.fields if isinstance(each, JsonText)}
+    fields = [each for each in rows.model._meta.fields if isinstance(each, JsonText | BooleanField)]
+    texts = {each.name: json.loads if isinstance(each, JsonText) else _flag for each in fields}
     raws = rows.order_by().values_list(*(Cast(name, TextField()) if name in texts else name for name in names))
 
     def values(raw: Any) -> JsonObject:
         pairs = zip(names[1:], raw[1:], strict=True)
-        return {name: json.loads(value) if name in texts and value is not None else value for name, value in pairs}
+        return {name: texts[name](value) if name in texts and value is not None else value for name, value in pairs}
 
     return {raw[0]: raw for raw in raws}, values
 
@@ -195,8 +199,13 @@ def _key(raw: Any) -> JsonObject:
 
 
 def _pin(raw: Any) -> JsonObject:
-    _, text, missing, as_pinned = raw
-    return {"definition": json.loads(text), "status": "missing" if missing else "pinned" if as_pinned else "changed"}
+    _, text, missing, served = raw
+    status = "missing" if _flag(missing) else "pinned" if served is None else "changed"
+    return {"definition": json.loads(text), "status": status}
+
+
+def _flag(text: str) -> object:
+    return _FLAGS.get(text, text)
 
 
 def _grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:

@@ -6,11 +6,12 @@ from django.db.models import Value
 from django.db.models.functions import Replace
 from django.urls import reverse
 
+from gateway.audit import policy_versions
 from gateway.audit.log import Kind, locked_log
 from gateway.audit.policy_versions import PolicyTampered, document_digest, sections_in
 from gateway.audit.stored import verify_log
 from gateway.identity.keys import create_key, revoke_key
-from gateway.models import Agent, Key, PolicyPart, PolicyVersion, Server, Tool
+from gateway.models import Agent, Key, NamedList, PolicyPart, PolicyVersion, Server, Tool
 from gateway.registry import in_force
 from gateway.registry.changes import drift, governed_change, make_change
 from gateway.registry.in_force import current_policy
@@ -70,6 +71,27 @@ def test_a_process_that_missed_versions_has_the_same_keys_as_a_new_one():
     in_force._versions, in_force._compiled = behind
     assert set(current_policy().snapshot.keys) == {second, third}
     assert current_policy().snapshot == afresh().snapshot
+
+
+@pytest.mark.parametrize("first_stored_with", [",\n", ","], ids=["lines", "one line"])
+def test_a_process_that_reads_only_changed_items_has_what_a_new_one_reads(monkeypatch, first_stored_with):
+    monkeypatch.setattr("gateway.registry.changes.expect", lambda *_: None)
+    lists, awkward = NamedList.objects, ['",\n"b":["x"]', "é\u2028"]
+    with monkeypatch.context() as earlier:
+        earlier.setattr(policy_versions, "_BETWEEN_ITEMS", first_stored_with)
+        with governed_change("test"):
+            lists.bulk_create(NamedList(name=name, values=awkward) for name in "abc")
+    for edit in (
+        lambda _: lists.filter(name="b").update(values=[1]),
+        lambda _: lists.filter(name="b").update(values=[True]),
+        lambda _: lists.filter(name="a").update(name="d"),
+        lambda _: Tool.objects.filter(name="twin").update(missing=True),
+        lambda _: lists.all().delete(),
+        lambda _: lists.create(name="a", values=awkward),
+    ):
+        make_change("test", "", edit)
+        assert current_policy().snapshot.model_dump_json() == afresh().snapshot.model_dump_json()
+        assert (drift(), verify_log().fault) == ([], "")
 
 
 def test_a_key_of_a_version_that_was_rolled_back_is_not_kept():

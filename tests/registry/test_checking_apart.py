@@ -84,13 +84,12 @@ def test_a_save_writes_nothing_out_under_the_lock_and_reads_the_tools_only_befor
 
     note(rows, "_tools")
     note(row_writing, "_new_row")
-    note(policy_versions, "_part")
+    note(policy_versions, "_section_part")
     site.apply(tools={"alias": {"server": "store", "remote_name": "put", "scopes": ["write:store"]}})
-    # The one part is the list of the sections' digests.
-    assert locked == ["_tools", "_tools", "_part"]
+    assert locked == ["_tools", "_tools"]
     locked.clear()
     pages.post("/admin/gateway/tool/", {"action": "switch_off", "_selected_action": Tool.objects.get(name="get").pk})
-    assert locked == ["_tools", "_tools"] * 2 + ["_part"]
+    assert locked == ["_tools", "_tools"] * 2
     in_force.forget()
     tools = current_policy().tools
     assert (tools["get"].active, tools["alias"].pin_fault, drift()) == (False, "", [])

@@ -148,6 +148,8 @@ def guards_by_tool(registry: Registry, tools: Mapping[str, Tool]) -> dict[str, G
 
 
 def _joined(parts: list[Guards]) -> Guards:
+    if len(parts) == 1:
+        return parts[0]
     by_name = attrgetter("name")
     lists = {each.name: chain.from_iterable(map(attrgetter(each.name), parts)) for each in fields(Guards)}
-    return parts[0] if len(parts) == 1 else Guards(**{name: sorted(each, key=by_name) for name, each in lists.items()})
+    return Guards(**{name: sorted(each, key=by_name) for name, each in lists.items()})

@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 AGENTS_AT_ONCE = 4
 # A call waits for the GIL dozens of times, and by default a busy thread keeps it for 5 ms each time.
-_SWITCH_SECONDS = 0.0005
+_SWITCH_SECONDS = 0.0002
 
 # The agent that this task works for. Empty for the gateway's own work.
 working_for: ContextVar[str] = ContextVar("working_for", default="")

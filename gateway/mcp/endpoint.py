@@ -1,4 +1,4 @@
-"""The ASGI application at `/mcp`. It checks the key and the body, and leaves the protocol to the SDK."""
+"""The ASGI application at `/mcp`. It checks the key and the body, and hands on a call or another message."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -10,23 +10,22 @@ from mcp.shared.inbound import MCP_PROTOCOL_VERSION_HEADER
 from mcp_types import INTERNAL_ERROR
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
 from gateway.audit.writer import LogUnavailable
 from gateway.costs.aside import working_for
 from gateway.identity.principals import Principal
 from gateway.identity.tokens import audience_at, public_address
+from gateway.mcp.calls import answer_call
 from gateway.mcp.cancellations import Cancellations
 from gateway.mcp.exchange import Exchange, Refusal, read_exchange
-from gateway.mcp.handlers import VISIT, Visit, build_server, current_visit, key_refusal, overload_refusal
+from gateway.mcp.handlers import VISIT, Visit, build_server, key_refusal, overload_refusal
 from gateway.mcp.large_bodies import Share
 from gateway.mcp.notices.marks import current_marks
 from gateway.mcp.notices.streams import asks_for_stream, giving_session_id, serve_subscriptions, stream_notices
-from gateway.mcp.plain_calls import answer_plain_call
 from gateway.mcp.resources import serve_resources
 from gateway.mcp.responses import EVENTS, JSON, ReplyChannel, accepted_kinds
-from gateway.policy.values import Json
 from gateway.registry.in_force import PolicyTampered
 from gateway.runtime.calls.pipeline import Overloaded
 from gateway.runtime.gateway import Gateway
@@ -41,9 +40,8 @@ class Endpoint:
         self._server = server = build_server()
         serve_resources(server)
         serve_subscriptions(server)
-        largest = 2 * settings.GOVSITE_MAX_REQUEST_BYTES
         self._sdk = StreamableHTTPSessionManager(
-            server, json_response=True, stateless=True, max_request_body_size=largest
+            server, json_response=True, stateless=True, max_request_body_size=settings.GOVSITE_MAX_REQUEST_BYTES
         )
 
     @asynccontextmanager
@@ -60,9 +58,9 @@ class Endpoint:
         try:
             if request.method != "POST":
                 return await self._stream(request, send)
-            visit = await self._receive(request, share)
+            visit = scope[VISIT] = await self._receive(request, share)
         except Refusal as refusal:
-            await _response(refusal, refusal.request_id)(scope, receive, send)
+            await refusal.response(refusal.request_id)(scope, receive, send)
         except ClientDisconnect:
             await Response(status_code=400)(scope, receive, send)
         else:
@@ -73,7 +71,10 @@ class Endpoint:
                 self._cancellations.watching(visit.principal, visit.exchange.id, receive, visit.cancelled),
                 visit.channel.serving(),
             ):
-                await self._serve(visit, request, receive, visit.channel.send)
+                if response := await answer_call(self._server, request, visit.exchange):
+                    await response(scope, receive, visit.channel.send)
+                else:
+                    await self._hand_to_sdk(visit, scope, receive)
 
     async def _stream(self, request: Request, send: Send) -> None:
         principal = await principal_for(self._gateway, request)
@@ -92,7 +93,7 @@ class Endpoint:
         principal = await principal_for(self._gateway, request, for_call=True)
         if not (accepted := accepted_kinds(request.headers.get("accept", ""))):
             raise Refusal(406, f"The Accept header must admit {JSON} or {EVENTS}.")
-        exchange = await read_exchange(request, share, self._gateway.policy.tools)
+        exchange = await read_exchange(request, share)
         send: Send = share.send
         if exchange.is_call:
             self._check_room(principal, exchange)
@@ -124,7 +125,8 @@ class Endpoint:
         except Overloaded as error:
             raise overload_refusal(error, exchange.id) from None
 
-    async def _serve(self, visit: Visit, request: Request, receive: Receive, send: Send) -> None:
+    async def _hand_to_sdk(self, visit: Visit, scope: Scope, receive: Receive) -> None:
+        send = visit.channel.send
         unread: list[Message] = [{"type": "http.request", "body": visit.exchange.body}]
         replaced = False
 
@@ -135,18 +137,13 @@ class Endpoint:
             nonlocal replaced
             if visit.refusal and message["type"] == "http.response.start":
                 replaced = True
-                await _response(visit.refusal, visit.exchange.id)(request.scope, receive, send)
+                await visit.refusal.response(visit.exchange.id)(scope, receive, send)
             elif not replaced:
                 await send(message)
 
-        current_visit.set(visit)
         # The channel frames the reply as the client needs it, so the SDK need not ask what that accepts.
-        headers = [*(pair for pair in request.scope["headers"] if pair[0] != b"accept"), _ACCEPT_EITHER]
-        scope = {**request.scope, "headers": headers, VISIT: visit}
-        if response := await answer_plain_call(self._server, Request(scope), visit.exchange):
-            await response(scope, replay, send_or_refuse)
-        else:
-            await self._sdk.handle_request(scope, replay, send_or_refuse)
+        headers = [*(pair for pair in scope["headers"] if pair[0] != b"accept"), _ACCEPT_EITHER]
+        await self._sdk.handle_request({**scope, "headers": headers}, replay, send_or_refuse)
 
 
 async def principal_for(gateway: Gateway, request: Request, *, for_call: bool = False) -> Principal:
@@ -166,8 +163,3 @@ async def principal_for(gateway: Gateway, request: Request, *, for_call: bool = 
 
 def address_of(request: Request) -> str:
     return public_address(request.scope["scheme"], request.headers["host"])
-
-
-def _response(refusal: Refusal, request_id: Json = None) -> Response:
-    body = {"jsonrpc": "2.0", "id": request_id, "error": {"code": refusal.code, "message": str(refusal)}}
-    return JSONResponse(body, refusal.status, refusal.headers)

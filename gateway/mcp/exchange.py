@@ -1,6 +1,7 @@
 """One HTTP request to `/mcp`, read and parsed once."""
 
-from collections.abc import Callable, Mapping
+import sys
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -9,14 +10,18 @@ from mcp_types import INTERNAL_ERROR, INVALID_REQUEST, PARSE_ERROR, CallToolRequ
 from pydantic import ValidationError
 from starlette.datastructures import Headers
 from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
 
 from gateway.costs.aside import aside
 from gateway.mcp.large_bodies import LARGE_BYTES, Share
-from gateway.policy.tools import Tool
-from gateway.policy.values import Json, JsonObject, dump, flaw, parse
+from gateway.mcp.responses import JSON
+from gateway.policy.values import Json, JsonObject, flaw, parse
 from gateway.telemetry.trace_context import TRACEPARENT, TRACESTATE, TraceContext, parse_trace
 
 T = TypeVar("T")
+
+CALL = "tools/call"
+DEADLINE_KEY = "govsite/deadline_s"
 
 
 class Refusal(Exception):
@@ -29,12 +34,17 @@ class Refusal(Exception):
         self.status, self.code = status, code
         self.headers = {name.replace("_", "-"): value for name, value in headers.items()}
 
+    def response(self, request_id: Json = None) -> Response:
+        body = {"jsonrpc": "2.0", "id": request_id, "error": {"code": self.code, "message": str(self)}}
+        return JSONResponse(body, self.status, self.headers)
+
 
 @dataclass(slots=True)
 class Exchange:
-    # What the SDK is given. It would refuse flawed arguments unlogged, so it gets the call without them.
+    # For the SDK, which is given every message but a call.
     body: bytes
     id: Json = None
+    # Not if its JSON-RPC envelope is malformed. The SDK refuses such a message, and could not run it.
     is_call: bool = False
     is_handshake: bool = False
     progress_token: int | str | None = None
@@ -44,57 +54,64 @@ class Exchange:
     arguments: JsonObject = field(default_factory=dict)
     flaw: str = ""
     trace: TraceContext | None = None
+    # The message's parameters, less a call's arguments.
+    params: JsonObject = field(default_factory=dict)
+    # The seconds that the caller gives the decision.
+    patience: float | None = None
+
+    @property
+    def tool(self) -> str:
+        name: str = self.params["name"]
+        return name
 
     @property
     def wants_progress(self) -> bool:
         return self.progress_token is not None
 
 
-async def read_exchange(
-    request: Request, share: Share | None = None, tools: Mapping[str, Tool] | None = None
-) -> Exchange:
-    return await read_with(request, share, lambda body, message: _exchange(body, message, request.headers, tools or {}))
+async def read_exchange(request: Request, share: Share | None = None) -> Exchange:
+    return await read_with(request, share, lambda body, message: _exchange(body, message, request.headers))
 
 
-def _exchange(body: bytes, message: Json, headers: Headers, tools: Mapping[str, Tool]) -> Exchange:
+def _exchange(body: bytes, message: Json, headers: Headers) -> Exchange:
     if not isinstance(message, dict):
         raise Refusal(400, "The request must be one JSON-RPC message, not a batch or a bare value.")
 
-    exchange, depth = Exchange(body), settings.GOVSITE_MAX_JSON_DEPTH
+    method, depth = message.get("method"), settings.GOVSITE_MAX_JSON_DEPTH
     params = message["params"] if isinstance(message.get("params"), dict) else {}
-    exchange.is_call = message.get("method") == "tools/call" and "id" in message
-    exchange.is_handshake = message.get("method") == "initialize"
+    exchange = Exchange(body, _id(message.get("id")), params=params, is_handshake=method == "initialize")
+    exchange.is_call = method == CALL and exchange.id is not None and message.get("jsonrpc") == "2.0"
     arguments = params.pop("arguments", None) if exchange.is_call else None
     if fault := flaw(message, depth=depth, may_round=True):
         raise Refusal(400, f"The request cannot be used: {fault}.")
-    exchange.id = message.get("id") if isinstance(message.get("id"), int | str) else None
     meta = params["_meta"] if isinstance(params.get("_meta"), dict) else {}
-    exchange.progress_token = meta["progressToken"] if type(meta.get("progressToken")) in (int, str) else None
+    exchange.progress_token = _id(meta.get("progressToken"))
+    exchange.patience = _patience(meta.get(DEADLINE_KEY))
     exchange.trace = _trace_of(meta, headers)
-    if message.get("method") == "notifications/cancelled" and type(params.get("requestId")) in (int, str):
-        exchange.cancels = params["requestId"]
+    if method == "notifications/cancelled":
+        exchange.cancels = _id(params.get("requestId"))
     if exchange.is_call:
+        if not headers.get("content-type", "").lower().startswith(JSON):
+            raise Refusal(400, f"The Content-Type header must be {JSON}.")
         arguments = {} if arguments is None else arguments
         arguments_flaw = flaw(arguments, depth=depth) if isinstance(arguments, dict) else "they must be an object"
         exchange.flaw = _mend(params) or arguments_flaw or ""
-        if exchange.flaw:
-            exchange.body = dump(message | {"params": params}).encode()
-        else:
+        if not exchange.flaw:
             exchange.arguments = arguments
-            if len(body) > LARGE_BYTES:
-                tool = tools.get(params["name"])
-                named = _named_in(tool.offered_schema if tool else {}, arguments)
-                exchange.body = dump(message | {"params": params | {"arguments": named}}).encode()
     return exchange
 
 
-def _named_in(schema: Json, value: Json) -> Json:
-    """All that the SDK reads of a call's arguments, to check `Mcp-Param` headers. It would parse the rest again."""
-    if not isinstance(value, dict):
-        return [] if isinstance(value, list) else value
-    properties = schema.get("properties") if isinstance(schema, dict) else None
-    named = properties.items() if isinstance(properties, dict) else ()
-    return {name: _named_in(each, value[name]) for name, each in named if name in value}
+def _id(value: Json) -> int | str | None:
+    """As JSON-RPC names a request, and MCP a stream of progress."""
+    return value if type(value) in (int, str) else None
+
+
+def _patience(seconds: Json) -> float | None:
+    """A deadline that cannot be read leaves no time, which denies the call."""
+    if seconds is None:
+        return None
+    is_number = isinstance(seconds, int | float) and not isinstance(seconds, bool)
+    return float(max(0, min(seconds, sys.maxsize))) if is_number else 0
 
 
 def _trace_of(meta: JsonObject, headers: Headers) -> TraceContext | None:
@@ -106,7 +123,7 @@ def _trace_of(meta: JsonObject, headers: Headers) -> TraceContext | None:
 
 
 def _mend(params: JsonObject) -> str:
-    """Drop what the SDK would refuse, and say what it was."""
+    """Drop what is malformed, and say what it was, so that the call is still logged as it is denied."""
     try:
         CallToolRequestParams.model_validate(params, by_name=False)
     except ValidationError as error:

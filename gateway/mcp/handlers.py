@@ -1,9 +1,7 @@
-"""The MCP methods: protocol in, runtime call out. Nothing is decided here."""
+"""The SDK's server, which answers every method but `tools/call`, and what all methods know of their request."""
 
 import asyncio
-import sys
 from collections.abc import Awaitable, Callable
-from contextvars import ContextVar
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
@@ -11,25 +9,19 @@ from typing import Any
 from mcp import MCPError
 from mcp.server import Server, ServerRequestContext
 from mcp.server.context import CallNext, HandlerResult
-from mcp_types import INTERNAL_ERROR, INVALID_PARAMS, CallToolRequestParams, PaginatedRequestParams
+from mcp_types import INTERNAL_ERROR, PaginatedRequestParams
 
 from gateway.identity.principals import Principal
 from gateway.mcp import revisions
 from gateway.mcp.exchange import Exchange, Refusal
 from gateway.mcp.responses import ReplyChannel
-from gateway.policy.controls.tool_list import is_listed, listing_of
-from gateway.policy.decisions import Reason
 from gateway.policy.instructions import instructions_for
 from gateway.policy.values import Json, JsonObject
 from gateway.runtime.calls.pipeline import Overloaded
 from gateway.runtime.calls.requests import Request
 from gateway.runtime.gateway import Gateway
-from gateway.runtime.state.entries import storable_name
 from gateway.runtime.state.replies import KEY_REFUSED, Reply
 
-DEADLINE_KEY = "govsite/deadline_s"
-# Revisions up to this one report invalid arguments as a protocol error.
-_LAST_WITH_ARGUMENT_ERRORS = "2025-06-18"
 # The list differs by credential, and a change holds from the next request.
 PRIVATE = {"ttlMs": 0, "cacheScope": "private"}
 _NOTICES = {
@@ -54,41 +46,44 @@ class Visit:
     cancelled: asyncio.Future[None]
     # A handler sets this to have the endpoint answer in its place.
     refusal: Refusal | None = None
-    # Whether the result's structured content is null, which the SDK takes for absent.
-    returns_null: bool = False
+
+    def request(self, tool: str, arguments: JsonObject, method: str = "") -> Request:
+        return Request(
+            principal=self.principal,
+            tool=tool,
+            arguments=arguments,
+            method=method,
+            flaw=self.exchange.flaw,
+            patience=self.exchange.patience,
+            progress=self.channel.progress if self.exchange.wants_progress else None,
+            gone=self.gone,
+            cancelled=self.cancelled,
+            id=self.exchange.id,
+            trace=self.exchange.trace,
+        )
 
 
 VISIT = "govsite.visit"
-# Only for the SDK's schema hook, which is given no request.
-current_visit: ContextVar[Visit] = ContextVar(VISIT)
 
 Context = ServerRequestContext[Any, Any]
 
 
 def build_server() -> Server[Any]:
-    server: Server[Any] = Server("govsite", version=version("govsite"), get_tool_input_schema=_input_schema)
+    server: Server[Any] = Server("govsite", version=version("govsite"))
     server.add_request_handler("tools/list", PaginatedRequestParams, _list_tools)
-    server.add_request_handler("tools/call", CallToolRequestParams, _call_tool)
-    # The default middleware traces every message, which costs a quarter of the throughput.
-    server.middleware[:] = [_amend]
+    # In place of the default, which would trace each message a second time.
+    server.middleware[:] = [_introduce]
     return server
 
 
-async def _amend(ctx: Context, call_next: CallNext) -> HandlerResult:
-    """For what no handler can have the SDK say."""
+async def _introduce(ctx: Context, call_next: CallNext) -> HandlerResult:
+    """No handler can have the SDK say what differs by credential."""
     result = await call_next(ctx)
-    if isinstance(result, dict):
-        visit = visit_of(ctx)
-        if visit.returns_null:
-            return result | {"structuredContent": None}
-        if ctx.method in _INTRODUCTIONS:
-            return result | _introduction(visit, result["capabilities"])
-    return result
-
-
-def _introduction(visit: Visit, capabilities: JsonObject) -> JsonObject:
+    if ctx.method not in _INTRODUCTIONS or not isinstance(result, dict):
+        return result
+    visit = visit_of(ctx)
     instructions = instructions_for(visit.gateway.policy, visit.principal.agent, visit.principal.tools)
-    return {"capabilities": capabilities | _NOTICES, "instructions": instructions}
+    return result | {"capabilities": result["capabilities"] | _NOTICES, "instructions": instructions}
 
 
 def key_refusal(*, presented: bool = True, address: str = "") -> Refusal:
@@ -112,56 +107,8 @@ async def _list_tools(context: Context, params: PaginatedRequestParams) -> JsonO
     return {"tools": tools, "resultType": "complete", **PRIVATE}
 
 
-async def _call_tool(context: Context, params: CallToolRequestParams) -> JsonObject:
-    visit = visit_of(context)
-    request = request_of(context, params.name, visit.exchange.arguments)
-    reply = await reply_of(visit, _call_and_hold(visit, request))
-    if reply.withheld:
-        raise MCPError(INVALID_PARAMS, f"Unknown tool: {storable_name(params.name)}")
-    invalid = reply.reason == Reason.INVALID_ARGUMENTS and not reply.rule
-    if invalid and context.protocol_version <= _LAST_WITH_ARGUMENT_ERRORS:
-        raise MCPError(INVALID_PARAMS, reply.text)
-    schema = _output_schema(visit, params.name) if "structuredContent" in reply.result else None
-    result = revisions.result_for(context.protocol_version, reply.tool_result(visit.address), schema)
-    visit.returns_null = schema is not None and result["structuredContent"] is None
-    return result | {"resultType": "complete"}
-
-
-def _output_schema(visit: Visit, name: str) -> JsonObject | None:
-    """As the caller has it listed, but None if it is an object's, which no revision needs to know."""
-    policy, agent = visit.gateway.policy, visit.principal.agent
-    tool = policy.tools.get(name)
-    if tool is None or agent not in policy.agents or not revisions.needs_wrapping(tool.definition.get("outputSchema")):
-        return None
-    return listing_of(policy, agent, tool).get("outputSchema")
-
-
-async def _call_and_hold(visit: Visit, request: Request) -> Reply:
-    reply = await visit.gateway.pipeline.call(request)
-    if not visit.gateway.holding.applies_to(request, reply):
-        return reply
-    link = reply.link(visit.address)
-    await visit.channel.hold_open(
-        f"The call runs once a person has approved it: {link}" if link else "The call is running."
-    )
-    return await visit.gateway.holding.hold(request, reply)
-
-
 def request_of(context: Context, tool: str, arguments: JsonObject, method: str = "") -> Request:
-    visit = visit_of(context)
-    return Request(
-        principal=visit.principal,
-        tool=tool,
-        arguments=arguments,
-        method=method,
-        flaw=visit.exchange.flaw,
-        patience=_patience(context),
-        progress=visit.channel.progress if visit.exchange.wants_progress else None,
-        gone=visit.gone,
-        cancelled=visit.cancelled,
-        id=visit.exchange.id,
-        trace=visit.exchange.trace,
-    )
+    return visit_of(context).request(tool, arguments, method)
 
 
 async def reply_of(visit: Visit, call: Awaitable[Reply]) -> Reply:
@@ -174,28 +121,6 @@ async def reply_of(visit: Visit, call: Awaitable[Reply]) -> Reply:
             return reply
         visit.refusal = key_refusal(address=visit.address)
     raise MCPError(visit.refusal.code, str(visit.refusal))
-
-
-def _patience(context: Context) -> float | None:
-    """A deadline that cannot be read leaves no time, which denies the call."""
-    seconds = ((context.params or {}).get("_meta") or {}).get(DEADLINE_KEY)
-    if seconds is None:
-        return None
-    is_number = isinstance(seconds, int | float) and not isinstance(seconds, bool)
-    return float(max(0, min(seconds, sys.maxsize))) if is_number else 0
-
-
-def _input_schema(name: str) -> JsonObject | None:
-    """For the SDK's check of `Mcp-Param` headers. A withheld tool has no schema, like one that does not exist."""
-    visit = current_visit.get()
-    policy = visit.gateway.policy
-    agent, tool = policy.agents.get(visit.principal.agent), policy.tools.get(name)
-    if agent is None or tool is None or visit.exchange.flaw or not is_listed(policy, agent, tool):
-        return None
-    if visit.principal.tools is not None and name not in visit.principal.tools:
-        return None
-    schema: JsonObject = tool.view_for(agent).listing["inputSchema"]
-    return schema
 
 
 def visit_of(context: Context) -> Visit:

@@ -1,4 +1,4 @@
-"""The HTTP response to one MCP request. The SDK words the reply as JSON, and this frames it for the client.
+"""The HTTP response to one MCP request. The reply is worded as JSON, and this frames it for the client.
 
 A quick reply goes out as it is. One that takes a while has its headers sent ahead, and is kept alive until it comes:
 as an event stream that carries progress or, for a client that asked for none, as JSON led by blank lines.

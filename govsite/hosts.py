@@ -1,5 +1,7 @@
 """Host and Origin checks. Without them any web page could reach a gateway on loopback, by DNS rebinding."""
 
+from functools import lru_cache
+
 from django.conf import settings
 from django.http.request import split_domain_port, validate_host
 from starlette.datastructures import Headers
@@ -11,8 +13,7 @@ _REMEDY = "If this is the gateway's address, set GOVSITE_PUBLIC_URL to it, as in
 
 def known_host_only(application: ASGIApp) -> ASGIApp:
     async def check(scope: Scope, receive: Receive, send: Send) -> None:
-        domain, _ = split_domain_port(Headers(scope=scope).get("host", ""))
-        if domain and validate_host(domain, settings.ALLOWED_HOSTS):
+        if _is_known(Headers(raw=scope["headers"]).get("host", ""), *settings.ALLOWED_HOSTS):
             await application(scope, receive, send)
         else:
             await _refuse(421, "The Host header names another site.", scope, receive, send)
@@ -20,19 +21,28 @@ def known_host_only(application: ASGIApp) -> ASGIApp:
     return check
 
 
+@lru_cache(maxsize=64)
+def _is_known(host: str, *allowed: str) -> bool:
+    domain, _ = split_domain_port(host)
+    return bool(domain) and validate_host(domain, allowed)
+
+
 def same_origin_only(application: ASGIApp) -> ASGIApp:
     """An MCP client need send no Origin. The WebSocket rests on a cookie, so it always needs one."""
 
     async def check(scope: Scope, receive: Receive, send: Send) -> None:
-        headers = Headers(scope=scope)
-        scheme = "https" if scope["scheme"] in ("https", "wss") else "http"
-        own = {f"{scheme}://{headers.get('host')}", settings.GOVSITE_PUBLIC_URL} - {""}
-        if headers.get("origin") in own or ("origin" not in headers and scope["type"] == "http"):
+        headers = Headers(raw=scope["headers"])
+        if _is_own(origins[0], scope, headers) if (origins := headers.getlist("origin")) else scope["type"] == "http":
             await application(scope, receive, send)
         else:
             await _refuse(403, "The Origin header names another site.", scope, receive, send)
 
     return check
+
+
+def _is_own(origin: str, scope: Scope, headers: Headers) -> bool:
+    scheme = "https" if scope["scheme"] in ("https", "wss") else "http"
+    return origin in {f"{scheme}://{headers.get('host')}", settings.GOVSITE_PUBLIC_URL} - {""}
 
 
 async def _refuse(status: int, why: str, scope: Scope, receive: Receive, send: Send) -> None:

@@ -7,13 +7,11 @@ as much as deciding and logging the call. The SDK's own functions still check th
 import logging
 from typing import Any
 
-import msgspec
 from mcp import MCPError
 from mcp.server import Server
 from mcp.server.runner import modern_error_data
 from mcp.shared import inbound
 from mcp_types import (
-    DEFAULT_NEGOTIATED_VERSION,
     HEADER_MISMATCH,
     INTERNAL_ERROR,
     INVALID_PARAMS,
@@ -33,7 +31,8 @@ from gateway.mcp.handlers import VISIT, Visit, reply_of
 from gateway.mcp.responses import JSON
 from gateway.policy.controls.tool_list import is_listed, listing_of
 from gateway.policy.decisions import Reason
-from gateway.policy.values import JsonObject
+from gateway.policy.tools import View
+from gateway.policy.values import JsonObject, encode
 from gateway.runtime.state.entries import storable_name
 from gateway.runtime.state.replies import Reply
 
@@ -48,7 +47,7 @@ async def answer_call(server: Server[Any], request: Request, exchange: Exchange)
     if not exchange.is_call:
         return None
     visit: Visit = request.scope[VISIT]
-    revision = request.headers.get(inbound.MCP_PROTOCOL_VERSION_HEADER, DEFAULT_NEGOTIATED_VERSION)
+    revision = exchange.revision
     # An unknown revision is refused in the manner of the modern ones.
     modern = revision not in HANDSHAKE_PROTOCOL_VERSIONS
     if modern and (rejection := _header_rejection(visit, request.headers)):
@@ -64,12 +63,12 @@ async def answer_call(server: Server[Any], request: Request, exchange: Exchange)
         return visit.refusal.response(exchange.id) if visit.refusal else _failure(exchange, modern_error_data(fault))
     if modern:
         result["_meta"][SERVER_INFO_META_KEY] = server.server_info_stamp
-    return Response(msgspec.json.encode({"jsonrpc": "2.0", "id": exchange.id, "result": result}), media_type=JSON)
+    return Response(encode({"jsonrpc": "2.0", "id": exchange.id, "result": result}), media_type=JSON)
 
 
 def _failure(exchange: Exchange, error: ErrorData, status: int = 200) -> Response:
     body = {"jsonrpc": "2.0", "id": exchange.id, "error": error.model_dump(mode="json", exclude_none=True)}
-    return Response(msgspec.json.encode(body), status, media_type=JSON)
+    return Response(encode(body), status, media_type=JSON)
 
 
 def _header_rejection(visit: Visit, headers: Headers) -> inbound.InboundLadderRejection | None:
@@ -80,11 +79,12 @@ def _header_rejection(visit: Visit, headers: Headers) -> inbound.InboundLadderRe
     verdict = inbound.classify_inbound_request({"method": CALL, "params": exchange.params}, headers=headers)
     if isinstance(verdict, inbound.InboundLadderRejection):
         return verdict
-    schema = _input_schema(visit)
-    return None if schema is None else inbound.validate_mcp_param_headers(schema, exchange.arguments, headers)
+    if (view := _view(visit)) and view.has_headers:
+        return inbound.validate_mcp_param_headers(view.schema, exchange.arguments, headers)
+    return None
 
 
-def _input_schema(visit: Visit) -> JsonObject | None:
+def _view(visit: Visit) -> View | None:
     """A withheld tool has none, like one that does not exist."""
     policy, name = visit.gateway.policy, visit.exchange.tool
     agent, tool = policy.agents.get(visit.principal.agent), policy.tools.get(name)
@@ -92,8 +92,7 @@ def _input_schema(visit: Visit) -> JsonObject | None:
         return None
     if visit.principal.tools is not None and name not in visit.principal.tools:
         return None
-    schema: JsonObject = tool.view_for(agent).listing["inputSchema"]
-    return schema
+    return tool.view_for(agent)
 
 
 async def _call_and_hold(visit: Visit) -> Reply:

@@ -6,7 +6,6 @@ from contextlib import asynccontextmanager
 
 from django.conf import settings
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
-from mcp.shared.inbound import MCP_PROTOCOL_VERSION_HEADER
 from mcp_types import INTERNAL_ERROR
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from starlette.requests import ClientDisconnect, Request
@@ -58,7 +57,7 @@ class Endpoint:
         try:
             if request.method != "POST":
                 return await self._stream(request, send)
-            visit = scope[VISIT] = await self._receive(request, share)
+            visit = await self._receive(request, share)
         except Refusal as refusal:
             await refusal.response(refusal.request_id)(scope, receive, send)
         except ClientDisconnect:
@@ -67,11 +66,13 @@ class Endpoint:
             cancels = visit.exchange.cancels
             if cancels is not None and not self._cancellations.cancel(visit.principal, cancels):
                 await self._gateway.pipeline.waiters.cancel(visit.principal, cancels)
+            # A copy, or the visit and the request would keep each other in memory.
+            scope = {**scope, VISIT: visit}
             with (
                 self._cancellations.watching(visit.principal, visit.exchange.id, receive, visit.cancelled),
                 visit.channel.serving(),
             ):
-                if response := await answer_call(self._server, request, visit.exchange):
+                if response := await answer_call(self._server, Request(scope), visit.exchange):
                     await response(scope, receive, visit.channel.send)
                 else:
                     await self._hand_to_sdk(visit, scope, receive)
@@ -102,7 +103,7 @@ class Endpoint:
             principal = await principal_for(self._gateway, request)
         if exchange.is_handshake:
             send = giving_session_id(send, current_marks(self._gateway.policy, principal))
-        modern = request.headers.get(MCP_PROTOCOL_VERSION_HEADER) in MODERN_PROTOCOL_VERSIONS
+        modern = exchange.revision in MODERN_PROTOCOL_VERSIONS
         cancelled: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
         async def gone() -> bool:

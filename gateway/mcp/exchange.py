@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from django.conf import settings
-from mcp_types import INTERNAL_ERROR, INVALID_REQUEST, PARSE_ERROR, CallToolRequestParams
+from mcp.shared.inbound import MCP_PROTOCOL_VERSION_HEADER
+from mcp_types import DEFAULT_NEGOTIATED_VERSION, INTERNAL_ERROR, INVALID_REQUEST, PARSE_ERROR, CallToolRequestParams
 from pydantic import ValidationError
 from starlette.datastructures import Headers
 from starlette.requests import Request
@@ -54,6 +55,7 @@ class Exchange:
     arguments: JsonObject = field(default_factory=dict)
     flaw: str = ""
     trace: TraceContext | None = None
+    revision: str = DEFAULT_NEGOTIATED_VERSION
     # The message's parameters, less a call's arguments.
     params: JsonObject = field(default_factory=dict)
     # The seconds that the caller gives the decision.
@@ -80,6 +82,7 @@ def _exchange(body: bytes, message: Json, headers: Headers) -> Exchange:
     method, depth = message.get("method"), settings.GOVSITE_MAX_JSON_DEPTH
     params = message["params"] if isinstance(message.get("params"), dict) else {}
     exchange = Exchange(body, _id(message.get("id")), params=params, is_handshake=method == "initialize")
+    exchange.revision = headers.get(MCP_PROTOCOL_VERSION_HEADER, exchange.revision)
     exchange.is_call = method == CALL and exchange.id is not None and message.get("jsonrpc") == "2.0"
     arguments = params.pop("arguments", None) if exchange.is_call else None
     if fault := flaw(message, depth=depth, may_round=True):

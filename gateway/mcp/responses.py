@@ -6,14 +6,15 @@ as an event stream that carries progress or, for a client that asked for none, a
 
 import asyncio
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from contextlib import contextmanager
+from functools import lru_cache
 
 from django.core.serializers.json import DjangoJSONEncoder
 from starlette.responses import Response
 from starlette.types import Message, Send
 
-from gateway.policy.values import JsonObject, dump
+from gateway.policy.values import JsonObject, encode
 
 JSON, EVENTS = "application/json", "text/event-stream"
 TICK_SECONDS = 5.0
@@ -21,14 +22,15 @@ TICK_SECONDS = 5.0
 HEADERS_WITHIN_SECONDS = 10.0
 
 
-def accepted_kinds(accept: str) -> set[str]:
+@lru_cache(maxsize=64)
+def accepted_kinds(accept: str) -> frozenset[str]:
     """Those of JSON and EVENTS that an Accept header admits."""
     ranges = {part.partition(";")[0].strip().lower() for part in (accept or "*/*").split(",")}
-    return {kind for kind in (JSON, EVENTS) if ranges & {kind, f"{kind.partition('/')[0]}/*", "*/*"}}
+    return frozenset(kind for kind in (JSON, EVENTS) if ranges & {kind, f"{kind.partition('/')[0]}/*", "*/*"})
 
 
 class ReplyChannel:
-    def __init__(self, send: Send, accepted: set[str], progress_token: int | str | None, *, modern: bool) -> None:
+    def __init__(self, send: Send, accepted: Set[str], progress_token: int | str | None, *, modern: bool) -> None:
         self._send = send
         self.takes_events = EVENTS in accepted
         self._token = progress_token if self.takes_events else None
@@ -66,14 +68,13 @@ class ReplyChannel:
             params = {"progressToken": self._token, "progress": done, "total": total, "message": message}
             given: JsonObject = {name: value for name, value in params.items() if value is not None}
             notice = {"jsonrpc": "2.0", "method": "notifications/progress", "params": given}
-            await self._write_ahead(_event(dump(notice).encode()))
+            await self._write_ahead(_event(encode(notice)))
 
     async def send(self, message: Message) -> None:
         """The ASGI `send` for whatever makes the reply."""
         if message["type"] == "http.response.start":
             self._replying = True
-            is_json = dict(message["headers"]).get(b"content-type", b"").startswith(JSON.encode())
-            if self._only_events and is_json and message["status"] == 200:
+            if self._only_events and message["status"] == 200 and _is_json(message):
                 await self._open()
         if not self.opened:
             await self._send(message)
@@ -119,6 +120,10 @@ def response_start(kind: str) -> Message:
         (b"x-accel-buffering", b"no"),
     ]
     return {"type": "http.response.start", "status": 200, "headers": headers}
+
+
+def _is_json(start: Message) -> bool:
+    return bool(dict(start["headers"]).get(b"content-type", b"").startswith(JSON.encode()))
 
 
 def _event(data: bytes | bytearray) -> bytes:

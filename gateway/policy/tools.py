@@ -15,11 +15,11 @@ from gateway.policy.schema.definitions import definition_warning, pin_of, usable
 from gateway.policy.schema.kinds import Kinds, kinds_of
 from gateway.policy.schema.paths import ArgumentPath
 from gateway.policy.schema.spellings import Spellings
-from gateway.policy.values import JsonObject
+from gateway.policy.values import JsonObject, strings
 from gateway.policy.written.specs import ToolSpec
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class View:
     """A tool as one agent sees it."""
 
@@ -32,6 +32,11 @@ class View:
     def schema(self) -> JsonObject:
         schema: JsonObject = self.listing["inputSchema"]
         return schema
+
+    @cached_property
+    def has_headers(self) -> bool:
+        """Whether its schema may want arguments repeated in HTTP headers."""
+        return "x-mcp-header" in strings(self.schema)
 
 
 @dataclass(frozen=True, kw_only=True)

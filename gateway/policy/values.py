@@ -9,6 +9,8 @@ from decimal import Decimal
 from itertools import islice
 from typing import Any, NoReturn
 
+import msgspec
+
 from gateway.costs.ahead import grows_with
 from gateway.costs.weights import LIGHT, weight
 
@@ -56,6 +58,11 @@ def parse(source: str | bytes) -> Json:
 def dump(value: Json) -> str:
     """Compact JSON that keeps the order of keys."""
     return _COMPACT.encode(value)
+
+
+def encode(value: Json) -> bytes:
+    """A message to send, ten times as fast as `dump`. It writes some numbers otherwise, so it is not for digests."""
+    return msgspec.json.encode(value)
 
 
 def dump_any_size(value: Json) -> str:

@@ -2,8 +2,8 @@
 
 import asyncio
 import contextvars
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 import anyio
 
@@ -34,16 +34,14 @@ class _InFlight:
         self.none = asyncio.Event()
         self.none.set()
 
-    @contextmanager
-    def one_more(self) -> Iterator[None]:
+    def __enter__(self) -> None:
         self._count += 1
         self.none.clear()
-        try:
-            yield
-        finally:
-            self._count -= 1
-            if not self._count:
-                self.none.set()
+
+    def __exit__(self, *_: object) -> None:
+        self._count -= 1
+        if not self._count:
+            self.none.set()
 
 
 class Supervisor:
@@ -65,7 +63,7 @@ class Supervisor:
 
     async def run(self, exchange: Exchange) -> JsonObject:
         """Run an exchange on the live connection. It gets a second one only on proof that nothing was handled."""
-        with self._callers.one_more():
+        with self._callers:
             with suppress(Disconnected):
                 return await self._attempt(exchange)
             return await self._attempt(exchange)
@@ -81,24 +79,25 @@ class Supervisor:
 
     async def _attempt(self, exchange: Exchange) -> JsonObject:
         starting = self.target.calls_await_start and not self._live()
+        # Only a step that has to wait sets a timer.
+        until = asyncio.get_running_loop().time() + (self.target.time_to_start if starting else self.target.timeout)
         try:
-            async with asyncio.timeout(self.target.time_to_start if starting else self.target.timeout):
-                watch = await self._connected()
-                await self._check_files()
-                catalog = await watch.current()
+            watch = await self._connected(until)
+            await self._check_files(until)
+            catalog = await watch.current(until)
         except TimeoutError:
             raise NotSent(self._not_ready(starting=starting)) from None
         try:
-            with self._exchanges.one_more():
+            with self._exchanges:
                 return await exchange(watch.connection, catalog)
         except (NotSent, OutcomeUnknown) as fault:
             if not isinstance(fault, PinMismatch):
                 watch.check_soon()
             raise
 
-    async def _check_files(self) -> None:
+    async def _check_files(self, until: float) -> None:
         try:
-            await check_pinned_files(self.target)
+            await check_pinned_files(self.target, until)
         except FileDrift as fault:
             self._reports.drifted(str(fault))
             raise
@@ -107,7 +106,7 @@ class Supervisor:
     def _live(self) -> Watch | None:
         return self._watch if self._watch and not self._watch.connection.transport.ended.is_set() else None
 
-    async def _connected(self) -> Watch:
+    async def _connected(self, until: float) -> Watch:
         # Only an attempt that began after this call arrived shows that the server is down now.
         earlier_attempts = self._attempts
         while not self._stopped.is_set():
@@ -116,7 +115,8 @@ class Supervisor:
             if self._failed_attempt > earlier_attempts:
                 raise NotSent(self._fault)
             self._needed.set()
-            await self._changed.wait()
+            async with asyncio.timeout_at(until):
+                await self._changed.wait()
         raise NotSent(about(self.target, "is being shut down"))
 
     async def _own(self) -> None:

@@ -5,11 +5,9 @@ import contextvars
 import logging
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
-
-import anyio
 
 from gateway.audit.log import Log
 from gateway.audit.writer import LogUnavailable, Store, working_until
@@ -129,10 +127,24 @@ class Sender:
         """Once any of `cancellations` is done, the read is cancelled at its server."""
         if any(signal.done() for signal in cancellations):
             return not_sent(_CANCELLED)
-        with anyio.CancelScope() as scope:
+        loop, scope = asyncio.get_running_loop(), asyncio.timeout(None)
+
+        def cancel(_: object) -> None:
+            # The read may have ended since.
+            with suppress(RuntimeError):
+                scope.reschedule(loop.time())
+
+        for signal in cancellations:
+            signal.add_done_callback(cancel)
+        try:
+            async with scope:
+                return await self.send(read, progress)
+        except TimeoutError:
+            if not scope.expired():
+                raise
+        finally:
             for signal in cancellations:
-                signal.add_done_callback(lambda _: scope.cancel())
-            return await self.send(read, progress)
+                signal.remove_done_callback(cancel)
         return Outcome(Status.CANCELLED, error_result(_CANCELLED))
 
     async def _outcome(self, pending: PendingSend, progress: Progress | None) -> Outcome:

@@ -6,6 +6,7 @@ every request, the handshake's too, is made in its caller's task. What the serve
 
 import asyncio
 from collections.abc import Mapping
+from contextlib import nullcontext
 from itertools import count
 from typing import Any
 
@@ -40,7 +41,9 @@ class PostingDispatcher(JSONRPCDispatcher[TransportContext]):
             request["params"] = params
         try:
             with self._endpoint.inbox.relaying(request_id, progress):
-                async with asyncio.timeout(options.get("timeout")):
+                async with (
+                    asyncio.timeout(seconds) if (seconds := options.get("timeout")) is not None else nullcontext()
+                ):
                     reply = await self._endpoint.post(request, options.get("headers", {}), transmission)
         except asyncio.CancelledError:
             if transmission and transmission.sent and options.get("cancel_on_abandon", True):

@@ -12,9 +12,7 @@ from mcp.shared.message import ClientMessageMetadata, SessionMessage
 from mcp_types import RequestId
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
-from gateway.costs.aside import aside
-from gateway.costs.weights import LIGHT, weight
-from gateway.policy.values import JsonObject, dump, dump_any_size
+from gateway.policy.values import JsonObject, encode
 from gateway.upstreams.http.bodies import EVENTS, JSON, TooLarge, media_type
 from gateway.upstreams.http.inbox import Inbox
 from gateway.upstreams.http.origin import Origin
@@ -51,13 +49,13 @@ class Endpoint(Transport):
     ) -> Reply | None:
         """Post a request once, and read its reply. None if that was a stream, and ended for good without one."""
         method, limit = request["method"], self._max_message_bytes
-        body = dump(request) if weight(request) <= LIGHT else await aside(dump_any_size, request)
+        body = encode(request)
         if transmission:
             transmission.in_session = MCP_SESSION_ID in self._headers
         async with self._origin.request(
             "POST",
             self._headers_with(method, headers),
-            body.encode(),
+            body,
             transmission=transmission,
             repeat_after_401=method != "tools/call",
             # A load balancer ties the session to one machine by a cookie. A later one could pass between agents.
@@ -84,7 +82,7 @@ class Endpoint(Transport):
     async def tell(self, message: JsonObject, headers: Mapping[str, str]) -> None:
         """Post a notice, or the answer to a server's request. Nobody is waiting to hear that it failed."""
         method = message.get("method")
-        headers, body = self._headers_with(method, headers), dump(message).encode()
+        headers, body = self._headers_with(method, headers), encode(message)
         with anyio.move_on_after(TELL_SECONDS), suppress(httpx2.RequestError):
             async with self._origin.request("POST", headers, body, keep_cookies=method == _INITIALIZED):
                 pass

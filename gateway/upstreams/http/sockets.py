@@ -1,7 +1,7 @@
 """The sockets to one server, on aiohttp. httpx would spend more time on a request than all the rest."""
 
 import asyncio
-import selectors
+import select
 import ssl
 import urllib.request
 from collections.abc import Iterator, Mapping
@@ -24,8 +24,6 @@ CONNECT_SECONDS = 5.0
 # All else is bounded by the deadline of the caller.
 _TIMEOUT = aiohttp.ClientTimeout(connect=CONNECT_SECONDS)
 _LONGEST_HEADER = 65536
-# Unlike the default, these need no descriptor of their own.
-_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 # aiohttp hands its connector nothing of the caller's.
 _sending: ContextVar[Transmission | None] = ContextVar("sending")
@@ -120,9 +118,8 @@ def is_open(socket: asyncio.Transport) -> bool:
     """An idle socket is readable once the server has closed it. A busy one may look closed, which is the safe side."""
     if socket.is_closing() or (handle := socket.get_extra_info("socket")) is None or handle.fileno() < 0:
         return False
-    with _Selector() as selector:
-        selector.register(handle.fileno(), selectors.EVENT_READ)
-        return not selector.select(0)
+    (poll := select.poll()).register(handle.fileno(), select.POLLIN)
+    return not poll.poll(0)
 
 
 @contextmanager

@@ -21,12 +21,14 @@ def drift(pinned_files: Mapping[str, str], cwd: str = "") -> str | None:
     return None
 
 
-async def check_pinned_files(target: Target) -> None:
-    """Raises `FileDrift`."""
+async def check_pinned_files(target: Target, until: float | None = None) -> None:
+    """Raises `FileDrift`, or TimeoutError at `until`, on the event loop's clock."""
     if not (files := target.pinned_files):
         return
     small = sum(_size(Path(target.cwd, name)) for name in files) <= INLINE_BYTES
-    if fault := drift(files, target.cwd) if small else await asyncio.to_thread(drift, files, target.cwd):
+    async with asyncio.timeout_at(until):
+        fault = drift(files, target.cwd) if small else await asyncio.to_thread(drift, files, target.cwd)
+    if fault:
         raise FileDrift(about(target, fault))
 
 

@@ -34,14 +34,16 @@ class Watch:
         self._listed = asyncio.Event()
         connection.dispatcher.notify_filter = self._on_notification
 
-    async def current(self) -> Catalog:
+    async def current(self, until: float | None = None) -> Catalog:
+        """Raises TimeoutError at `until`, on the event loop's clock."""
         if self.connection.transport.may_have_restarted():
             self._doubt()
         doubts = self._doubts
         while self._settled < doubts:
             if self._stopped:
                 raise Disconnected(about(self.connection.target, "did not list its tools"))
-            await self._listed.wait()
+            async with asyncio.timeout_at(until):
+                await self._listed.wait()
         return self._catalog
 
     def check_soon(self) -> None:

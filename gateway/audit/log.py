@@ -12,7 +12,7 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from gateway.audit.chain import entry_hash, salted_digest
-from gateway.models.prepared import insert
+from gateway.models.prepared import insert, stored_time
 from gateway.models.sealing import seal
 from gateway.policy.values import Json, dump, dump_any_size
 
@@ -87,7 +87,7 @@ class Log:
         self.head = head
         self.now = timezone.now()
         self._at = self.now.strftime("%Y-%m-%dT%H:%M:%S.%fZ")
-        self._stored_at = connection.ops.adapt_datetimefield_value(self.now)
+        self._stored_at = stored_time(self.now)
         self._entries: list[tuple[Any, ...]] = []
         self._payloads: list[tuple[Any, ...]] = []
         self._salts = _salts()
@@ -101,13 +101,13 @@ class Log:
         """Add an entry and return its number. Empty fields are left out, and `payload` is stored beside the log."""
         seq = self.next_seq
         entry = {"seq": seq, "prev": self.head.hash, "at": self._at, "kind": kind}
-        entry.update((name, value) for name, value in fields.items() if value is not None and value != "")
+        entry |= {name: value for name, value in fields.items() if value is not None and value != ""}
         if payload is not None:
             salt, body = next(self._salts), dump_any_size(payload)
             entry["digest"] = salted_digest(salt, body)
             self._payloads.append((seq, salt, seal(payload) if sealed else body, sealed))
         line = dump(entry)
-        self._entries.append((seq, line, self._stored_at, kind.value, *(str(entry.get(key, "")) for key in INDEXED)))
+        self._entries.append((seq, line, self._stored_at, kind.value, *[str(entry.get(key, "")) for key in INDEXED]))
         self.head = Head(seq, entry_hash(line.encode()), self.head.policy_version, self.head.policy_digest)
         return seq
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain
 from typing import Any, Generic, TypeVar
 
@@ -11,36 +11,51 @@ from django.db import DEFAULT_DB_ALIAS, connections, models
 M = TypeVar("M", bound=models.Model)
 
 
-class Select(Generic[M]):
-    """Whole rows of a model. `clauses` is the SQL that follows WHERE."""
+class Columns:
+    """Some fields of a model's rows, as Python values. `clauses` is the SQL that follows WHERE."""
 
-    def __init__(self, model: type[M], clauses: str) -> None:
-        self._model = model
-        self._fields = model._meta.concrete_fields
-        self._names = [field.attname for field in self._fields]
+    def __init__(self, model: type[models.Model], names: Sequence[str], clauses: str) -> None:
+        self._fields: list[Any] = [model._meta.get_field(name) for name in names]
         columns = ", ".join(f'"{field.column}"' for field in self._fields)
         self._sql = f"SELECT {columns} FROM {model._meta.db_table} WHERE {clauses}"
 
-    def __call__(self, *parameters: Any) -> list[M]:
+    def __call__(self, *parameters: Any) -> list[list[Any]]:
         connection = connections[DEFAULT_DB_ALIAS]
-        stored = [connection.ops.adapt_datetimefield_value(p) if isinstance(p, datetime) else p for p in parameters]
+        stored = [stored_time(each) if isinstance(each, datetime) else each for each in parameters]
         with connection.cursor() as cursor:
             cursor.execute(self._sql, stored)
             rows = [list(row) for row in cursor.fetchall()]
         for row in rows:
             for index, column, convert in self._converters:
                 row[index] = convert(row[index], column, connection)
-        return [self._model.from_db(DEFAULT_DB_ALIAS, self._names, row) for row in rows]
+        return rows
 
     @cached_property
     def _converters(self) -> list[tuple[int, Any, Any]]:
         connection = connections[DEFAULT_DB_ALIAS]
-        columns: list[Any] = [field.cached_col for field in self._fields]
         return [
             (index, column, convert)
-            for index, column in enumerate(columns)
+            for index, column in enumerate(field.cached_col for field in self._fields)
             for convert in connection.ops.get_db_converters(column) + column.get_db_converters(connection)
         ]
+
+
+class Select(Generic[M]):
+    """Whole rows of a model."""
+
+    def __init__(self, model: type[M], clauses: str) -> None:
+        self._model = model
+        self._names = [field.attname for field in model._meta.concrete_fields]
+        self._rows = Columns(model, self._names, clauses)
+
+    def __call__(self, *parameters: Any) -> list[M]:
+        return [self._model.from_db(DEFAULT_DB_ALIAS, self._names, row) for row in self._rows(*parameters)]
+
+
+@lru_cache(maxsize=16)
+def stored_time(time: datetime) -> str | datetime | None:
+    """As a parameter of plain SQL. A transaction stores the same few times again and again."""
+    return connections[DEFAULT_DB_ALIAS].ops.adapt_datetimefield_value(time)
 
 
 def insert(into: str, rows: Sequence[Sequence[Any]], *, at_once: int = 64, ending: str = "") -> None:

@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 from decimal import Decimal
+from functools import lru_cache
 
 from gateway.costs.ahead import grows_with
 from gateway.policy.cel.expressions import Bindings, Expression
@@ -33,7 +34,8 @@ class Budget:
             subject = _subject(self._per.value(bindings))
         else:
             subject = {"agent": agent, "run": facts.run.id, "person": facts.run.person}[self.spec.per]
-        account = account_of(self.name, subject, self._recount)
+        # An expression can make a subject of any size.
+        account = (account_of if self._per else _known_account)(self.name, subject, self._recount)
         return Charge(account=account, budget=self.name, subject=subject, amount=amount)
 
     def left(self, account: str, facts: Facts) -> Decimal:
@@ -61,6 +63,9 @@ class Budget:
 def account_of(budget: str, subject: str, recount: int = 0) -> str:
     """`recount` is the policy version at which the budget last counted afresh, if it ever did."""
     return digest([budget, subject, recount] if recount else [budget, subject])
+
+
+_known_account = lru_cache(maxsize=1024)(account_of)
 
 
 def room_again(facts: Facts, account: str, window: timedelta, excess: Decimal) -> datetime | None:

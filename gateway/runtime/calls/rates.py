@@ -8,7 +8,7 @@ from django.db import connection
 
 from gateway.audit.log import Log
 from gateway.models import Approval, CallRate
-from gateway.models.prepared import Select
+from gateway.models.prepared import Select, stored_time
 from gateway.policy.compiled import Policy
 from gateway.policy.decisions import Deny, Reason
 
@@ -49,4 +49,4 @@ def _load(log: Log, agent: str) -> CallRate:
 
 def _save(rate: CallRate) -> None:
     with connection.cursor() as cursor:
-        cursor.execute(_SAVE, (rate.agent, connection.ops.adapt_datetimefield_value(rate.since), rate.calls))
+        cursor.execute(_SAVE, (rate.agent, stored_time(rate.since), rate.calls))

@@ -39,11 +39,10 @@ class PostingDispatcher(JSONRPCDispatcher[TransportContext]):
         request: JsonObject = {"jsonrpc": "2.0", "id": request_id, "method": method}
         if params:
             request["params"] = params
+        seconds = options.get("timeout")
         try:
             with self._endpoint.inbox.relaying(request_id, progress):
-                async with (
-                    asyncio.timeout(seconds) if (seconds := options.get("timeout")) is not None else nullcontext()
-                ):
+                async with nullcontext() if seconds is None else asyncio.timeout(seconds):
                     reply = await self._endpoint.post(request, options.get("headers", {}), transmission)
         except asyncio.CancelledError:
             if transmission and transmission.sent and options.get("cancel_on_abandon", True):

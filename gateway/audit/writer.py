@@ -61,13 +61,14 @@ class _Job:
 class _Batch:
     """Jobs are taken as they are run, for as long as the batch has time."""
 
-    def __init__(self, turns: Turns[_Job], most: int) -> None:
+    def __init__(self, turns: Turns[_Job]) -> None:
         self.jobs: list[_Job] = []
-        self._turns, self._most = turns, most
+        self._turns = turns
 
     def __iter__(self) -> Iterator[_Job]:
         until, processor_until = (clock() + LONGEST_BATCH_SECONDS for clock in (time.perf_counter, time.thread_time))
-        while len(self.jobs) < self._most:
+        # Counted now that the log is held, as more will have come while it was being taken.
+        for _ in range(min(self._turns.wait(), LARGEST_BATCH)):
             self.jobs.append(job := self._turns.take())
             yield job
             # A short batch that has only been waiting for the GIL would gain nothing but another commit.
@@ -143,8 +144,8 @@ class Writer:
         self._readers.shutdown()
 
     def _drain(self) -> None:
-        while waiting := self._turns.wait():
-            _commit(batch := _Batch(self._turns, min(waiting, LARGEST_BATCH)))
+        while self._turns.wait():
+            _commit(batch := _Batch(self._turns))
             self._loop.call_soon_threadsafe(self._hand_over, batch.jobs)
             # Its arguments can be large, and the next job may be long in coming.
             del batch

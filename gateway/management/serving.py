@@ -5,7 +5,7 @@ import signal
 import socket
 import threading
 from collections.abc import Callable
-from contextlib import closing, nullcontext, suppress
+from contextlib import ExitStack, closing, nullcontext, suppress
 from dataclasses import replace
 
 import uvicorn
@@ -26,6 +26,8 @@ from gateway.telemetry.shared_counts import shared_counts
 from gateway.upstreams.stdio.pinned_files import drift
 
 CRASH = 5
+# uvloop takes one connection from a listening socket in each turn of its loop, and under load a turn is long.
+ACCEPTED_AT_ONCE = 16
 _LOOPBACK_OF = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
@@ -51,13 +53,13 @@ def serve(host: str, port: int, workers: int = 1, on_ready: Callable[[str], None
         timeout_graceful_shutdown=DRAIN_SECONDS,
     )
     stopped = threading.Event()
-    with _listen(host, port) as listener:
+    with _listen(host, port) as listener, ExitStack() as copies:
         if on_ready:
             bound, port = listener.getsockname()[:2]
             address = (_LOOPBACK_OF.get(bound, bound), port)
             threading.Thread(target=_announce, args=(*address, on_ready, stopped), daemon=True).start()
         try:
-            _run(config, listener)
+            _run(config, [listener, *(copies.enter_context(listener.dup()) for _ in range(ACCEPTED_AT_ONCE - 1))])
         finally:
             stopped.set()
 
@@ -91,16 +93,16 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _run(config: uvicorn.Config, listener: socket.socket) -> None:
+def _run(config: uvicorn.Config, listeners: list[socket.socket]) -> None:
     if config.workers > 1:
         with shared_counts() if settings.GOVSITE_METRICS_TOKEN else nullcontext():
-            Workers(config, sockets=[listener]).run()
+            Workers(config, sockets=listeners).run()
         return
     server = uvicorn.Server(config)
     # After a clean shutdown uvicorn raises the signal again, which would make it look like a crash.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt, SystemExit):
-        server.run(sockets=[listener])
+        server.run(sockets=listeners)
     if not server.started:
         raise Failure("The gateway did not start.", CRASH)
 

@@ -2,6 +2,7 @@
 
 import json
 import resource
+import signal
 import socket
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -114,3 +115,23 @@ def test_running_out_of_files_is_logged_and_sigterm_waits_for_no_stalled_client(
     gateway.terminate()
     assert gateway.wait(60) == 0
     assert "graceful shutdown exceeded" not in capfd.readouterr().err
+
+
+def test_a_new_connection_does_not_wait_a_turn_of_the_loop_for_each_one_ahead_of_it(site):
+    """The other client's requests are answered one to a turn, so they count the turns."""
+    site.apply()
+    gateway, keys = site.spawn(), {agent: site.key(agent) for agent in ("reader", "writer")}
+    for key in keys.values():
+        assert site.caller(key=key, url=gateway.url).call("echo").verdict == "allow"
+    old = opened(site, gateway.url, PROBE)
+    assert b"200 OK" in old.recv(1000)
+    gateway.send_signal(signal.SIGSTOP)
+    try:
+        for _ in range(120):
+            opened(site, gateway.url)
+        opened(site, gateway.url, post("/mcp", keys["reader"], CALL, len(CALL)))
+        old.sendall(PROBE * 60 + post("/mcp", keys["writer"], CALL, len(CALL)))
+    finally:
+        gateway.send_signal(signal.SIGCONT)
+    eventually(lambda: len(site.entries(kind="call")) == 4)
+    assert [entry["agent"] for entry in site.entries(kind="call")[2:]] == ["reader", "writer"]

@@ -6,13 +6,14 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import chain, repeat
 from typing import Any, TypeVar
 
 from django.db import connection, transaction
 from django.utils import timezone
 
-from gateway.audit.chain import entry_hash, salted_digest
-from gateway.models.prepared import insert, stored_time
+from gateway.audit.chain import SALT_BYTES, entry_hash, salted_digest
+from gateway.models.prepared import execute, fetch, insert, one_cursor, stored_time
 from gateway.models.sealing import seal
 from gateway.policy.values import Json, dump, dump_any_size
 
@@ -69,15 +70,13 @@ class Head:
 def read_head(*, lock: bool = False) -> Head:
     # On SQLite the transaction itself is the lock.
     suffix = " FOR UPDATE" if lock and connection.features.has_select_for_update else ""
-    with connection.cursor() as cursor:
-        cursor.execute(_READ_HEAD + suffix)
-        return Head(*cursor.fetchone())
+    return Head(*fetch(_READ_HEAD + suffix)[0])
 
 
 def _salts() -> Iterator[str]:
-    """Drawn many at a time, since each draw gives up the GIL."""
-    while True:
-        yield from os.urandom(16 * 64).hex(" ", 16).split()
+    """Drawn more and more at a time, since each draw gives up the GIL."""
+    for many in chain((1, 8), repeat(64)):
+        yield from os.urandom(SALT_BYTES * many).hex(" ", SALT_BYTES).split()
 
 
 class Log:
@@ -86,7 +85,7 @@ class Log:
     def __init__(self, head: Head) -> None:
         self.head = head
         self.now = timezone.now()
-        self._at = self.now.strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        self._at = f"{self.now.isoformat(timespec='microseconds')[:26]}Z"
         self._stored_at = stored_time(self.now)
         self._entries: list[tuple[Any, ...]] = []
         self._payloads: list[tuple[Any, ...]] = []
@@ -116,9 +115,7 @@ class Log:
         for _, line, _, _, *indexed in reversed(self._entries):
             if indexed[INDEXED.index("approval")] == approval:
                 return str(line)
-        with connection.cursor() as cursor:
-            cursor.execute(_LATEST, (approval, self.head.seq))
-            return str(row[0]) if (row := cursor.fetchone()) else ""
+        return next((str(line) for [line] in fetch(_LATEST, (approval, self.head.seq))), "")
 
     def set_policy(self, version: int, digest: str) -> None:
         self.head = Head(self.head.seq, self.head.hash, version, digest)
@@ -159,9 +156,7 @@ class Log:
         insert(_ENTRIES, self._entries)
         insert(_PAYLOADS, [row for row in self._payloads if len(row[2]) <= _SMALL_PAYLOAD])
         insert(_PAYLOADS, [row for row in self._payloads if len(row[2]) > _SMALL_PAYLOAD], at_once=1)
-        with connection.cursor() as cursor:
-            head = self.head
-            cursor.execute(_MOVE_HEAD, (head.seq, head.hash, head.policy_version, head.policy_digest))
+        execute(_MOVE_HEAD, (self.head.seq, self.head.hash, self.head.policy_version, self.head.policy_digest))
 
 
 _open = threading.local()
@@ -185,7 +180,7 @@ def locked_log() -> Iterator[Log]:
         with log.savepoint():
             yield log
         return
-    with transaction.atomic():
+    with transaction.atomic(), one_cursor():
         log = _open.log = Log(read_head(lock=True))
         try:
             yield log

@@ -1,14 +1,51 @@
 """Queries on the path of every call. The ORM takes ten times as long to build one as the database takes to run it."""
 
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import datetime
 from functools import cached_property, lru_cache
 from itertools import chain
 from typing import Any, Generic, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections, models
+from django.db.backends.utils import CursorWrapper
 
 M = TypeVar("M", bound=models.Model)
+
+
+class _Shared(threading.local):
+    cursor: CursorWrapper | None = None
+
+
+_shared = _Shared()
+
+
+@contextmanager
+def one_cursor() -> Iterator[None]:
+    """For all that this thread runs here within the block. To make one takes longer than most statements do."""
+    with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
+        _shared.cursor = cursor
+        try:
+            yield
+        finally:
+            _shared.cursor = None
+
+
+def execute(sql: str, parameters: Sequence[Any] = ()) -> None:
+    with _cursor() as cursor:
+        cursor.execute(sql, parameters)
+
+
+def fetch(sql: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
+    with _cursor() as cursor:
+        cursor.execute(sql, parameters)
+        with cursor.db.wrap_database_errors:
+            return list(cursor.cursor.fetchall())
+
+
+def _cursor() -> AbstractContextManager[CursorWrapper]:
+    return nullcontext(_shared.cursor) if _shared.cursor else connections[DEFAULT_DB_ALIAS].cursor()
 
 
 class Columns:
@@ -20,14 +57,13 @@ class Columns:
         self._sql = f"SELECT {columns} FROM {model._meta.db_table} WHERE {clauses}"
 
     def __call__(self, *parameters: Any) -> list[list[Any]]:
-        connection = connections[DEFAULT_DB_ALIAS]
         stored = [stored_time(each) if isinstance(each, datetime) else each for each in parameters]
-        with connection.cursor() as cursor:
-            cursor.execute(self._sql, stored)
-            rows = [list(row) for row in cursor.fetchall()]
-        for row in rows:
-            for index, column, convert in self._converters:
-                row[index] = convert(row[index], column, connection)
+        rows = [list(row) for row in fetch(self._sql, stored)]
+        if rows and self._converters:
+            connection = _shared.cursor.db if _shared.cursor else connections[DEFAULT_DB_ALIAS]
+            for row in rows:
+                for index, column, convert in self._converters:
+                    row[index] = convert(row[index], column, connection)
         return rows
 
     @cached_property
@@ -63,7 +99,6 @@ def insert(into: str, rows: Sequence[Sequence[Any]], *, at_once: int = 64, endin
     if not rows:
         return
     places = f"({', '.join(['%s'] * len(rows[0]))})"
-    with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
-        for start in range(0, len(rows), at_once):
-            some = rows[start : start + at_once]
-            cursor.execute(f"INSERT INTO {into} VALUES {', '.join([places] * len(some))} {ending}", [*chain(*some)])
+    for start in range(0, len(rows), at_once):
+        some = rows[start : start + at_once]
+        execute(f"INSERT INTO {into} VALUES {', '.join([places] * len(some))} {ending}", [*chain(*some)])

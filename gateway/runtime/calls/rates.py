@@ -1,23 +1,30 @@
 """Limits on how much an agent may send, counted across all processes."""
 
 import math
-from datetime import timedelta
+from dataclasses import dataclass
+from datetime import datetime, timedelta
 
 from django.conf import settings
-from django.db import connection
 
 from gateway.audit.log import Log
 from gateway.models import Approval, CallRate
-from gateway.models.prepared import Select, stored_time
+from gateway.models.prepared import Columns, execute, stored_time
 from gateway.policy.compiled import Policy
 from gateway.policy.decisions import Deny, Reason
 
 _MINUTE = timedelta(minutes=1)
-_RATE = Select(CallRate, "agent = %s")
+_RATE = Columns(CallRate, ("since", "calls"), "agent = %s")
 _SAVE = (
     "INSERT INTO gateway_callrate (agent, since, calls) VALUES (%s, %s, %s) "
     "ON CONFLICT (agent) DO UPDATE SET since = excluded.since, calls = excluded.calls"
 )
+
+
+@dataclass(slots=True)
+class _Rate:
+    agent: str
+    since: datetime
+    calls: int
 
 
 def count_call(log: Log, policy: Policy, agent: str) -> Deny | None:
@@ -43,10 +50,9 @@ def too_many_waiting(log: Log, agent: str) -> Deny | None:
     return Deny(Reason.TOO_MANY_WAITING, message)
 
 
-def _load(log: Log, agent: str) -> CallRate:
-    return next(iter(_RATE(agent)), None) or CallRate(agent=agent, since=log.now, calls=0)
+def _load(log: Log, agent: str) -> _Rate:
+    return next((_Rate(agent, *row) for row in _RATE(agent)), None) or _Rate(agent, log.now, 0)
 
 
-def _save(rate: CallRate) -> None:
-    with connection.cursor() as cursor:
-        cursor.execute(_SAVE, (rate.agent, stored_time(rate.since), rate.calls))
+def _save(rate: _Rate) -> None:
+    execute(_SAVE, (rate.agent, stored_time(rate.since), rate.calls))

@@ -3,7 +3,6 @@
 from datetime import datetime, timedelta
 from functools import partial
 
-from django.db import connection
 from django.db.models import Q
 
 from gateway.audit.log import Kind, Log
@@ -11,7 +10,7 @@ from gateway.costs.ahead import drawn_once
 from gateway.identity.principals import Principal, requester_of
 from gateway.models import Action, Consent, Key, Run
 from gateway.models.columns import new_id
-from gateway.models.prepared import Select, stored_time
+from gateway.models.prepared import Select, execute, stored_time
 from gateway.policy.compiled import Policy
 from gateway.policy.decisions import Facts, RunFacts
 from gateway.policy.values import Json
@@ -50,8 +49,7 @@ def run_of(log: Log, policy: Policy, principal: Principal) -> Run:
         change_run(run, person=person)
     if run.last_call_at is None or log.now - run.last_call_at >= _IDLENESS_GRAIN:
         run.last_call_at = log.now
-        with connection.cursor() as cursor:
-            cursor.execute(_NOTE_CALL, (stored_time(log.now), run.id))
+        execute(_NOTE_CALL, (stored_time(log.now), run.id))
     return run
 
 

@@ -152,9 +152,10 @@ def test_only_a_write_of_a_tool_that_takes_allowances_looks_them_up(site, approv
     add(site)
     run, policy = start_run("writer", launcher="test")[0], current_policy()
     for tool, arguments, queries in (("get", {}, 0), ("remove", {}, 0), ("put", {"value": 1}, 2)):
-        with locked_log() as log, CaptureQueriesContext(connection) as made:
+        with CaptureQueriesContext(connection) as made, locked_log() as log:
+            before = len(made)
             decision = decide(policy, Call("writer", tool, {"key": "note", **arguments}), facts_of(log, policy, run))
-        assert (decision.verdict != "deny", len(made)) == (True, queries)
+            assert (decision.verdict != "deny", len(made) - before) == (True, queries)
 
 
 @pytest.mark.parametrize("whole_run", [False, True])

@@ -6,11 +6,10 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
 
-import aiohttp
 import httpx2
 
 from gateway.upstreams.http.bearer import Bearer
-from gateway.upstreams.http.sockets import Sockets, address_of
+from gateway.upstreams.http.sockets import Response, Sockets, address_of
 from gateway.upstreams.transport import Transmission
 
 MAX_REDIRECTS = 20
@@ -30,11 +29,11 @@ class Origin:
         self._bearer = bearer
         self._cookies = httpx2.Cookies()
         self._cookie_header: dict[str, str] = {}
-        self._responses: set[aiohttp.ClientResponse] = set()
+        self._responses: set[Response] = set()
         self.sockets = Sockets(url)
         self.closed = asyncio.Event()
 
-    def move_to(self, location: str, named_in: aiohttp.ClientResponse) -> bool:
+    def move_to(self, location: str, named_in: Response) -> bool:
         """Send all further requests there, unless that is another origin."""
         if (moved := _within_origin(httpx2.URL(str(named_in.url)), location)) is None:
             return False
@@ -51,7 +50,7 @@ class Origin:
         transmission: Transmission | None = None,
         repeat_after_401: bool = True,
         keep_cookies: bool = False,
-    ) -> AsyncIterator[aiohttp.ClientResponse]:
+    ) -> AsyncIterator[Response]:
         """The response, unread. Header names are in lower case. However the block ends, the socket is freed.
 
         Only two answers make it send again, and both say that nothing was handled: a redirect, and a 401 to a token.
@@ -76,7 +75,7 @@ class Origin:
 
     async def _follow_redirects(
         self, method: str, own: Mapping[str, str], body: bytes, transmission: Transmission | None, keep_cookies: bool
-    ) -> aiohttp.ClientResponse:
+    ) -> Response:
         url, address, cookie_header = self._url, self._address, self._cookie_header
         redirects_left = MAX_REDIRECTS
         while True:
@@ -95,7 +94,7 @@ class Origin:
             url, address, cookie_header = moved, address_of(moved), self._cookies_for(moved)
             redirects_left -= 1
 
-    def _keep_cookies(self, url: httpx2.URL, response: aiohttp.ClientResponse) -> None:
+    def _keep_cookies(self, url: httpx2.URL, response: Response) -> None:
         request = httpx2.Request("GET", url)
         self._cookies.extract_cookies(httpx2.Response(response.status, headers=response.raw_headers, request=request))
         self._cookie_header = self._cookies_for(self._url)
@@ -104,19 +103,18 @@ class Origin:
         cookie = httpx2.Request("GET", url, cookies=self._cookies).headers.get("cookie")
         return {"cookie": cookie} if cookie else {}
 
-    def _close_at_its_end(self, response: aiohttp.ClientResponse) -> None:
-        """aiohttp takes the socket back by itself when the body's end arrives, read or not."""
-        if response.content.is_eof():
+    def _close_at_its_end(self, response: Response) -> None:
+        if response.has_arrived:
             self._close(response)
         else:
             asyncio.get_running_loop().call_later(STREAM_END_SECONDS, self._close, response)
 
-    def _close(self, response: aiohttp.ClientResponse) -> None:
+    def _close(self, response: Response) -> None:
         response.close()
         self._responses.discard(response)
 
 
-def _redirect_within_origin(method: str, url: httpx2.URL, response: aiohttp.ClientResponse) -> httpx2.URL | None:
+def _redirect_within_origin(method: str, url: httpx2.URL, response: Response) -> httpx2.URL | None:
     """After 301, 302 or 303 a POST may have been handled."""
     followed = (301, 302, 303, 307, 308) if method == "GET" else (307, 308)
     if response.status not in followed or "location" not in response.headers:

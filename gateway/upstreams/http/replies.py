@@ -1,17 +1,18 @@
 """Finds the reply in a response: in its JSON, or on its event stream, which is resumed if it breaks off."""
 
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import aclosing, suppress
 
-import aiohttp
 import anyio
 import httpx2
 from mcp.client.streamable_http import LAST_EVENT_ID
 from mcp_types import JSONRPCError, JSONRPCResponse
 
-from gateway.upstreams.http.bodies import EVENTS, JSON, media_type, read_events, read_whole
+from gateway.upstreams.http.bodies import EVENTS, JSON, media_type, read_whole
+from gateway.upstreams.http.events import Event, read_events
 from gateway.upstreams.http.inbox import Inbox
 from gateway.upstreams.http.origin import Origin
+from gateway.upstreams.http.sockets import Response
 from gateway.upstreams.transport import NOT_JSON_RPC, UnusableReply, parse_message
 
 # Failures in a row, after which a stream is given up.
@@ -24,14 +25,14 @@ _GIVEN_UP = (408, 499)
 Reply = JSONRPCResponse | JSONRPCError
 
 
-async def read_json(response: aiohttp.ClientResponse, limit: int) -> Reply:
+async def read_json(response: Response, limit: int) -> Reply:
     message = parse_message(await read_whole(response, limit))
     if not isinstance(message, Reply):
         raise UnusableReply(NOT_JSON_RPC)
     return message
 
 
-async def read_error(response: aiohttp.ClientResponse, limit: int) -> JSONRPCError:
+async def read_error(response: Response, limit: int) -> JSONRPCError:
     """For a response whose status says that it holds no result. A proxy's error is not the server's, in any form."""
     if 400 <= response.status <= 501 and response.status not in _GIVEN_UP and media_type(response) == JSON:
         message = parse_message(await read_whole(response, limit))
@@ -53,24 +54,29 @@ class Stream:
         self.last_id = ""
         self.has_opened = False
 
-    async def read(self, response: aiohttp.ClientResponse) -> Reply | None:
+    async def read(self, response: Response) -> Reply | None:
         """None if the response ends first."""
-        async for event in read_events(response, self._limit):
-            self.last_id = event.id or self.last_id
-            if event.retry is not None:
-                self._pause_ms = min(max(event.retry, _SHORTEST_PAUSE_MS), _LONGEST_PAUSE_MS)
-            if event.event == "endpoint" and self._has_reply:
-                raise UnusableReply("answered in the manner of HTTP+SSE")
-            if event.event != "message" or not event.data:
-                continue
-            message = parse_message(event.data)
-            if message is not None and not isinstance(message, Reply):
-                await self._inbox.put(message)
-            elif self._has_reply:
-                if message is None:
-                    raise UnusableReply(NOT_JSON_RPC)
-                return message
+        async with aclosing(read_events(response, self._limit)) as events:
+            async for event in events:
+                if reply := await self._take(event):
+                    return reply
         return None
+
+    async def _take(self, event: Event) -> Reply | None:
+        self.last_id = event.id or self.last_id
+        if event.retry is not None:
+            self._pause_ms = min(max(event.retry, _SHORTEST_PAUSE_MS), _LONGEST_PAUSE_MS)
+        if event.event == "endpoint" and self._has_reply:
+            raise UnusableReply("answered in the manner of HTTP+SSE")
+        if event.event != "message" or not event.data:
+            return None
+        message = parse_message(event.data)
+        if message is not None and not isinstance(message, Reply):
+            await self._inbox.put(message)
+            return None
+        if message is None and self._has_reply:
+            raise UnusableReply(NOT_JSON_RPC)
+        return message if self._has_reply else None
 
     async def follow(self, headers: Mapping[str, str]) -> Reply | None:
         """Ask for the rest, as often as it breaks off. That is a GET, which cannot make the server run anything."""

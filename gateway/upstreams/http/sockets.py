@@ -1,4 +1,8 @@
-"""The sockets to one server, on aiohttp. httpx would spend more time on a request than all the rest."""
+"""The sockets to one server, on aiohttp's connector and parser.
+
+Its session is left out: `Origin` does that job, and it would cost a seventh of a whole call. httpx would cost more than
+all the rest.
+"""
 
 import asyncio
 import select
@@ -6,14 +10,14 @@ import ssl
 import urllib.request
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from contextvars import ContextVar
 from functools import cache, partial
-from typing import Any
+from http import HTTPStatus
 from weakref import WeakSet
 
 import aiohttp
 import httpx2
 from aiohttp.connector import Connection
+from aiohttp.http import RawResponseMessage, StreamWriter
 from yarl import URL
 
 from gateway.upstreams.transport import Transmission
@@ -25,8 +29,31 @@ CONNECT_SECONDS = 5.0
 _TIMEOUT = aiohttp.ClientTimeout(connect=CONNECT_SECONDS)
 _LONGEST_HEADER = 65536
 
-# aiohttp hands its connector nothing of the caller's.
-_sending: ContextVar[Transmission | None] = ContextVar("sending")
+
+class Response:
+    """One whose body is still to be read. Its socket is free for another request as soon as that has all arrived."""
+
+    def __init__(self, url: URL, head: RawResponseMessage, body: aiohttp.StreamReader, connection: Connection) -> None:
+        self.url, self.status, self.headers, self.raw_headers = url, head.code, head.headers, head.raw_headers
+        self._body, self._connection = body, connection
+        body.on_eof(connection.release)
+
+    @property
+    def has_arrived(self) -> bool:
+        return self._body.is_eof()
+
+    async def read_some(self) -> bytes:
+        """Empty at the end."""
+        try:
+            return await self._body.readany()
+        except Exception:
+            with as_httpx_errors():
+                raise
+
+    def close(self) -> None:
+        if not self._body.is_eof():
+            self._body.set_exception(aiohttp.ClientConnectionError())
+            self._connection.close()
 
 
 class Sockets:
@@ -34,37 +61,25 @@ class Sockets:
 
     def __init__(self, url: str) -> None:
         self._proxies = _proxies_for(httpx2.URL(url))
-        self._session = aiohttp.ClientSession(
-            connector=_Connector(limit=0, keepalive_timeout=KEEP_ALIVE_SECONDS),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            max_field_size=_LONGEST_HEADER,
-        )
+        self._connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEP_ALIVE_SECONDS)
+        self._route: aiohttp.ClientRequest | None = None
+        self._used: WeakSet[object] = WeakSet()
         self._answered: set[asyncio.Transport] = set()
 
     async def send(
         self, method: str, url: URL, headers: Mapping[str, str], body: bytes, transmission: Transmission | None
-    ) -> aiohttp.ClientResponse:
-        """aiohttp never repeats a POST. The transmission is marked as sent before the first byte is written."""
-        if self._session.closed:
+    ) -> Response:
+        """Once. The transmission is marked as sent before the first byte is written."""
+        if self._connector.closed:
             raise httpx2.ConnectError("the gateway has closed the connection")
-        proxy, tls = self._proxies.get(url.scheme), _tls_context() if url.scheme == "https" else True
-        if proxy and not proxy.lower().startswith(("http://", "https://")):
-            raise httpx2.ProxyError(f"{url.scheme.upper()}_PROXY or ALL_PROXY names a proxy that is not an HTTP proxy")
-        token = _sending.set(transmission)
-        try:
-            with as_httpx_errors():
-                response = await self._session.request(
-                    method,
-                    url,
-                    headers=headers,
-                    data=body or None,
-                    allow_redirects=False,
-                    timeout=_TIMEOUT,
-                    proxy=proxy,
-                    ssl=tls,
-                )
-        finally:
-            _sending.reset(token)
+        with as_httpx_errors():
+            route = self._route_to(url)
+            connection = await self._connect(route)
+            try:
+                response = await _exchange(connection, route, method, headers, body, transmission)
+            except BaseException:
+                connection.close()
+                raise
         if transmission:
             transmission.status = response.status
             if response.status == 403:
@@ -78,27 +93,58 @@ class Sockets:
         return any(map(is_open, self._answered))
 
     async def aclose(self) -> None:
-        await self._session.close()
+        await self._connector.close()
 
+    def _route_to(self, url: URL) -> aiohttp.ClientRequest:
+        """The connector learns from a request where to connect, and adds to it what a proxy must be told."""
+        if self._route is None or self._route.original_url is not url:
+            proxy, tls = self._proxies.get(url.scheme), _tls_context() if url.scheme == "https" else True
+            if proxy and not proxy.lower().startswith(("http://", "https://")):
+                variables = f"{url.scheme.upper()}_PROXY or ALL_PROXY"
+                raise httpx2.ProxyError(f"{variables} names a proxy that is not an HTTP proxy")
+            self._route = aiohttp.ClientRequest("GET", url, proxy=URL(proxy) if proxy else None, ssl=tls)
+        return self._route
 
-class _Connector(aiohttp.TCPConnector):
-    def __init__(self, **options: Any) -> None:
-        super().__init__(**options)
-        self._used: WeakSet[Any] = WeakSet()
-
-    async def connect(self, *args: Any, **options: Any) -> Connection:
-        connection = await super().connect(*args, **options)
+    async def _connect(self, route: aiohttp.ClientRequest) -> Connection:
+        connection = await self._connector.connect(route, [], _TIMEOUT)
         # The event loop may not have noticed yet that the server has hung up. Writing would leave the outcome unknown.
         while connection.protocol in self._used and not (connection.transport and is_open(connection.transport)):
             connection.close()
-            connection = await super().connect(*args, **options)
+            connection = await self._connector.connect(route, [], _TIMEOUT)
         self._used.add(connection.protocol)
         connection.add_callback(partial(_drop_unsent, connection.transport))
-        if transmission := _sending.get():
-            if connection.transport is None:
-                raise aiohttp.ServerDisconnectedError
-            transmission.sent, transmission.socket, transmission.status = True, connection.transport, None
         return connection
+
+
+async def _exchange(
+    connection: Connection,
+    route: aiohttp.ClientRequest,
+    method: str,
+    headers: Mapping[str, str],
+    body: bytes,
+    transmission: Transmission | None,
+) -> Response:
+    if (protocol := connection.protocol) is None or connection.transport is None:
+        raise aiohttp.ServerDisconnectedError
+    protocol.set_response_params(read_until_eof=True, max_field_size=_LONGEST_HEADER)
+    (fields := route.headers.copy()).update(headers)
+    # Whatever the server's own headers say, or its next request could begin inside this one's body.
+    fields.popall("transfer-encoding", None)
+    fields["content-length"] = str(len(body))
+    if method == "GET":
+        del fields["content-length"]
+    target = str(route.url) if route.proxy and not route.is_ssl() else route.url.raw_path_qs
+    writer = StreamWriter(protocol, route.loop)
+    # This checks them, and keeps them to go out with the body.
+    await writer.write_headers(f"{method} {target} HTTP/1.1", fields)
+    if transmission:
+        transmission.sent, transmission.socket, transmission.status = True, connection.transport, None
+    # A server may answer before it has read it all.
+    await writer.write(body, drain=False)
+    while True:
+        head, content = await protocol.read()
+        if head.code >= 200 or head.code == HTTPStatus.SWITCHING_PROTOCOLS:
+            return Response(route.url, head, content, connection)
 
 
 def _drop_unsent(socket: asyncio.Transport | None) -> None:

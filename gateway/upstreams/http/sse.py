@@ -15,8 +15,9 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError
 from mcp.shared.message import SessionMessage
 from mcp_types import CONNECTION_CLOSED, JSONRPCRequest
 
-from gateway.upstreams.http.bodies import EVENTS, JSON, TooLarge, media_type, read_events
+from gateway.upstreams.http.bodies import EVENTS, JSON, TooLarge, media_type
 from gateway.upstreams.http.endpoint import TELL_SECONDS
+from gateway.upstreams.http.events import Event, read_events
 from gateway.upstreams.http.origin import Origin
 from gateway.upstreams.http.replies import read_error
 from gateway.upstreams.target import Target
@@ -33,7 +34,7 @@ from gateway.upstreams.transport import (
 # The stream of a Streamable HTTP server would stay open without ever naming an address.
 ADDRESS_SECONDS = 10.0
 
-Events = AsyncIterator[httpx2.ServerSentEvent]
+Events = AsyncIterator[Event]
 
 
 class SseEndpoint(Transport):

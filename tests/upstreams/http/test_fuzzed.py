@@ -2,15 +2,18 @@
 
 import asyncio
 import json
+from codecs import BOM_UTF8
 from types import SimpleNamespace
 
+import httpx2
 import pytest
 from aiohttp import web
 
 from gateway.policy.values import flaw
 from gateway.upstreams.faults import UpstreamFault
 from gateway.upstreams.http import replies
-from gateway.upstreams.http.bodies import read_events
+from gateway.upstreams.http.bodies import TooLarge
+from gateway.upstreams.http.events import read_events
 from tests.rig.fuzzing import TIMES, Fuzzer
 from tests.upstreams.http import test_replies
 from tests.upstreams.http.test_endpoint import EVENTS, HANDSHAKE
@@ -18,6 +21,7 @@ from tests.upstreams.http.test_replies import RESULT, Streaming, answer, event, 
 
 pytestmark = pytest.mark.anyio
 
+ANY_REQUEST = httpx2.Request("GET", "/")
 PIECES = ["\n\n", "\r\r", "data:", "\ndata: ", "\nid: ", "\nretry: ", "\nevent: ", "\n:", "\\ud83d", "\\u0000", "1e999"]
 PIECES += ["[", '{"a":', "null", "\ufeff"]
 
@@ -43,13 +47,36 @@ def stream_for(fuzzer, request_id):
     return fuzzer.bytes(text if in_a_message else fuzzer.text(text))
 
 
-async def events_in(pieces):
+async def events_in(pieces, limit=10**9):
     left = iter(pieces)
 
-    async def readany():
+    async def read_some():
         return next(left, b"")
 
-    return [each async for each in read_events(SimpleNamespace(content=SimpleNamespace(readany=readany)), 10**9)]
+    return [each async for each in read_events(SimpleNamespace(read_some=read_some), limit)]
+
+
+def messages(events):
+    return [(each.event, each.data) for each in events if each.data]
+
+
+async def test_a_stream_has_the_messages_that_httpx_finds_in_it():
+    fuzzer = Fuzzer(PIECES)
+    for _ in range(300 * TIMES):
+        with fuzzer.trying(stream := stream_for(fuzzer, 1)):
+            # httpx does not pass over the mark that the standard lets a stream begin with.
+            response = httpx2.Response(200, headers=EVENTS, content=stream.removeprefix(BOM_UTF8), request=ANY_REQUEST)
+            found = messages(await events_in([stream]))
+            assert found == messages(httpx2.EventSource(response))
+            fuzzer.ends[min(len(found), 2)] += 1
+    fuzzer.check(1, 2)
+
+
+async def test_the_limit_is_on_each_event_and_on_a_line_that_never_ends():
+    assert len(await events_in([b": ping\n" * 10, b"data:12345\n\n" * 10], limit=10)) == 10
+    for pieces in ([b"data:123456\n\n"], [b"data:1\n", b"data:2\n"], [b":123456", b"7890"]):
+        with pytest.raises(TooLarge):
+            await events_in(pieces, limit=10)
 
 
 async def test_a_stream_has_the_same_events_wherever_it_is_cut():

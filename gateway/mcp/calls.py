@@ -5,6 +5,7 @@ as much as deciding and logging the call. The SDK's own functions still check th
 """
 
 import logging
+from functools import lru_cache
 from typing import Any
 
 from mcp import MCPError
@@ -62,8 +63,13 @@ async def answer_call(server: Server[Any], request: Request, exchange: Exchange)
     except Exception as fault:
         return visit.refusal.response(exchange.id) if visit.refusal else _failure(exchange, modern_error_data(fault))
     if modern:
-        result["_meta"][SERVER_INFO_META_KEY] = server.server_info_stamp
+        result["_meta"][SERVER_INFO_META_KEY] = _stamp_of(server)
     return Response(encode({"jsonrpc": "2.0", "id": exchange.id, "result": result}), media_type=JSON)
+
+
+@lru_cache(maxsize=1)
+def _stamp_of(server: Server[Any]) -> JsonObject:
+    return server.server_info_stamp
 
 
 def _failure(exchange: Exchange, error: ErrorData, status: int = 200) -> Response:

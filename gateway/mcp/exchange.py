@@ -10,7 +10,7 @@ from mcp.shared.inbound import MCP_PROTOCOL_VERSION_HEADER
 from mcp_types import DEFAULT_NEGOTIATED_VERSION, INTERNAL_ERROR, INVALID_REQUEST, PARSE_ERROR, CallToolRequestParams
 from pydantic import ValidationError
 from starlette.datastructures import Headers
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 
 from gateway.costs.aside import aside
@@ -157,14 +157,17 @@ async def read_body(request: Request, share: Share | None = None) -> bytes:
     limit = settings.GOVSITE_MAX_REQUEST_BYTES
     body = bytearray()
     if (announced := int(request.headers.get("content-length", 0))) <= limit:
-        async for chunk in request.stream():
-            body += chunk
+        # `request.stream()` would take longer than parsing a small body does.
+        while (message := await request.receive())["type"] == "http.request":
+            body += message.get("body", b"")
             if len(body) > limit:
                 break
             if share and max(announced, len(body)) > LARGE_BYTES:
                 await _wait_for(share, announced or limit)
+            if not message.get("more_body"):
+                return bytes(body)
         else:
-            return bytes(body)
+            raise ClientDisconnect
     raise Refusal(413, f"The request is larger than {limit} bytes (GOVSITE_MAX_REQUEST_BYTES).")
 
 

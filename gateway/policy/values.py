@@ -102,6 +102,25 @@ def strings(value: Json) -> Iterator[str]:
 
 def flaw(value: object, *, depth: int, may_round: bool = False) -> str | None:
     """Why a value could not be shown, digested and forwarded as one and the same thing, or None if it can."""
+    if not isinstance(value, (dict, list)):
+        return _flaw_of_scalar(value, may_round)
+    if depth <= 0:
+        return "it is nested deeper than GOVSITE_MAX_JSON_DEPTH allows"
+    if isinstance(value, dict):
+        for key in value:
+            if not isinstance(key, str):
+                return "an object has a key that is not a string"
+            if not key.isascii() and (fault := _flaw_of_scalar(key, may_round)):
+                return fault
+    for member in value.values() if isinstance(value, dict) else value:
+        if type(member) is int or (type(member) is str and member.isascii()):
+            continue
+        if fault := flaw(member, depth=depth - 1, may_round=may_round):
+            return fault
+    return None
+
+
+def _flaw_of_scalar(value: object, may_round: bool) -> str | None:
     if isinstance(value, str):
         try:
             value.encode()
@@ -112,20 +131,7 @@ def flaw(value: object, *, depth: int, may_round: bool = False) -> str | None:
         return f"a number would be rounded to {value!r}, as a double cannot hold it. Send that, or send it as text"
     if isinstance(value, float):
         return None if math.isfinite(value) else "a number is NaN or infinite"
-    if value is None or isinstance(value, int):
-        return None
-    if not isinstance(value, dict | list):
-        return f"a value of type {type(value).__name__} is not JSON"
-    if depth <= 0:
-        return "it is nested deeper than GOVSITE_MAX_JSON_DEPTH allows"
-    if isinstance(value, dict) and not all(isinstance(key, str) for key in value):
-        return "an object has a key that is not a string"
-    for member in [*value, *value.values()] if isinstance(value, dict) else value:
-        if type(member) is str and member.isascii():
-            continue
-        if fault := flaw(member, depth=depth - 1, may_round=may_round):
-            return fault
-    return None
+    return None if value is None or isinstance(value, int) else f"a value of type {type(value).__name__} is not JSON"
 
 
 @grows_with(0)

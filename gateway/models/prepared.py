@@ -32,9 +32,11 @@ def one_cursor() -> Iterator[None]:
             _shared.cursor = None
 
 
-def execute(sql: str, parameters: Sequence[Any] = ()) -> None:
+def execute(sql: str, parameters: Sequence[Any] = ()) -> int:
+    """Returns how many rows it changed."""
     with _cursor() as cursor:
         cursor.execute(sql, parameters)
+        return int(cursor.cursor.rowcount)
 
 
 def fetch(sql: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]:

@@ -60,9 +60,17 @@ def dump(value: Json) -> str:
     return _COMPACT.encode(value)
 
 
+def _plain(value: object) -> Json:
+    """A Python program's arguments may be of a subclass, as NumPy's numbers are."""
+    return json.loads(dump(value))
+
+
+_WRITER = msgspec.json.Encoder(enc_hook=_plain)
+
+
 def encode(value: Json) -> bytes:
     """A message to send, ten times as fast as `dump`. It writes some numbers otherwise, so it is not for digests."""
-    return msgspec.json.encode(value)
+    return _WRITER.encode(value)
 
 
 def dump_any_size(value: Json) -> str:

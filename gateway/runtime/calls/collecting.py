@@ -5,18 +5,22 @@ from functools import partial
 
 from gateway.audit.log import Log
 from gateway.audit.writer import Store
-from gateway.models import Action, Hold
+from gateway.models.prepared import execute, insert, stored_time
 from gateway.runtime.calls.requests import Request
 from gateway.runtime.sending.pending import Next, PendingSend, Purpose
 from gateway.runtime.state import holds
 from gateway.runtime.state.replies import Reply
+
+_HOLDS = "gateway_hold (id, action_id, caller, worker, until)"
+_DROP_HOLD = "DELETE FROM gateway_hold WHERE id = %s"
+_COLLECT = "UPDATE gateway_action SET collected = %s WHERE id = %s"
 
 
 def note_caller(log: Log, step: Next, request: Request) -> None:
     """The caller of an unattended write goes on record, as its notice of cancellation may reach another process."""
     if isinstance(step, PendingSend) and (hold_id := hold_for(step)):
         caller = holds.caller_of(request.principal, request.id)
-        Hold.objects.create(id=hold_id, action_id=step.claims[0], caller=caller, worker=step.worker, until=log.now)
+        insert(_HOLDS, [(hold_id, step.claims[0], caller, step.worker, stored_time(log.now))])
 
 
 async def hand_over(
@@ -37,8 +41,9 @@ async def hand_over(
 
 
 def _collect(log: Log, *, action_ids: tuple[str, ...], hold_id: str) -> None:
-    if not hold_id or Hold.objects.filter(id=hold_id).delete()[0]:
-        Action.objects.filter(id__in=action_ids).update(collected=True)
+    if not hold_id or execute(_DROP_HOLD, [hold_id]):
+        for action_id in action_ids:
+            execute(_COLLECT, [True, action_id])
 
 
 def hold_for(step: Next) -> str:

@@ -2,6 +2,7 @@
 
 from gateway.audit.log import Kind, Log
 from gateway.models import Action, Approval, Run
+from gateway.models.prepared import Select
 from gateway.policy.controls.tool_list import listing_of
 from gateway.policy.decisions import Allow, Ask, Deny, Reason
 from gateway.policy.values import JsonObject
@@ -12,10 +13,11 @@ from gateway.runtime.state.entries import links, log_call
 from gateway.runtime.state.replies import Reply, reply_about
 from gateway.runtime.wording.agents import remarks
 
+_LATEST = Select(Action, "run_id = %s AND identity = %s ORDER BY seq DESC LIMIT 1")
+
 
 def earlier_action(log: Log, run: Run, tool: str, arguments: JsonObject) -> Action | None:
-    same = Action.objects.filter(run=run, identity=identity_of(tool, arguments))
-    action = same.select_related("approval").last()
+    action = next(iter(_LATEST(run.id, identity_of(tool, arguments))), None)
     if action and action.approval and expire_if_due(log, action.approval):
         action.refresh_from_db()
     return action

@@ -5,8 +5,11 @@
 `begin`, `resume` and `finish` each run in a transaction of their own, and the server is asked between them.
 """
 
+from operator import attrgetter
+
 from gateway.audit.log import Kind, Log
 from gateway.models import Action
+from gateway.models.prepared import Select
 from gateway.models.sealing import seal
 from gateway.policy.compiled import binding_of
 from gateway.policy.decisions import Allow, Deny
@@ -27,6 +30,7 @@ from gateway.runtime.state.runs import locked_run
 
 State, Undo = Action.State, Action.Undo
 
+_ACTION = Select(Action, "id = %s")
 _UNDO_ENDS = {Status.DONE: Undo.UNDONE, Status.UNKNOWN: Undo.UNKNOWN}
 
 
@@ -53,7 +57,7 @@ def resume(log: Log, read: PendingSend, outcome: Outcome) -> Next:
 
 
 def finish(log: Log, write: PendingSend, outcome: Outcome) -> Next:
-    actions = list(Action.objects.filter(id__in=write.claims))
+    actions = sorted((action for claimed in write.claims for action in _ACTION(claimed)), key=attrgetter("seq"))
     outcome = bundles.fit_to_share(actions, outcome)
     for action in actions:
         record_outcome(log, write.policy, locked_run(log, action.run_id), action, write.allowed, outcome)

@@ -51,6 +51,8 @@ class Legacy(BaseHTTPRequestHandler):
         body = json.dumps({"jsonrpc": "2.0", "id": message["id"], "result": results[method]}) if status == 200 else ""
         body = gzip.compress(body.encode()) if "Content-Encoding" in headers else body.encode()
         usual = {"Mcp-Session-Id": "1", "Content-Type": "application/json", "Content-Length": len(body)}
+        if method == "tools/call" and message["params"]["arguments"].get("hints"):
+            self.wfile.write(b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n")
         self.send_response(status)
         for name, value in (usual | headers).items():
             self.send_header(name, value)
@@ -160,6 +162,35 @@ async def test_a_legacy_server_is_told_of_a_call_that_ran_out_of_time(rig):
             await rig.send("echo", hang=True)
         [(_, _, notice)] = await until(lambda: sent(server, "notifications/cancelled"))
         assert [request["id"] for _, _, request in sent(server)] == [notice["params"]["requestId"]]
+
+
+async def test_interim_responses_are_passed_over(rig):
+    with legacy() as server:
+        await rig.start(at(server.server_port))
+        assert [await rig.send("echo", hints=True) for _ in range(2)] == [{"content": []}] * 2
+
+
+async def test_a_servers_own_headers_can_name_its_host_and_cannot_misstate_a_requests_length(rig):
+    with legacy() as server:
+        given = {"Host": "tools.example", "Content-Length": "1", "Transfer-Encoding": "chunked"}
+        await rig.start(at(server.server_port, headers=given))
+        await rig.send("echo")
+        [(_, headers, _)] = sent(server)
+        assert (headers.get_all("Host"), headers["Transfer-Encoding"]) == (["tools.example"], None)
+
+
+async def test_a_header_with_a_line_break_is_never_sent():
+    with legacy() as server, pytest.raises(NotSent):
+        await discover(at(server.server_port, headers={"X-Api-Key": "a\r\nX-Other: b"}))
+    assert server.received == []
+
+
+async def test_arguments_of_a_subclass_are_sent_as_their_values(rig):
+    text, number = type("Text", (str,), {}), type("Number", (float,), {})
+    with legacy() as server:
+        await rig.start(at(server.server_port))
+        await rig.send("echo", values={text("a"): [text("b"), number(1e16), 2**70]})
+        assert sent(server)[0][2]["params"]["arguments"] == {"values": {"a": ["b", 1e16, 2**70]}}
 
 
 async def test_only_the_handshakes_cookies_are_kept(rig):

@@ -9,11 +9,11 @@ from enum import StrEnum
 from itertools import chain, repeat
 from typing import Any, TypeVar
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.utils import timezone
 
 from gateway.audit.chain import SALT_BYTES, entry_hash, salted_digest
-from gateway.models.prepared import execute, fetch, insert, one_cursor, stored_time
+from gateway.models.prepared import database, execute, fetch, insert, one_cursor, stored_time
 from gateway.models.sealing import seal
 from gateway.policy.values import Json, dump, dump_any_size
 
@@ -69,7 +69,7 @@ class Head:
 
 def read_head(*, lock: bool = False) -> Head:
     # On SQLite the transaction itself is the lock.
-    suffix = " FOR UPDATE" if lock and connection.features.has_select_for_update else ""
+    suffix = " FOR UPDATE" if lock and database().features.has_select_for_update else ""
     return Head(*fetch(_READ_HEAD + suffix)[0])
 
 

@@ -9,6 +9,7 @@ from itertools import chain
 from typing import Any, Generic, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections, models
+from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.utils import CursorWrapper
 
 M = TypeVar("M", bound=models.Model)
@@ -32,6 +33,11 @@ def one_cursor() -> Iterator[None]:
             _shared.cursor = None
 
 
+def database() -> BaseDatabaseWrapper:
+    """As `django.db.connection`, which is looked up again at each use."""
+    return _shared.cursor.db if _shared.cursor else connections[DEFAULT_DB_ALIAS]
+
+
 def execute(sql: str, parameters: Sequence[Any] = ()) -> int:
     """Returns how many rows it changed."""
     with _cursor() as cursor:
@@ -47,7 +53,7 @@ def fetch(sql: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
 
 
 def _cursor() -> AbstractContextManager[CursorWrapper]:
-    return nullcontext(_shared.cursor) if _shared.cursor else connections[DEFAULT_DB_ALIAS].cursor()
+    return nullcontext(_shared.cursor) if _shared.cursor else database().cursor()
 
 
 class Columns:
@@ -62,7 +68,7 @@ class Columns:
         stored = [stored_time(each) if isinstance(each, datetime) else each for each in parameters]
         rows = [list(row) for row in fetch(self._sql, stored)]
         if rows and self._converters:
-            connection = _shared.cursor.db if _shared.cursor else connections[DEFAULT_DB_ALIAS]
+            connection = database()
             for row in rows:
                 for index, column, convert in self._converters:
                     row[index] = convert(row[index], column, connection)
@@ -70,7 +76,7 @@ class Columns:
 
     @cached_property
     def _converters(self) -> list[tuple[int, Any, Any]]:
-        connection = connections[DEFAULT_DB_ALIAS]
+        connection = database()
         return [
             (index, column, convert)
             for index, column in enumerate(field.cached_col for field in self._fields)
@@ -93,7 +99,7 @@ class Select(Generic[M]):
 @lru_cache(maxsize=16)
 def stored_time(time: datetime) -> str | datetime | None:
     """As a parameter of plain SQL. A transaction stores the same few times again and again."""
-    return connections[DEFAULT_DB_ALIAS].ops.adapt_datetimefield_value(time)
+    return database().ops.adapt_datetimefield_value(time)
 
 
 def insert(into: str, rows: Sequence[Sequence[Any]], *, at_once: int = 64, ending: str = "") -> None:

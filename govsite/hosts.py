@@ -32,7 +32,9 @@ def same_origin_only(application: ASGIApp) -> ASGIApp:
 
     async def check(scope: Scope, receive: Receive, send: Send) -> None:
         headers = Headers(raw=scope["headers"])
-        if _is_own(origins[0], scope, headers) if (origins := headers.getlist("origin")) else scope["type"] == "http":
+        origins = headers.getlist("origin")
+        allowed = _is_own(origins[0], scope, headers) if origins else scope["type"] == "http"
+        if allowed:
             await application(scope, receive, send)
         else:
             await _refuse(403, "The Origin header names another site.", scope, receive, send)

@@ -94,6 +94,8 @@ def _exchange(body: bytes, message: Json, headers: Headers) -> Exchange:
     if method == "notifications/cancelled":
         exchange.cancels = _id(params.get("requestId"))
     if exchange.is_call:
+        # A call may be held for long, and by then its size no longer counts against its agent.
+        exchange.body = b""
         if not headers.get("content-type", "").lower().startswith(JSON):
             raise Refusal(400, f"The Content-Type header must be {JSON}.")
         arguments = {} if arguments is None else arguments

@@ -106,10 +106,8 @@ def _write_items(section: str, items: JsonObject, snapshot: Snapshot, ready: _Ne
 def _new_row(section: str, name: str, item: Json, snapshot: Snapshot) -> dict[str, Any]:
     """Its columns as the database takes them, but for a tool's server. This is most of what `bulk_create` costs."""
     _fill(row := model_of(section)(name=name), section, item, snapshot)
-    fields, database = (
-        (each for each in row._meta.concrete_fields if not each.primary_key),
-        connections[DEFAULT_DB_ALIAS],
-    )
+    database = connections[DEFAULT_DB_ALIAS]
+    fields = (each for each in row._meta.concrete_fields if not each.primary_key)
     return {each.column: each.get_db_prep_save(each.pre_save(row, True), database) for each in fields}
 
 

@@ -8,6 +8,9 @@ import pytest
 from mcp.server import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp_types import CallToolRequestParams
+from starlette.requests import Request
+
+from gateway.mcp.exchange import read_exchange
 
 NEW = "2026-07-28"
 SCHEMA = {"type": "object", "properties": {"region": {"type": "string", "x-mcp-header": "Region"}}}
@@ -107,3 +110,15 @@ def test_the_headers_of_a_withheld_tool_are_not_checked_so_that_it_looks_like_no
     unknown = (200, 1, -32602, None)
     assert answers.pop(("writer", "put")) == (400, 1, -32020, None)
     assert list(answers.values()) == [unknown] * 3
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(("method", "kept"), [("tools/call", False), ("prompts/get", True)])
+async def test_a_body_stays_in_memory_only_if_the_sdk_must_read_it(method, kept):
+    body = request(NEW, ("message", "method", method))["content"].encode()
+
+    async def receive():
+        return {"type": "http.request", "body": body}
+
+    scope = {"type": "http", "headers": [(b"content-type", b"application/json")]}
+    assert (await read_exchange(Request(scope, receive))).body == (body if kept else b"")

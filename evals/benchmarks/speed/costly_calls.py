@@ -8,7 +8,7 @@ from typing import Any
 
 from evals.benchmarks.speed.bench import Bench
 from evals.benchmarks.speed.client import Broken, Client
-from evals.benchmarks.speed.echo import FILTERED
+from evals.benchmarks.speed.echo import FILTERED, LARGE
 
 # Just under the default of GOVSITE_MAX_REQUEST_BYTES.
 _BYTES = 4_000_000
@@ -23,9 +23,11 @@ _RULES = {
 async def policy(bench: Bench) -> dict[str, Any]:
     """Their tools have a server of their own, so that reading 4 MB there delays no other agent's reply."""
     tool = {"server": "second", "remote_name": FILTERED, "mode": "read", "scopes": ["read:echo"]}
+    # With a secret, each result is searched for it.
+    server = {"url": f"{await bench.start_echo()}/mcp/3", "headers": {"X-Api-Key": "sample/key-0123456789"}}
     return {
-        "servers": {"second": {"url": f"{await bench.start_echo()}/mcp/3"}},
-        "tools": dict.fromkeys(("filtering", *_RULES), tool),
+        "servers": {"second": server},
+        "tools": dict.fromkeys(("filtering", "fetching", *_RULES), tool),
         "rules": [{"name": name, "tools": [name], "when": when, "then": "deny"} for name, when in _RULES.items()],
     }
 
@@ -47,6 +49,7 @@ def disturbances(client: Client) -> dict[str, Callable[[], Awaitable[object]]]:
         "`links` on 4 MB": sending("linking", b"served", prose=prose),
         "a 4 MB array": sending("counting", b"served", numbers=[1] * (_BYTES // 2)),
         "4 MB lower-cased 200 times": sending("lowering", b"cannot judge", prose=prose, words=["absent"] * 200),
+        **{f"a 16 MiB result of {form}": sending("fetching", b'served"', text=form) for form in LARGE},
         f"{_FLOOD} calls at once": lambda: asyncio.gather(*(client.echo() for _ in range(_FLOOD))),
     }
 

@@ -2,11 +2,13 @@
 
 `/mcp/N` offers N tools, each of which returns its `text`. Between a POST to `/hold` and one to `/release`, calls wait.
 `/mcp/N/streamed` answers calls with an event stream, as the SDKs' servers do. Given `stdio` and N, it serves its input.
+Over HTTP, a `text` that is one of `LARGE` is answered with the largest result of that form.
 """
 
 import asyncio
 import json
 import sys
+from functools import cache
 from typing import Any
 
 import uvloop
@@ -15,6 +17,13 @@ from aiohttp import web
 OLD, NEW = "2025-06-18", "2026-07-28"
 MEASURED, WRITE, FILTERED = "echo", "store", "tool_0"
 STREAMED = "/streamed"
+# Each is a result's start, what is repeated, and its end.
+LARGE = {
+    "one text": (b'{"content":[{"type":"text","text":"', b"Some plain Words, and more. ", b'served"}]}'),
+    "a million items": (b'{"content":[],"structuredContent":{"items":[', b'{"id":123456789},', b'"served"]}}'),
+}
+# Just under the default of GOVSITE_MAX_RESULT_BYTES.
+_LARGE_BYTES = 16_750_000
 _SCHEMA = {
     "type": "object",
     "properties": {"text": {"type": "string"}, "amount": {"type": "integer", "minimum": 0}},
@@ -62,6 +71,12 @@ def _reply(message: Any, tools: int, *, modern: bool) -> str:
     return json.dumps({"jsonrpc": "2.0", "id": message["id"], **outcome})
 
 
+@cache
+def _large_result(form: str) -> bytes:
+    start, repeated, end = LARGE[form]
+    return start + repeated * (_LARGE_BYTES // len(repeated)) + end
+
+
 async def _stream(request: web.BaseRequest, reply: str) -> web.StreamResponse:
     response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
     await response.prepare(request)
@@ -92,6 +107,9 @@ async def _serve(port: int) -> None:
             return web.Response(status=202)
         if message["method"] == "tools/call":
             await released.wait()
+            if (text := message["params"]["arguments"]["text"]) in LARGE:
+                body = b'{"jsonrpc":"2.0","id":%d,"result":%b}' % (message["id"], _large_result(text))
+                return web.Response(body=body, content_type="application/json")
         modern = request.headers.get("MCP-Protocol-Version") == NEW
         reply = _reply(message, int(request.path.split("/")[2]), modern=modern)
         if message["method"] == "tools/call" and request.path.endswith(STREAMED):

@@ -26,6 +26,8 @@ from starlette.datastructures import Headers
 from starlette.requests import Request
 from starlette.responses import Response
 
+from gateway.costs.aside import aside_if_heavy
+from gateway.costs.batches import in_batches
 from gateway.mcp import revisions
 from gateway.mcp.exchange import CALL, Exchange
 from gateway.mcp.handlers import VISIT, Visit, reply_of
@@ -41,6 +43,7 @@ logger = logging.getLogger(__name__)
 
 # Revisions up to this one report invalid arguments as a protocol error.
 _LAST_WITH_ARGUMENT_ERRORS = "2025-06-18"
+_COMPLETE = {"resultType": "complete"}
 
 
 async def answer_call(server: Server[Any], request: Request, exchange: Exchange) -> Response | None:
@@ -59,12 +62,11 @@ async def answer_call(server: Server[Any], request: Request, exchange: Exchange)
     except ValidationError as malformed:
         return _failure(exchange, modern_error_data(malformed), 400 if modern else 200)
     try:
-        result = _result(visit, revision, await reply_of(visit, _call_and_hold(visit)))
+        reply = await reply_of(visit, _call_and_hold(visit))
+        body = await aside_if_heavy(reply.result, _body, visit, reply, _stamp_of(server) if modern else None)
     except Exception as fault:
         return visit.refusal.response(exchange.id) if visit.refusal else _failure(exchange, modern_error_data(fault))
-    if modern:
-        result["_meta"][SERVER_INFO_META_KEY] = _stamp_of(server)
-    return Response(encode({"jsonrpc": "2.0", "id": exchange.id, "result": result}), media_type=JSON)
+    return Response(body, media_type=JSON)
 
 
 @lru_cache(maxsize=1)
@@ -113,6 +115,13 @@ async def _call_and_hold(visit: Visit) -> Reply:
     return await visit.gateway.holding.hold(request, reply)
 
 
+def _body(visit: Visit, reply: Reply, stamp: JsonObject | None) -> bytes:
+    result = _result(visit, visit.exchange.revision, reply)
+    if stamp is not None:
+        result["_meta"][SERVER_INFO_META_KEY] = stamp
+    return encode({"jsonrpc": "2.0", "id": visit.exchange.id, "result": result})
+
+
 def _result(visit: Visit, revision: str, reply: Reply) -> JsonObject:
     if reply.withheld:
         raise MCPError(INVALID_PARAMS, f"Unknown tool: {storable_name(visit.exchange.tool)}")
@@ -121,13 +130,28 @@ def _result(visit: Visit, revision: str, reply: Reply) -> JsonObject:
     schema = _output_schema(visit) if "structuredContent" in reply.result else None
     result = revisions.result_for(revision, reply.tool_result(visit.address), schema)
     try:
-        shaped = serialize_server_result(CALL, revision, result | {"resultType": "complete"})
+        shaped = _shaped(revision, result)
     except ValidationError:
         logger.error("The result of entry %s does not fit revision %s", reply.seq, revision)
         raise MCPError(INTERNAL_ERROR, "Handler returned an invalid result") from None
     if schema is not None and result["structuredContent"] is None:
         # The SDK takes a null for absent.
         shaped["structuredContent"] = None
+    return shaped
+
+
+def _shaped(revision: str, result: JsonObject) -> JsonObject:
+    """The SDK would only copy the structured content, and keep the GIL meanwhile, so it is given an empty one."""
+    structured = result.get("structuredContent")
+    first, *rest = in_batches(result if structured is None else result | {"structuredContent": {}}, "content")
+    shaped = serialize_server_result(CALL, revision, first | _COMPLETE)
+    for batch in rest if "content" in shaped else ():
+        if (parts := serialize_server_result(CALL, revision, batch | _COMPLETE).get("content")) is None:
+            # A modern revision takes a result with an unfit part for one of another kind, which has no content.
+            return serialize_server_result(CALL, revision, first | batch | _COMPLETE)
+        shaped["content"] += parts
+    if "structuredContent" in shaped:
+        shaped["structuredContent"] = structured
     return shaped
 
 

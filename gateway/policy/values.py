@@ -3,7 +3,7 @@
 import hashlib
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from decimal import Decimal
 from itertools import islice
@@ -44,9 +44,13 @@ def _number(text: str) -> float:
     return _Rounded(number)
 
 
+def yielding_reader(number: Callable[[str], float] = lambda text: float(text)) -> json.JSONDecoder:
+    """The C parser keeps the GIL until it calls Python."""
+    return json.JSONDecoder(parse_float=number, parse_int=lambda text: int(text), object_hook=lambda x: x)
+
+
 _READER = json.JSONDecoder(parse_float=_number)
-# The C parser keeps the GIL until it calls Python.
-_YIELDING_READER = json.JSONDecoder(parse_float=_number, parse_int=lambda text: int(text), object_hook=lambda x: x)
+_YIELDING_READER = yielding_reader(_number)
 
 
 def parse(source: str | bytes) -> Json:

@@ -3,6 +3,8 @@
 from mcp.shared.inbound import mcp_param_headers
 from mcp_types import INVALID_REQUEST, SERVER_INFO_META_KEY, CallToolResult
 
+from gateway.costs.aside import aside_if_heavy
+from gateway.costs.batches import in_batches
 from gateway.policy.decisions import Permit
 from gateway.policy.values import JsonObject, flaw
 from gateway.upstreams.connection import Connection
@@ -34,7 +36,7 @@ async def call_tool(connection: Connection, catalog: Catalog, permit: Permit, pr
         headers=mcp_param_headers(offer.mirrored, permit.arguments),
         progress=redacting(progress, target) if progress else None,
     )
-    return _tidied(result, target)
+    return await aside_if_heavy(result, _tidied, result, target)
 
 
 def redacting(progress: Progress, target: Target) -> Progress:
@@ -66,7 +68,8 @@ def _problem(result: JsonObject) -> str | None:
     if result.get("resultType", "complete") != "complete":
         return "it is not a complete result"
     try:
-        CallToolResult.model_validate(result, by_name=False)
+        for batch in in_batches(result, "content"):
+            CallToolResult.model_validate(batch, by_name=False)
     except ValueError:
         return "it does not have the form of a tool result"
     return flaw(result, depth=ANY_DEPTH)

@@ -6,6 +6,8 @@ import mcp_types as types
 from mcp.shared.uri_template import InvalidUriTemplate, UriTemplate
 from pydantic import BaseModel
 
+from gateway.costs.aside import aside_if_heavy
+from gateway.costs.batches import in_batches
 from gateway.policy.controls.resources import COMPLETE, FIND, LISTINGS
 from gateway.policy.decisions import Permit
 from gateway.policy.values import JsonObject, dump, flaw
@@ -41,7 +43,7 @@ async def fetch(connection: Connection, catalog: Catalog, permit: Permit, progre
         return {"listed": params["name"] in await _identities(connection, "prompts/list")}
     try:
         result = await connection.request(method, params, progress=progress and redacting(progress, connection.target))
-        return _tidied(connection, method, result)
+        return await aside_if_heavy(result, _tidied, connection, method, result)
     except ServerRefused as refusal:
         if method == COMPLETE and refusal.code == types.METHOD_NOT_FOUND:
             return {"completion": {"values": []}}
@@ -58,7 +60,8 @@ def _tidied(connection: Connection, method: str, result: JsonObject) -> JsonObje
     form, keys = _FORMS[method]
     kept = {key: result[key] for key in keys if result.get(key) is not None}
     with suppress(ValueError):
-        form.model_validate(kept, by_name=False)
+        for batch in in_batches(kept, *keys):
+            form.model_validate(batch, by_name=False)
         if not flaw(kept, depth=ANY_DEPTH):
             return kept
     raise OutcomeUnknown(about(connection.target, f"sent an unusable result for {method}"))
@@ -69,7 +72,7 @@ async def _listed(connection: Connection, method: str) -> list[JsonObject]:
     items: list[JsonObject] = []
     room = connection.target.max_result_bytes
     async for served in pages(connection, method, LISTINGS[method].items, optional=True):
-        page = _tidied(connection, method, served)
+        page = await aside_if_heavy(served, _tidied, connection, method, served)
         if (room := room - len(dump(page).encode())) < 0:
             raise OutcomeUnknown(about(connection.target, connection.transport.too_large))
         items += page[LISTINGS[method].items]

@@ -3,14 +3,19 @@
 import asyncio
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
 from contextlib import AbstractAsyncContextManager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from mcp.shared.exceptions import MCPError
 from mcp_types import INTERNAL_ERROR, PARSE_ERROR, ErrorData, JSONRPCError, JSONRPCMessage, jsonrpc_message_adapter
 
+from gateway.costs.aside import aside
+from gateway.costs.weights import LIGHT
+from gateway.policy.values import Json, yielding_reader
 from gateway.upstreams.target import Target
 
 # Room for the JSON-RPC envelope around a result of the largest size.
@@ -24,6 +29,11 @@ _LEADING_ID = re.compile(rb'\A\s*\{\s*(?:"jsonrpc"\s*:\s*"2\.0"\s*,\s*)?"id"\s*:
 _TRAILING_ID = re.compile(rb',\s*"id"\s*:\s*(\d+)\s*(?:,\s*"jsonrpc"\s*:\s*"2\.0"\s*)?\}\s*\Z')
 # An escaped backslash and a whole pair are matched only to be passed over.
 _HALF_A_PAIR = re.compile(r"(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a-f][0-9a-f]{2}", re.IGNORECASE)
+_YIELDING_READER = yielding_reader()
+# The SDK's parser refuses a value that is inside more arrays and objects than this.
+_DEEPEST = 200
+
+Text = str | bytes | bytearray
 
 
 class UnusableReply(MCPError):
@@ -82,15 +92,47 @@ class Transport(ABC):
         return False
 
 
-def parse_message(text: str | bytes | bytearray) -> JSONRPCMessage | None:
+async def parse_message(text: Text) -> JSONRPCMessage | None:
+    return _parsed(text, _read_at_once) if len(text) <= LIGHT else await aside(_parsed, text, _read_yielding)
+
+
+def _parsed(text: Text, read: Callable[[Text], JSONRPCMessage]) -> JSONRPCMessage | None:
     """Half a surrogate pair, which JavaScript's `slice` leaves, becomes U+FFFD. So does whatever is not UTF-8."""
     with suppress(ValueError):
-        return jsonrpc_message_adapter.validate_json(text, by_name=False)
+        return read(text)
     decoded = text if isinstance(text, str) else text.decode(errors="replace")
     mended = _HALF_A_PAIR.sub(lambda found: found[1] or "\N{REPLACEMENT CHARACTER}", decoded)
     with suppress(ValueError):
-        return jsonrpc_message_adapter.validate_json(mended.removeprefix("\N{BYTE ORDER MARK}"), by_name=False)
+        return read(mended.removeprefix("\N{BYTE ORDER MARK}"))
     return None
+
+
+def _read_at_once(text: Text) -> JSONRPCMessage:
+    return jsonrpc_message_adapter.validate_json(text, by_name=False)
+
+
+def _read_yielding(text: Text) -> JSONRPCMessage:
+    """The SDK's parser would keep the GIL throughout, and take four times the memory."""
+    try:
+        value = _YIELDING_READER.decode(text if isinstance(text, str) else text.decode())
+    except RecursionError:
+        raise ValueError("It is nested too deep") from None
+    _refuse_as_the_sdk_does([value], _DEEPEST)
+    return jsonrpc_message_adapter.validate_python(value, by_name=False)
+
+
+def _refuse_as_the_sdk_does(members: Iterable[Json], depth: int) -> None:
+    """Python's parser also takes deeper nesting, and half a surrogate pair."""
+    for member in members:
+        if depth < 0:
+            raise ValueError("It is nested too deep")
+        if (kind := type(member)) is str:
+            if not member.isascii():
+                member.encode()
+        elif kind is list:
+            _refuse_as_the_sdk_does(member, depth - 1)
+        elif kind is dict:
+            _refuse_as_the_sdk_does(chain(member, member.values()), depth - 1)
 
 
 def error_in_place_of(reply: bytes, reason: str) -> JSONRPCError | None:

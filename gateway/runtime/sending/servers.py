@@ -8,6 +8,7 @@ from typing import Protocol
 
 from gateway.audit.log import Kind, Log
 from gateway.audit.writer import LogUnavailable, Store
+from gateway.costs.aside import aside_if_heavy
 from gateway.models import Server, ServerGrant
 from gateway.policy.compiled import Policy
 from gateway.policy.decisions import Permit
@@ -80,7 +81,9 @@ class Connections:
         personal = own_target(self._targets[name], now.servers[name], own) if own else None
         target = personal or self._targets[name]
         try:
-            result: JsonObject = redact(await self._pool.send(permit, progress=progress, own=personal), target.hidden)
+            result = await self._pool.send(permit, progress=progress, own=personal)
+            if hidden := target.hidden:
+                result = await aside_if_heavy(result, redact, result, hidden)
         finally:
             # It may have been disconnected while the call waited for an instance.
             if own and own.grant not in self._own:

@@ -26,7 +26,7 @@ Reply = JSONRPCResponse | JSONRPCError
 
 
 async def read_json(response: Response, limit: int) -> Reply:
-    message = parse_message(await read_whole(response, limit))
+    message = await parse_message(await read_whole(response, limit))
     if not isinstance(message, Reply):
         raise UnusableReply(NOT_JSON_RPC)
     return message
@@ -35,7 +35,7 @@ async def read_json(response: Response, limit: int) -> Reply:
 async def read_error(response: Response, limit: int) -> JSONRPCError:
     """For a response whose status says that it holds no result. A proxy's error is not the server's, in any form."""
     if 400 <= response.status <= 501 and response.status not in _GIVEN_UP and media_type(response) == JSON:
-        message = parse_message(await read_whole(response, limit))
+        message = await parse_message(await read_whole(response, limit))
         # Without an id, a 500 comes from something that caught a crash, and does not know how far the request got.
         if isinstance(message, JSONRPCError) and (response.status != 500 or message.id is not None):
             return message
@@ -70,7 +70,7 @@ class Stream:
             raise UnusableReply("answered in the manner of HTTP+SSE")
         if event.event != "message" or not event.data:
             return None
-        message = parse_message(event.data)
+        message = await parse_message(event.data)
         if message is not None and not isinstance(message, Reply):
             await self._inbox.put(message)
             return None

@@ -115,7 +115,8 @@ class SseEndpoint(Transport):
                 async for event in events:
                     if event.event != "message":
                         continue
-                    if message := parse_message(event.data) or error_in_place_of(event.data.encode(), NOT_JSON_RPC):
+                    message = await parse_message(event.data) or error_in_place_of(event.data.encode(), NOT_JSON_RPC)
+                    if message:
                         await inbox.send(SessionMessage(message))
         except TooLarge:
             self.end(self.too_large)

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from functools import lru_cache
 from urllib.parse import quote, quote_plus
 
+from gateway.costs.weights import LIGHT
 from gateway.policy.schema.definitions import HOLDS_SECRET, SCHEMA_FIELDS
 from gateway.policy.values import REDACTED, Json, JsonObject
 
@@ -48,10 +49,28 @@ def _pattern(secrets: tuple[str, ...]) -> re.Pattern[str]:
 
 
 def _replace(value: Json, pattern: re.Pattern[str]) -> Json:
+    """What holds no secret is not copied, as a large result would take twice the memory."""
+    replaced: Json
     if isinstance(value, str):
-        return pattern.sub(REDACTED, value)
+        return pattern.sub(REDACTED, value) if len(value) <= LIGHT else _replace_in_stretches(value, pattern)
     if isinstance(value, dict):
-        return {pattern.sub(REDACTED, key): _replace(item, pattern) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_replace(item, pattern) for item in value]
-    return value
+        replaced = {pattern.sub(REDACTED, key): _replace(item, pattern) for key, item in value.items()}
+    elif isinstance(value, list):
+        replaced = [_replace(item, pattern) for item in value]
+    else:
+        return value
+    return value if replaced == value else replaced
+
+
+def _replace_in_stretches(text: str, pattern: re.Pattern[str]) -> str:
+    """One search through a long text would keep the GIL until its end."""
+    kept, after = [], 0
+    for start in range(0, len(text), LIGHT):
+        end = start + LIGHT
+        # A secret that begins in this stretch may end past it. None is longer than the pattern.
+        for found in pattern.finditer(text, max(start, after), end + len(pattern.pattern)):
+            if found.start() >= end:
+                break
+            kept.append(text[after : found.start()])
+            after = found.end()
+    return REDACTED.join([*kept, text[after:]])

@@ -41,6 +41,7 @@ class Child(Transport):
         super().__init__(target)
         self._stderr = StderrTail(target.secrets)
         self._exit_status: int | None = None
+        self._parsing = False
         self.hung_up = asyncio.Event()
         self.has_read_probe = False
 
@@ -102,7 +103,11 @@ class Child(Transport):
             if failure is None:
                 self.end(self.too_large)
             return failure
-        return parse_message(line) or error_in_place_of(line, NOT_JSON_RPC)
+        self._parsing = True
+        try:
+            return await parse_message(line) or error_in_place_of(line, NOT_JSON_RPC)
+        finally:
+            self._parsing = False
 
     async def _hang_up_when_ended(
         self, process: asyncio.SubprocessTransport, pipes: "_Pipes", inbox: MemoryObjectSendStream[SessionMessage]
@@ -113,6 +118,10 @@ class Child(Transport):
             await pipes.exited.wait()
             await pipes.closed.wait()
             await pipes.drained.wait()
+        # A large last reply can take longer than that to parse.
+        while self._parsing:
+            with anyio.move_on_after(LAST_OUTPUT_SECONDS):
+                await pipes.drained.wait()
         self._exit_status = process.get_returncode()
         self.hung_up.set()
         inbox.close()

@@ -1,5 +1,8 @@
 import hashlib
+import os
+import signal
 
+import anyio
 import pytest
 
 from gateway.upstreams.discovery import discover
@@ -34,3 +37,15 @@ async def test_a_relative_pinned_file_is_the_one_in_the_cwd(rig, project):
 async def test_a_missing_cwd_is_named(rig):
     with pytest.raises(NotSent, match=r"its cwd, .*/gone, is not a folder"):
         await discover(rig.child(cwd=str(rig.folder / "gone")))
+
+
+async def test_a_large_reply_arrives_though_its_child_dies_while_it_is_parsed(rig, monkeypatch):
+    async def once_the_child_is_gone(work, *inputs):
+        os.kill(rig.pids()[0], signal.SIGKILL)
+        await anyio.sleep(0.2)
+        return work(*inputs)
+
+    monkeypatch.setattr("gateway.upstreams.stdio.child.LAST_OUTPUT_SECONDS", 0.05)
+    monkeypatch.setattr("gateway.upstreams.transport.aside", once_the_child_is_gone)
+    await rig.start(rig.child())
+    assert await rig.value("echo", text="x" * 200_000) == {"text": "x" * 200_000}

@@ -1,0 +1,123 @@
+"""A large result is worked on away from the event loop, in short steps, and comes out as a small one would."""
+
+import asyncio
+import random
+import threading
+
+import pytest
+from mcp_types.methods import serialize_server_result
+
+from gateway.costs.batches import BATCH, in_batches
+from gateway.costs.weights import LIGHT
+from gateway.mcp import calls
+from gateway.runtime.sending import servers
+from gateway.upstreams import calls as upstream_calls
+from gateway.upstreams import transport
+from gateway.upstreams.secrets import redaction
+
+LEGACY, MODERN = "2025-11-25", "2026-07-28"
+PARTS = [{"type": "text", "text": str(number), "unknown": 1} for number in range(2 * BATCH + 1)]
+
+
+def reply_with(value):
+    return b'{"jsonrpc":"2.0","id":1,"result":{"a":%b}}' % value
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        reply_with(b"[1, 1.0, -0, -0.0, 0.1234567890123456789012, 1e999, NaN, -Infinity, 18446744073709551616, null]"),
+        reply_with('["é😀", "\\ud83d\\ude00", "\\\\ud83d", {"b": 1, "c": 2, "b": 3}]'.encode()),
+        *map(reply_with, (b'"\\ud83d"', b'{"\\ude00": 1}', b'"\xff"', b'"\xed\xa0\xbd"', b'"\n"', b"[1,]", b"01")),
+        *(reply_with(b"[" * n + inner + b"]" * n) for n in (198, 199, 200, 5000) for inner in (b"", b"1")),
+        b"\xef\xbb\xbf" + reply_with(b"1"),
+        reply_with(b"1") + b"{}",
+        b'{"jsonrpc":"2.0","id":true,"result":{}}',
+        b'{"jsonrpc":"2.0","id":1.0,"result":{}}',
+        b'{"jsonrpc":"2.0","id":"1","result":[]}',
+        b'{"jsonrpc":"2.0","id":null,"error":{"code":"5","message":"no","data":[1]}}',
+        b'{"jsonrpc":"2.0","id":1,"method":"ping","result":{}}',
+        b'{"jsonrpc":"2.0","method":"notifications/message","params":{"a":1}}',
+        b"[]",
+    ],
+    ids=lambda message: f"{message[-60:]!r} of {len(message)}",
+)
+def test_a_long_message_is_read_as_a_short_one_is(message):
+    short, long = (asyncio.run(transport.parse_message(message + b" " * more)) for more in (0, LIGHT))
+    assert repr(long) == repr(short)
+
+
+@pytest.mark.parametrize("revision", [LEGACY, MODERN])
+@pytest.mark.parametrize("unfit_at", [None, 0, BATCH + 1])
+@pytest.mark.parametrize("structured", [None, {}, {"a": [None, {"b": None}, 1.0, 2**70]}])
+def test_a_result_shaped_in_batches_is_what_the_sdk_makes_of_the_whole(revision, unfit_at, structured):
+    parts = [{"type": "text"} if number == unfit_at else part for number, part in enumerate(PARTS)]
+    result = {"structuredContent": structured, "content": parts, "isError": False, "_meta": {"a": 1}, "unknown": 1}
+
+    def outcome(shape, *inputs):
+        try:
+            return repr(shape(*inputs))
+        except ValueError:
+            return "refused"
+
+    whole = outcome(serialize_server_result, "tools/call", revision, result | {"resultType": "complete"})
+    assert outcome(calls._shaped, revision, result) == whole
+
+
+def test_the_sdk_is_given_neither_structured_content_nor_all_parts_at_once(monkeypatch):
+    given = []
+    monkeypatch.setattr(calls, "serialize_server_result", lambda *inputs: given.append(inputs[2]) or {"content": []})
+    calls._shaped(LEGACY, {"content": PARTS, "structuredContent": {"a": 1}})
+    assert [len(each["content"]) for each in given] == [BATCH, BATCH, 1]
+    assert not any(each.get("structuredContent") for each in given)
+
+
+def test_only_the_first_batch_carries_the_other_members():
+    batches = in_batches({"description": "d" * 2 * BATCH, "messages": PARTS}, "description", "messages")
+    assert [list(batch) for batch in batches] == [["description", "messages"], ["messages"], ["messages"]]
+    assert [part for batch in batches for part in batch["messages"]] == PARTS
+
+
+def test_an_unfit_part_is_found_in_the_last_batch():
+    assert upstream_calls._problem({"content": PARTS}) is None
+    assert "form of a tool result" in upstream_calls._problem({"content": [*PARTS, {"type": "text"}]})
+
+
+def test_a_secret_is_redacted_wherever_it_lies_across_the_stretches_of_a_text(monkeypatch):
+    secrets, draw = ("abab", "ababba/b", "bb"), random.Random(1)
+    texts = ["".join(draw.choices(["a", "b", "/", "%2F", "ababba", "[secret]"], k=60)) for _ in range(200)]
+    at_once = redaction.redact(texts, secrets)
+    monkeypatch.setattr(redaction, "LIGHT", 7)
+    assert redaction.redact(texts, secrets) == at_once != texts
+
+
+def test_redaction_copies_only_what_holds_a_secret():
+    value = {"clean": [{"a": "b"}], "other": [{"a": "sample-token"}]}
+    redacted = redaction.redact(value, ("sample-token",))
+    assert redacted["clean"] is value["clean"]
+    assert (redacted["other"], value["other"]) == ([{"a": "[secret]"}], [{"a": "sample-token"}])
+
+
+def test_each_step_of_a_large_result_is_set_aside_and_none_of_a_small_one(site, monkeypatch):
+    large = {"content": PARTS, "structuredContent": {"text": "sample-token " + "x" * LIGHT}}
+    store = site.recorder(tools=[{"name": "get", "inputSchema": {"type": "object"}, "x-result": large}])
+    site.apply(servers={"store": store | {"env": {"TOKEN": "sample-token"}}})
+    reader, set_aside = site.caller("reader"), []
+
+    def watch(module, name):
+        def watched(*inputs):
+            if threading.current_thread().name.startswith("govsite-aside"):
+                set_aside.append(name)
+            return step(*inputs)
+
+        step = getattr(module, name)
+        monkeypatch.setattr(module, name, watched)
+
+    steps = {"_parsed": transport, "_tidied": upstream_calls, "redact": servers, "encode": calls}
+    for name, module in steps.items():
+        watch(module, name)
+    assert (reader.call("echo").verdict, set_aside) == ("allow", [])
+    answer = reader.call("get")
+    assert set_aside == list(steps)
+    assert answer["structuredContent"] == {"text": "[secret] " + "x" * LIGHT}
+    assert answer.text.split() == [part["text"] for part in PARTS]

@@ -23,15 +23,19 @@ def transact(job: Callable[[Log], T], *, rehearsal: Callable[[Log], object] | No
     changes nothing, so they are all worked out in one go, with the log free.
     """
     if holds_log():
-        with locked_log() as log:
-            return job(log)
+        try:
+            with locked_log() as log:
+                return job(log)
+        except NotYet as not_yet:
+            not_yet.rehearsal = rehearsal or not_yet.rehearsal
+            raise
     ahead, tries = Ahead(time.monotonic() + _SECONDS), 0
     while True:
         try:
             with locked_log() as log:
                 return ahead.run(job, log)
         except NotYet as not_yet:
-            work, inputs = not_yet.work, not_yet.inputs
+            work, inputs, rehearsal = not_yet.work, not_yet.inputs, rehearsal or not_yet.rehearsal
         with giving_way():
             ahead.work_out(work, inputs)
             if rehearsal and not tries:

@@ -25,6 +25,8 @@ class NotYet(BaseException):
 
     work: Callable[..., Any]
     inputs: tuple[Any, ...]
+    # That of an inner transaction: see `audit.transactions`.
+    rehearsal: Callable[[Any], object] | None = None
 
 
 class Stopped(Exception):

@@ -1,7 +1,7 @@
 """One HTTP request to `/mcp`, read and parsed once."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -143,7 +143,11 @@ def _mend(params: JsonObject) -> str:
 async def read_with(request: Request, share: Share | None, use: Callable[[bytes, Json], T]) -> T:
     """`use` is given the body and its JSON value. For a large one, both that and the parsing are done in a thread."""
     body = await read_body(request, share)
-    return use(body, _parsed(body)) if len(body) <= LARGE_BYTES else await aside(lambda: use(body, _parsed(body)))
+    if len(body) <= LARGE_BYTES:
+        return use(body, _parsed(body))
+    if share:
+        await _wait_for(share.take_to_parse(len(body)))
+    return await aside(lambda: use(body, _parsed(body)))
 
 
 def _parsed(body: bytes) -> Json:
@@ -165,7 +169,7 @@ async def read_body(request: Request, share: Share | None = None) -> bytes:
             if len(body) > limit:
                 break
             if share and max(announced, len(body)) > LARGE_BYTES:
-                await _wait_for(share, announced or limit)
+                await _wait_for(share.take(announced or limit))
             if not message.get("more_body"):
                 return bytes(body)
         else:
@@ -173,9 +177,9 @@ async def read_body(request: Request, share: Share | None = None) -> bytes:
     raise Refusal(413, f"The request is larger than {limit} bytes (GOVSITE_MAX_REQUEST_BYTES).")
 
 
-async def _wait_for(share: Share, size: int) -> None:
+async def _wait_for(room: Awaitable[None]) -> None:
     try:
-        await share.take(size)
+        await room
     except TimeoutError:
         message = "Other large requests are still under way (GOVSITE_MAX_REQUEST_BYTES). Try again."
         raise Refusal(503, message, code=INTERNAL_ERROR, Retry_After="1") from None

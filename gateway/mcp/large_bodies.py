@@ -36,28 +36,32 @@ _rooms: WeakValueDictionary[tuple[object, str | None], _Room] = WeakValueDiction
 class Share:
     """One request's part of the `GOVSITE_MAX_REQUEST_BYTES` that its agent may have under way.
 
-    All agents together may have `AGENTS_AT_ONCE` times that, so memory does not grow with their number.
+    All agents together may have `AGENTS_AT_ONCE` times that parsed. A body counts for them only once it has arrived, or
+    a few slow senders could keep everyone else's out.
 
     It is given back as the reply begins, so a call that is held for an approval keeps no other out.
     """
 
-    __slots__ = ("_send", "_size", "_taken")
+    __slots__ = ("_send", "_taken")
 
     def __init__(self, send: Send) -> None:
         self._send = send
-        self._taken: tuple[_Room, ...] = ()
-        self._size = 0
+        self._taken: list[tuple[_Room, int]] = []
 
     async def take(self, size: int) -> None:
-        """Raises TimeoutError. Meanwhile the rest of the body stays with its sender."""
-        if self._size:
-            return
-        self._size = size
+        """To read a body. Raises TimeoutError. Meanwhile the rest of the body stays with its sender."""
+        if not self._taken:
+            await self._take(working_for.get(), size, 1)
+
+    async def take_to_parse(self, size: int) -> None:
+        """Raises TimeoutError."""
+        await self._take(None, size, AGENTS_AT_ONCE)
+
+    async def _take(self, whose: str | None, size: int, shares: int) -> None:
+        room = _rooms.setdefault((asyncio.get_running_loop(), whose), _Room())
         async with asyncio.timeout(settings.GOVSITE_DECISION_SECONDS):
-            for whose, shares in ((working_for.get(), 1), (None, AGENTS_AT_ONCE)):
-                room = _rooms.setdefault((asyncio.get_running_loop(), whose), _Room())
-                await room.take(size, shares * settings.GOVSITE_MAX_REQUEST_BYTES)
-                self._taken += (room,)
+            await room.take(size, shares * settings.GOVSITE_MAX_REQUEST_BYTES)
+        self._taken.append((room, size))
 
     def send(self, message: Message) -> Awaitable[None]:
         self._give_back()
@@ -70,8 +74,7 @@ class Share:
         self._give_back()
 
     def _give_back(self) -> None:
-        if self._taken:
-            for room in self._taken:
-                room.used -= self._size
-                room.freed.set()
-            self._taken = ()
+        while self._taken:
+            room, size = self._taken.pop()
+            room.used -= size
+            room.freed.set()

@@ -10,10 +10,12 @@ from gateway.audit import writer
 from gateway.costs import bounded
 from gateway.costs.ahead import Stopped, worked_out
 from gateway.costs.aside import aside, working_for
+from gateway.mcp import large_bodies
 from gateway.mcp.large_bodies import Share
 from gateway.runtime.calls.pipeline import Overloaded, Pipeline
 from gateway.runtime.calls.places import Places
 from tests.costs.test_expressions import under_lock
+from tests.management.test_connections import opened, post
 from tests.rig.serving import eventually
 
 
@@ -105,7 +107,7 @@ def test_large_requests_are_bounded_however_many_agents_send_them(settings):
 
     async def take(agent):
         working_for.set(agent)
-        await (share := Share(asyncio.Queue().put)).take(100)
+        await (share := Share(asyncio.Queue().put)).take_to_parse(100)
         return share
 
     async def main():
@@ -116,6 +118,17 @@ def test_large_requests_are_bounded_however_many_agents_send_them(settings):
         await asyncio.wait_for(fifth, 10)
 
     asyncio.run(main())
+
+
+def test_agents_that_stall_in_sending_large_requests_keep_no_other_agents_out(site, settings):
+    settings.GOVSITE_MAX_REQUEST_BYTES, settings.GOVSITE_DECISION_SECONDS = 150_000, 2
+    slow = [f"slow-{number}" for number in range(4)]
+    site.apply(agents={name: {"scopes": []} for name in slow})
+    url = site.serve()
+    for name in slow:
+        opened(site, url, post("/mcp", site.key(name), length=150_000))
+    eventually(lambda: sum(room.used == 150_000 for room in list(large_bodies._rooms.values())) == 4)
+    assert site.caller("reader").call("echo", text="x" * 100_000).verdict == "allow"
 
 
 def test_a_sixth_child_is_not_started_while_five_work(monkeypatch):

@@ -101,7 +101,7 @@ def test_an_edit_does_not_pass_a_rejection_that_came_meanwhile(site, while_worke
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("deed", [_give, _take, _finish, _vote_on_each])
+@pytest.mark.parametrize("deed", [_give, _take, _finish, _end_on_its_page, _vote_on_each])
 def test_many_costly_requests_do_not_each_make_it_begin_again(site, monkeypatch, deed):
     do, tries, locked_log = prepared(site, deed, writes=4), [], transactions.locked_log
     monkeypatch.setattr(transactions, "locked_log", lambda: (tries.append(transactions.holds_log()), locked_log())[1])

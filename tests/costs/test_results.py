@@ -87,7 +87,7 @@ def test_a_secret_is_redacted_wherever_it_lies_across_the_stretches_of_a_text(mo
     secrets, draw = ("abab", "ababba/b", "bb"), random.Random(1)
     texts = ["".join(draw.choices(["a", "b", "/", "%2F", "ababba", "[secret]"], k=60)) for _ in range(200)]
     at_once = redaction.redact(texts, secrets)
-    monkeypatch.setattr(redaction, "LIGHT", 7)
+    monkeypatch.setattr(redaction, "_STRETCH", 7)
     assert redaction.redact(texts, secrets) == at_once != texts
 
 

@@ -6,9 +6,11 @@ from collections.abc import Collection
 from functools import lru_cache
 from urllib.parse import quote, quote_plus
 
-from gateway.costs.weights import LIGHT
 from gateway.policy.schema.definitions import HOLDS_SECRET, SCHEMA_FIELDS
 from gateway.policy.values import REDACTED, Json, JsonObject
+
+# Searching this many characters takes about as long as `aside` lets a thread keep the GIL.
+_STRETCH = 16_384
 
 
 def redact(value: Json, secrets: Collection[str]) -> Json:
@@ -52,7 +54,7 @@ def _replace(value: Json, pattern: re.Pattern[str]) -> Json:
     """What holds no secret is not copied, as a large result would take twice the memory."""
     replaced: Json
     if isinstance(value, str):
-        return pattern.sub(REDACTED, value) if len(value) <= LIGHT else _replace_in_stretches(value, pattern)
+        return pattern.sub(REDACTED, value) if len(value) <= _STRETCH else _replace_in_stretches(value, pattern)
     if isinstance(value, dict):
         replaced = {pattern.sub(REDACTED, key): _replace(item, pattern) for key, item in value.items()}
     elif isinstance(value, list):
@@ -65,8 +67,8 @@ def _replace(value: Json, pattern: re.Pattern[str]) -> Json:
 def _replace_in_stretches(text: str, pattern: re.Pattern[str]) -> str:
     """One search through a long text would keep the GIL until its end."""
     kept, after = [], 0
-    for start in range(0, len(text), LIGHT):
-        end = start + LIGHT
+    for start in range(0, len(text), _STRETCH):
+        end = start + _STRETCH
         # A secret that begins in this stretch may end past it. None is longer than the pattern.
         for found in pattern.finditer(text, max(start, after), end + len(pattern.pattern)):
             if found.start() >= end:

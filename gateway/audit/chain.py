@@ -45,7 +45,8 @@ def salted_digest(salt: str, body: str | bytes) -> str:
     """Raises ValueError for a salt of another length, which could take in the start of the body unnoticed."""
     if len(raw := bytes.fromhex(salt)) != SALT_BYTES:
         raise ValueError(f"A salt has {SALT_BYTES} bytes.")
-    return hashlib.sha256(raw + (body.encode() if isinstance(body, str) else body)).hexdigest()
+    (digest := hashlib.sha256(raw)).update(body.encode() if isinstance(body, str) else body)
+    return digest.hexdigest()
 
 
 @dataclass(frozen=True, slots=True)

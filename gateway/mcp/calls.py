@@ -43,7 +43,6 @@ logger = logging.getLogger(__name__)
 
 # Revisions up to this one report invalid arguments as a protocol error.
 _LAST_WITH_ARGUMENT_ERRORS = "2025-06-18"
-_COMPLETE = {"resultType": "complete"}
 
 
 async def answer_call(server: Server[Any], request: Request, exchange: Exchange) -> Response | None:
@@ -131,7 +130,7 @@ def _result(visit: Visit, revision: str, reply: Reply) -> JsonObject:
     result = revisions.result_for(revision, reply.tool_result(visit.address), schema)
     try:
         shaped = _shaped(revision, result)
-    except ValidationError:
+    except ValueError:
         logger.error("The result of entry %s does not fit revision %s", reply.seq, revision)
         raise MCPError(INTERNAL_ERROR, "Handler returned an invalid result") from None
     if schema is not None and result["structuredContent"] is None:
@@ -144,14 +143,18 @@ def _shaped(revision: str, result: JsonObject) -> JsonObject:
     """The SDK would only copy the structured content, and keep the GIL meanwhile, so it is given an empty one."""
     structured = result.get("structuredContent")
     first, *rest = in_batches(result if structured is None else result | {"structuredContent": {}}, "content")
-    shaped = serialize_server_result(CALL, revision, first | _COMPLETE)
-    for batch in rest if "content" in shaped else ():
-        if (parts := serialize_server_result(CALL, revision, batch | _COMPLETE).get("content")) is None:
-            # A modern revision takes a result with an unfit part for one of another kind, which has no content.
-            return serialize_server_result(CALL, revision, first | batch | _COMPLETE)
-        shaped["content"] += parts
+    shaped = _as_complete(revision, first)
+    for batch in rest:
+        shaped["content"] += _as_complete(revision, batch)["content"]
     if "structuredContent" in shaped:
         shaped["structuredContent"] = structured
+    return shaped
+
+
+def _as_complete(revision: str, result: JsonObject) -> JsonObject:
+    shaped = serialize_server_result(CALL, revision, result | {"resultType": "complete"})
+    if "content" not in shaped:
+        raise ValueError("A modern revision took a result with an unfit part for one of another kind.")
     return shaped
 
 

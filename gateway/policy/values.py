@@ -73,7 +73,7 @@ _WRITER = msgspec.json.Encoder(enc_hook=_plain)
 
 
 def encode(value: Json) -> bytes:
-    """A message to send, ten times as fast as `dump`. It writes some numbers otherwise, so it is not for digests."""
+    """Ten times as fast as `dump`, for a value with no `flaw`. It spells some numbers otherwise, so digests differ."""
     return _WRITER.encode(value)
 
 

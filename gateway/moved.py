@@ -62,6 +62,7 @@ MOVED: dict[str, str | None] = {
     "gateway.audit.log:Log.hold": "gateway.audit.log:Log.cached",
     "gateway.audit.notes": "gateway.audit.checkpoints.notes",
     "gateway.mcp.handlers:DEADLINE_KEY": "gateway.mcp.exchange:DEADLINE_KEY",
+    "gateway.mcp.handlers:current_visit": None,
     "gateway.mcp.plain_calls": "gateway.mcp.calls",
     "gateway.mcp.plain_calls:answer_plain_call": "gateway.mcp.calls:answer_call",
     "gateway.mcp.relay": "gateway.mcp.relay.command",

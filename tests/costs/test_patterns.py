@@ -88,3 +88,10 @@ def test_a_call_whose_check_is_stopped_is_denied(site, monkeypatch):
     stopped = reader.call("echo", text="a" * 30_000 + "1")
     assert (stopped.reason, len(site.received())) == ("invalid_arguments", 1)
     assert "patterns was stopped, as it takes more than 0.05 s of the processor" in stopped.text
+
+
+def test_a_program_can_still_ask_a_tools_validator_for_its_errors():
+    validator = bounded_validator(of_text({"pattern": "^[a-z]+$"}))
+    assert [error.instance_path for error in validator.iter_errors({"text": "Ann"})] == [["text"]]
+    with pytest.raises(ValueError, match="does not match"):
+        validator.validate({"text": "Ann"})

@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from django.db import connections
 
 from gateway.audit.log import locked_log
 from gateway.costs import ahead, bounded
@@ -77,6 +78,7 @@ def test_a_large_write_arrives_whole_and_no_child_is_waited_for_under_the_lock(s
     def take_lock():
         with locked_log():
             pass
+        connections.close_all()
 
     taken = []
     undo = {"tool": "put", "args": {"key": "args.key", "value": "args.value.lowerAscii()"}}

@@ -7,6 +7,7 @@ from functools import partial
 
 import anyio
 import pytest
+from django.db import connections
 
 from gateway.costs.bounded import bounded
 from gateway.models import Approval, Hold
@@ -19,13 +20,14 @@ def paused(install, work, *arguments, **options):
     """Starts some work, and runs the block once that has come to the pause which `install` has put in its way."""
     reached, resumed = threading.Event(), threading.Event()
     install(lambda: (reached.set(), resumed.wait()))
-    with ThreadPoolExecutor() as threads:
+    with ThreadPoolExecutor(1) as threads:
         try:
             outcome = threads.submit(work, *arguments, **options)
             assert reached.wait(30)
             yield outcome
         finally:
             resumed.set()
+            threads.submit(connections.close_all)
 
 
 @pytest.fixture

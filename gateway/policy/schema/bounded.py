@@ -49,6 +49,13 @@ class PatternValidator(Compared):
         except Stopped:
             return False
 
+    def validate(self, value: JsonObject) -> None:
+        """As the library's, with no bound on its time. It and `iter_errors` are only for others' programs."""
+        self._build(self._schema).validate(value)
+
+    def iter_errors(self, value: JsonObject) -> Iterator[jsonschema_rs.ValidationError]:
+        yield from self._build(self._schema).iter_errors(value)
+
     @grows_with(1)
     def check(self, value: JsonObject) -> bool:
         """Raises `Stopped`."""

@@ -115,13 +115,14 @@ async def _call_and_hold(visit: Visit) -> Reply:
 
 
 def _body(visit: Visit, reply: Reply, stamp: JsonObject | None) -> bytes:
-    result = _result(visit, visit.exchange.revision, reply)
+    result = _result(visit, reply)
     if stamp is not None:
         result["_meta"][SERVER_INFO_META_KEY] = stamp
     return encode({"jsonrpc": "2.0", "id": visit.exchange.id, "result": result})
 
 
-def _result(visit: Visit, revision: str, reply: Reply) -> JsonObject:
+def _result(visit: Visit, reply: Reply) -> JsonObject:
+    revision = visit.exchange.revision
     if reply.withheld:
         raise MCPError(INVALID_PARAMS, f"Unknown tool: {storable_name(visit.exchange.tool)}")
     if reply.reason == Reason.INVALID_ARGUMENTS and not reply.rule and revision <= _LAST_WITH_ARGUMENT_ERRORS:

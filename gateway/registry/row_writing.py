@@ -5,10 +5,9 @@ from functools import cache, partial
 from typing import Any
 
 from django.contrib.auth.models import Group
-from django.db import DEFAULT_DB_ALIAS, connection, connections
 
 from gateway.models import ArgumentScope, NamedList, Scope, Server, Tool
-from gateway.models.prepared import insert
+from gateway.models.prepared import database, insert
 from gateway.policy.problems import PolicyError, Problem
 from gateway.policy.values import Json, JsonObject
 from gateway.policy.written.sections import FILE_SECTIONS, SECTIONS, sections_held_by
@@ -92,7 +91,7 @@ def _write_items(section: str, items: JsonObject, snapshot: Snapshot, ready: _Ne
         rows = [(ready or {}).get((section, name)) or _new_row(section, name, items[name], snapshot) for name in new]
         if model is Tool:
             rows = [row | {"server_id": server_id(items[row["name"]]["server"])} for row in rows]
-        columns = ", ".join(map(connection.ops.quote_name, rows[0]))
+        columns = ", ".join(map(database().ops.quote_name, rows[0]))
         insert(f"{model._meta.db_table} ({columns})", [list(row.values()) for row in rows], at_once=_ROWS_AT_ONCE)
         ids = dict(model.objects.order_by().values_list("name", "id"))
     if model is Tool:
@@ -106,9 +105,9 @@ def _write_items(section: str, items: JsonObject, snapshot: Snapshot, ready: _Ne
 def _new_row(section: str, name: str, item: Json, snapshot: Snapshot) -> dict[str, Any]:
     """Its columns as the database takes them, but for a tool's server. This is most of what `bulk_create` costs."""
     _fill(row := model_of(section)(name=name), section, item, snapshot)
-    database = connections[DEFAULT_DB_ALIAS]
+    connection = database()
     fields = (each for each in row._meta.concrete_fields if not each.primary_key)
-    return {each.column: each.get_db_prep_save(each.pre_save(row, True), database) for each in fields}
+    return {each.column: each.get_db_prep_save(each.pre_save(row, True), connection) for each in fields}
 
 
 def _fill(row: Any, section: str, item: Json, snapshot: Snapshot, **links: int | None) -> list[str]:

@@ -16,7 +16,7 @@ from gateway.audit.index.text import actor_in, arguments_text, entry_text, stora
 from gateway.audit.log import WITH_ARGUMENTS, read_head
 from gateway.audit.stored import stored_payloads
 from gateway.models import IndexHead
-from gateway.models.prepared import insert
+from gateway.models.prepared import fetch, insert
 
 logger = logging.getLogger(__name__)
 
@@ -87,9 +87,8 @@ def index_a_batch(through: int) -> int:
 
 
 def _read(after: int, through: int) -> _Batch:
-    with connection.cursor() as cursor:
-        cursor.execute(_READ.format(rows=_ROWS[connection.vendor]), (_SMALL_PAYLOAD, after, through))
-        found = json.loads(bytes(cursor.fetchone()[0]).decode(errors="replace"))
+    [[rows]] = fetch(_READ.format(rows=_ROWS[connection.vendor]), (_SMALL_PAYLOAD, after, through))
+    found = json.loads(bytes(rows).decode(errors="replace"))
     batch, size = _Batch(through), 0
     for seq, line, stored, body in sorted(found):
         if stored and body is None:

@@ -285,7 +285,7 @@ MOVED: dict[str, str | None] = {
     "gateway.upstreams.endpoint": "gateway.upstreams.http.endpoint",
     "gateway.upstreams.endpoint:CONNECT_SECONDS": "gateway.upstreams.http.sockets:CONNECT_SECONDS",
     "gateway.upstreams.endpoint:COURTESY_SECONDS": "gateway.upstreams.http.endpoint:GOODBYE_SECONDS",
-    "gateway.upstreams.endpoint:STREAM_END_SECONDS": "gateway.upstreams.http.origin:STREAM_END_SECONDS",
+    "gateway.upstreams.endpoint:STREAM_END_SECONDS": "gateway.upstreams.http.sockets:STREAM_END_SECONDS",
     "gateway.upstreams.link": "gateway.upstreams.transport",
     "gateway.upstreams.link:Delivery": "gateway.upstreams.transport:Transmission",
     "gateway.upstreams.link:Link": "gateway.upstreams.transport:Transport",

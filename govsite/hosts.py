@@ -4,7 +4,6 @@ from functools import lru_cache
 
 from django.conf import settings
 from django.http.request import split_domain_port, validate_host
-from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -13,7 +12,7 @@ _REMEDY = "If this is the gateway's address, set GOVSITE_PUBLIC_URL to it, as in
 
 def known_host_only(application: ASGIApp) -> ASGIApp:
     async def check(scope: Scope, receive: Receive, send: Send) -> None:
-        if _is_known(Headers(raw=scope["headers"]).get("host", ""), *settings.ALLOWED_HOSTS):
+        if _is_known(_first(b"host", scope) or "", *settings.ALLOWED_HOSTS):
             await application(scope, receive, send)
         else:
             await _refuse(421, "The Host header names another site.", scope, receive, send)
@@ -31,9 +30,8 @@ def same_origin_only(application: ASGIApp) -> ASGIApp:
     """An MCP client need send no Origin. The WebSocket rests on a cookie, so it always needs one."""
 
     async def check(scope: Scope, receive: Receive, send: Send) -> None:
-        headers = Headers(raw=scope["headers"])
-        origins = headers.getlist("origin")
-        allowed = _is_own(origins[0], scope, headers) if origins else scope["type"] == "http"
+        origin = _first(b"origin", scope)
+        allowed = scope["type"] == "http" if origin is None else _is_own(origin, scope)
         if allowed:
             await application(scope, receive, send)
         else:
@@ -42,9 +40,14 @@ def same_origin_only(application: ASGIApp) -> ASGIApp:
     return check
 
 
-def _is_own(origin: str, scope: Scope, headers: Headers) -> bool:
+def _first(header: bytes, scope: Scope) -> str | None:
+    value: bytes | None = dict(reversed(scope["headers"])).get(header)
+    return None if value is None else value.decode("latin-1")
+
+
+def _is_own(origin: str, scope: Scope) -> bool:
     scheme = "https" if scope["scheme"] in ("https", "wss") else "http"
-    return origin in {f"{scheme}://{headers.get('host')}", settings.GOVSITE_PUBLIC_URL} - {""}
+    return origin in {f"{scheme}://{_first(b'host', scope)}", settings.GOVSITE_PUBLIC_URL} - {""}
 
 
 async def _refuse(status: int, why: str, scope: Scope, receive: Receive, send: Send) -> None:

@@ -14,6 +14,7 @@ from starlette.types import Receive, Scope, Send
 
 from gateway.audit.log import read_head
 from gateway.audit.writer import LogUnavailable
+from gateway.costs import memory
 from gateway.mcp.endpoint import Endpoint
 from gateway.notifications.notifier import notifying
 from gateway.runtime.gateway import open_gateway
@@ -35,6 +36,7 @@ async def lifespan(scope: Scope, receive: Receive, send: Send) -> None:
             scope["state"].update(gateway=gateway, endpoint=endpoint, metrics=metrics)
             _on_stop_signal(gateway.stop_waiting)
             _calm_the_collector()
+            memory.never_keep_large_blocks()
             await send({"type": "lifespan.startup.complete"})
             phase = "shutdown"
             await receive()

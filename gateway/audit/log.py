@@ -4,18 +4,18 @@ import os
 import threading
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from enum import StrEnum
-from itertools import chain, repeat
 from typing import Any, TypeVar
 
 from django.db import transaction
 from django.utils import timezone
 
 from gateway.audit.chain import SALT_BYTES, entry_hash, salted_digest
+from gateway.costs.ahead import grows_with
+from gateway.costs.records import Record
 from gateway.models.prepared import database, execute, fetch, insert, one_cursor, stored_time
 from gateway.models.sealing import seal
-from gateway.policy.values import Json, dump, dump_any_size
+from gateway.policy.values import Json, dump_any_size, encode
 
 T = TypeVar("T")
 
@@ -29,6 +29,7 @@ _ENTRIES = f"gateway_auditentry (seq, line, at, kind, {', '.join(INDEXED)})"
 _PAYLOADS = "gateway_payload (seq, salt, body, sealed)"
 # Larger payloads get a statement each, so that none grows past what the database takes.
 _SMALL_PAYLOAD = 65536
+_SALTS_AT_ONCE = 256
 
 
 class Kind(StrEnum):
@@ -59,8 +60,7 @@ class Kind(StrEnum):
 WITH_ARGUMENTS = (Kind.CALL, Kind.RELEASE, Kind.EDIT)
 
 
-@dataclass(frozen=True, slots=True)
-class Head:
+class Head(Record, frozen=True):
     seq: int
     hash: str
     policy_version: int
@@ -73,10 +73,19 @@ def read_head(*, lock: bool = False) -> Head:
     return Head(*fetch(_READ_HEAD + suffix)[0])
 
 
-def _salts() -> Iterator[str]:
-    """Drawn more and more at a time, since each draw gives up the GIL."""
-    for many in chain((1, 8), repeat(64)):
-        yield from os.urandom(SALT_BYTES * many).hex(" ", SALT_BYTES).split()
+# Drawn many at a time, since each draw gives up the GIL.
+_salts: list[str] = []
+os.register_at_fork(after_in_child=_salts.clear)
+
+
+@grows_with(0)
+def _salt_and_digest(body: str) -> tuple[str, str]:
+    try:
+        salt = _salts.pop()
+    except IndexError:
+        salt, *spare = os.urandom(SALT_BYTES * _SALTS_AT_ONCE).hex(" ", SALT_BYTES).split()
+        _salts.extend(spare)
+    return salt, salted_digest(salt, body)
 
 
 class Log:
@@ -89,7 +98,6 @@ class Log:
         self._stored_at = stored_time(self.now)
         self._entries: list[tuple[Any, ...]] = []
         self._payloads: list[tuple[Any, ...]] = []
-        self._salts = _salts()
         self._cached: dict[Hashable, tuple[Any, Callable[[Any], object] | None]] = {}
 
     @property
@@ -102,12 +110,11 @@ class Log:
         entry = {"seq": seq, "prev": self.head.hash, "at": self._at, "kind": kind}
         entry |= {name: value for name, value in fields.items() if value is not None and value != ""}
         if payload is not None:
-            salt, body = next(self._salts), dump_any_size(payload)
-            entry["digest"] = salted_digest(salt, body)
+            salt, entry["digest"] = _salt_and_digest(body := dump_any_size(payload))
             self._payloads.append((seq, salt, seal(payload) if sealed else body, sealed))
-        line = dump(entry)
-        self._entries.append((seq, line, self._stored_at, kind.value, *[str(entry.get(key, "")) for key in INDEXED]))
-        self.head = Head(seq, entry_hash(line.encode()), self.head.policy_version, self.head.policy_digest)
+        line, indexed = encode(entry), [str(entry.get(key, "")) for key in INDEXED]
+        self._entries.append((seq, line.decode(), self._stored_at, str(kind), *indexed))
+        self.head = Head(seq, entry_hash(line), self.head.policy_version, self.head.policy_digest)
         return seq
 
     def latest_line(self, *, approval: str) -> str:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from gateway.audit.log import read_head
 from gateway.audit.writer import LogUnavailable, Store
-from gateway.models import AuditEntry
+from gateway.models.prepared import fetch
 
 logger = logging.getLogger(__name__)
 
@@ -30,6 +30,7 @@ class Event(NamedTuple):
 
 
 Listener = Callable[[list[Event]], None]
+_AFTER = f"SELECT {', '.join(Event._fields)} FROM gateway_auditentry WHERE seq > %s ORDER BY seq LIMIT %s"
 
 
 class Tail:
@@ -101,5 +102,4 @@ class Tail:
             listener(events)
 
     def _new_events(self) -> list[Event]:
-        rows = AuditEntry.objects.filter(seq__gt=self._seq).order_by("seq").values_list(*Event._fields)
-        return [Event(*row) for row in rows[:PAGE]]
+        return list(map(Event._make, fetch(_AFTER, (self._seq, PAGE))))

@@ -2,6 +2,7 @@
 
 import threading
 from collections import deque
+from collections.abc import Iterable
 from typing import Generic, TypeVar
 
 J = TypeVar("J")
@@ -14,23 +15,26 @@ class Turns(Generic[J]):
         self._queues: dict[str, deque[tuple[int, J]]] = {}
         # How many jobs have come in all, and had when `wait` last counted.
         self._come = self._counted = 0
-        self._changed = threading.Condition(threading.Lock())
+        self._lock = threading.Lock()
+        self._changed = threading.Condition(self._lock)
         self._closed = False
 
-    def put(self, agent: str, job: J) -> None:
-        with self._changed:
-            self._come += 1
-            self._queues.setdefault(agent, deque()).append((self._come, job))
+    def put(self, jobs: Iterable[tuple[str, J]]) -> None:
+        """Each with its agent."""
+        with self._lock:
+            for agent, job in jobs:
+                self._come += 1
+                self._queues.setdefault(agent, deque()).append((self._come, job))
             self._changed.notify()
 
     def close(self) -> None:
-        with self._changed:
+        with self._lock:
             self._closed = True
             self._changed.notify()
 
     def wait(self) -> int:
         """Returns how many jobs there are, which is 0 only once it is closed."""
-        with self._changed:
+        with self._lock:
             while not (self._queues or self._closed):
                 self._changed.wait()
             self._counted = self._come
@@ -38,7 +42,7 @@ class Turns(Generic[J]):
 
     def take(self) -> J:
         """One of those that `wait` counted, or a later one whose turn it is."""
-        with self._changed:
+        with self._lock:
             agent = "" if "" in self._queues else next(iter(self._queues))
             _, job = (queue := self._queues.pop(agent)).popleft()
             if queue:
@@ -47,7 +51,7 @@ class Turns(Generic[J]):
 
     def take_counted(self) -> list[J]:
         """All that are left of those that `wait` counted, whatever has come since."""
-        with self._changed:
+        with self._lock:
             jobs = []
             for queue in self._queues.values():
                 while queue and queue[0][0] <= self._counted:

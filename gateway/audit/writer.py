@@ -8,13 +8,17 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
-from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
+import msgspec
 from django.conf import settings
 from django.db import Error as DatabaseFault
 from django.db import InterfaceError, OperationalError, connection, connections
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.backends.signals import connection_created
+from django.dispatch import receiver
 
+from gateway.audit.gathering import Gathering
 from gateway.audit.log import Log, locked_log
 from gateway.audit.turns import Turns
 from gateway.costs.ahead import Ahead, NotYet
@@ -31,6 +35,7 @@ MOST_TRIES = 2000
 # Woken all at once, a thousand calls would keep the event loop from refusing further ones for a second.
 WOKEN_AT_ONCE = 32
 READERS = 2
+_THREAD = "govsite-writer"
 
 # When the costly work of this task's next jobs is to stop, if not `GOVSITE_DECISION_SECONDS` after each.
 working_until: ContextVar[float | None] = ContextVar("working_until", default=None)
@@ -47,8 +52,7 @@ class Store(Protocol):
     async def close(self) -> None: ...
 
 
-@dataclass(slots=True)
-class _Job:
+class _Job(msgspec.Struct):
     run: Callable[[Log], Any]
     future: "asyncio.Future[Any]"
     agent: str
@@ -81,7 +85,7 @@ class _Batch:
 
 
 class Writer:
-    """Commits whatever is waiting as one transaction, with no added delay.
+    """Commits whatever is waiting as one transaction, as soon as the event loop has nothing else to do.
 
     A job's future resolves only after its transaction has committed, so its entries are then as durable as the
     database makes them. If the future raises, the job changed nothing, with one exception: after `LogUnavailable`
@@ -97,12 +101,13 @@ class Writer:
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
         self._turns: Turns[_Job] = Turns()
+        self._gathering: Gathering[_Job] = Gathering(lambda jobs: self._turns.put((job.agent, job) for job in jobs))
         self._set_aside: set[asyncio.Task[None]] = set()
         self._readers = ThreadPoolExecutor(READERS, thread_name_prefix="govsite-reader")
         self._changer = ThreadPoolExecutor(1, thread_name_prefix="govsite-changer")
         self._closed = False
         self._committed: deque[_Job] = deque()
-        self._thread = threading.Thread(target=self._drain, name="govsite-writer", daemon=True)
+        self._thread = threading.Thread(target=self._drain, name=_THREAD, daemon=True)
         self._thread.start()
 
     def write(self, job: Callable[[Log], T]) -> "asyncio.Future[T]":
@@ -116,7 +121,7 @@ class Writer:
             job.error = LogUnavailable("The gateway is shutting down.")
             _resolve(job)
         else:
-            self._turns.put(job.agent, job)
+            self._gathering.add(job)
 
     async def read(self, query: Callable[[], T]) -> T:
         return await self._loop.run_in_executor(self._readers, _read, query)
@@ -129,6 +134,7 @@ class Writer:
 
     async def close(self) -> None:
         self._closed = True
+        self._gathering.pass_on()
         await self._loop.run_in_executor(self._changer, connections.close_all)
         self._changer.shutdown()
         self._turns.close()
@@ -156,6 +162,7 @@ class Writer:
         self._committed.extend(batch)
         if not waking:
             self._wake_some()
+        self._gathering.committed()
 
     def _wake_some(self) -> None:
         for _ in range(min(len(self._committed), WOKEN_AT_ONCE)):
@@ -179,6 +186,13 @@ class Writer:
                 logger.exception("Costly work could not be set aside")
                 job.ahead.locked = False
         self._queue(job)
+
+
+@receiver(connection_created)
+def _keep_journal_in_memory(connection: BaseDatabaseWrapper, **_: object) -> None:
+    """SQLite would make a temporary file for each batch. On other connections, large sorts need such files."""
+    if connection.vendor == "sqlite" and threading.current_thread().name == _THREAD:
+        connection.connection.execute("PRAGMA temp_store=MEMORY")
 
 
 def _work_out(ahead: Ahead, not_yet: NotYet) -> None:

@@ -9,10 +9,12 @@ import time
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from functools import wraps
 from typing import Any, TypeVar, cast
+
+import msgspec
 
 from gateway.costs.weights import LIGHT, StoredList, weight
 
@@ -50,15 +52,14 @@ class _Answer:
     error: Exception | None = None
 
 
-@dataclass(slots=True)
-class Ahead:
+class Ahead(msgspec.Struct):
     """What has been worked out for one transaction. `deadline` is on the monotonic clock."""
 
     deadline: float
     locked: bool = True
     rehearsing: bool = False
-    answers: list[_Answer] = field(default_factory=list)
-    drawn: dict[Hashable, Any] = field(default_factory=dict)
+    answers: list[_Answer] = msgspec.field(default_factory=list)
+    drawn: dict[Hashable, Any] = msgspec.field(default_factory=dict)
 
     def run(self, transaction: Callable[[Any], T], log: object) -> T:
         token = _current.set(self)

@@ -1,7 +1,6 @@
 """Costly work in a thread, away from the event loop and the writer. Each agent's is done one piece at a time."""
 
 import asyncio
-import ctypes
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +9,7 @@ from contextvars import ContextVar
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
+from gateway.costs import memory
 from gateway.costs.weights import LIGHT, weight
 
 T = TypeVar("T")
@@ -24,7 +24,6 @@ working_for: ContextVar[str] = ContextVar("working_for", default="")
 _threads = ThreadPoolExecutor(AGENTS_AT_ONCE, thread_name_prefix="govsite-aside")
 _turns: WeakValueDictionary[tuple[object, str], asyncio.Lock] = WeakValueDictionary()
 _usual_switch = sys.getswitchinterval()
-_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
 _busy: set[object] = set()
 
 
@@ -49,9 +48,7 @@ def _run(work: Callable[..., T], inputs: tuple[Any, ...]) -> T:
         with giving_way():
             return work(*inputs)
     finally:
-        # glibc keeps what each thread has freed, which after a few large calls is more than the gateway needs in all.
-        if _trim:
-            _trim(0)
+        memory.give_back()
 
 
 @contextmanager

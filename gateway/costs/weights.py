@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from operator import length_hint
 from typing import Any
 
 # A character weighs 1.
@@ -36,7 +37,7 @@ def weight(value: object) -> int:
         elif isinstance(each, dict):
             if (total := total + 2 * ITEM * len(each)) > LIGHT:
                 break
-            waiting += each
+            total += sum(map(length_hint, each))
             waiting += each.values()
         elif isinstance(each, (list, tuple, StoredList)):
             if (total := total + ITEM * len(each)) > LIGHT:

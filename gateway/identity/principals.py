@@ -1,17 +1,16 @@
 """Who a key stands for."""
 
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
+from gateway.costs.records import Record
 from gateway.identity.tokens import Token
 from gateway.models import Run
 from gateway.policy.compiled import Policy
 from gateway.policy.written.specs import KeySpec
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Principal:
+class Principal(Record, frozen=True, kw_only=True):
     agent: str
     # The key's id, and the digest of its secret. A run's key has no id.
     key: str = ""

@@ -9,6 +9,30 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 LAST_CHANCE_SECONDS = 1.0
 
 
+class _JoiningWrites:
+    """The transport of one answer to a POST. uvicorn writes head and body apart, at a system call and a packet each."""
+
+    __slots__ = ("_held", "_transport")
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport = transport
+        self._held: bytes | None = None
+
+    def write(self, data: bytes) -> None:
+        if self._held:
+            self._transport.writelines((self._held, data))
+        elif self._held is None and b"\r\ncontent-length: " in data:
+            # Its body is ready. The head of a stream does not wait.
+            self._held = data
+            return
+        else:
+            self._transport.write(data)
+        self._held = b""
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._transport, name)
+
+
 class Connection(HttpToolsProtocol):
     """A request has GOVSITE_CLIENT_SECONDS to arrive whole. Its answer may take any time."""
 
@@ -37,6 +61,12 @@ class Connection(HttpToolsProtocol):
     def on_message_begin(self) -> None:
         self._arriving = True
         super().on_message_begin()
+
+    def on_headers_complete(self) -> None:
+        earlier = self.cycle
+        super().on_headers_complete()
+        if self.cycle is not earlier and self.scope["method"] == "POST":
+            self.cycle.transport = _JoiningWrites(self.transport)  # type: ignore[assignment]
 
     def on_message_complete(self) -> None:
         self._arriving = False

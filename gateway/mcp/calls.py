@@ -5,8 +5,8 @@ as much as deciding and logging the call. The SDK's own functions still check th
 """
 
 import logging
-from functools import lru_cache
-from typing import Any
+from functools import lru_cache, partial
+from typing import Any, get_args
 
 from mcp import MCPError
 from mcp.server import Server
@@ -19,15 +19,17 @@ from mcp_types import (
     SERVER_INFO_META_KEY,
     ErrorData,
 )
-from mcp_types.methods import serialize_server_result, validate_client_request
+from mcp_types.methods import SERVER_RESULTS, serialize_server_result, validate_client_request
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from starlette.datastructures import Headers
 from starlette.requests import Request
 from starlette.responses import Response
 
-from gateway.costs.aside import aside_if_heavy
+from gateway.costs.aside import aside
 from gateway.costs.batches import in_batches
+from gateway.costs.unions import with_first_fit
+from gateway.costs.weights import LIGHT, weight
 from gateway.mcp import revisions
 from gateway.mcp.exchange import CALL, Exchange
 from gateway.mcp.handlers import VISIT, Visit, reply_of
@@ -35,7 +37,7 @@ from gateway.mcp.responses import JSON
 from gateway.policy.controls.tool_list import is_listed, listing_of
 from gateway.policy.decisions import Reason
 from gateway.policy.tools import View
-from gateway.policy.values import JsonObject, encode
+from gateway.policy.values import JsonObject, encode, encode_in_steps
 from gateway.runtime.state.entries import storable_name
 from gateway.runtime.state.replies import Reply
 
@@ -43,6 +45,13 @@ logger = logging.getLogger(__name__)
 
 # Revisions up to this one report invalid arguments as a protocol error.
 _LAST_WITH_ARGUMENT_ERRORS = "2025-06-18"
+# In a modern revision, the SDK would take a result with an unfit part for one that asks for input, and send that.
+_COMPLETE_RESULTS: dict[tuple[str, str], type[BaseModel]] = {
+    key: with_first_fit(model)
+    for key, models in SERVER_RESULTS.items()
+    for model in get_args(models) or [models]
+    if key[0] == CALL and "content" in getattr(model, "model_fields", ())
+}
 
 
 async def answer_call(server: Server[Any], request: Request, exchange: Exchange) -> Response | None:
@@ -62,7 +71,9 @@ async def answer_call(server: Server[Any], request: Request, exchange: Exchange)
         return _failure(exchange, modern_error_data(malformed), 400 if modern else 200)
     try:
         reply = await reply_of(visit, _call_and_hold(visit))
-        body = await aside_if_heavy(reply.result, _body, visit, reply, _stamp_of(server) if modern else None)
+        answer = partial(_answer, visit, reply, _stamp_of(server) if modern else None)
+        is_light = weight(reply.result) <= LIGHT
+        body = encode(answer()) if is_light else await aside(lambda: encode_in_steps(answer()))
     except Exception as fault:
         return visit.refusal.response(exchange.id) if visit.refusal else _failure(exchange, modern_error_data(fault))
     return Response(body, media_type=JSON)
@@ -80,8 +91,8 @@ def _failure(exchange: Exchange, error: ErrorData, status: int = 200) -> Respons
 
 def _header_rejection(visit: Visit, headers: Headers) -> inbound.InboundLadderRejection | None:
     """Proxies may go by the headers that repeat parts of the message, so those must agree with it."""
-    exchange = visit.exchange
-    if twice := inbound.find_duplicated_routing_header(headers.items()):
+    exchange, lines = visit.exchange, headers.items()
+    if len(dict(lines)) < len(lines) and (twice := inbound.find_duplicated_routing_header(lines)):
         return inbound.InboundLadderRejection(HEADER_MISMATCH, f"{twice} header appears more than once")
     verdict = inbound.classify_inbound_request({"method": CALL, "params": exchange.params}, headers=headers)
     if isinstance(verdict, inbound.InboundLadderRejection):
@@ -114,11 +125,11 @@ async def _call_and_hold(visit: Visit) -> Reply:
     return await visit.gateway.holding.hold(request, reply)
 
 
-def _body(visit: Visit, reply: Reply, stamp: JsonObject | None) -> bytes:
+def _answer(visit: Visit, reply: Reply, stamp: JsonObject | None) -> JsonObject:
     result = _result(visit, reply)
     if stamp is not None:
         result["_meta"][SERVER_INFO_META_KEY] = stamp
-    return encode({"jsonrpc": "2.0", "id": visit.exchange.id, "result": result})
+    return {"jsonrpc": "2.0", "id": visit.exchange.id, "result": result}
 
 
 def _result(visit: Visit, reply: Reply) -> JsonObject:
@@ -153,10 +164,7 @@ def _shaped(revision: str, result: JsonObject) -> JsonObject:
 
 
 def _as_complete(revision: str, result: JsonObject) -> JsonObject:
-    shaped = serialize_server_result(CALL, revision, result | {"resultType": "complete"})
-    if "content" not in shaped:
-        raise ValueError("A modern revision took a result with an unfit part for one of another kind.")
-    return shaped
+    return serialize_server_result(CALL, revision, result | {"resultType": "complete"}, surface=_COMPLETE_RESULTS)
 
 
 def _output_schema(visit: Visit) -> JsonObject | None:

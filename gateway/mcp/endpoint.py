@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 
 from django.conf import settings
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
@@ -20,6 +21,7 @@ from gateway.mcp.calls import answer_call
 from gateway.mcp.cancellations import Cancellations
 from gateway.mcp.exchange import Exchange, Refusal, read_exchange
 from gateway.mcp.handlers import VISIT, Visit, build_server, key_refusal, overload_refusal
+from gateway.mcp.headers import IndexedRequest
 from gateway.mcp.large_bodies import Share
 from gateway.mcp.notices.marks import current_marks
 from gateway.mcp.notices.streams import asks_for_stream, giving_session_id, serve_subscriptions, stream_notices
@@ -53,7 +55,7 @@ class Endpoint:
             await self._answer(scope, receive, share)
 
     async def _answer(self, scope: Scope, receive: Receive, share: Share) -> None:
-        request, send = Request(scope, receive), share.send
+        request, send = IndexedRequest(scope, receive), share.send
         try:
             if request.method != "POST":
                 return await self._stream(request, send)
@@ -66,13 +68,13 @@ class Endpoint:
             cancels = visit.exchange.cancels
             if cancels is not None and not self._cancellations.cancel(visit.principal, cancels):
                 await self._gateway.pipeline.waiters.cancel(visit.principal, cancels)
-            # A copy, or the visit and the request would keep each other in memory.
-            scope = {**scope, VISIT: visit}
+            # A copy, since the server's own scope may be reached from the visit.
+            request.scope = scope = {**scope, VISIT: visit}
             with (
                 self._cancellations.watching(visit.principal, visit.exchange.id, receive, visit.cancelled),
-                visit.channel.serving(),
+                visit.channel,
             ):
-                if response := await answer_call(self._server, Request(scope), visit.exchange):
+                if response := await answer_call(self._server, request, visit.exchange):
                     await response(scope, receive, visit.channel.send)
                 else:
                     await self._hand_to_sdk(visit, scope, receive)
@@ -105,17 +107,13 @@ class Endpoint:
             send = giving_session_id(send, current_marks(self._gateway.policy, principal))
         modern = exchange.revision in MODERN_PROTOCOL_VERSIONS
         cancelled: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-
-        async def gone() -> bool:
-            return cancelled.done() or await request.is_disconnected()
-
         return Visit(
             gateway=self._gateway,
             principal=principal,
             exchange=exchange,
             channel=ReplyChannel(send, accepted, exchange.progress_token, modern=modern),
             address=address_of(request),
-            gone=gone,
+            gone=partial(_is_gone, cancelled, request.receive),
             cancelled=cancelled,
         )
 
@@ -145,6 +143,11 @@ class Endpoint:
         # The channel frames the reply as the client needs it, so the SDK need not ask what that accepts.
         headers = [*(pair for pair in scope["headers"] if pair[0] != b"accept"), _ACCEPT_EITHER]
         await self._sdk.handle_request({**scope, "headers": headers}, replay, send_or_refuse)
+
+
+async def _is_gone(cancelled: asyncio.Future[None], receive: Receive) -> bool:
+    """It is not given the request, or that and the visit would keep each other in memory."""
+    return cancelled.done() or await Request({"type": "http"}, receive).is_disconnected()
 
 
 async def principal_for(gateway: Gateway, request: Request, *, for_call: bool = False) -> Principal:

@@ -54,7 +54,7 @@ Body = TypeVar("Body", bound=Use)
 async def hooks_api(scope: Scope, receive: Receive, send: Send) -> None:
     request, share = Request(scope, receive), Share(send)
     channel = ReplyChannel(share.send, {JSON}, None, modern=True)
-    with share, channel.serving():
+    with share, channel:
         try:
             response = json_response(await _answer(request, share, channel))
         except Refusal as refusal:

@@ -6,8 +6,7 @@ as an event stream that carries progress or, for a client that asked for none, a
 
 import asyncio
 import json
-from collections.abc import Iterator, Set
-from contextlib import contextmanager
+from collections.abc import Set
 from functools import lru_cache
 
 from django.core.serializers.json import DjangoJSONEncoder
@@ -38,6 +37,7 @@ class ReplyChannel:
         self._only_events = JSON not in accepted or (self._token is not None and not modern)
         self._streams = self._only_events or self._token is not None
         self._body = bytearray()
+        self._timer: asyncio.TimerHandle | None = None
         self._ticker: asyncio.Task[None] | None = None
         self._waiting_for = ""
         self._ticks = 0
@@ -45,17 +45,15 @@ class ReplyChannel:
         self.opened = False
         self._replying = False
 
-    @contextmanager
-    def serving(self) -> Iterator[None]:
-        loop = asyncio.get_running_loop()
-        timer = None if self._token is None else loop.call_later(HEADERS_WITHIN_SECONDS, self._keep_alive, 0)
-        try:
-            yield
-        finally:
-            if timer:
-                timer.cancel()
-            if self._ticker:
-                self._ticker.cancel()
+    def __enter__(self) -> None:
+        if self._token is not None:
+            self._timer = asyncio.get_running_loop().call_later(HEADERS_WITHIN_SECONDS, self._keep_alive, 0)
+
+    def __exit__(self, *_: object) -> None:
+        if self._timer:
+            self._timer.cancel()
+        if self._ticker:
+            self._ticker.cancel()
 
     async def hold_open(self, waiting_for: str) -> None:
         """From now until the reply, say every few seconds what the call is waiting for."""

@@ -7,6 +7,9 @@ from decimal import Decimal
 from enum import StrEnum
 from typing import ClassVar, NamedTuple
 
+import msgspec
+
+from gateway.costs.records import Record
 from gateway.policy.history import Allowance, History, NoHistory
 from gateway.policy.tools import Tool
 from gateway.policy.values import Json, JsonObject
@@ -116,8 +119,7 @@ MISADDRESSED = WITHHELD | {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Call:
+class Call(Record, frozen=True):
     agent: str
     tool: str
     arguments: JsonObject
@@ -129,14 +131,13 @@ class Call:
     charged: bool = False
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class RunFacts:
+class RunFacts(Record, frozen=True, kw_only=True):
     id: str = ""
     person: str = ""
     # The person's groups, if they are not to be taken from the policy.
     groups: Sequence[str] | None = None
     labels: Sequence[str] = ()
-    seen: Mapping[str, Sequence[Json]] = field(default_factory=dict)
+    seen: Mapping[str, Sequence[Json]] = msgspec.field(default_factory=dict)
     # The tools that a task run is narrowed to, or None.
     tools: frozenset[str] | None = None
 
@@ -153,11 +154,10 @@ def _taken_as_connected(server: str) -> str | Unconnected:
     return ""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Facts:
+class Facts(Record, frozen=True, kw_only=True):
     now: datetime
-    run: RunFacts = field(default_factory=RunFacts)
-    history: History = field(default_factory=NoHistory)
+    run: RunFacts = msgspec.field(default_factory=RunFacts)
+    history: History = msgspec.field(default_factory=NoHistory)
     # When the call reached the gateway, if that was before `now`.
     arrived: datetime | None = None
     # Gone through only if one of them could decide the call, so they can be read on demand.
@@ -188,8 +188,7 @@ class Question:
         return f"{self.reason}:{self.rule}"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Charge:
+class Charge(Record, frozen=True, kw_only=True):
     """What a send costs one budget or, with no budget's name, one person."""
 
     account: str
@@ -207,8 +206,7 @@ class Queued:
     due: datetime
 
 
-@dataclass(frozen=True, slots=True)
-class Deny:
+class Deny(Record, frozen=True):
     verdict: ClassVar[str] = "deny"
     reason: str
     message: str
@@ -216,8 +214,7 @@ class Deny:
     cite: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Ask:
+class Ask(Record, frozen=True):
     verdict: ClassVar[str] = "ask"
     tool: Tool
     questions: tuple[Question, ...]
@@ -233,8 +230,7 @@ class Ask:
         return self.questions[0].rule
 
 
-@dataclass(frozen=True, slots=True)
-class Allow:
+class Allow(Record, frozen=True):
     verdict: ClassVar[str] = "allow"
     tool: Tool
     # As the server gets them.

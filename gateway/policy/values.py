@@ -3,7 +3,7 @@
 import hashlib
 import json
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from decimal import Decimal
 from itertools import islice
@@ -25,6 +25,7 @@ _SORTED = json.JSONEncoder(allow_nan=False, sort_keys=True, separators=(",", ":"
 
 # Enough to tell any two doubles apart.
 _DOUBLE_DIGITS = 17
+_MEMBERS_AT_ONCE = 128
 
 
 class _Rounded(float):
@@ -77,6 +78,11 @@ def encode(value: Json) -> bytes:
     return _WRITER.encode(value)
 
 
+def encode_in_steps(value: Json) -> bytes:
+    """As `encode`, for a heavy value. It is far slower, and lets other threads run."""
+    return b"".join([piece.encode() for piece in _pieces(_COMPACT, value)])
+
+
 def dump_any_size(value: Json) -> str:
     """As `dump`, for what an agent or a server sent."""
     return dump(value) if weight(value) <= LIGHT else _yielding(_COMPACT, value)
@@ -89,9 +95,39 @@ def digest_any_size(value: Json) -> str:
 
 @grows_with(1)
 def _yielding(encoder: json.JSONEncoder, value: Json) -> str:
-    """The C encoder is ten times as fast as the other, but keeps the GIL until it is done."""
-    pieces = encoder.iterencode(value)
-    return "".join(iter(lambda: "".join(islice(pieces, 10_000)), ""))
+    return "".join(_pieces(encoder, value))
+
+
+def _pieces(encoder: json.JSONEncoder, value: Json) -> Iterator[str]:
+    """The encoder keeps the GIL until it is done, so it is given only what is light."""
+    if weight(value) <= LIGHT:
+        yield encoder.encode(value)
+    elif isinstance(value, str):
+        yield '"'
+        yield from (encoder.encode(value[start : start + LIGHT])[1:-1] for start in range(0, len(value), LIGHT))
+        yield '"'
+    elif isinstance(value, dict):
+        yield "{"
+        yield from _members(encoder, sorted(value.items()) if encoder.sort_keys else value.items(), dict)
+        yield "}"
+    else:
+        yield "["
+        yield from _members(encoder, value, list)
+        yield "]"
+
+
+def _members(encoder: json.JSONEncoder, members: Iterable[Json], kind: type) -> Iterator[str]:
+    """What stands between the brackets of a dict or a list."""
+    left, comma = iter(members), ""
+    while some := list(islice(left, _MEMBERS_AT_ONCE)):
+        if weight(together := kind(some)) <= LIGHT:
+            yield comma + encoder.encode(together)[1:-1]
+            comma = ","
+            continue
+        for member in some:
+            yield comma + encoder.encode({member[0]: 0})[1:-2] if kind is dict else comma
+            yield from _pieces(encoder, member[1] if kind is dict else member)
+            comma = ","
 
 
 def digest(value: Json) -> str:
@@ -119,11 +155,12 @@ def flaw(value: object, *, depth: int, may_round: bool = False) -> str | None:
     if depth <= 0:
         return "it is nested deeper than GOVSITE_MAX_JSON_DEPTH allows"
     if isinstance(value, dict):
-        for key in value:
-            if not isinstance(key, str):
-                return "an object has a key that is not a string"
-            if not key.isascii() and (fault := _flaw_of_scalar(key, may_round)):
-                return fault
+        try:
+            keys = "".join(value)
+        except TypeError:
+            return "an object has a key that is not a string"
+        if not keys.isascii() and (fault := _flaw_of_scalar(keys, may_round)):
+            return fault
     for member in value.values() if isinstance(value, dict) else value:
         if type(member) is int or (type(member) is str and member.isascii()):
             continue

@@ -5,6 +5,7 @@ from mcp_types import INVALID_REQUEST, SERVER_INFO_META_KEY, CallToolResult
 
 from gateway.costs.aside import aside_if_heavy
 from gateway.costs.batches import in_batches
+from gateway.costs.unions import with_first_fit
 from gateway.policy.decisions import Permit
 from gateway.policy.values import JsonObject, flaw
 from gateway.upstreams.connection import Connection
@@ -19,6 +20,7 @@ from gateway.upstreams.tools.catalog import Catalog
 _HOP_FIELDS = ("resultType", "ttlMs", "cacheScope")
 # Beyond what the JSON parser accepts, so that depth alone never fails a result here.
 ANY_DEPTH = 256
+_RESULT = with_first_fit(CallToolResult)
 
 
 async def call_tool(connection: Connection, catalog: Catalog, permit: Permit, progress: Progress | None) -> JsonObject:
@@ -69,7 +71,7 @@ def _problem(result: JsonObject) -> str | None:
         return "it is not a complete result"
     try:
         for batch in in_batches(result, "content"):
-            CallToolResult.model_validate(batch, by_name=False)
+            _RESULT.model_validate(batch, by_name=False)
     except ValueError:
         return "it does not have the form of a tool result"
     return flaw(result, depth=ANY_DEPTH)

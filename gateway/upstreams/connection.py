@@ -41,6 +41,12 @@ class Connection:
         self.session = session
         self.dispatcher = dispatcher
         self.modern = session.protocol_version in MODERN_PROTOCOL_VERSIONS
+        self._revision = str(session.protocol_version)
+        self._envelope: JsonObject = {
+            PROTOCOL_VERSION_META_KEY: self._revision,
+            CLIENT_INFO_META_KEY: CLIENT_INFO,
+            CLIENT_CAPABILITIES_META_KEY: {"roots": {}} if self.target.cwd else {},
+        }
 
     async def request(
         self,
@@ -68,7 +74,9 @@ class Connection:
         """The SDK's typed methods would reject a whole list for one bad tool, and reshape results."""
         if self.transport.ended.is_set():
             raise Disconnected(about(self.target, self.transport.reason()))
-        headers, params = {**self._headers(method, params), **(headers or {})}, self._enveloped(params)
+        headers = {**self._headers(method, params), **(headers or {})}
+        if self.modern:
+            params = params | {"_meta": self._envelope}
         if trace := current_trace.get():
             # MCP carries it in `_meta`. Proxies and web frameworks read only the headers.
             headers |= (fields := trace.fields())
@@ -100,22 +108,12 @@ class Connection:
         raise fault
 
     def _headers(self, method: str, params: JsonObject) -> dict[str, str]:
-        headers = {MCP_PROTOCOL_VERSION_HEADER: str(self.session.protocol_version)}
+        headers = {MCP_PROTOCOL_VERSION_HEADER: self._revision}
         if self.modern:
             headers[MCP_METHOD_HEADER] = method
             if key := NAME_BEARING_METHODS.get(method):
                 headers[MCP_NAME_HEADER] = encode_header_value(params[key])
         return headers
-
-    def _enveloped(self, params: JsonObject) -> JsonObject:
-        if not self.modern:
-            return params
-        meta: JsonObject = {
-            PROTOCOL_VERSION_META_KEY: self.session.protocol_version,
-            CLIENT_INFO_META_KEY: CLIENT_INFO,
-            CLIENT_CAPABILITIES_META_KEY: {"roots": {}} if self.target.cwd else {},
-        }
-        return {**params, "_meta": meta}
 
 
 def roots_of(target: Target) -> JsonObject:

@@ -3,7 +3,6 @@
 import asyncio
 import contextvars
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 
 import anyio
 
@@ -64,8 +63,10 @@ class Supervisor:
     async def run(self, exchange: Exchange) -> JsonObject:
         """Run an exchange on the live connection. It gets a second one only on proof that nothing was handled."""
         with self._callers:
-            with suppress(Disconnected):
+            try:
                 return await self._attempt(exchange)
+            except Disconnected:
+                pass
             return await self._attempt(exchange)
 
     def retire(self) -> None:

@@ -11,9 +11,11 @@ from itertools import chain
 from typing import Any
 
 from mcp.shared.exceptions import MCPError
-from mcp_types import INTERNAL_ERROR, PARSE_ERROR, ErrorData, JSONRPCError, JSONRPCMessage, jsonrpc_message_adapter
+from mcp_types import INTERNAL_ERROR, PARSE_ERROR, ErrorData, JSONRPCError, JSONRPCMessage, JSONRPCResponse
+from pydantic import TypeAdapter
 
 from gateway.costs.aside import aside
+from gateway.costs.unions import first_fit
 from gateway.costs.weights import LIGHT
 from gateway.policy.values import Json, yielding_reader
 from gateway.upstreams.target import Target
@@ -29,6 +31,7 @@ _LEADING_ID = re.compile(rb'\A\s*\{\s*(?:"jsonrpc"\s*:\s*"2\.0"\s*,\s*)?"id"\s*:
 _TRAILING_ID = re.compile(rb',\s*"id"\s*:\s*(\d+)\s*(?:,\s*"jsonrpc"\s*:\s*"2\.0"\s*)?\}\s*\Z')
 # An escaped backslash and a whole pair are matched only to be passed over.
 _HALF_A_PAIR = re.compile(r"(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a-f][0-9a-f]{2}", re.IGNORECASE)
+_MESSAGES: TypeAdapter[JSONRPCMessage] = TypeAdapter(first_fit(JSONRPCResponse | JSONRPCError | JSONRPCMessage))
 _YIELDING_READER = yielding_reader()
 # The SDK's parser refuses a value that is inside more arrays and objects than this.
 _DEEPEST = 200
@@ -98,9 +101,10 @@ async def parse_message(text: Text) -> JSONRPCMessage | None:
 
 def _parsed(text: Text, read: Callable[[Text], JSONRPCMessage]) -> JSONRPCMessage | None:
     """Half a surrogate pair, which JavaScript's `slice` leaves, becomes U+FFFD. So does whatever is not UTF-8."""
-    with suppress(ValueError):
+    try:
         return read(text)
-    decoded = text if isinstance(text, str) else text.decode(errors="replace")
+    except ValueError:
+        decoded = text if isinstance(text, str) else text.decode(errors="replace")
     mended = _HALF_A_PAIR.sub(lambda found: found[1] or "\N{REPLACEMENT CHARACTER}", decoded)
     with suppress(ValueError):
         return read(mended.removeprefix("\N{BYTE ORDER MARK}"))
@@ -108,7 +112,7 @@ def _parsed(text: Text, read: Callable[[Text], JSONRPCMessage]) -> JSONRPCMessag
 
 
 def _read_at_once(text: Text) -> JSONRPCMessage:
-    return jsonrpc_message_adapter.validate_json(text, by_name=False)
+    return _MESSAGES.validate_json(text, by_name=False)
 
 
 def _read_yielding(text: Text) -> JSONRPCMessage:
@@ -118,7 +122,7 @@ def _read_yielding(text: Text) -> JSONRPCMessage:
     except RecursionError:
         raise ValueError("It is nested too deep") from None
     _refuse_as_the_sdk_does([value], _DEEPEST)
-    return jsonrpc_message_adapter.validate_python(value, by_name=False)
+    return _MESSAGES.validate_python(value, by_name=False)
 
 
 def _refuse_as_the_sdk_does(members: Iterable[Json], depth: int) -> None:

@@ -69,7 +69,7 @@ else:
         (GOVSITE_HOME / home.DATABASE_FILE).touch(mode=0o600)
     DATABASES = {
         "default": {
-            "ENGINE": "django.db.backends.sqlite3",
+            "ENGINE": "govsite.sqlite3",
             "NAME": GOVSITE_HOME / home.DATABASE_FILE,
             "OPTIONS": {
                 # Every transaction takes the write lock as it begins, which is how SQLite locks the log's head.

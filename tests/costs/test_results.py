@@ -67,7 +67,12 @@ def test_a_result_shaped_in_batches_is_what_the_sdk_makes_of_the_whole(revision,
 
 def test_the_sdk_is_given_neither_structured_content_nor_all_parts_at_once(monkeypatch):
     given = []
-    monkeypatch.setattr(calls, "serialize_server_result", lambda *inputs: given.append(inputs[2]) or {"content": []})
+
+    def noting(method, revision, result, **_):
+        given.append(result)
+        return {"content": []}
+
+    monkeypatch.setattr(calls, "serialize_server_result", noting)
     calls._shaped(LEGACY, {"content": PARTS, "structuredContent": {"a": 1}})
     assert [len(each["content"]) for each in given] == [BATCH, BATCH, 1]
     assert not any(each.get("structuredContent") for each in given)
@@ -114,7 +119,7 @@ def test_each_step_of_a_large_result_is_set_aside_and_none_of_a_small_one(site, 
         step = getattr(module, name)
         monkeypatch.setattr(module, name, watched)
 
-    steps = {"_parsed": transport, "_tidied": upstream_calls, "redact": servers, "encode": calls}
+    steps = {"_parsed": transport, "_tidied": upstream_calls, "redact": servers, "encode_in_steps": calls}
     for name, module in steps.items():
         watch(module, name)
     assert (reader.call("echo").verdict, set_aside) == ("allow", [])

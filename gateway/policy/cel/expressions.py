@@ -3,13 +3,12 @@
 import math
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from contextvars import ContextVar
 from copy import copy
-from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property, lru_cache
 
+import msgspec
 from cel_expr_python import cel
 from cel_expr_python.ext import ext_bindings, ext_lists, ext_math, ext_optional, ext_strings
 from google.protobuf.descriptor_pool import DescriptorPool
@@ -67,8 +66,7 @@ _PER_UNIT_OF = {"values": 30, "_listed": 30, "links": 1000, "shell": 2000, "sql"
 _QUICK_NANOSECONDS = 20_000_000
 
 
-@dataclass(slots=True)
-class _Evaluation:
+class _Evaluation(msgspec.Struct):
     bindings: Bindings
     # What Govsite's own functions may still take.
     nanoseconds: float
@@ -115,8 +113,10 @@ class _Program:
 
     def evaluate(self, bindings: Bindings) -> object:
         if self._is_quick(bindings):
-            with suppress(_NotQuick):
+            try:
                 return _run(self.compiled, self.copied, _Evaluation(bindings, _QUICK_NANOSECONDS))
+            except _NotQuick:
+                pass
         values = bindings.only(Needs.of(self.tree.variables() & self.known, paths_read(self.tree)))
         answer, fault = worked_out(_in_child, self.serialized, self.extra, self.copied, values)
         if fault:

@@ -1,10 +1,10 @@
 """Interruption budgets: a hard ceiling per person, across all agents and contact tools."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from datetime import timedelta
 from decimal import Decimal
 
+from gateway.costs.records import Record
 from gateway.policy.controls.budgets import account_of, room_again
 from gateway.policy.controls.messages import Message, servers_arguments
 from gateway.policy.controls.names import plain_recipient
@@ -20,8 +20,7 @@ BETWEEN_MESSAGES = "\n\n---\n\n"
 _ONE = Decimal(1)
 
 
-@dataclass(frozen=True, slots=True)
-class Timing:
+class Timing(Record, frozen=True):
     """How a message goes out: at once for a charge, or in a bundle that is charged when it is sent."""
 
     charge: Charge | None = None

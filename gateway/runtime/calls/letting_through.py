@@ -1,7 +1,5 @@
 """What `admit` does otherwise for a client's own tool: an approved call is not sent, but let through when it comes."""
 
-from dataclasses import dataclass
-
 from gateway.audit.log import Log
 from gateway.models import Action, Run
 from gateway.policy.compiled import Policy
@@ -20,8 +18,7 @@ from gateway.runtime.wording.agents import remarks
 _NO_PLANS = Deny(Reason.CANNOT_WAIT, "A client runs its own tools at once, so they cannot be steps of a plan.")
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class GoAhead(Reply):
+class GoAhead(Reply, frozen=True, kw_only=True):
     """The only reply on which a client may run its tool. Others can say `allow` of something that ran earlier."""
 
     # The arguments to run it with, if an approver changed them, or a path must be given in full.

@@ -36,6 +36,7 @@ logger = logging.getLogger(__name__)
 
 # The writer logs a late decision as denied. This is how long a caller waits for that entry past the deadline.
 _GRACE_SECONDS = 0.1
+_OVERDUE = denied(TOO_LATE)
 _FAULT = Deny(Reason.EVALUATION_ERROR, "The call could not be decided, so nothing was sent. Tell an admin.")
 
 
@@ -74,7 +75,7 @@ class Pipeline:
         working_for.set(request.principal.agent)
         with self._sender.claiming() as claims:
             timer = asyncio.get_running_loop().call_later(
-                max(deadline - time.monotonic(), 0) + _GRACE_SECONDS, answer_once, reply, denied(TOO_LATE)
+                max(deadline - time.monotonic(), 0) + _GRACE_SECONDS, answer_once, reply, _OVERDUE
             )
             step = await self._decide(claims, request, deadline)
             timer.cancel()
@@ -135,9 +136,10 @@ class Pipeline:
         else:
             outcome = await self._sender.send(pending, None if pending.own else request.progress)
         try:
-            with suppress(LogUnavailable):
+            try:
                 return await self._sender.settle_once(claims, pending, outcome)
-            answer_once(reply, _unrecorded(pending))
+            except LogUnavailable:
+                answer_once(reply, _unrecorded(pending))
             return await self._sender.settle(claims, pending, outcome)
         except Exception:
             logger.exception("The outcome of entry %s could not be recorded", pending.seq)

@@ -4,12 +4,14 @@ import asyncio
 import math
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 
+import msgspec
 from django.conf import settings
 from django.utils import timezone
 
+from gateway.costs.records import Record
 from gateway.identity.principals import Principal
 from gateway.policy.hooks.arguments import as_decided
 from gateway.policy.values import Json, JsonObject, digest_any_size
@@ -43,8 +45,7 @@ class Hook:
         return digest_any_size([principal.key, principal.run, self.client, self.tool, self.id or arguments])
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Request:
+class Request(Record, frozen=True, kw_only=True):
     principal: Principal
     tool: str
     arguments: JsonObject
@@ -54,7 +55,7 @@ class Request:
     flaw: str = ""
     # The seconds that the caller gives the decision.
     patience: float | None = None
-    arrived: datetime = field(default_factory=_now)
+    arrived: datetime = msgspec.field(default_factory=_now)
     progress: Progress | None = None
     # Whether the caller has hung up, and so will not hear an outcome.
     gone: Callable[[], Awaitable[bool]] | None = None

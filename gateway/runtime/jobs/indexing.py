@@ -17,6 +17,8 @@ PAUSE_SECONDS = 0.02
 RETRY_SECONDS = 30
 # While the log grows, indexing rests this many times as long as it has computed. So a backlog does not slow calls.
 REST = 12
+# And this many times, if the process has had hardly any time to spare since the last turn.
+REST_WHEN_BUSY, BUSY = 36, 0.85
 
 
 async def keep() -> None:
@@ -24,15 +26,17 @@ async def keep() -> None:
     seen, rest = 0, LOOK_SECONDS
     try:
         while True:
+            began, computed = time.perf_counter(), time.process_time()
             await asyncio.sleep(rest)
-            seen, rest = await loop.run_in_executor(thread, _take_a_turn, seen)
+            busy = time.process_time() - computed > BUSY * (time.perf_counter() - began)
+            seen, rest = await loop.run_in_executor(thread, _take_a_turn, seen, REST_WHEN_BUSY if busy else REST)
     finally:
         # The name is looked up in that thread, whose connection it is.
         await loop.run_in_executor(thread, lambda: connection.close())
         thread.shutdown()
 
 
-def _take_a_turn(seen: int) -> tuple[int, float]:
+def _take_a_turn(seen: int, rest: int) -> tuple[int, float]:
     """Returns the log's length, and the seconds until the next turn."""
     # SQLite computes in this thread, and PostgreSQL while this thread waits.
     clock = time.thread_time if connection.vendor == "sqlite" else time.perf_counter
@@ -44,4 +48,4 @@ def _take_a_turn(seen: int) -> tuple[int, float]:
         logger.error("Indexing the audit log has to wait: %s", error)
         connection.close()
         return seen, RETRY_SECONDS
-    return head, least if head == seen else max(least, REST * (clock() - began))
+    return head, least if head == seen else max(least, rest * (clock() - began))

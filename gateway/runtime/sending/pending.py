@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from gateway.costs.records import Record
 from gateway.identity.principals import requester_of
 from gateway.models import Action, Run
 from gateway.policy.compiled import Policy
@@ -35,8 +36,7 @@ class Caller:
     seq: int
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class PendingSend:
+class PendingSend(Record, frozen=True, kw_only=True):
     purpose: Purpose
     allowed: Allow
     # The entry that recorded `allowed`, and the policy and the run as they were then.

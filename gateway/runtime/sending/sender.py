@@ -4,10 +4,9 @@ import asyncio
 import contextvars
 import logging
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from collections.abc import Awaitable, Callable, Coroutine
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, TypeVar
 
 from gateway.audit.log import Log
 from gateway.audit.writer import LogUnavailable, Store, working_until
@@ -45,6 +44,15 @@ class Claims:
     """The actions that one task has claimed. They are noted before the claim commits, so recovery leaves them."""
 
     actions: tuple[str, ...] = ()
+    # It is one of these for the length of a `with` block.
+    among: set["Claims"] = field(default_factory=set, repr=False)
+
+    def __enter__(self) -> Self:
+        self.among.add(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.among.discard(self)
 
 
 class Sender:
@@ -79,13 +87,8 @@ class Sender:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    @contextmanager
-    def claiming(self) -> Iterator[Claims]:
-        self._claims.add(claims := Claims())
-        try:
-            yield claims
-        finally:
-            self._claims.discard(claims)
+    def claiming(self) -> Claims:
+        return Claims(among=self._claims)
 
     async def commit(self, claims: Claims, job: Callable[[Log], Next]) -> Next:
         def noting_claims(log: Log) -> Next:
@@ -125,24 +128,27 @@ class Sender:
         self, cancellations: list[asyncio.Future[Any]], read: PendingSend, progress: Progress | None
     ) -> Outcome:
         """Once any of `cancellations` is done, the read is cancelled at its server."""
-        if any(signal.done() for signal in cancellations):
+        if any(map(asyncio.Future.done, cancellations)):
             return not_sent(_CANCELLED)
-        loop, scope = asyncio.get_running_loop(), asyncio.timeout(None)
+        task, out = asyncio.current_task(), True
+        assert task
 
         def cancel(_: object) -> None:
-            # The read may have ended since.
-            with suppress(RuntimeError):
-                scope.reschedule(loop.time())
+            nonlocal out
+            if out:
+                out = False
+                task.cancel()
 
         for signal in cancellations:
             signal.add_done_callback(cancel)
         try:
-            async with scope:
-                return await self.send(read, progress)
-        except TimeoutError:
-            if not scope.expired():
+            return await self.send(read, progress)
+        except asyncio.CancelledError:
+            # The gateway has cancelled it, or has too, as it stops.
+            if out or task.uncancel():
                 raise
         finally:
+            out = False
             for signal in cancellations:
                 signal.remove_done_callback(cancel)
         return Outcome(Status.CANCELLED, error_result(_CANCELLED))
@@ -166,9 +172,9 @@ class Sender:
         return Outcome(Status.FAILED if result.get("isError") else Status.DONE, result, unmasked=result)
 
     def _result(self, pending: PendingSend, progress: Progress | None) -> Awaitable[JsonObject]:
-        if pending.permit.server == GATEWAY_SERVER:
+        if (permit := pending.permit).server == GATEWAY_SERVER:
             return self._store.read(lambda: builtin_tools.answer(pending))
-        return self._servers.send(pending.policy, pending.permit, progress)
+        return self._servers.send(pending.policy, permit, progress)
 
 
 async def masking(mask: Mask, outcome: Outcome) -> Outcome:

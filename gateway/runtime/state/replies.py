@@ -1,8 +1,11 @@
 """What an agent is told."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Self
 
+import msgspec
+
+from gateway.costs.records import Record
 from gateway.models import Action
 from gateway.policy.decisions import WITHHELD, Deny, Reason
 from gateway.policy.schema.remarks import with_remarks
@@ -12,8 +15,7 @@ from gateway.runtime.wording.agents import describe
 DECISION_KEY = "govsite/decision"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Reply:
+class Reply(Record, frozen=True, kw_only=True):
     verdict: str
     reason: str
     # The audit entry of the decision. Only a call that could not be logged has none.
@@ -23,7 +25,7 @@ class Reply:
     approval: str = ""
     action: str = ""
     state: str = ""
-    result: JsonObject = field(default_factory=dict)
+    result: JsonObject = msgspec.field(default_factory=dict)
     # Whether the agent should pass the approval's link on to a person.
     invites: bool = False
     # The actions whose outcome it tells. They count as collected only once it has reached its caller.

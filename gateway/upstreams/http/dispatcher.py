@@ -5,8 +5,7 @@ every request, the handshake's too, is made in its caller's task. What the serve
 """
 
 import asyncio
-from collections.abc import Mapping
-from contextlib import nullcontext
+from collections.abc import Awaitable, Mapping
 from itertools import count
 from typing import Any
 
@@ -20,6 +19,7 @@ from mcp_types import CONNECTION_CLOSED, REQUEST_TIMEOUT, JSONRPCError
 from gateway.policy.values import JsonObject
 from gateway.upstreams.http.bodies import TooLarge
 from gateway.upstreams.http.endpoint import Endpoint
+from gateway.upstreams.http.replies import Reply
 from gateway.upstreams.transport import UnusableReply, current_transmission
 
 
@@ -36,14 +36,16 @@ class PostingDispatcher(JSONRPCDispatcher[TransportContext]):
         request_id = options.get("request_id") or next(self._request_ids)
         if progress := options.get("on_progress"):
             params = {**(params or {}), "_meta": {**(params or {}).get("_meta", {}), "progressToken": request_id}}
+            self._endpoint.inbox.relay_to(progress, request_id)
         request: JsonObject = {"jsonrpc": "2.0", "id": request_id, "method": method}
         if params:
             request["params"] = params
-        seconds = options.get("timeout")
+        posting, seconds = (
+            self._endpoint.post(request, options.get("headers", {}), transmission),
+            options.get("timeout"),
+        )
         try:
-            with self._endpoint.inbox.relaying(request_id, progress):
-                async with nullcontext() if seconds is None else asyncio.timeout(seconds):
-                    reply = await self._endpoint.post(request, options.get("headers", {}), transmission)
+            reply = await (posting if seconds is None else _within(seconds, posting))
         except asyncio.CancelledError:
             if transmission and transmission.sent and options.get("cancel_on_abandon", True):
                 self._endpoint.cancel(request_id)
@@ -54,6 +56,8 @@ class PostingDispatcher(JSONRPCDispatcher[TransportContext]):
             raise ConnectionClosedError(CONNECTION_CLOSED, "HTTP request failed") from error
         except TooLarge:
             raise UnusableReply(self._endpoint.too_large) from None
+        finally:
+            self._endpoint.inbox.forget(request_id)
         if reply is None:
             raise ConnectionClosedError(CONNECTION_CLOSED, "The stream ended without a reply")
         # An error may have no id, or one that the server made up, if the request was turned away unread.
@@ -62,3 +66,8 @@ class PostingDispatcher(JSONRPCDispatcher[TransportContext]):
         if str(reply.id) != str(request_id):
             raise UnusableReply("sent the reply to another request")
         return reply.result
+
+
+async def _within(seconds: float, posting: Awaitable[Reply | None]) -> Reply | None:
+    async with asyncio.timeout(seconds):
+        return await posting

@@ -52,7 +52,7 @@ class Endpoint(Transport):
         body = encode(request)
         if transmission:
             transmission.in_session = MCP_SESSION_ID in self._headers
-        async with self._origin.request(
+        with await self._origin.request(
             "POST",
             self._headers_with(method, headers),
             body,
@@ -84,8 +84,7 @@ class Endpoint(Transport):
         method = message.get("method")
         headers, body = self._headers_with(method, headers), encode(message)
         with anyio.move_on_after(TELL_SECONDS), suppress(httpx2.RequestError):
-            async with self._origin.request("POST", headers, body, keep_cookies=method == _INITIALIZED):
-                pass
+            (await self._origin.request("POST", headers, body, keep_cookies=method == _INITIALIZED)).close_at_its_end()
         if method == _INITIALIZED:
             self._tasks.start_soon(self._listen)
 
@@ -126,8 +125,7 @@ class Endpoint(Transport):
             try:
                 if MCP_SESSION_ID in self._headers:
                     with anyio.move_on_after(GOODBYE_SECONDS), suppress(httpx2.RequestError):
-                        async with self._origin.request("DELETE", self._headers):
-                            pass
+                        (await self._origin.request("DELETE", self._headers)).close()
             finally:
                 await self._origin.aclose()
 

@@ -1,8 +1,7 @@
 """Where a server's own messages go, on whichever stream they come: progress to its caller, and the rest to the SDK."""
 
 import asyncio
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 import anyio
 from anyio.streams.memory import MemoryObjectSendStream
@@ -18,14 +17,11 @@ class Inbox:
         self._progress: dict[str, Progress] = {}
         self._relaying: set[asyncio.Task[None]] = set()
 
-    @contextmanager
-    def relaying(self, token: RequestId, progress: Progress | None) -> Iterator[None]:
-        if progress:
-            self._progress[str(token)] = progress
-        try:
-            yield
-        finally:
-            self._progress.pop(str(token), None)
+    def relay_to(self, progress: Progress, token: RequestId) -> None:
+        self._progress[str(token)] = progress
+
+    def forget(self, token: RequestId) -> None:
+        self._progress.pop(str(token), None)
 
     async def put(self, message: JSONRPCRequest | JSONRPCNotification) -> None:
         if isinstance(message, JSONRPCNotification) and message.method == "notifications/progress":

@@ -2,8 +2,8 @@
 
 import asyncio
 from base64 import b64encode
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from importlib.metadata import version
 
 import httpx2
@@ -13,8 +13,6 @@ from gateway.upstreams.http.sockets import Response, Sockets, address_of
 from gateway.upstreams.transport import Transmission
 
 MAX_REDIRECTS = 20
-# A stream's end follows its reply. Closing before it would cost a new connection for every call.
-STREAM_END_SECONDS = 0.1
 _USUAL_HEADERS = {"user-agent": f"govsite/{version('govsite')}", "accept-encoding": "identity"}
 
 
@@ -29,7 +27,6 @@ class Origin:
         self._bearer = bearer
         self._cookies = httpx2.Cookies()
         self._cookie_header: dict[str, str] = {}
-        self._responses: set[Response] = set()
         self.sockets = Sockets(url)
         self.closed = asyncio.Event()
 
@@ -40,7 +37,6 @@ class Origin:
         self._url, self._address, self._cookie_header = moved, address_of(moved), self._cookies_for(moved)
         return True
 
-    @asynccontextmanager
     async def request(
         self,
         method: str,
@@ -50,27 +46,19 @@ class Origin:
         transmission: Transmission | None = None,
         repeat_after_401: bool = True,
         keep_cookies: bool = False,
-    ) -> AsyncIterator[Response]:
-        """The response, unread. Header names are in lower case. However the block ends, the socket is freed.
+    ) -> Response:
+        """The response, unread, for a `with` block. Header names are in lower case.
 
         Only two answers make it send again, and both say that nothing was handled: a redirect, and a 401 to a token.
         """
         response = await self._follow_redirects(method, headers, body, transmission, keep_cookies)
         if response.status == 401 and self._bearer and repeat_after_401:
-            self._close(response)
+            response.close()
             response = await self._follow_redirects(method, headers, body, transmission, keep_cookies)
-        try:
-            yield response
-        except BaseException:
-            self._close(response)
-            raise
-        self._close_at_its_end(response)
+        return response
 
     async def aclose(self) -> None:
         self.closed.set()
-        # Closing only its socket would leave a response's reader waiting.
-        for response in self._responses:
-            response.close()
         await self.sockets.aclose()
 
     async def _follow_redirects(
@@ -83,14 +71,13 @@ class Origin:
             if self._bearer:
                 headers["authorization"] = await self._bearer.header()
             response = await self.sockets.send(method, address, headers, body, transmission)
-            self._responses.add(response)
             if response.status == 401 and self._bearer:
                 self._bearer.reject(headers["authorization"])
             if keep_cookies:
                 self._keep_cookies(url, response)
             if not redirects_left or (moved := _redirect_within_origin(method, url, response)) is None:
                 return response
-            self._close_at_its_end(response)
+            response.close_at_its_end()
             url, address, cookie_header = moved, address_of(moved), self._cookies_for(moved)
             redirects_left -= 1
 
@@ -102,16 +89,6 @@ class Origin:
     def _cookies_for(self, url: httpx2.URL) -> dict[str, str]:
         cookie = httpx2.Request("GET", url, cookies=self._cookies).headers.get("cookie")
         return {"cookie": cookie} if cookie else {}
-
-    def _close_at_its_end(self, response: Response) -> None:
-        if response.has_arrived:
-            self._close(response)
-        else:
-            asyncio.get_running_loop().call_later(STREAM_END_SECONDS, self._close, response)
-
-    def _close(self, response: Response) -> None:
-        response.close()
-        self._responses.discard(response)
 
 
 def _redirect_within_origin(method: str, url: httpx2.URL, response: Response) -> httpx2.URL | None:

@@ -84,14 +84,14 @@ class Stream:
         while not self._origin.closed.is_set():
             failures += 1
             position = {LAST_EVENT_ID: self.last_id} if self.last_id else {}
-            with suppress(httpx2.RequestError):
-                async with self._origin.request("GET", {**headers, "accept": EVENTS, **position}) as response:
-                    if response.status == 405:
-                        break
-                    if response.status == 200 and media_type(response) == EVENTS:
-                        failures, self.has_opened = 0, True
-                        if reply := await self.read(response):
-                            return reply
+            asked = {**headers, "accept": EVENTS, **position}
+            with suppress(httpx2.RequestError), await self._origin.request("GET", asked) as response:
+                if response.status == 405:
+                    break
+                if response.status == 200 and media_type(response) == EVENTS:
+                    failures, self.has_opened = 0, True
+                    if reply := await self.read(response):
+                        return reply
             if failures == RESUME_ATTEMPTS:
                 break
             await self.pause()

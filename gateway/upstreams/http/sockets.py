@@ -8,10 +8,10 @@ import asyncio
 import select
 import ssl
 import urllib.request
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from functools import cache, partial
 from http import HTTPStatus
+from typing import Self
 from weakref import WeakSet
 
 import aiohttp
@@ -28,10 +28,13 @@ CONNECT_SECONDS = 5.0
 # All else is bounded by the deadline of the caller.
 _TIMEOUT = aiohttp.ClientTimeout(connect=CONNECT_SECONDS)
 _LONGEST_HEADER = 65536
+# A stream's end follows its reply. Closing before it would cost a new connection for every call.
+STREAM_END_SECONDS = 0.1
+_FAULTS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, ValueError)
 
 
 class Response:
-    """One whose body is still to be read. Its socket is free for another request as soon as that has all arrived."""
+    """One whose body is still to be read. Its socket is freed once that has all arrived, or its `with` block ends."""
 
     def __init__(self, url: URL, head: RawResponseMessage, body: aiohttp.StreamReader, connection: Connection) -> None:
         self.url, self.status, self.headers, self.raw_headers = url, head.code, head.headers, head.raw_headers
@@ -46,14 +49,26 @@ class Response:
         """Empty at the end."""
         try:
             return await self._body.readany()
-        except Exception:
-            with as_httpx_errors():
-                raise
+        except _FAULTS as error:
+            raise _as_httpx_error(error) from None
 
     def close(self) -> None:
         if not self._body.is_eof():
             self._body.set_exception(aiohttp.ClientConnectionError())
             self._connection.close()
+
+    def close_at_its_end(self) -> None:
+        if not self._body.is_eof():
+            asyncio.get_running_loop().call_later(STREAM_END_SECONDS, self.close)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        if failure:
+            self.close()
+        else:
+            self.close_at_its_end()
 
 
 class Sockets:
@@ -64,6 +79,7 @@ class Sockets:
         self._connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEP_ALIVE_SECONDS)
         self._route: aiohttp.ClientRequest | None = None
         self._used: WeakSet[object] = WeakSet()
+        self._arriving: WeakSet[Response] = WeakSet()
         self._answered: set[asyncio.Transport] = set()
 
     async def send(
@@ -72,7 +88,7 @@ class Sockets:
         """Once. The transmission is marked as sent before the first byte is written."""
         if self._connector.closed:
             raise httpx2.ConnectError("the gateway has closed the connection")
-        with as_httpx_errors():
+        try:
             route = self._route_to(url)
             connection = await self._connect(route)
             try:
@@ -80,6 +96,10 @@ class Sockets:
             except BaseException:
                 connection.close()
                 raise
+        except _FAULTS as error:
+            raise _as_httpx_error(error) from None
+        if not response.has_arrived:
+            self._arriving.add(response)
         if transmission:
             transmission.status = response.status
             if response.status == 403:
@@ -93,6 +113,9 @@ class Sockets:
         return any(map(is_open, self._answered))
 
     async def aclose(self) -> None:
+        # Closing only its socket would leave a response's reader waiting.
+        for response in self._arriving:
+            response.close()
         await self._connector.close()
 
     def _route_to(self, url: URL) -> aiohttp.ClientRequest:
@@ -168,23 +191,20 @@ def is_open(socket: asyncio.Transport) -> bool:
     return not poll.poll(0)
 
 
-@contextmanager
-def as_httpx_errors() -> Iterator[None]:
+def _as_httpx_error(error: Exception) -> httpx2.TransportError:
     """One family of errors, each in plain words. aiohttp's own messages can quote the URL, which may hold a secret."""
-    try:
-        yield
-    except aiohttp.ClientConnectorCertificateError as error:
-        raise httpx2.ConnectError(str(error.certificate_error)) from None
-    except aiohttp.ClientProxyConnectionError as error:
-        raise httpx2.ProxyError(f"the proxy is down: {error.os_error}") from None
-    except aiohttp.ClientHttpProxyError as error:
-        raise httpx2.ProxyError(f"the proxy answered HTTP {error.status}") from None
-    except aiohttp.ClientConnectorError as error:
-        raise httpx2.ConnectError(str(error.os_error)) from None
-    except TimeoutError:
-        raise httpx2.TimeoutException("it was silent for too long") from None
-    except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, ValueError) as error:
-        raise httpx2.TransportError(type(error).__name__) from None
+    match error:
+        case aiohttp.ClientConnectorCertificateError():
+            return httpx2.ConnectError(str(error.certificate_error))
+        case aiohttp.ClientProxyConnectionError():
+            return httpx2.ProxyError(f"the proxy is down: {error.os_error}")
+        case aiohttp.ClientHttpProxyError():
+            return httpx2.ProxyError(f"the proxy answered HTTP {error.status}")
+        case aiohttp.ClientConnectorError():
+            return httpx2.ConnectError(str(error.os_error))
+        case TimeoutError():
+            return httpx2.TimeoutException("it was silent for too long")
+    return httpx2.TransportError(type(error).__name__)
 
 
 def _proxies_for(url: httpx2.URL) -> dict[str, str]:

@@ -67,8 +67,7 @@ class SseEndpoint(Transport):
         body = item.message.model_dump_json(by_alias=True, exclude_unset=True).encode()
         if not isinstance(item.message, JSONRPCRequest):
             with anyio.move_on_after(TELL_SECONDS), suppress(httpx2.RequestError):
-                async with self._origin.request("POST", {"content-type": JSON}, body):
-                    return
+                (await self._origin.request("POST", {"content-type": JSON}, body)).close_at_its_end()
             return
         if transmission := current_transmission.get():
             transmission.in_session = True
@@ -86,7 +85,7 @@ class SseEndpoint(Transport):
         self.end()
 
     async def _post(self, body: bytes, transmission: Transmission | None, *, repeat_after_401: bool) -> None:
-        async with self._origin.request(
+        with await self._origin.request(
             "POST", {"content-type": JSON}, body, transmission=transmission, repeat_after_401=repeat_after_401
         ) as response:
             if not 200 <= response.status < 300:
@@ -96,8 +95,8 @@ class SseEndpoint(Transport):
             transmission.status = None
 
     async def _open_stream(self, stack: AsyncExitStack) -> Events:
-        response = await stack.enter_async_context(
-            self._origin.request("GET", {"accept": EVENTS}, transmission=self._opening, keep_cookies=True)
+        response = stack.enter_context(
+            await self._origin.request("GET", {"accept": EVENTS}, transmission=self._opening, keep_cookies=True)
         )
         if response.status == 200 and media_type(response) == EVENTS:
             events = read_events(response, self._max_message_bytes)

@@ -39,14 +39,11 @@ async def _ask(method: str, url: str, **options: Any) -> Answer:
     body = bytearray()
     try:
         request = httpx2.Request(method, url, **options)
-        async with (
-            asyncio.timeout(ANSWER_SECONDS),
-            aclosing(Origin(url, request.headers)) as origin,
-            origin.request(method, {}, request.read()) as received,
-        ):
-            response = httpx2.Response(received.status, headers=received.raw_headers, request=request)
-            if media_type(received) != EVENTS:
-                body = await read_whole(received, _LARGEST_ANSWER)
+        async with asyncio.timeout(ANSWER_SECONDS), aclosing(Origin(url, request.headers)) as origin:
+            with await origin.request(method, {}, request.read()) as received:
+                response = httpx2.Response(received.status, headers=received.raw_headers, request=request)
+                if media_type(received) != EVENTS:
+                    body = await read_whole(received, _LARGEST_ANSWER)
     except TooLarge:
         raise OAuthFault(f"{httpx2.URL(url).netloc.decode()} cannot be reached: its answer is too large") from None
     except (httpx2.HTTPError, httpx2.InvalidURL, TimeoutError) as error:

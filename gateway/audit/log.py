@@ -80,6 +80,7 @@ os.register_at_fork(after_in_child=_salts.clear)
 
 @grows_with(0)
 def _salt_and_digest(body: str) -> tuple[str, str]:
+    """Worked out ahead, equal bodies in one transaction share a salt. That tells only that they are equal."""
     try:
         salt = _salts.pop()
     except IndexError:

@@ -10,7 +10,7 @@ _is_glibc = hasattr(_libc, "malloc_trim")
 
 
 def never_keep_large_blocks() -> None:
-    """Left alone, it raises this limit to the largest block that has been freed, up to 32 MB."""
+    """By default, once glibc has freed a block of up to 32 MB, it keeps all later ones of that size."""
     if _is_glibc:
         _libc.mallopt(_M_MMAP_THRESHOLD, _LARGE_BYTES)
         _libc.mallopt(_M_TRIM_THRESHOLD, 4 * _LARGE_BYTES)

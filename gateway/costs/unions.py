@@ -7,12 +7,8 @@ from pydantic import BaseModel, Field, create_model
 M = TypeVar("M", bound=BaseModel)
 
 
-def first_fit(union: Any) -> Any:
-    return Annotated[union, Field(union_mode="left_to_right")]
-
-
 def with_first_fit(result: type[M]) -> type[M]:
     """One of the SDK's models of a tool's result. It accepts the same results."""
     [part] = get_args(result.model_fields["content"].annotation)
-    parts: Any = list[first_fit(part)]  # type: ignore[misc]
+    parts: Any = list[Annotated[part, Field(union_mode="left_to_right")]]  # type: ignore[valid-type]
     return create_model(result.__name__, __base__=result, content=(parts, ...))

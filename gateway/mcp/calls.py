@@ -4,9 +4,8 @@ The SDK's server has no handler for it. That would parse the message again and b
 as much as deciding and logging the call. The SDK's own functions still check the message and shape the result.
 """
 
-import logging
-from functools import lru_cache, partial
-from typing import Any, get_args
+from functools import partial
+from typing import Any
 
 from mcp import MCPError
 from mcp.server import Server
@@ -14,44 +13,30 @@ from mcp.server.runner import modern_error_data
 from mcp.shared import inbound
 from mcp_types import (
     HEADER_MISMATCH,
-    INTERNAL_ERROR,
     INVALID_PARAMS,
-    SERVER_INFO_META_KEY,
     ErrorData,
 )
-from mcp_types.methods import SERVER_RESULTS, serialize_server_result, validate_client_request
+from mcp_types.methods import validate_client_request
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 from starlette.datastructures import Headers
 from starlette.requests import Request
 from starlette.responses import Response
 
-from gateway.costs.aside import aside
-from gateway.costs.batches import in_batches
-from gateway.costs.unions import with_first_fit
-from gateway.costs.weights import LIGHT, weight
 from gateway.mcp import revisions
 from gateway.mcp.exchange import CALL, Exchange
 from gateway.mcp.handlers import VISIT, Visit, reply_of
 from gateway.mcp.responses import JSON
+from gateway.mcp.results import respond, shaped
 from gateway.policy.controls.tool_list import is_listed, listing_of
 from gateway.policy.decisions import Reason
 from gateway.policy.tools import View
-from gateway.policy.values import JsonObject, encode, encode_in_steps
+from gateway.policy.values import JsonObject, encode
 from gateway.runtime.state.entries import storable_name
 from gateway.runtime.state.replies import Reply
 
-logger = logging.getLogger(__name__)
-
 # Revisions up to this one report invalid arguments as a protocol error.
 _LAST_WITH_ARGUMENT_ERRORS = "2025-06-18"
-# In a modern revision, the SDK would take a result with an unfit part for one that asks for input, and send that.
-_COMPLETE_RESULTS: dict[tuple[str, str], type[BaseModel]] = {
-    key: with_first_fit(model)
-    for key, models in SERVER_RESULTS.items()
-    for model in get_args(models) or [models]
-    if key[0] == CALL and "content" in getattr(model, "model_fields", ())
-}
 
 
 async def answer_call(server: Server[Any], request: Request, exchange: Exchange) -> Response | None:
@@ -71,17 +56,9 @@ async def answer_call(server: Server[Any], request: Request, exchange: Exchange)
         return _failure(exchange, modern_error_data(malformed), 400 if modern else 200)
     try:
         reply = await reply_of(visit, _call_and_hold(visit))
-        answer = partial(_answer, visit, reply, _stamp_of(server) if modern else None)
-        is_light = weight(reply.result) <= LIGHT
-        body = encode(answer()) if is_light else await aside(lambda: encode_in_steps(answer()))
+        return await respond(server, exchange, reply, partial(_result, visit, reply))
     except Exception as fault:
         return visit.refusal.response(exchange.id) if visit.refusal else _failure(exchange, modern_error_data(fault))
-    return Response(body, media_type=JSON)
-
-
-@lru_cache(maxsize=1)
-def _stamp_of(server: Server[Any]) -> JsonObject:
-    return server.server_info_stamp
 
 
 def _failure(exchange: Exchange, error: ErrorData, status: int = 200) -> Response:
@@ -125,13 +102,6 @@ async def _call_and_hold(visit: Visit) -> Reply:
     return await visit.gateway.holding.hold(request, reply)
 
 
-def _answer(visit: Visit, reply: Reply, stamp: JsonObject | None) -> JsonObject:
-    result = _result(visit, reply)
-    if stamp is not None:
-        result["_meta"][SERVER_INFO_META_KEY] = stamp
-    return {"jsonrpc": "2.0", "id": visit.exchange.id, "result": result}
-
-
 def _result(visit: Visit, reply: Reply) -> JsonObject:
     revision = visit.exchange.revision
     if reply.withheld:
@@ -140,31 +110,11 @@ def _result(visit: Visit, reply: Reply) -> JsonObject:
         raise MCPError(INVALID_PARAMS, reply.text)
     schema = _output_schema(visit) if "structuredContent" in reply.result else None
     result = revisions.result_for(revision, reply.tool_result(visit.address), schema)
-    try:
-        shaped = _shaped(revision, result)
-    except ValueError:
-        logger.error("The result of entry %s does not fit revision %s", reply.seq, revision)
-        raise MCPError(INTERNAL_ERROR, "Handler returned an invalid result") from None
+    fitted = shaped(CALL, revision, result)
     if schema is not None and result["structuredContent"] is None:
         # The SDK takes a null for absent.
-        shaped["structuredContent"] = None
-    return shaped
-
-
-def _shaped(revision: str, result: JsonObject) -> JsonObject:
-    """The SDK would only copy the structured content, and keep the GIL meanwhile, so it is given an empty one."""
-    structured = result.get("structuredContent")
-    first, *rest = in_batches(result if structured is None else result | {"structuredContent": {}}, "content")
-    shaped = _as_complete(revision, first)
-    for batch in rest:
-        shaped["content"] += _as_complete(revision, batch)["content"]
-    if "structuredContent" in shaped:
-        shaped["structuredContent"] = structured
-    return shaped
-
-
-def _as_complete(revision: str, result: JsonObject) -> JsonObject:
-    return serialize_server_result(CALL, revision, result | {"resultType": "complete"}, surface=_COMPLETE_RESULTS)
+        fitted["structuredContent"] = None
+    return fitted
 
 
 def _output_schema(visit: Visit) -> JsonObject | None:

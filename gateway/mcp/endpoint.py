@@ -68,7 +68,7 @@ class Endpoint:
             cancels = visit.exchange.cancels
             if cancels is not None and not self._cancellations.cancel(visit.principal, cancels):
                 await self._gateway.pipeline.waiters.cancel(visit.principal, cancels)
-            # A copy, since the server's own scope may be reached from the visit.
+            # A copy, or the visit and the server's own scope would keep each other in memory.
             request.scope = scope = {**scope, VISIT: visit}
             with (
                 self._cancellations.watching(visit.principal, visit.exchange.id, receive, visit.cancelled),
@@ -132,17 +132,18 @@ class Endpoint:
         async def replay() -> Message:
             return unread.pop() if unread else await receive()
 
-        async def send_or_refuse(message: Message) -> None:
+        async def send_or_replace(message: Message) -> None:
             nonlocal replaced
-            if visit.refusal and message["type"] == "http.response.start":
+            own = visit.refusal.response(visit.exchange.id) if visit.refusal else visit.response
+            if own and message["type"] == "http.response.start":
                 replaced = True
-                await visit.refusal.response(visit.exchange.id)(scope, receive, send)
+                await own(scope, receive, send)
             elif not replaced:
                 await send(message)
 
         # The channel frames the reply as the client needs it, so the SDK need not ask what that accepts.
         headers = [*(pair for pair in scope["headers"] if pair[0] != b"accept"), _ACCEPT_EITHER]
-        await self._sdk.handle_request({**scope, "headers": headers}, replay, send_or_refuse)
+        await self._sdk.handle_request({**scope, "headers": headers}, replay, send_or_replace)
 
 
 async def _is_gone(cancelled: asyncio.Future[None], receive: Receive) -> bool:

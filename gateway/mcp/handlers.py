@@ -1,4 +1,4 @@
-"""The SDK's server, which answers every method but `tools/call`, and what all methods know of their request."""
+"""The SDK's server, which takes every method but `tools/call`, and what all methods know of their request."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -10,6 +10,7 @@ from mcp import MCPError
 from mcp.server import Server, ServerRequestContext
 from mcp.server.context import CallNext, HandlerResult
 from mcp_types import INTERNAL_ERROR, PaginatedRequestParams
+from starlette.responses import Response
 
 from gateway.identity.principals import Principal
 from gateway.mcp import revisions
@@ -44,8 +45,9 @@ class Visit:
     address: str
     gone: Callable[[], Awaitable[bool]]
     cancelled: asyncio.Future[None]
-    # A handler sets this to have the endpoint answer in its place.
+    # A handler sets one of these to have the endpoint answer in the SDK's place.
     refusal: Refusal | None = None
+    response: Response | None = None
 
     def request(self, tool: str, arguments: JsonObject, method: str = "") -> Request:
         return Request(

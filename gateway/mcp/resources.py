@@ -1,7 +1,7 @@
 """The MCP methods for resources, prompts and completion. Nothing is decided here."""
 
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 import mcp_types as types
 from mcp import MCPError
@@ -9,6 +9,7 @@ from mcp.server import Server
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from gateway.mcp.handlers import PRIVATE, Context, reply_of, request_of, visit_of
+from gateway.mcp.results import respond, shaped
 from gateway.mcp.revisions import well_formed
 from gateway.policy.controls.resources import COMPLETE, LISTINGS
 from gateway.policy.values import JsonObject
@@ -27,10 +28,11 @@ _METHODS: dict[str, tuple[type[types.RequestParams], set[str]]] = {
 
 def serve_resources(server: Server[Any]) -> None:
     for method, (form, _) in _METHODS.items():
-        server.add_request_handler(method, form, partial(_answer, method))
+        server.add_request_handler(method, form, partial(_answer, server, method))
 
 
-async def _answer(method: str, context: Context, params: types.RequestParams) -> JsonObject:
+async def _answer(server: Server[Any], method: str, context: Context, params: types.RequestParams) -> NoReturn:
+    """It leaves a result in `Visit.response`, and raises even then, so that the SDK has nothing to write."""
     visit = visit_of(context)
     arguments = params.model_dump(mode="json", by_alias=True, exclude_none=True, include=_METHODS[method][1])
     subject = arguments.get("ref", arguments)
@@ -43,7 +45,10 @@ async def _answer(method: str, context: Context, params: types.RequestParams) ->
     if result.get("isError"):
         raise MCPError(_code_of(reply), reply.text, {DECISION_KEY: result["_meta"][DECISION_KEY]})
     cached = PRIVATE if method in LISTINGS or method == "resources/read" else {}
-    return {**well_formed(result), **cached, "resultType": "complete"}
+    visit.response = await respond(
+        server, visit.exchange, reply, lambda: shaped(method, context.protocol_version, well_formed(result) | cached)
+    )
+    raise MCPError(types.INTERNAL_ERROR, "The endpoint sends that response in place of this error.")
 
 
 def _code_of(reply: Reply) -> int:

@@ -3,15 +3,15 @@
 import hashlib
 import json
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from decimal import Decimal
-from itertools import islice
 from typing import Any, NoReturn
 
 import msgspec
 
 from gateway.costs.ahead import grows_with
+from gateway.costs.pieces import in_pieces
 from gateway.costs.weights import LIGHT, weight
 
 Json = Any
@@ -25,7 +25,6 @@ _SORTED = json.JSONEncoder(allow_nan=False, sort_keys=True, separators=(",", ":"
 
 # Enough to tell any two doubles apart.
 _DOUBLE_DIGITS = 17
-_MEMBERS_AT_ONCE = 128
 
 
 class _Rounded(float):
@@ -79,8 +78,8 @@ def encode(value: Json) -> bytes:
 
 
 def encode_in_steps(value: Json) -> bytes:
-    """As `encode`, for a heavy value. It is far slower, and lets other threads run."""
-    return b"".join([piece.encode() for piece in _pieces(_COMPACT, value)])
+    """`dump` in UTF-8. For a heavy value, as `encode` would keep other threads waiting."""
+    return b"".join([piece.encode() for piece in in_pieces(_COMPACT, value)])
 
 
 def dump_any_size(value: Json) -> str:
@@ -95,39 +94,7 @@ def digest_any_size(value: Json) -> str:
 
 @grows_with(1)
 def _yielding(encoder: json.JSONEncoder, value: Json) -> str:
-    return "".join(_pieces(encoder, value))
-
-
-def _pieces(encoder: json.JSONEncoder, value: Json) -> Iterator[str]:
-    """The encoder keeps the GIL until it is done, so it is given only what is light."""
-    if weight(value) <= LIGHT:
-        yield encoder.encode(value)
-    elif isinstance(value, str):
-        yield '"'
-        yield from (encoder.encode(value[start : start + LIGHT])[1:-1] for start in range(0, len(value), LIGHT))
-        yield '"'
-    elif isinstance(value, dict):
-        yield "{"
-        yield from _members(encoder, sorted(value.items()) if encoder.sort_keys else value.items(), dict)
-        yield "}"
-    else:
-        yield "["
-        yield from _members(encoder, value, list)
-        yield "]"
-
-
-def _members(encoder: json.JSONEncoder, members: Iterable[Json], kind: type) -> Iterator[str]:
-    """What stands between the brackets of a dict or a list."""
-    left, comma = iter(members), ""
-    while some := list(islice(left, _MEMBERS_AT_ONCE)):
-        if weight(together := kind(some)) <= LIGHT:
-            yield comma + encoder.encode(together)[1:-1]
-            comma = ","
-            continue
-        for member in some:
-            yield comma + encoder.encode({member[0]: 0})[1:-2] if kind is dict else comma
-            yield from _pieces(encoder, member[1] if kind is dict else member)
-            comma = ","
+    return "".join(in_pieces(encoder, value))
 
 
 def digest(value: Json) -> str:

@@ -87,7 +87,7 @@ class Connection:
         # A server reports progress only when it is asked to.
         if relay or method in _WORKING_METHODS:
             options["on_progress"] = clock.on_progress
-        transmission = Transmission()
+        transmission = Transmission(clock=clock)
         token = current_transmission.set(transmission)
         try:
             async with clock.deadline:

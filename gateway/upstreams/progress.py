@@ -1,8 +1,8 @@
 """Progress keeps a call alive, and is passed on in order and ahead of the result. Each notice has its own task."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 
 Progress = Callable[[float, float | None, str | None], Awaitable[None]]
 
@@ -38,11 +38,23 @@ class Clock:
         self._relay = relay
 
     async def on_progress(self, progress: float, total: float | None, message: str | None) -> None:
-        # The request may have ended since the notice arrived.
+        # Since the notice arrived, the request may have ended, or the clock been stopped.
         with suppress(RuntimeError):
-            self.deadline.reschedule(min(asyncio.get_running_loop().time() + self._timeout, self._latest))
+            if self.deadline.when() is not None:
+                self.deadline.reschedule(min(asyncio.get_running_loop().time() + self._timeout, self._latest))
         if self._relay:
             await self._relay(progress, total, message)
+
+    @contextmanager
+    def stopped(self) -> Iterator[None]:
+        loop, due = asyncio.get_running_loop(), self.deadline.when() or self._latest
+        since = loop.time()
+        self.deadline.reschedule(None)
+        try:
+            yield
+        finally:
+            self._latest += (waited := loop.time() - since)
+            self.deadline.reschedule(due + waited)
 
     @property
     def used_up(self) -> bool:

@@ -10,7 +10,7 @@ from gateway.costs.aside import aside_if_heavy
 from gateway.costs.batches import in_batches
 from gateway.policy.controls.resources import COMPLETE, FIND, LISTINGS
 from gateway.policy.decisions import Permit
-from gateway.policy.values import JsonObject, dump, flaw
+from gateway.policy.values import JsonObject, dump_any_size, flaw
 from gateway.upstreams.calls import ANY_DEPTH, redacting
 from gateway.upstreams.connection import Connection
 from gateway.upstreams.diagnosis import about
@@ -73,10 +73,14 @@ async def _listed(connection: Connection, method: str) -> list[JsonObject]:
     room = connection.target.max_result_bytes
     async for served in pages(connection, method, LISTINGS[method].items, optional=True):
         page = await aside_if_heavy(served, _tidied, connection, method, served)
-        if (room := room - len(dump(page).encode())) < 0:
+        if (room := room - await aside_if_heavy(page, _size, page)) < 0:
             raise OutcomeUnknown(about(connection.target, connection.transport.too_large))
         items += page[LISTINGS[method].items]
     return items
+
+
+def _size(page: JsonObject) -> int:
+    return len(dump_any_size(page).encode())
 
 
 async def _identities(connection: Connection, method: str) -> list[str]:

@@ -11,13 +11,12 @@ from itertools import chain
 from typing import Any
 
 from mcp.shared.exceptions import MCPError
-from mcp_types import INTERNAL_ERROR, PARSE_ERROR, ErrorData, JSONRPCError, JSONRPCMessage, JSONRPCResponse
-from pydantic import TypeAdapter
+from mcp_types import INTERNAL_ERROR, PARSE_ERROR, ErrorData, JSONRPCError, JSONRPCMessage, jsonrpc_message_adapter
 
 from gateway.costs.aside import aside
-from gateway.costs.unions import first_fit
 from gateway.costs.weights import LIGHT
 from gateway.policy.values import Json, yielding_reader
+from gateway.upstreams.progress import Clock
 from gateway.upstreams.target import Target
 
 # Room for the JSON-RPC envelope around a result of the largest size.
@@ -31,7 +30,6 @@ _LEADING_ID = re.compile(rb'\A\s*\{\s*(?:"jsonrpc"\s*:\s*"2\.0"\s*,\s*)?"id"\s*:
 _TRAILING_ID = re.compile(rb',\s*"id"\s*:\s*(\d+)\s*(?:,\s*"jsonrpc"\s*:\s*"2\.0"\s*)?\}\s*\Z')
 # An escaped backslash and a whole pair are matched only to be passed over.
 _HALF_A_PAIR = re.compile(r"(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a-f][0-9a-f]{2}", re.IGNORECASE)
-_MESSAGES: TypeAdapter[JSONRPCMessage] = TypeAdapter(first_fit(JSONRPCResponse | JSONRPCError | JSONRPCMessage))
 _YIELDING_READER = yielding_reader()
 # The SDK's parser refuses a value that is inside more arrays and objects than this.
 _DEEPEST = 200
@@ -56,6 +54,8 @@ class Transmission:
     # The WWW-Authenticate header of a 403.
     challenge: str = ""
     in_session: bool = False
+    # The request's, which the transport stops while it is not ready for the reply.
+    clock: Clock | None = None
 
 
 # A request is written by the task that made it.
@@ -112,7 +112,7 @@ def _parsed(text: Text, read: Callable[[Text], JSONRPCMessage]) -> JSONRPCMessag
 
 
 def _read_at_once(text: Text) -> JSONRPCMessage:
-    return _MESSAGES.validate_json(text, by_name=False)
+    return jsonrpc_message_adapter.validate_json(text, by_name=False)
 
 
 def _read_yielding(text: Text) -> JSONRPCMessage:
@@ -122,7 +122,7 @@ def _read_yielding(text: Text) -> JSONRPCMessage:
     except RecursionError:
         raise ValueError("It is nested too deep") from None
     _refuse_as_the_sdk_does([value], _DEEPEST)
-    return _MESSAGES.validate_python(value, by_name=False)
+    return jsonrpc_message_adapter.validate_python(value, by_name=False)
 
 
 def _refuse_as_the_sdk_does(members: Iterable[Json], depth: int) -> None:

@@ -3,16 +3,19 @@ import subprocess
 import sys
 import threading
 from contextlib import ExitStack
+from functools import partial
 
 import pytest
 from django.db import OperationalError
 
-from gateway.audit.log import Kind, locked_log
+from gateway.audit import log as log_module
+from gateway.audit.log import Kind, Log, holds_log, locked_log
 from gateway.audit.stored import verify_log
 from gateway.audit.writer import LARGEST_BATCH, WOKEN_AT_ONCE, LogUnavailable, Writer
 from gateway.costs.ahead import grows_with
 from gateway.costs.aside import working_for
-from gateway.models import AuditEntry, Scope
+from gateway.costs.weights import LIGHT
+from gateway.models import AuditEntry, Payload, Scope
 
 APPENDER = """
 import sys, django
@@ -196,3 +199,23 @@ def test_an_outage_answers_the_job_that_waited_and_not_the_gateways_own_that_cam
 
     call, retry = run(scenario)
     assert (type(call), retry) == (LogUnavailable, "retry")
+
+
+def test_a_large_payload_is_digested_before_the_log_is_taken(site, monkeypatch):
+    locked, digest = [], log_module.salted_digest
+    monkeypatch.setattr(log_module, "salted_digest", lambda *inputs: locked.append(holds_log()) or digest(*inputs))
+
+    async def scenario(writer):
+        for payload in ("small", "x" * 2 * LIGHT):
+            await writer.write(partial(Log.append, kind=Kind.CALL, payload={"text": payload}))
+
+    run(scenario)
+    assert locked == [True, False]
+    assert verify_log()
+
+
+def test_no_two_payloads_share_a_salt(site):
+    with locked_log() as log:
+        for _ in range(600):
+            log.append(Kind.CALL, payload={"the": "same"})
+    assert Payload.objects.values("salt").distinct().count() == 600

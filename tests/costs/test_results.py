@@ -9,11 +9,12 @@ from mcp_types.methods import serialize_server_result
 
 from gateway.costs.batches import BATCH, in_batches
 from gateway.costs.weights import LIGHT
-from gateway.mcp import calls
+from gateway.mcp import resources, results
 from gateway.runtime.sending import servers
 from gateway.upstreams import calls as upstream_calls
 from gateway.upstreams import transport
 from gateway.upstreams.secrets import redaction
+from tests.rig.libraries import OPEN, library, read
 
 LEGACY, MODERN = "2025-11-25", "2026-07-28"
 PARTS = [{"type": "text", "text": str(number), "unknown": 1} for number in range(2 * BATCH + 1)]
@@ -62,7 +63,60 @@ def test_a_result_shaped_in_batches_is_what_the_sdk_makes_of_the_whole(revision,
 
     whole = outcome(serialize_server_result, "tools/call", revision, result | {"resultType": "complete"})
     # In a modern revision, the SDK would pass on a result with an unfit part as one with no content.
-    assert outcome(calls._shaped, revision, result) == (whole if unfit_at is None else "refused")
+    assert outcome(results.shaped, "tools/call", revision, result) == (whole if unfit_at is None else "refused")
+
+
+@pytest.mark.parametrize("revision", [LEGACY, MODERN])
+@pytest.mark.parametrize(
+    ("method", "key", "item"),
+    [
+        ("resources/read", "contents", {"uri": "note://a", "text": "a"}),
+        ("resources/list", "resources", {"uri": "note://a", "name": "a", "unknown": 1}),
+        ("resources/templates/list", "resourceTemplates", {"uriTemplate": "note://{id}", "name": "a"}),
+        ("prompts/list", "prompts", {"name": "a"}),
+        ("prompts/get", "messages", {"role": "user", "content": PARTS[0]}),
+    ],
+)
+def test_a_long_resource_prompt_or_list_is_what_the_sdk_makes_of_the_whole(revision, method, key, item):
+    result = {key: [item] * len(PARTS), "ttlMs": 0, "cacheScope": "private"}
+    whole = serialize_server_result(method, revision, result | {"resultType": "complete"})
+    assert results.shaped(method, revision, result) == whole
+    assert len(whole[key]) == len(PARTS)
+    with pytest.raises(ValueError, match="validation error"):
+        results.shaped(method, revision, result | {key: [*result[key], {}]})
+
+
+@pytest.mark.parametrize("member", ["messages", "contents", "resources"])
+def test_a_long_list_that_is_not_the_methods_own_is_dropped_as_any_unknown_member_is(member):
+    fitted = results.shaped("tools/call", LEGACY, {"content": PARTS[:1], member: PARTS})
+    assert fitted == {"content": [{"type": "text", "text": "0"}]}
+
+
+def test_a_reply_with_both_a_result_and_an_error_is_an_error():
+    both = b'{"jsonrpc":"2.0","id":1,"result":{"content":[]},"error":{"code":-32602,"message":"failed"}}'
+    assert asyncio.run(transport.parse_message(both)).error.message == "failed"
+
+
+def test_shaping_copies_only_the_later_parts_that_it_changes():
+    part = {"type": "text", "text": "a"}
+    fitted = results.shaped("tools/call", MODERN, {"content": [*[part] * 2 * BATCH, part | {"unknown": 1}]})
+    assert fitted["content"][BATCH] is part
+    assert fitted["content"] == [part] * (2 * BATCH + 1)
+
+
+def test_a_large_resource_is_shaped_and_encoded_aside(site, monkeypatch):
+    site.apply(servers={"a": library(site, "a", OPEN)})
+    threads, shaped = [], results.shaped
+
+    def watched(*inputs):
+        threads.append(threading.current_thread().name)
+        return shaped(*inputs)
+
+    monkeypatch.setattr(resources, "shaped", watched)
+    small = read(site.caller("reader"), "note://a")
+    monkeypatch.setattr(results, "LIGHT", 0)
+    assert read(site.caller("reader"), "note://a")["contents"] == small["contents"]
+    assert [name.startswith("govsite-aside") for name in threads] == [False, True]
 
 
 def test_the_sdk_is_given_neither_structured_content_nor_all_parts_at_once(monkeypatch):
@@ -72,8 +126,8 @@ def test_the_sdk_is_given_neither_structured_content_nor_all_parts_at_once(monke
         given.append(result)
         return {"content": []}
 
-    monkeypatch.setattr(calls, "serialize_server_result", noting)
-    calls._shaped(LEGACY, {"content": PARTS, "structuredContent": {"a": 1}})
+    monkeypatch.setattr(results, "serialize_server_result", noting)
+    results.shaped("tools/call", LEGACY, {"content": PARTS, "structuredContent": {"a": 1}})
     assert [len(each["content"]) for each in given] == [BATCH, BATCH, 1]
     assert not any(each.get("structuredContent") for each in given)
 
@@ -119,7 +173,7 @@ def test_each_step_of_a_large_result_is_set_aside_and_none_of_a_small_one(site, 
         step = getattr(module, name)
         monkeypatch.setattr(module, name, watched)
 
-    steps = {"_parsed": transport, "_tidied": upstream_calls, "redact": servers, "encode_in_steps": calls}
+    steps = {"_parsed": transport, "_tidied": upstream_calls, "redact": servers, "encode_in_steps": results}
     for name, module in steps.items():
         watch(module, name)
     assert (reader.call("echo").verdict, set_aside) == ("allow", [])

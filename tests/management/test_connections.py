@@ -54,6 +54,17 @@ def read_to_the_end(client):
     return received
 
 
+def test_a_client_may_wait_to_be_asked_for_its_body_and_may_send_requests_ahead(site):
+    site.apply()
+    url, key = site.spawn().url, site.key("reader")
+    head = post("/mcp", key, b"", len(CALL))
+    client = opened(site, url, head[:-2] + b"Expect: 100-continue\r\n\r\n")
+    assert client.recv(1000) == b"HTTP/1.1 100 Continue\r\n\r\n"
+    client.sendall(CALL + head + CALL + head[:-2] + b"Connection: close\r\n\r\n" + CALL)
+    answers = read_to_the_end(client).split(b"HTTP/1.1 200 OK\r\n")[1:]
+    assert [json.loads(answer.partition(b"\r\n\r\n")[2])["id"] for answer in answers] == [1, 1, 1]
+
+
 def test_a_client_that_stalls_is_dropped_and_held_calls_streams_and_websockets_live_on(site, capfd):
     site.apply(servers={"store": site.recorder(tools=[LARGE])}, agents={"writer": {"hold": "1m"}})
     approver, url = site.user("approver-1", "approvers"), site.spawn(env={"GOVSITE_CLIENT_SECONDS": "1"}).url

@@ -26,7 +26,7 @@ async def policy(bench: Bench) -> dict[str, Any]:
     # With a secret, each result is searched for it.
     server = {"url": f"{await bench.start_echo()}/mcp/3", "headers": {"X-Api-Key": "sample/key-0123456789"}}
     return {
-        "servers": {"second": server},
+        "servers": {"second": server | {"resources": {"scopes": ["read:echo"], "tier": 1}}},
         "tools": dict.fromkeys(("filtering", "fetching", *_RULES), tool),
         "rules": [{"name": name, "tools": [name], "when": when, "then": "deny"} for name, when in _RULES.items()],
     }
@@ -44,12 +44,14 @@ def disturbances(client: Client) -> dict[str, Callable[[], Awaitable[object]]]:
         call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
         return partial(_send, client, json.dumps(call, separators=(",", ":")).encode(), expected)
 
+    reading = {"jsonrpc": "2.0", "id": 1, "method": "resources/read", "params": {"uri": "a:b"}}
     return {
         "an invalid filter nested 9 deep": sending("filtering", b"Invalid arguments", filter=nested),
         "`links` on 4 MB": sending("linking", b"served", prose=prose),
         "a 4 MB array": sending("counting", b"served", numbers=[1] * (_BYTES // 2)),
         "4 MB lower-cased 200 times": sending("lowering", b"cannot judge", prose=prose, words=["absent"] * 200),
         **{f"a 16 MiB result of {form}": sending("fetching", b'served"', text=form) for form in LARGE},
+        "a 16 MiB resource of 600,000 parts": partial(_send, client, json.dumps(reading).encode(), b'served"'),
         f"{_FLOOD} calls at once": lambda: asyncio.gather(*(client.echo() for _ in range(_FLOOD))),
     }
 

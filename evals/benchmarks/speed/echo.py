@@ -2,7 +2,8 @@
 
 `/mcp/N` offers N tools, each of which returns its `text`. Between a POST to `/hold` and one to `/release`, calls wait.
 `/mcp/N/streamed` answers calls with an event stream, as the SDKs' servers do. Given `stdio` and N, it serves its input.
-Over HTTP, a `text` that is one of `LARGE` is answered with the largest result of that form.
+Over HTTP, a `text` that is one of `LARGE` is answered with the largest result of that form. Any resource is
+`LARGE_RESOURCE`.
 """
 
 import asyncio
@@ -21,7 +22,9 @@ STREAMED = "/streamed"
 LARGE = {
     "one text": (b'{"content":[{"type":"text","text":"', b"Some plain Words, and more. ", b'served"}]}'),
     "a million items": (b'{"content":[],"structuredContent":{"items":[', b'{"id":123456789},', b'"served"]}}'),
+    "600,000 parts": (b'{"content":[', b'{"type":"text","text":"ab"},', b'{"type":"text","text":"served"}]}'),
 }
+LARGE_RESOURCE = (b'{"contents":[', b'{"uri":"a:b","text":"cdef"},', b'{"uri":"a:b","text":"served"}]}')
 # Just under the default of GOVSITE_MAX_RESULT_BYTES.
 _LARGE_BYTES = 16_750_000
 _SCHEMA = {
@@ -72,9 +75,13 @@ def _reply(message: Any, tools: int, *, modern: bool) -> str:
 
 
 @cache
-def _large_result(form: str) -> bytes:
-    start, repeated, end = LARGE[form]
+def _filled(start: bytes, repeated: bytes, end: bytes) -> bytes:
     return start + repeated * (_LARGE_BYTES // len(repeated)) + end
+
+
+def _large_reply(message: Any, form: tuple[bytes, bytes, bytes]) -> web.Response:
+    body = b'{"jsonrpc":"2.0","id":%d,"result":%b}' % (message["id"], _filled(*form))
+    return web.Response(body=body, content_type="application/json")
 
 
 async def _stream(request: web.BaseRequest, reply: str) -> web.StreamResponse:
@@ -108,8 +115,9 @@ async def _serve(port: int) -> None:
         if message["method"] == "tools/call":
             await released.wait()
             if (text := message["params"]["arguments"]["text"]) in LARGE:
-                body = b'{"jsonrpc":"2.0","id":%d,"result":%b}' % (message["id"], _large_result(text))
-                return web.Response(body=body, content_type="application/json")
+                return _large_reply(message, LARGE[text])
+        if message["method"] == "resources/read":
+            return _large_reply(message, LARGE_RESOURCE)
         modern = request.headers.get("MCP-Protocol-Version") == NEW
         reply = _reply(message, int(request.path.split("/")[2]), modern=modern)
         if message["method"] == "tools/call" and request.path.endswith(STREAMED):

@@ -44,7 +44,7 @@ class Claims:
     """The actions that one task has claimed. They are noted before the claim commits, so recovery leaves them."""
 
     actions: tuple[str, ...] = ()
-    # It is one of these for the length of a `with` block.
+    # The sender's open claims, which it joins for the length of a `with` block.
     among: set["Claims"] = field(default_factory=set, repr=False)
 
     def __enter__(self) -> Self:
@@ -130,13 +130,13 @@ class Sender:
         """Once any of `cancellations` is done, the read is cancelled at its server."""
         if any(map(asyncio.Future.done, cancellations)):
             return not_sent(_CANCELLED)
-        task, out = asyncio.current_task(), True
+        task, cancellable = asyncio.current_task(), True
         assert task
 
         def cancel(_: object) -> None:
-            nonlocal out
-            if out:
-                out = False
+            nonlocal cancellable
+            if cancellable:
+                cancellable = False
                 task.cancel()
 
         for signal in cancellations:
@@ -144,11 +144,12 @@ class Sender:
         try:
             return await self.send(read, progress)
         except asyncio.CancelledError:
-            # The gateway has cancelled it, or has too, as it stops.
-            if out or task.uncancel():
+            # Only the cancellation above ends here. Any other means that the gateway is stopping.
+            if cancellable or task.uncancel():
                 raise
         finally:
-            out = False
+            # A callback may already be on its way.
+            cancellable = False
             for signal in cancellations:
                 signal.remove_done_callback(cancel)
         return Outcome(Status.CANCELLED, error_result(_CANCELLED))

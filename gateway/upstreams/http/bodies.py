@@ -1,5 +1,7 @@
 """Reads a response's whole body, and never holds more than a limit."""
 
+from gateway.costs.weights import LIGHT
+from gateway.upstreams.http.intake import make_room
 from gateway.upstreams.http.sockets import Response
 
 JSON = "application/json"
@@ -20,4 +22,6 @@ async def read_whole(response: Response, limit: int) -> bytearray:
         body += chunk
         if len(body) > limit:
             raise TooLarge
+        if len(body) > LIGHT:
+            await make_room(len(body), limit)
     return body

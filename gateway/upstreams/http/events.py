@@ -3,7 +3,9 @@
 from collections.abc import AsyncGenerator, Iterator
 from dataclasses import dataclass
 
+from gateway.costs.weights import LIGHT
 from gateway.upstreams.http.bodies import TooLarge
+from gateway.upstreams.http.intake import make_room
 from gateway.upstreams.http.sockets import Response
 
 _BYTE_ORDER_MARK = "\N{BYTE ORDER MARK}".encode()
@@ -22,6 +24,8 @@ async def read_events(response: Response, limit: int) -> AsyncGenerator[Event]:
     """Also those without data, for their `id` and `retry`. Raises `TooLarge` for one of more than `limit` bytes."""
     parser = _Parser(limit)
     while chunk := await response.read_some():
+        if (size := parser.held + len(chunk)) > LIGHT:
+            await make_room(size, limit)
         for event in parser.feed(chunk):
             yield event
 
@@ -34,6 +38,11 @@ class _Parser:
         self._event: Event | None = None
         self._data: list[str] = []
         self._size = 0
+
+    @property
+    def held(self) -> int:
+        """The bytes of the event that is arriving."""
+        return self._size + len(self._line)
 
     def feed(self, chunk: bytes) -> Iterator[Event]:
         # A chunk can end between the two bytes of one line break.

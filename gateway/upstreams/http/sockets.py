@@ -8,7 +8,8 @@ import asyncio
 import select
 import ssl
 import urllib.request
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache, partial
 from http import HTTPStatus
 from typing import Self
@@ -30,7 +31,6 @@ _TIMEOUT = aiohttp.ClientTimeout(connect=CONNECT_SECONDS)
 _LONGEST_HEADER = 65536
 # A stream's end follows its reply. Closing before it would cost a new connection for every call.
 STREAM_END_SECONDS = 0.1
-_FAULTS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, ValueError)
 
 
 class Response:
@@ -49,8 +49,9 @@ class Response:
         """Empty at the end."""
         try:
             return await self._body.readany()
-        except _FAULTS as error:
-            raise _as_httpx_error(error) from None
+        except Exception:
+            with as_httpx_errors():
+                raise
 
     def close(self) -> None:
         if not self._body.is_eof():
@@ -96,8 +97,9 @@ class Sockets:
             except BaseException:
                 connection.close()
                 raise
-        except _FAULTS as error:
-            raise _as_httpx_error(error) from None
+        except Exception:
+            with as_httpx_errors():
+                raise
         if not response.has_arrived:
             self._arriving.add(response)
         if transmission:
@@ -191,20 +193,23 @@ def is_open(socket: asyncio.Transport) -> bool:
     return not poll.poll(0)
 
 
-def _as_httpx_error(error: Exception) -> httpx2.TransportError:
+@contextmanager
+def as_httpx_errors() -> Iterator[None]:
     """One family of errors, each in plain words. aiohttp's own messages can quote the URL, which may hold a secret."""
-    match error:
-        case aiohttp.ClientConnectorCertificateError():
-            return httpx2.ConnectError(str(error.certificate_error))
-        case aiohttp.ClientProxyConnectionError():
-            return httpx2.ProxyError(f"the proxy is down: {error.os_error}")
-        case aiohttp.ClientHttpProxyError():
-            return httpx2.ProxyError(f"the proxy answered HTTP {error.status}")
-        case aiohttp.ClientConnectorError():
-            return httpx2.ConnectError(str(error.os_error))
-        case TimeoutError():
-            return httpx2.TimeoutException("it was silent for too long")
-    return httpx2.TransportError(type(error).__name__)
+    try:
+        yield
+    except aiohttp.ClientConnectorCertificateError as error:
+        raise httpx2.ConnectError(str(error.certificate_error)) from None
+    except aiohttp.ClientProxyConnectionError as error:
+        raise httpx2.ProxyError(f"the proxy is down: {error.os_error}") from None
+    except aiohttp.ClientHttpProxyError as error:
+        raise httpx2.ProxyError(f"the proxy answered HTTP {error.status}") from None
+    except aiohttp.ClientConnectorError as error:
+        raise httpx2.ConnectError(str(error.os_error)) from None
+    except TimeoutError:
+        raise httpx2.TimeoutException("it was silent for too long") from None
+    except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, ValueError) as error:
+        raise httpx2.TransportError(type(error).__name__) from None
 
 
 def _proxies_for(url: httpx2.URL) -> dict[str, str]:

@@ -1,3 +1,8 @@
+import asyncio
+from itertools import count
+from types import SimpleNamespace
+
+import pytest
 from django.db import OperationalError, connection
 from django.utils import timezone
 
@@ -105,3 +110,20 @@ def test_a_gateway_indexes_unasked_and_answers_calls_while_it_cannot(site, monke
     following.FOLDS.clear()
     eventually(lambda: indexed_through() == read_head().seq)
     assert IndexedEntry.objects.filter(arguments="key: a needle").count() == 1
+
+
+@pytest.mark.parametrize(("share", "rest"), [(0, indexing.REST), (1, indexing.REST_WHEN_BUSY)])
+def test_indexing_rests_longer_in_a_process_that_has_no_time_to_spare(monkeypatch, share, rest):
+    asked = []
+    clocks = SimpleNamespace(perf_counter=count().__next__, process_time=count(step=share).__next__)
+    monkeypatch.setattr(indexing, "time", clocks)
+    monkeypatch.setattr(indexing, "LOOK_SECONDS", 0)
+
+    def last_turn(seen, rest):
+        asked.append(rest)
+        raise InterruptedError
+
+    monkeypatch.setattr(indexing, "_take_a_turn", last_turn)
+    with pytest.raises(InterruptedError):
+        asyncio.run(indexing.keep())
+    assert asked == [rest]

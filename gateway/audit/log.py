@@ -168,6 +168,13 @@ class Log:
 
 
 _open = threading.local()
+_committing = threading.Event()
+
+
+def await_commit(seconds: float) -> None:
+    """Until a transaction of this process begins to commit. Its callers then wait for the disk, and the GIL is free."""
+    _committing.clear()
+    _committing.wait(seconds)
 
 
 def holds_log() -> bool:
@@ -193,5 +200,6 @@ def locked_log() -> Iterator[Log]:
         try:
             yield log
             log.write()
+            _committing.set()
         finally:
             _open.log = None

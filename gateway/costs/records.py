@@ -23,6 +23,6 @@ class _DataclassFields:
 
 
 class Record(Struct, frozen=True):
-    """`dataclasses.replace`, `fields` and `asdict` work on it. A subclass is a record too, and takes no `@dataclass`."""
+    """`dataclasses.replace`, `fields` and `asdict` work on it. A subclass is a record, and takes no `@dataclass`."""
 
     __dataclass_fields__ = _DataclassFields()

@@ -11,11 +11,7 @@ from mcp import MCPError
 from mcp.server import Server
 from mcp.server.runner import modern_error_data
 from mcp.shared import inbound
-from mcp_types import (
-    HEADER_MISMATCH,
-    INVALID_PARAMS,
-    ErrorData,
-)
+from mcp_types import HEADER_MISMATCH, INVALID_PARAMS, ErrorData
 from mcp_types.methods import validate_client_request
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from pydantic import ValidationError

@@ -16,6 +16,7 @@ from gateway.costs.ahead import grows_with
 from gateway.costs.aside import working_for
 from gateway.costs.weights import LIGHT
 from gateway.models import AuditEntry, Payload, Scope
+from tests.rig.serving import eventually
 
 APPENDER = """
 import sys, django
@@ -219,3 +220,13 @@ def test_no_two_payloads_share_a_salt(site):
         for _ in range(600):
             log.append(Kind.CALL, payload={"the": "same"})
     assert Payload.objects.values("salt").distinct().count() == 600
+
+
+def test_a_commit_wakes_a_thread_that_waits_for_one(site):
+    def commit_until_woken():
+        with locked_log():
+            pass
+        return not waiting.is_alive()
+
+    (waiting := threading.Thread(target=log_module.await_commit, args=[600], daemon=True)).start()
+    eventually(commit_until_woken)

@@ -21,6 +21,8 @@ from gateway.models.prepared import fetch, insert
 logger = logging.getLogger(__name__)
 
 BATCH = 500
+# So many entries take about as long to prepare as a commit of the log takes.
+SLICE = 50
 # How long a page may spend on catching up before it says that the index is behind.
 PAGE_SECONDS = 2
 # Each is given every batch once, in order, in the transaction that moves the head. A damaged line has only a `seq`.
@@ -70,12 +72,12 @@ def catch_up(*, seconds: float = math.inf) -> int:
     return max(0, through - reached)
 
 
-def index_a_batch(through: int) -> int:
-    """Returns the number of the last entry that is known to be indexed."""
+def index_a_batch(through: int, pause: Callable[[], None] | None = None) -> int:
+    """Returns the number of the last entry that is known to be indexed. It calls `pause` before each slice."""
     head = IndexHead.objects.get()
     if head.seq >= through:
         return head.seq
-    batch = _read(head.seq, min(through, head.seq + BATCH))
+    batch = _read(head.seq, min(through, head.seq + BATCH), pause)
     with transaction.atomic():
         # Another process may have stored this batch since it was read, or have erased some of its arguments.
         if not IndexHead.objects.filter(seq=head.seq, erasures=head.erasures).update(seq=batch.last):
@@ -86,11 +88,13 @@ def index_a_batch(through: int) -> int:
     return batch.last
 
 
-def _read(after: int, through: int) -> _Batch:
+def _read(after: int, through: int, pause: Callable[[], None] | None) -> _Batch:
     [[rows]] = fetch(_READ.format(rows=_ROWS[connection.vendor]), (_SMALL_PAYLOAD, after, through))
     found = json.loads(bytes(rows).decode(errors="replace"))
     batch, size = _Batch(through), 0
     for seq, line, stored, body in sorted(found):
+        if pause and seq % SLICE == 0:
+            pause()
         if stored and body is None:
             body = "".join(payload.body for payload in stored_payloads([seq]))
         entry = (parsed(line.encode()) or {}) | {"seq": seq}

@@ -2,6 +2,7 @@
 
 import json
 import unicodedata
+from bisect import bisect
 from collections import deque
 from collections.abc import Iterator
 from itertools import islice
@@ -13,10 +14,12 @@ from gateway.policy.values import Json
 # Of one entry's arguments.
 MOST_CHARACTERS = 32_000
 MOST_VALUES = 2000
+# Folding makes at most this many characters of one.
+_LONGEST_FOLDING = 18
 
 # Nearly every entry has these fields, so only their values are worth finding.
 _USUAL = frozenset({"kind", "agent", "person", "key", "run", "tool", "verdict", "reason", "status", "policy", "call"})
-_LEFT_OUT = frozenset({"seq", "at", "prev", "digest"})
+_NOT_NAMED = _USUAL | {"seq", "at", "prev", "digest"}
 
 
 def actor_in(entry: Entry) -> str:
@@ -45,8 +48,8 @@ def storable(text: str) -> str:
 
 def entry_text(entry: Entry) -> str:
     usual = [str(value) for name, value in entry.items() if name in _USUAL]
-    others = {name: value for name, value in entry.items() if name not in _USUAL and name not in _LEFT_OUT}
-    return _joined([*usual, *_values(others)])
+    others = {name: value for name, value in entry.items() if name not in _NOT_NAMED}
+    return _joined([*usual, *_values(others)] if others else usual)
 
 
 def arguments_text(body: str) -> str:
@@ -61,7 +64,7 @@ def _values(whole: Json) -> Iterator[str]:
     waiting, room = deque([("", whole)]), MOST_VALUES
     while waiting:
         name, value = waiting.popleft()
-        if not isinstance(value, dict | list):
+        if not isinstance(value, (dict, list)):
             yield name + _word(value)
             continue
         if isinstance(value, dict):
@@ -70,21 +73,24 @@ def _values(whole: Json) -> Iterator[str]:
             room -= len(members)
         else:
             items = value[:room]
-            waiting.extend(("", item) for item in items if isinstance(item, dict | list))
-            name += " ".join(_word(item) for item in items if not isinstance(item, dict | list))
+            waiting.extend(("", item) for item in items if isinstance(item, (dict, list)))
+            name += " ".join(_word(item) for item in items if not isinstance(item, (dict, list)))
             room -= len(items)
         if name:
             yield name
 
 
 def _word(value: Json) -> str:
-    return value if isinstance(value, str) else json.dumps(value)
+    return str(value) if type(value) in (str, int) else json.dumps(value)
 
 
 def _joined(values: list[str]) -> str:
     """A line for each, so that no match spans two. Long ones share the room that short ones leave."""
-    lines, room = [], MOST_CHARACTERS
-    for done, value in enumerate(sorted(values, key=len)):
+    ordered = sorted(values, key=len)
+    short = bisect(ordered, MOST_CHARACTERS // (_LONGEST_FOLDING * len(values) + 1) - 1, key=len)
+    lines = list(map(folded, ordered[:short]))
+    room = MOST_CHARACTERS - sum(map(len, lines)) - short
+    for done, value in enumerate(ordered[short:], short):
         share = room // (len(values) - done)
         # Cut before folding, to bound the work, and after it, since folding can lengthen a text.
         ends = [value] if len(value) <= share else _ends(value, share)

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from django.db import connection
 
 from gateway.audit.index.following import index_a_batch
-from gateway.audit.log import read_head
+from gateway.audit.log import await_commit, read_head
 
 logger = logging.getLogger(__name__)
 
@@ -17,8 +17,6 @@ PAUSE_SECONDS = 0.02
 RETRY_SECONDS = 30
 # While the log grows, indexing rests this many times as long as it has computed. So a backlog does not slow calls.
 REST = 12
-# And this many times, if the process has had hardly any time to spare since the last turn.
-REST_WHEN_BUSY, BUSY = 36, 0.85
 
 
 async def keep() -> None:
@@ -26,26 +24,32 @@ async def keep() -> None:
     seen, rest = 0, LOOK_SECONDS
     try:
         while True:
-            began, computed = time.perf_counter(), time.process_time()
             await asyncio.sleep(rest)
-            busy = time.process_time() - computed > BUSY * (time.perf_counter() - began)
-            seen, rest = await loop.run_in_executor(thread, _take_a_turn, seen, REST_WHEN_BUSY if busy else REST)
+            seen, rest = await loop.run_in_executor(thread, _take_a_turn, seen)
     finally:
         # The name is looked up in that thread, whose connection it is.
         await loop.run_in_executor(thread, lambda: connection.close())
         thread.shutdown()
 
 
-def _take_a_turn(seen: int, rest: int) -> tuple[int, float]:
+def _take_a_turn(seen: int) -> tuple[int, float]:
     """Returns the log's length, and the seconds until the next turn."""
-    # SQLite computes in this thread, and PostgreSQL while this thread waits.
-    clock = time.thread_time if connection.vendor == "sqlite" else time.perf_counter
-    began = clock()
+    began, computed, paused = time.perf_counter(), time.thread_time(), 0.0
+
+    def pause() -> None:
+        """A slice costs calls nothing while they wait for the disk."""
+        nonlocal paused
+        since = time.perf_counter()
+        await_commit(PAUSE_SECONDS)
+        paused += time.perf_counter() - since
+
     try:
         head = read_head().seq
-        least = LOOK_SECONDS if index_a_batch(head) >= head else PAUSE_SECONDS
+        least = LOOK_SECONDS if index_a_batch(head, None if head == seen else pause) >= head else PAUSE_SECONDS
     except Exception as error:
         logger.error("Indexing the audit log has to wait: %s", error)
         connection.close()
         return seen, RETRY_SECONDS
-    return head, least if head == seen else max(least, rest * (clock() - began))
+    # SQLite computes in this thread, and PostgreSQL while this thread waits.
+    cost = time.thread_time() - computed if connection.vendor == "sqlite" else time.perf_counter() - began - paused
+    return head, least if head == seen else max(least, REST * cost - paused)

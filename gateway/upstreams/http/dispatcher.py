@@ -40,10 +40,8 @@ class PostingDispatcher(JSONRPCDispatcher[TransportContext]):
         request: JsonObject = {"jsonrpc": "2.0", "id": request_id, "method": method}
         if params:
             request["params"] = params
-        posting, seconds = (
-            self._endpoint.post(request, options.get("headers", {}), transmission),
-            options.get("timeout"),
-        )
+        seconds = options.get("timeout")
+        posting = self._endpoint.post(request, options.get("headers", {}), transmission)
         try:
             reply = await (posting if seconds is None else _within(seconds, posting))
         except asyncio.CancelledError:

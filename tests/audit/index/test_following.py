@@ -1,8 +1,3 @@
-import asyncio
-from itertools import count
-from types import SimpleNamespace
-
-import pytest
 from django.db import OperationalError, connection
 from django.utils import timezone
 
@@ -112,18 +107,14 @@ def test_a_gateway_indexes_unasked_and_answers_calls_while_it_cannot(site, monke
     assert IndexedEntry.objects.filter(arguments="key: a needle").count() == 1
 
 
-@pytest.mark.parametrize(("share", "rest"), [(0, indexing.REST), (1, indexing.REST_WHEN_BUSY)])
-def test_indexing_rests_longer_in_a_process_that_has_no_time_to_spare(monkeypatch, share, rest):
-    asked = []
-    clocks = SimpleNamespace(perf_counter=count().__next__, process_time=count(step=share).__next__)
-    monkeypatch.setattr(indexing, "time", clocks)
-    monkeypatch.setattr(indexing, "LOOK_SECONDS", 0)
-
-    def last_turn(seen, rest):
-        asked.append(rest)
-        raise InterruptedError
-
-    monkeypatch.setattr(indexing, "_take_a_turn", last_turn)
-    with pytest.raises(InterruptedError):
-        asyncio.run(indexing.keep())
-    assert asked == [rest]
+def test_only_while_the_log_grows_does_each_slice_wait_for_a_commit(site, monkeypatch):
+    waits = []
+    monkeypatch.setattr(indexing, "await_commit", waits.append)
+    monkeypatch.setattr(following, "BATCH", 2 * following.SLICE)
+    with locked_log() as log:
+        for _ in range(4 * following.SLICE):
+            log.append(Kind.CALL)
+    seen, _ = indexing._take_a_turn(0)
+    assert (len(waits), indexed_through()) == (2, following.BATCH)
+    indexing._take_a_turn(seen)
+    assert (len(waits), indexed_through()) == (2, 2 * following.BATCH)

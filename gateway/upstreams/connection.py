@@ -99,6 +99,8 @@ class Connection:
             fault = diagnose(error, transmission, self.transport)
         finally:
             current_transmission.reset(token)
+            # A socket opened meanwhile keeps the transmission. The clock would keep this task, and so its result.
+            transmission.clock = None
         if clock.used_up and self.target.max_timeout > self.target.timeout:
             limit = f"its max_timeout of {self.target.max_timeout:g} s"
             fault = OutcomeUnknown(about(self.target, f"was not done within {limit}"))

@@ -1,7 +1,9 @@
-"""No socket outlives the call that it was opened for, however a server stalls."""
+"""No socket outlives a call that its server has stalled, and no call's result lives on with its socket."""
 
 import asyncio
+import gc
 import socket
+import weakref
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
@@ -111,3 +113,14 @@ async def test_the_sockets_of_timed_out_and_abandoned_calls_are_closed(rig, monk
         await until(lambda: connected_to(port) == (era == "sse"))
         assert sorted(server.calls) == sorted(STALLS * 2)
         await rig.pool.close()
+
+
+async def test_a_socket_kept_for_later_calls_does_not_keep_the_call_that_opened_it_in_memory(rig, modern_port):
+    await rig.start(at(modern_port))
+    calls = [asyncio.create_task(rig.send("large", size=10)) for _ in range(4)]
+    await asyncio.gather(*calls)
+    calls = weakref.WeakSet(calls)
+    await asyncio.sleep(2 * sockets.STREAM_END_SECONDS)
+    gc.collect()
+    assert connected_to(modern_port) >= 4
+    assert not calls

@@ -16,7 +16,7 @@ LOOK_SECONDS = 0.5
 PAUSE_SECONDS = 0.02
 RETRY_SECONDS = 30
 # While the log grows, indexing rests this many times as long as it has computed. So a backlog does not slow calls.
-REST = 12
+REST = 20
 
 
 async def keep() -> None:

@@ -102,4 +102,4 @@ class Tail:
             listener(events)
 
     def _new_events(self) -> list[Event]:
-        return list(map(Event._make, fetch(_AFTER, (self._seq, PAGE))))
+        return [Event(*row) for row in fetch(_AFTER, (self._seq, PAGE))]

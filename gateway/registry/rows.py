@@ -5,17 +5,19 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 from django.apps import apps
 from django.contrib.auth.models import User
 from django.db import connection
-from django.db.models import BooleanField, Model, Q, QuerySet, TextField
-from django.db.models.functions import Cast
+from django.db.models import BooleanField, IntegerField, Model, Q, TextField
+from django.db.models.functions import Cast, JSONArray
 from pydantic import TypeAdapter, ValidationError
 
 from gateway.models import Agent, ArgumentScope, Key, NamedList, Pause, Server, Tool
 from gateway.models.columns import JsonText
+from gateway.models.prepared import database, fetch
 from gateway.policy.values import Json, JsonObject
 from gateway.policy.written.fields import Spec
 from gateway.policy.written.sections import SECTIONS, SPECS
@@ -132,11 +134,11 @@ def _source(section: str) -> tuple[Mapping[str, Any], Callable[[Any], object]]:
             return _tools()
         case "agents":
             scopes = _grouped(Agent.scopes.through.objects.values_list("agent__name", "scope__name"))
-            raws, values = _plain(Agent.objects.all(), AgentSpec.model_fields.keys() - {"scopes"})
+            raws, values = _plain(Agent, AgentSpec.model_fields.keys() - {"scopes"})
             linked = {name: (raw, scopes.get(name, [])) for name, raw in raws.items()}
             return linked, lambda raw: _given(values(raw[0]) | {"scopes": raw[1]})
         case "lists":
-            raws, values = _plain(NamedList.objects.all(), ["values"])
+            raws, values = _plain(NamedList, ["values"])
             return raws, lambda raw: values(raw)["values"]
         case "pins":
             texts = (Cast(name, TextField()) for name in ("pinned", "missing", "served"))
@@ -153,22 +155,26 @@ def _source(section: str) -> tuple[Mapping[str, Any], Callable[[Any], object]]:
             return _grouped(members.values_list("group__name", "user__username")), list
         case "pauses":
             return dict(Pause.objects.values_list("name", "by")), str
-    raws, values = _plain(model_of(section).objects.all(), SPECS[section].model_fields)
+    raws, values = _plain(model_of(section), SPECS[section].model_fields)
     return raws, lambda raw: _given(values(raw))
 
 
-def _plain(rows: QuerySet[Any], wanted: Collection[str]) -> tuple[dict[str, Any], Callable[[Any], JsonObject]]:
-    """Each row's columns with their JSON and flags as text, and what makes values of those."""
-    names = ["name", *sorted(wanted)]
-    fields = [each for each in rows.model._meta.fields if isinstance(each, JsonText | BooleanField)]
-    texts = {each.name: json.loads if isinstance(each, JsonText) else _flag for each in fields}
-    raws = rows.order_by().values_list(*(Cast(name, TextField()) if name in texts else name for name in names))
+def _plain(model: type[Model], wanted: Collection[str]) -> tuple[dict[str, str], Callable[[str], JsonObject]]:
+    """Each row's columns as one text, which is quick to read and to compare, and what makes values of that."""
+    names = tuple(sorted(wanted))
+    readers = {f.name: read for f in model._meta.fields for kind, read in _READERS.items() if isinstance(f, kind)}
 
-    def values(raw: Any) -> JsonObject:
-        pairs = zip(names[1:], raw[1:], strict=True)
-        return {name: texts[name](value) if name in texts and value is not None else value for name, value in pairs}
+    def values(raw: str) -> JsonObject:
+        pairs = zip(names, json.loads(raw), strict=True)
+        return {name: None if text is None else readers.get(name, str)(text) for name, text in pairs}
 
-    return {raw[0]: raw for raw in raws}, values
+    return dict(fetch(_packing_query(model, names, database().vendor))), values
+
+
+@cache
+def _packing_query(model: Any, names: tuple[str, ...], _vendor: str) -> str:
+    packed = Cast(JSONArray(*(Cast(name, TextField()) for name in names)), TextField())
+    return str(model.objects.order_by().values_list("name", packed).query)
 
 
 def _tools() -> tuple[Mapping[str, Any], Callable[[Any], object]]:
@@ -177,14 +183,15 @@ def _tools() -> tuple[Mapping[str, Any], Callable[[Any], object]]:
     for tool_name, path, scope in ArgumentScope.objects.values_list("tool__name", "path", "scope__name"):
         argument_scopes[tool_name].append((path, scope))
     own = ToolSpec.model_fields.keys() - {"server", "scopes", "argument_scopes"}
-    raws, values = _plain(Tool.objects.all(), {*own, "server__name"})
+    raws, values = _plain(Tool, {*own, "server__name"})
 
     def build(linked: Any) -> JsonObject:
-        tool = values(linked[0]) | {"scopes": linked[1], "argument_scopes": dict(linked[2])}
+        name, raw, held, by_path = linked
+        tool = values(raw) | {"scopes": held, "argument_scopes": dict(by_path)}
         tool["server"] = tool.pop("server__name") or GATEWAY_SERVER
-        return _given(tool | {"remote_name": ""} if tool["remote_name"] == linked[0][0] else tool)
+        return _given(tool | {"remote_name": ""} if tool["remote_name"] == name else tool)
 
-    return {name: (raw, scopes.get(name, ()), argument_scopes.get(name, ())) for name, raw in raws.items()}, build
+    return {n: (n, raw, scopes.get(n, ()), argument_scopes.get(n, ())) for n, raw in raws.items()}, build
 
 
 def _raw_keys(key_ids: Collection[str] | None) -> dict[str, Any]:
@@ -206,6 +213,14 @@ def _pin(raw: Any) -> JsonObject:
 
 def _flag(text: str) -> object:
     return _FLAGS.get(text, text)
+
+
+def _number(text: str) -> object:
+    return int(text) if re.fullmatch(r"-?[0-9]{1,19}", text) else text
+
+
+# For the columns that hold something other than text. What cannot be read stays text, for validation to name.
+_READERS: dict[type, Callable[[str], object]] = {JsonText: json.loads, BooleanField: _flag, IntegerField: _number}
 
 
 def _grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:

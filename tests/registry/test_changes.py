@@ -47,6 +47,25 @@ def test_a_change_makes_one_version_and_one_entry_even_when_nested(site):
     assert decision(current_policy(), agent="reader", tool="echo").reason == "clearance"
 
 
+@pytest.mark.parametrize("tier", [9, 2.5, "high", b"\x03\x01"], ids=repr)
+def test_a_number_spoiled_from_outside_is_drift_that_stops_no_other_change(site, tier):
+    site.apply()
+    with connection.cursor() as cursor:
+        # Only SQLite stores a value of any type in any column.
+        cursor.execute(
+            "UPDATE gateway_tool SET tier = %s WHERE name = 'echo'", [tier if connection.vendor == "sqlite" else 9]
+        )
+    with governed_change("ann") as change:
+        Agent.objects.filter(name="reader").update(clearance=1)
+    assert (change.version, drift()) == (2, [("tools", "echo")])
+
+
+@pytest.mark.parametrize("text", ['["a"]', "null", "7", 'a "b" \\u0041 \n\t é 😀 %s'])
+def test_a_rows_text_is_read_as_the_text_that_it_is(site, text):
+    site.apply(rules=[{"name": "never", "when": "true", "then": "deny", "message": text}])
+    assert (current_policy().snapshot.rules["never"].message, drift()) == (text, [])
+
+
 def test_an_invalid_change_is_rolled_back_whole(site):
     site.apply()
     with pytest.raises(PolicyError, match="Raise its autonomy"), governed_change("ann"):

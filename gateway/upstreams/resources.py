@@ -10,7 +10,7 @@ from gateway.costs.aside import aside_if_heavy
 from gateway.costs.batches import in_batches
 from gateway.policy.controls.resources import COMPLETE, FIND, LISTINGS
 from gateway.policy.decisions import Permit
-from gateway.policy.values import JsonObject, dump_any_size, flaw
+from gateway.policy.values import JsonObject, encode_in_steps, flaw
 from gateway.upstreams.calls import ANY_DEPTH, redacting
 from gateway.upstreams.connection import Connection
 from gateway.upstreams.diagnosis import about
@@ -80,7 +80,7 @@ async def _listed(connection: Connection, method: str) -> list[JsonObject]:
 
 
 def _size(page: JsonObject) -> int:
-    return len(dump_any_size(page).encode())
+    return len(encode_in_steps(page))
 
 
 async def _identities(connection: Connection, method: str) -> list[str]:

@@ -14,6 +14,7 @@ from gateway.runtime.sending import servers
 from gateway.upstreams import calls as upstream_calls
 from gateway.upstreams import transport
 from gateway.upstreams.secrets import redaction
+from gateway.upstreams.tools import catalog
 from tests.rig.libraries import OPEN, library, read
 
 LEGACY, MODERN = "2025-11-25", "2026-07-28"
@@ -181,3 +182,13 @@ def test_each_step_of_a_large_result_is_set_aside_and_none_of_a_small_one(site, 
     assert set_aside == list(steps)
     assert answer["structuredContent"] == {"text": "[secret] " + "x" * LIGHT}
     assert answer.text.split() == [part["text"] for part in PARTS]
+
+
+@pytest.mark.parametrize(("length", "set_aside"), [(1, False), (LIGHT, True)])
+def test_a_servers_long_list_of_tools_is_gone_through_aside(site, monkeypatch, length, set_aside):
+    threads, offer = set(), catalog._offer
+    monkeypatch.setattr(catalog, "_offer", lambda *given: threads.add(threading.current_thread().name) or offer(*given))
+    tools = [{"name": "long", "description": "x" * length, "inputSchema": {"type": "object"}}]
+    site.apply(servers={"store": site.recorder(tools=tools)})
+    assert site.caller("reader").call("echo").verdict == "allow"
+    assert {name.startswith("govsite-aside") for name in threads} == {set_aside}

@@ -31,6 +31,8 @@ _TIMEOUT = aiohttp.ClientTimeout(connect=CONNECT_SECONDS)
 _LONGEST_HEADER = 65536
 # A stream's end follows its reply. Closing before it would cost a new connection for every call.
 STREAM_END_SECONDS = 0.1
+# Only Linux tells a hang-up from a reply. Elsewhere a busy socket may look closed, which is the safe side.
+_HUNG_UP: int = getattr(select, "POLLRDHUP", select.POLLIN)
 
 
 class Response:
@@ -82,6 +84,7 @@ class Sockets:
         self._used: WeakSet[object] = WeakSet()
         self._arriving: WeakSet[Response] = WeakSet()
         self._answered: set[asyncio.Transport] = set()
+        self._busy: set[asyncio.Transport | None] = set()
 
     async def send(
         self, method: str, url: URL, headers: Mapping[str, str], body: bytes, transmission: Transmission | None
@@ -112,7 +115,7 @@ class Sockets:
 
     def any_survives(self) -> bool:
         """Of the sockets on which a request has been answered."""
-        return any(map(is_open, self._answered))
+        return any(is_open(each, busy=each in self._busy) for each in self._answered)
 
     async def aclose(self) -> None:
         # Closing only its socket would leave a response's reader waiting.
@@ -137,8 +140,15 @@ class Sockets:
             connection.close()
             connection = await self._connector.connect(route, [], _TIMEOUT)
         self._used.add(connection.protocol)
-        connection.add_callback(partial(_drop_unsent, connection.transport))
+        self._busy.add(connection.transport)
+        connection.add_callback(partial(self._request_ended, connection.transport))
         return connection
+
+    def _request_ended(self, socket: asyncio.Transport | None) -> None:
+        self._busy.discard(socket)
+        # Merely closed, it would stay open until the server had read it all.
+        if socket and socket.get_write_buffer_size():
+            socket.abort()
 
 
 async def _exchange(
@@ -172,12 +182,6 @@ async def _exchange(
             return Response(route.url, head, content, connection)
 
 
-def _drop_unsent(socket: asyncio.Transport | None) -> None:
-    """As a request ends. Merely closed, its socket would stay open until the server had read it all."""
-    if socket and socket.get_write_buffer_size():
-        socket.abort()
-
-
 def address_of(url: httpx2.URL) -> URL:
     """Without its user and password, which travel as a header."""
     if url.scheme not in ("http", "https"):
@@ -185,11 +189,11 @@ def address_of(url: httpx2.URL) -> URL:
     return URL(str(url), encoded=True).with_user(None)
 
 
-def is_open(socket: asyncio.Transport) -> bool:
-    """An idle socket is readable once the server has closed it. A busy one may look closed, which is the safe side."""
+def is_open(socket: asyncio.Transport, *, busy: bool = False) -> bool:
+    """An idle socket is readable once the server has closed it. A busy one is also when its reply has come."""
     if socket.is_closing() or (handle := socket.get_extra_info("socket")) is None or handle.fileno() < 0:
         return False
-    (poll := select.poll()).register(handle.fileno(), select.POLLIN)
+    (poll := select.poll()).register(handle.fileno(), _HUNG_UP if busy else select.POLLIN)
     return not poll.poll(0)
 
 

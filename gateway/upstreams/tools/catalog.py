@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from mcp.shared.inbound import find_invalid_x_mcp_header, x_mcp_header_map
 from mcp_types import INVALID_PARAMS, METHOD_NOT_FOUND
 
+from gateway.costs.aside import aside_if_heavy
 from gateway.policy.decisions import Permit
 from gateway.policy.schema.definitions import definition_of, pin_of
 from gateway.policy.schema.pins import changed_places
-from gateway.policy.values import JsonObject, flaw
+from gateway.policy.values import Json, JsonObject, flaw
 from gateway.upstreams.connection import Connection
 from gateway.upstreams.diagnosis import about
 from gateway.upstreams.faults import OutcomeUnknown, ServerRefused
@@ -65,10 +66,7 @@ async def read_catalog(connection: Connection) -> Catalog:
     capabilities = connection.session.server_capabilities
     undeclared = capabilities is not None and capabilities.tools is None
     async for page in pages(connection, "tools/list", "tools", optional=undeclared):
-        for served in page["tools"]:
-            # An entry without a name can be neither registered nor called.
-            if isinstance(served, dict) and isinstance(name := served.get("name"), str) and name not in catalog:
-                catalog[name] = _offer(served, connection)
+        await aside_if_heavy(page, _add_offers, catalog, page["tools"], connection)
         if len(catalog) > MAX_TOOLS:
             raise OutcomeUnknown(about(connection.target, f"lists more than {MAX_TOOLS} tools"))
     return catalog
@@ -102,6 +100,13 @@ async def pages(connection: Connection, method: str, items: str, *, optional: bo
         last = listed, cursor
         first, params = first or last, {"cursor": cursor}
     raise OutcomeUnknown(about(connection.target, f"answers {method} with more than {MAX_PAGES} pages"))
+
+
+def _add_offers(catalog: Catalog, listed: list[Json], connection: Connection) -> None:
+    for served in listed:
+        # An entry without a name can be neither registered nor called.
+        if isinstance(served, dict) and isinstance(name := served.get("name"), str) and name not in catalog:
+            catalog[name] = _offer(served, connection)
 
 
 def _offer(served: JsonObject, connection: Connection) -> Offer:

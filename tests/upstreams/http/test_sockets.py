@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import select
 import socket
 import weakref
 from contextlib import asynccontextmanager, suppress
@@ -9,9 +10,11 @@ from pathlib import Path
 
 import pytest
 from aiohttp import web
+from yarl import URL
 
 from gateway.upstreams.faults import OutcomeUnknown
 from gateway.upstreams.http import endpoint, sockets, sse
+from gateway.upstreams.transport import Transmission
 from tests.upstreams.http.test_endpoint import EVENTS, HANDSHAKE, JSON
 from tests.upstreams.http.test_replies import event
 from tests.upstreams.rig import at, tool, until
@@ -124,3 +127,34 @@ async def test_a_socket_kept_for_later_calls_does_not_keep_the_call_that_opened_
     gc.collect()
     assert connected_to(modern_port) >= 4
     assert not calls
+
+
+@pytest.mark.skipif(not hasattr(select, "POLLRDHUP"), reason="Only Linux tells a hang-up from a reply.")
+@pytest.mark.parametrize(
+    ("busy", "hangs_up", "survives"), [(True, False, True), (True, True, False), (False, False, False)]
+)
+async def test_only_a_reply_on_an_open_socket_is_not_taken_for_a_restart(busy, hangs_up, survives):
+    reply, loop = b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n", asyncio.get_running_loop()
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setblocking(False)
+        url = URL(f"http://127.0.0.1:{listener.getsockname()[1]}/")
+        ours, first = sockets.Sockets(str(url)), Transmission()
+        calls = [asyncio.create_task(ours.send("GET", url, {}, b"", first))]
+        with (await loop.sock_accept(listener))[0] as theirs:
+            await loop.sock_recv(theirs, 4096)
+            theirs.send(reply)
+            await calls[0]
+            if busy:
+                calls.append(asyncio.create_task(ours.send("GET", url, {}, b"", Transmission())))
+                await loop.sock_recv(theirs, 4096)
+            assert ours.any_survives()
+            # From here the event loop gets no turn in which to notice.
+            theirs.send(reply)
+            (arrival := select.poll()).register(first.socket.get_extra_info("socket"), select.POLLIN)
+            if hangs_up:
+                theirs.close()
+                arrival.modify(first.socket.get_extra_info("socket"), select.POLLRDHUP)
+            assert arrival.poll(10_000)
+            assert ours.any_survives() == survives
+            await asyncio.gather(*calls)
+            await ours.aclose()

@@ -12,8 +12,9 @@ from gateway.costs.ahead import Stopped, worked_out
 from gateway.costs.aside import aside, working_for
 from gateway.mcp import large_bodies
 from gateway.mcp.large_bodies import Share
+from gateway.runtime.calls import places
 from gateway.runtime.calls.pipeline import Overloaded, Pipeline
-from gateway.runtime.calls.places import Places
+from gateway.runtime.calls.places import STARTED_PER_COMMIT, Places
 from tests.costs.test_expressions import under_lock
 from tests.management.test_connections import opened, post
 from tests.rig.serving import eventually
@@ -155,19 +156,32 @@ def test_a_large_request_that_finds_no_room_in_time_is_refused(site, settings):
         assert reader.post("tools/list").status_code == 200
 
 
-def test_a_flood_starts_its_calls_a_few_at_a_time_only_while_others_call():
-    async def started_at_once(places):
-        places.held["flood"] = 100
-        calls = [asyncio.create_task(places.wait_turn("flood")) for _ in range(10)]
-        await asyncio.create_task(places.wait_turn("flood" if places is alone else "other"))
-        started = sum(call.done() for call in calls)
-        await asyncio.gather(*calls)
-        return started
+class Uncommitted(list):
+    def write(self, job):
+        self.append(asyncio.get_running_loop().create_future())
+        return self[-1]
 
-    async def main():
-        await shared.wait_turn("other")
-        return [await started_at_once(places) for places in (alone, shared)]
 
-    alone, shared = Places(), Places()
-    unpaced, paced = asyncio.run(main())
-    assert (unpaced, paced <= 1) == (10, True)
+async def flooding(store, *, beside):
+    shared = Places(store)
+    shared.held["flood"] = 100
+    await shared.wait_turn(beside)
+    return [asyncio.create_task(shared.wait_turn("flood")) for _ in range(2 * STARTED_PER_COMMIT)]
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(("beside", "commits"), [("flood", [2, 2, 2]), ("other", [0, 1, 2])])
+async def test_a_flood_starts_a_few_calls_for_each_commit_only_while_others_call(beside, commits, monkeypatch):
+    monkeypatch.setattr(places, "_LONGEST_TURN_SECONDS", 60)
+    calls = await flooding(store := Uncommitted(), beside=beside)
+    for worth in commits:
+        await asyncio.sleep(0.02)
+        assert sum(call.done() for call in calls) == worth * STARTED_PER_COMMIT
+        while store:
+            store.pop().set_result(None)
+
+
+@pytest.mark.anyio
+async def test_a_flood_is_not_kept_waiting_by_a_commit_that_hangs():
+    _, waiting = await asyncio.wait(await flooding(Uncommitted(), beside="other"), timeout=10)
+    assert not waiting

@@ -45,7 +45,7 @@ class Pipeline:
         self._store = store
         self._tail = tail
         self._sender = sender
-        self.places = Places()
+        self.places = Places(store)
         self.waiters = Waiters(store, tail, sender.worker)
 
     async def call(self, request: Request) -> Reply:

@@ -6,11 +6,16 @@ from collections import Counter, defaultdict
 
 from django.conf import settings
 
+from gateway.audit.writer import Store
+
 # An agent gets another place only while it has fewer than this many for each one that is free.
 _HELD_PER_FREE = 9
-# With this many calls in flight, and others calling too, an agent starts one call in two turns of the event loop.
+# With this many calls in flight, and others calling too, an agent starts only a few for each commit of the log.
 _FLOOD = 32
 _OTHERS_WITHIN_SECONDS = 1
+STARTED_PER_COMMIT = 6
+# So that a flood is still answered while the log cannot be written.
+_LONGEST_TURN_SECONDS = 0.05
 
 
 class Overloaded(Exception):
@@ -18,10 +23,11 @@ class Overloaded(Exception):
 
 
 class Places:
-    def __init__(self) -> None:
+    def __init__(self, store: Store) -> None:
+        self._store = store
         self.held: Counter[str] = Counter()
         self._starting: Counter[str] = Counter()
-        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._turns: defaultdict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(STARTED_PER_COMMIT))
         self._last_agent, self._changed_at = "", -float("inf")
 
     def check(self, agent: str, load: int) -> None:
@@ -35,7 +41,7 @@ class Places:
         self.held[agent] -= 1
 
     async def wait_turn(self, agent: str) -> None:
-        """A call takes some ten turns of the loop, and a flood that started all at once would make each one long."""
+        """A flood that started all at once would make every batch of the writer long, and every turn of the loop."""
         now = time.monotonic()
         if self._last_agent not in (agent, ""):
             self._changed_at = now
@@ -44,6 +50,7 @@ class Places:
             self._starting[agent] += 1
             try:
                 async with self._turns[agent]:
-                    await asyncio.sleep(0)
+                    (committed := self._store.write(lambda log: None)).add_done_callback(asyncio.Future.exception)
+                    await asyncio.wait([committed], timeout=_LONGEST_TURN_SECONDS)
             finally:
                 self._starting[agent] -= 1

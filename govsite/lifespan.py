@@ -50,7 +50,7 @@ async def lifespan(scope: Scope, receive: Receive, send: Send) -> None:
 def _calm_the_collector() -> None:
     """By default it scans every few calls what is merely in flight, and now and then all that was ever imported."""
     gc.freeze()
-    gc.set_threshold(20_000, 5, 10)
+    gc.set_threshold(20_000, 1, 25)
 
 
 def _on_stop_signal(callback: Callable[[], None]) -> None:

@@ -1,7 +1,7 @@
 """When jobs go from the event loop to the writer.
 
 The two share the GIL, so neither gains by starting while the other is at work: batches are only smaller, and there are
-more commits. A lone job goes at once.
+more commits. After a lone job, the next is not kept for others that are unlikely to come.
 """
 
 import asyncio
@@ -24,12 +24,15 @@ class Gathering(Generic[J]):
         self._take = take
         self._jobs: list[J] = []
         self._committing = False
+        self._last_was_alone = False
         self._limit: asyncio.TimerHandle | None = None
         self._look: asyncio.Handle | None = None
 
     def add(self, job: J) -> None:
         self._jobs.append(job)
-        if self._limit is None:
+        if self._last_was_alone and not (self._committing or self._limit):
+            self.pass_on()
+        elif self._limit is None:
             self._limit = self._loop.call_later(LONGEST_SECONDS, self.pass_on)
             self._look_next_turn()
 
@@ -42,7 +45,7 @@ class Gathering(Generic[J]):
             waiting.cancel()
         jobs, self._jobs, self._limit, self._look = self._jobs, [], None, None
         if jobs:
-            self._committing = True
+            self._committing, self._last_was_alone = True, len(jobs) == 1
             self._take(jobs)
 
     def _look_next_turn(self) -> None:

@@ -7,7 +7,9 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from contextvars import ContextVar
+from sqlite3 import SQLITE_BUSY
 from typing import Any, Protocol, TypeVar
 
 import msgspec
@@ -22,7 +24,7 @@ from gateway.audit.gathering import Gathering
 from gateway.audit.log import Log, locked_log
 from gateway.audit.turns import Turns
 from gateway.costs.ahead import Ahead, NotYet
-from gateway.costs.aside import aside, working_for
+from gateway.costs.aside import aside, giving_way, working_for
 
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
@@ -36,6 +38,14 @@ MOST_TRIES = 2000
 WOKEN_AT_ONCE = 32
 READERS = 2
 _THREAD = "govsite-writer"
+_PRAGMAS = (
+    # SQLite would make a temporary file for each batch. On other connections, large sorts need such files.
+    "temp_store=MEMORY",
+    # The longer SQLite has waited for the lock, the longer it sleeps, up to 100 ms. So the writer asks again instead.
+    "busy_timeout=10",
+    # In pages. The indexer's commits then do most of the copying to the main file, and no call waits for it.
+    "wal_autocheckpoint=10000",
+)
 
 # When the costly work of this task's next jobs is to stop, if not `GOVSITE_DECISION_SECONDS` after each.
 working_until: ContextVar[float | None] = ContextVar("working_until", default=None)
@@ -130,7 +140,7 @@ class Writer:
         """For slow work that takes the log itself, when it is ready. One runs at a time."""
         if self._closed:
             raise LogUnavailable("The gateway is shutting down.")
-        return await self._loop.run_in_executor(self._changer, _read, work)
+        return await self._loop.run_in_executor(self._changer, giving_way()(_read), work)
 
     async def close(self) -> None:
         self._closed = True
@@ -189,10 +199,10 @@ class Writer:
 
 
 @receiver(connection_created)
-def _keep_journal_in_memory(connection: BaseDatabaseWrapper, **_: object) -> None:
-    """SQLite would make a temporary file for each batch. On other connections, large sorts need such files."""
+def _tune_own_connection(connection: BaseDatabaseWrapper, **_: object) -> None:
     if connection.vendor == "sqlite" and threading.current_thread().name == _THREAD:
-        connection.connection.execute("PRAGMA temp_store=MEMORY")
+        for pragma in _PRAGMAS:
+            connection.connection.execute(f"PRAGMA {pragma}")
 
 
 def _work_out(ahead: Ahead, not_yet: NotYet) -> None:
@@ -218,11 +228,26 @@ def _commit(batch: _Batch) -> None:
             job.error = LogUnavailable(str(error))
 
 
+@contextmanager
+def _log_when_free() -> Iterator[Log]:
+    """It waits for SQLite's lock as long as other connections do, in shorter spells."""
+    until = time.monotonic() + connection.settings_dict["OPTIONS"].get("timeout", 0)
+    while True:
+        log = None
+        try:
+            with locked_log() as log:
+                yield log
+                return
+        except OperationalError as error:
+            if log or getattr(error.__cause__, "sqlite_errorcode", 0) & 0xFF != SQLITE_BUSY or time.monotonic() > until:
+                raise
+
+
 def _commit_together(batch: _Batch) -> bool:
     """Returns False if the connection was found dead before any job ran."""
     began, used, timed_out_at = False, connection.connection, time.monotonic() + settings.GOVSITE_DATABASE_SECONDS
     try:
-        with locked_log() as log:
+        with _log_when_free() as log:
             began = True
             try:
                 for job in batch:
@@ -249,7 +274,7 @@ def _commit_together(batch: _Batch) -> bool:
 def _commit_apart(batch: list[_Job]) -> None:
     if not batch:
         return
-    with locked_log() as log:
+    with _log_when_free() as log:
         for job in batch:
             try:
                 with log.savepoint():

@@ -32,6 +32,15 @@ async def test_a_lone_job_does_not_wait_for_the_limit(passed):
     assert await next_of(passed) == [1]
 
 
+async def test_one_callers_jobs_go_at_once_even_where_no_turn_of_the_loop_looks_idle(passed, monkeypatch):
+    (jobs := Gathering(passed.put_nowait)).add(1)
+    await next_of(passed)
+    monkeypatch.setattr(gathering, "IDLE_TURN_SECONDS", 0)
+    jobs.committed()
+    jobs.add(2)
+    assert passed.get_nowait() == [2]
+
+
 async def test_jobs_that_come_while_the_loop_is_busy_go_together_in_their_order(passed):
     jobs = Gathering(passed.put_nowait)
     for number in range(4):

@@ -1,12 +1,14 @@
 import asyncio
+import sqlite3
 import subprocess
 import sys
 import threading
+import time
 from contextlib import ExitStack
 from functools import partial
 
 import pytest
-from django.db import OperationalError
+from django.db import OperationalError, connection
 
 from gateway.audit import log as log_module
 from gateway.audit.log import Kind, Log, holds_log, locked_log
@@ -230,3 +232,38 @@ def test_a_commit_wakes_a_thread_that_waits_for_one(site):
 
     (waiting := threading.Thread(target=log_module.await_commit, args=[600], daemon=True)).start()
     eventually(commit_until_woken)
+
+
+def test_the_writer_waits_for_a_lock_that_is_held_for_longer_than_one_of_its_spells(site):
+    held = threading.Event()
+
+    def hold():
+        with locked_log() as log:
+            held.set()
+            time.sleep(0.3)
+            log.append(Kind.CALL, agent="first")
+        connection.close()
+
+    async def scenario(writer):
+        await writer.write(lambda log: None)
+        holding = asyncio.create_task(asyncio.to_thread(hold))
+        await asyncio.to_thread(held.wait)
+        return await asyncio.gather(writer.write(appending("second")), holding)
+
+    run(scenario)
+    assert [*AuditEntry.objects.order_by("seq").values_list("agent", flat=True)] == ["first", "second"]
+
+
+def test_the_writer_gives_up_on_sqlites_lock_after_the_connections_timeout(site, monkeypatch):
+    busy = sqlite3.OperationalError("database is locked")
+    busy.sqlite_errorcode, tries = sqlite3.SQLITE_BUSY, []
+
+    def never_free():
+        tries.append(1)
+        raise OperationalError(*busy.args) from busy
+
+    monkeypatch.setattr("gateway.audit.writer.locked_log", never_free)
+    monkeypatch.setitem(connection.settings_dict["OPTIONS"], "timeout", 0.2)
+    with pytest.raises(LogUnavailable, match="locked"):
+        run(lambda writer: asyncio.wait_for(writer.write(appending("late")), 10))
+    assert len(tries) > 1

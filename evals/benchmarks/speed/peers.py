@@ -35,7 +35,8 @@ async def measure(bench: Bench) -> list[Figure]:
     }
     many = await bench.compare(subjects)
     alone = {subject: clients[:1] for subject, clients in subjects.items()}
-    one = await interleave(alone, rounds=bench.effort.rounds, seconds=bench.effort.seconds / 2, callers=1)
+    # A lone caller needs no time to get going, and in short rounds the machine's drift falls on all alike.
+    one = await interleave(alone, rounds=4 * bench.effort.rounds, seconds=bench.effort.seconds / 8, callers=1)
     direct = await one_round(await bench.clients([Door(url=f"{bench.echo}/mcp/1")]), CALLERS, bench.effort.seconds)
     site.calls_on_record()
     streamed.calls_on_record()

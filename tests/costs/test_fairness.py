@@ -27,7 +27,7 @@ def test_the_writer_takes_agents_in_turn_and_answers_before_a_flood_is_through(s
     async def main():
         store = writer.Writer()
         store.write(lambda log: (begun.set(), go.wait(10)))
-        begun.wait(10)
+        assert await asyncio.to_thread(begun.wait, 10)
         working_for.set("flood")
         jobs = [store.write(lambda log, n=n: order.append(n if n < 2 else answered.wait(10))) for n in range(3)]
         working_for.set("other")

@@ -96,6 +96,19 @@ class Select(Generic[M]):
         return [self._model.from_db(DEFAULT_DB_ALIAS, self._names, row) for row in self._rows(*parameters)]
 
 
+class Texts:
+    """The rows of a `values_list` that never varies. Its columns come unconverted, so they should be text."""
+
+    def __init__(self, rows: models.QuerySet[Any]) -> None:
+        self._rows = rows
+        self._compiled: dict[str, tuple[str, Sequence[Any]]] = {}
+
+    def __call__(self) -> list[Any]:
+        if (vendor := database().vendor) not in self._compiled:
+            self._compiled[vendor] = self._rows.all().query.sql_with_params()
+        return fetch(*self._compiled[vendor])
+
+
 @lru_cache(maxsize=16)
 def stored_time(time: datetime) -> str | datetime | None:
     """As a parameter of plain SQL. A transaction stores the same few times again and again."""

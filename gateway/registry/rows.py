@@ -17,7 +17,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from gateway.models import Agent, ArgumentScope, Key, NamedList, Pause, Server, Tool
 from gateway.models.columns import JsonText
-from gateway.models.prepared import database, fetch
+from gateway.models.prepared import Texts
 from gateway.policy.values import Json, JsonObject
 from gateway.policy.written.fields import Spec
 from gateway.policy.written.sections import SECTIONS, SPECS
@@ -32,6 +32,17 @@ _ADAPTERS: dict[str, TypeAdapter[JsonObject]] = {
 _OF_TOOLS = {"tools", "pins"}
 _TOOLS_TABLES = re.compile(r"gateway_(tool|argumentscope|scope|server)", re.IGNORECASE)
 _KEY_COLUMNS = {"agent": "agent__name", "person": "consent__user__username", "client": "consent__client_id"}
+
+# Each change reads these under the log's lock.
+_AGENT_SCOPES = Texts(Agent.scopes.through.objects.values_list("agent__name", "scope__name"))
+_TOOL_SCOPES = Texts(Tool.scopes.through.objects.values_list("tool__name", "scope__name"))
+_ARGUMENT_SCOPES = Texts(ArgumentScope.objects.values_list("tool__name", "path", "scope__name"))
+_PIN_COLUMNS = [Cast(name, TextField()) for name in ("pinned", "missing", "served")]
+_PINS = Texts(Tool.objects.exclude(pinned=None).order_by().values_list("name", *_PIN_COLUMNS))
+_SECRETS = Texts(Server.objects.exclude(secrets="").values_list("name", "secrets"))
+_INSTRUCTIONS = Texts(Server.objects.exclude(instructions="").values_list("name", "instructions"))
+_MEMBERS = Texts(User.groups.through.objects.filter(user__is_active=True).values_list("group__name", "user__username"))
+_PAUSES = Texts(Pause.objects.values_list("name", "by"))
 
 # A flag as each database casts it to text. Django's own conversion would copy every row.
 _FLAGS = {"1": True, "true": True, "0": False, "false": False}
@@ -133,7 +144,7 @@ def _source(section: str) -> tuple[Mapping[str, Any], Callable[[Any], object]]:
         case "tools":
             return _tools()
         case "agents":
-            scopes = _grouped(Agent.scopes.through.objects.values_list("agent__name", "scope__name"))
+            scopes = _grouped(_AGENT_SCOPES())
             raws, values = _plain(Agent, AgentSpec.model_fields.keys() - {"scopes"})
             linked = {name: (raw, scopes.get(name, [])) for name, raw in raws.items()}
             return linked, lambda raw: _given(values(raw[0]) | {"scopes": raw[1]})
@@ -141,20 +152,17 @@ def _source(section: str) -> tuple[Mapping[str, Any], Callable[[Any], object]]:
             raws, values = _plain(NamedList, ["values"])
             return raws, lambda raw: values(raw)["values"]
         case "pins":
-            texts = (Cast(name, TextField()) for name in ("pinned", "missing", "served"))
-            pins = Tool.objects.exclude(pinned=None).order_by().values_list("name", *texts)
-            return {raw[0]: raw for raw in pins if raw[1] != "null"}, _pin
+            return {raw[0]: raw for raw in _PINS() if raw[1] != "null"}, _pin
         case "secrets":
-            return dict(Server.objects.exclude(secrets="").values_list("name", "secrets")), str
+            return dict(_SECRETS()), str
         case "instructions":
-            return dict(Server.objects.exclude(instructions="").values_list("name", "instructions")), str
+            return dict(_INSTRUCTIONS()), str
         case "keys":
             return _raw_keys(None), _key
         case "groups":
-            members = User.groups.through.objects.filter(user__is_active=True)
-            return _grouped(members.values_list("group__name", "user__username")), list
+            return _grouped(_MEMBERS()), list
         case "pauses":
-            return dict(Pause.objects.values_list("name", "by")), str
+            return dict(_PAUSES()), str
     raws, values = _plain(model_of(section), SPECS[section].model_fields)
     return raws, lambda raw: _given(values(raw))
 
@@ -168,19 +176,19 @@ def _plain(model: type[Model], wanted: Collection[str]) -> tuple[dict[str, str],
         pairs = zip(names, json.loads(raw), strict=True)
         return {name: None if text is None else readers.get(name, str)(text) for name, text in pairs}
 
-    return dict(fetch(_packing_query(model, names, database().vendor))), values
+    return dict(_packed(model, names)()), values
 
 
 @cache
-def _packing_query(model: Any, names: tuple[str, ...], _vendor: str) -> str:
-    packed = Cast(JSONArray(*(Cast(name, TextField()) for name in names)), TextField())
-    return str(model.objects.order_by().values_list("name", packed).query)
+def _packed(model: Any, names: tuple[str, ...]) -> Texts:
+    columns = JSONArray(*(Cast(name, TextField()) for name in names))
+    return Texts(model.objects.order_by().values_list("name", Cast(columns, TextField())))
 
 
 def _tools() -> tuple[Mapping[str, Any], Callable[[Any], object]]:
-    scopes = _grouped(Tool.scopes.through.objects.values_list("tool__name", "scope__name"))
+    scopes = _grouped(_TOOL_SCOPES())
     argument_scopes: dict[str, list[tuple[str, str]]] = defaultdict(list)
-    for tool_name, path, scope in ArgumentScope.objects.values_list("tool__name", "path", "scope__name"):
+    for tool_name, path, scope in _ARGUMENT_SCOPES():
         argument_scopes[tool_name].append((path, scope))
     own = ToolSpec.model_fields.keys() - {"server", "scopes", "argument_scopes"}
     raws, values = _plain(Tool, {*own, "server__name"})

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from sqlite3 import SQLITE_BUSY
+from sqlite3 import SQLITE_BUSY, SQLITE_BUSY_RECOVERY
 from typing import Any, Protocol, TypeVar
 
 import msgspec
@@ -43,7 +43,7 @@ _PRAGMAS = (
     "temp_store=MEMORY",
     # The longer SQLite has waited for the lock, the longer it sleeps, up to 100 ms. So the writer asks again instead.
     "busy_timeout=10",
-    # In pages. The indexer's commits then do most of the copying to the main file, and no call waits for it.
+    # In pages. The indexer's commits then do most of the copying to the main file, and calls seldom wait for it.
     "wal_autocheckpoint=10000",
 )
 
@@ -105,7 +105,7 @@ class Writer:
     A job that comes to costly work is rolled back likewise, and queued again once that is done: see `costs.ahead`.
     Apart from those, the jobs that are written for one agent commit in the order in which they came.
 
-    The queue is bounded by its callers: each call in flight has at most one job in it.
+    The queue is bounded by its callers: each call has at most one job in it, besides a flood's empty ones.
     """
 
     def __init__(self) -> None:
@@ -239,7 +239,8 @@ def _log_when_free() -> Iterator[Log]:
                 yield log
                 return
         except OperationalError as error:
-            if log or getattr(error.__cause__, "sqlite_errorcode", 0) & 0xFF != SQLITE_BUSY or time.monotonic() > until:
+            taken = getattr(error.__cause__, "sqlite_errorcode", 0) in (SQLITE_BUSY, SQLITE_BUSY_RECOVERY)
+            if log or not taken or time.monotonic() > until:
                 raise
 
 

@@ -193,7 +193,8 @@ def is_open(socket: asyncio.Transport, *, busy: bool = False) -> bool:
     """An idle socket is readable once the server has closed it. A busy one is also when its reply has come."""
     if socket.is_closing() or (handle := socket.get_extra_info("socket")) is None or handle.fileno() < 0:
         return False
-    (poll := select.poll()).register(handle.fileno(), _HUNG_UP if busy else select.POLLIN)
+    # While reading is paused, a hang-up can be stuck behind the rest of the reply.
+    (poll := select.poll()).register(handle.fileno(), _HUNG_UP if busy and socket.is_reading() else select.POLLIN)
     return not poll.poll(0)
 
 

@@ -130,10 +130,8 @@ async def test_a_socket_kept_for_later_calls_does_not_keep_the_call_that_opened_
 
 
 @pytest.mark.skipif(not hasattr(select, "POLLRDHUP"), reason="Only Linux tells a hang-up from a reply.")
-@pytest.mark.parametrize(
-    ("busy", "hangs_up", "survives"), [(True, False, True), (True, True, False), (False, False, False)]
-)
-async def test_only_a_reply_on_an_open_socket_is_not_taken_for_a_restart(busy, hangs_up, survives):
+@pytest.mark.parametrize("state", ["answering", "hung up", "idle", "paused"])
+async def test_only_a_reply_that_is_being_read_on_an_open_socket_is_not_taken_for_a_restart(state):
     reply, loop = b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n", asyncio.get_running_loop()
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setblocking(False)
@@ -144,17 +142,20 @@ async def test_only_a_reply_on_an_open_socket_is_not_taken_for_a_restart(busy, h
             await loop.sock_recv(theirs, 4096)
             theirs.send(reply)
             await calls[0]
-            if busy:
+            if state != "idle":
                 calls.append(asyncio.create_task(ours.send("GET", url, {}, b"", Transmission())))
                 await loop.sock_recv(theirs, 4096)
             assert ours.any_survives()
             # From here the event loop gets no turn in which to notice.
             theirs.send(reply)
             (arrival := select.poll()).register(first.socket.get_extra_info("socket"), select.POLLIN)
-            if hangs_up:
+            if state == "paused":
+                first.socket.pause_reading()
+            if state == "hung up":
                 theirs.close()
                 arrival.modify(first.socket.get_extra_info("socket"), select.POLLRDHUP)
             assert arrival.poll(10_000)
-            assert ours.any_survives() == survives
+            assert ours.any_survives() == (state == "answering")
+            first.socket.resume_reading()
             await asyncio.gather(*calls)
             await ours.aclose()

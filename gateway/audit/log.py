@@ -200,6 +200,7 @@ def locked_log() -> Iterator[Log]:
         try:
             yield log
             log.write()
-            _committing.set()
+            if not _committing.is_set():
+                _committing.set()
         finally:
             _open.log = None

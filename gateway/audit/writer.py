@@ -231,7 +231,7 @@ def _commit(batch: _Batch) -> None:
 @contextmanager
 def _log_when_free() -> Iterator[Log]:
     """It waits for SQLite's lock as long as other connections do, in shorter spells."""
-    until = time.monotonic() + connection.settings_dict["OPTIONS"].get("timeout", 0)
+    since = time.monotonic()
     while True:
         log = None
         try:
@@ -240,7 +240,7 @@ def _log_when_free() -> Iterator[Log]:
                 return
         except OperationalError as error:
             taken = getattr(error.__cause__, "sqlite_errorcode", 0) in (SQLITE_BUSY, SQLITE_BUSY_RECOVERY)
-            if log or not taken or time.monotonic() > until:
+            if log or not taken or time.monotonic() - since > connection.settings_dict["OPTIONS"].get("timeout", 0):
                 raise
 
 

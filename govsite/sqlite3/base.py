@@ -1,15 +1,16 @@
 """Django's SQLite backend, which would take as long to rewrite a batch's placeholders as SQLite takes to store it."""
 
+import sqlite3
 from typing import Any
 
 from django.db.backends.sqlite3 import base
 
 
 class _Cursor(base.SQLiteCursorWrapper):
-    def convert_query(self, query: str, *, param_names: Any = None) -> str:
-        if param_names is None and "%%" not in query:
-            return query.replace("%s", "?")
-        return super().convert_query(query, param_names=param_names)
+    def execute(self, query: str, params: Any = None) -> Any:
+        if type(params) in (list, tuple) and "%%" not in query:
+            return sqlite3.Cursor.execute(self, query.replace("%s", "?"), params)
+        return super().execute(query, params)
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
